@@ -220,9 +220,12 @@ impl State {
             known.zip(object.resource_version().parse::<u64>().ok()).is_some_and(|(known, new)| new <= known)
         };
         let (name, uid) = (object.name(), object.uid());
+        if self.deleted.iter().any(|deleted| deleted == uid) {
+            return true;
+        }
         match object.0["kind"].as_str() {
-            _ if self.deleted.iter().any(|deleted| deleted == uid) => true,
             Some("RevisionRollout") => self.runs.get(name).is_some_and(|run| is_reached(&run.metadata)),
+            Some("FleetRollout") => self.fleets.get(name).is_some_and(|fleet| is_reached(&fleet.metadata)),
             Some("ClaimPromotion") => {
                 self.entry(name).is_some_and(|old| old.uid == uid && old.generation >= object.generation())
             }
@@ -249,11 +252,7 @@ impl State {
 
     fn observe_fleet(&mut self, mut fleet: FleetRollout) -> Vec<Key> {
         fleet.metadata.managed_fields = None;
-        let version = |fleet: &FleetRollout| fleet.metadata.resource_version.as_ref()?.parse::<u64>().ok();
         let old = self.fleets.get(fleet.name());
-        if old.and_then(|old| version(old)).zip(version(&fleet)).is_some_and(|(old, new)| new <= old) {
-            return Vec::new();
-        }
         let mut keys = if fleet.phase().is_stopped() { self.pending_fleets() } else { Vec::new() };
         // Members' counts change all the time, so waking on the fleet's own writes would poll them without a pause.
         let stance = |fleet: &FleetRollout| (fleet.run_ref(), fleet.phase(), fleet.metadata.generation);
