@@ -9,7 +9,7 @@ use tokio::{
     signal::unix::{SignalKind, signal},
 };
 
-use super::{Answer, Usage, connection::Connection};
+use super::{Answer, Usage, connection::Connection, inspector::InspectorArgs};
 use crate::{
     api::duration::Duration,
     controller::{
@@ -24,7 +24,7 @@ use crate::{
     observe::{
         cluster::{ApiError, Reader},
         fleet::{MemberOptions, Members},
-        inspector::{DryRun, InspectorOptions, LiveInspector},
+        inspector::{DryRun, LiveInspector},
         live::LiveCluster,
     },
     telemetry::{self, Telemetry, TelemetryOptions, api_calls::ApiCalls},
@@ -49,7 +49,7 @@ pub struct Args {
     #[command(flatten)]
     gates: GateOptions,
     #[command(flatten)]
-    inspector: InspectorOptions,
+    inspector: InspectorArgs,
     #[command(flatten)]
     members: MemberOptions,
     #[command(flatten)]
@@ -60,6 +60,7 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Answer> 
     if args.lease_duration < Duration::from_secs(1) {
         return Err(Usage("--lease-duration must be at least 1s".to_owned()).into());
     }
+    let knowledge = args.inspector.knowledge()?;
     let telemetry = Arc::new(Telemetry::start(args.telemetry)?);
     let mut config = connection.config().await?;
     let namespace = args.namespace.unwrap_or_else(|| config.default_namespace.clone());
@@ -73,7 +74,7 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Answer> 
     let direct = Arc::new(LiveCluster::new(kube::Client::try_from(config)?));
     let election = Arc::new(Election::new(direct, &namespace, args.lease_duration.std()));
     let calls = telemetry.clone();
-    let inspector = LiveInspector::new(cluster.clone(), args.inspector, DryRun::WhereAllowed)?
+    let inspector = LiveInspector::new(cluster.clone(), args.inspector.options, knowledge, DryRun::WhereAllowed)
         .reporting_calls_to(Box::new(move |function, took, ok| calls.function_called(function, took, ok)));
     let inspector = Arc::new(inspector);
     let gates = Arc::new(LiveGates::new(args.gates, &namespace)?);

@@ -18,6 +18,7 @@ mod follow_up;
 mod guards;
 mod holdouts;
 mod init;
+mod inspector;
 mod inventory;
 mod lint;
 mod pin;

@@ -14,6 +14,7 @@ use super::{
     Answer, Usage,
     connection::Connection,
     filter::Filter,
+    inspector::InspectorArgs,
     manifest::{Document, Invalid, Manifest},
     output,
 };
@@ -21,11 +22,12 @@ use crate::{
     api::{plan::Method, reference::Kind, rollout::RevisionRollout},
     decide::{
         problem::Problem,
+        resources::irreversible::Knowledge,
         run_plan::{RunPlan, Verdict},
     },
     observe::{
         cluster::Reader,
-        inspector::{DryRun, InspectorOptions, LiveInspector},
+        inspector::{DryRun, LiveInspector},
         live::LiveCluster,
         planner::Planner,
         revision::Revision,
@@ -76,19 +78,21 @@ pub struct Args {
     #[command(flatten)]
     filter: Filter,
     #[command(flatten)]
-    inspector: InspectorOptions,
+    inspector: InspectorArgs,
 }
 
-/// What -f names, and what --candidate names if that is another file.
+/// Read once for all clusters, since a file may be a pipe.
 pub(super) struct Files {
     pub manifest: Manifest,
+    /// What --candidate names, if that is another file.
     separate: Option<Manifest>,
+    knowledge: Knowledge,
 }
 
 pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Answer> {
     let manifest = Manifest::read(&args.file)?;
     let separate = args.candidate.as_deref().filter(|file| *file != args.file).map(Manifest::read).transpose()?;
-    let files = Files { manifest, separate };
+    let files = Files { manifest, separate, knowledge: args.inspector.knowledge()? };
     if let Some(answer) = super::fleet::plan::run(&args, &files, connection).await? {
         return Ok(answer);
     }
@@ -107,7 +111,7 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Answer> 
 /// Plans in one cluster, hands the result to `show`, and returns its verdict and target.
 pub(super) async fn plan_in(
     args: &Args,
-    Files { manifest, separate }: &Files,
+    Files { manifest, separate, knowledge }: &Files,
     document: &Document,
     mut run: RevisionRollout,
     cluster: impl Future<Output = anyhow::Result<Arc<LiveCluster>>>,
@@ -123,14 +127,18 @@ pub(super) async fn plan_in(
     let reader: Arc<dyn Reader> = Arc::new(Snapshot::new(Arc::clone(&cluster)));
     let (dry_run, method) =
         if args.server_dry_run { (DryRun::Required, Method::ServerDryRun) } else { (DryRun::Never, Method::Predicted) };
-    let inspector = LiveInspector::new(cluster, args.inspector.clone(), dry_run)?.reading_from(Arc::clone(&reader));
+    let inspector = LiveInspector::new(cluster, args.inspector.options.clone(), knowledge.clone(), dry_run)
+        .reading_from(Arc::clone(&reader));
     // A file from `kubectl get` carries the status of a run that is over.
     run.status = None;
     manifest.refuse(document, target::prepare(&*reader, &mut run).await?)?;
     let target = match candidate {
-        Some(candidate) => {
-            Some(inspector.candidate(&candidate.object).await?.map_err(|problem| invalid(candidate, &problem))?)
-        }
+        Some(candidate) => Some(
+            inspector
+                .candidate(candidate.with_sound_metadata()?)
+                .await?
+                .map_err(|problem| invalid(candidate, &problem))?,
+        ),
         None => resolve(&*reader, &run, document).await?,
     };
     let plan =

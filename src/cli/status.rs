@@ -18,7 +18,7 @@ use crate::{
         rollout::RevisionRollout,
         rollout_status::Phase,
     },
-    decide::assessment::Health,
+    decide::{assessment::Health, resources::irreversible::Knowledge},
     observe::{
         catalog::Catalog,
         cluster::{ApiError, Reader},
@@ -185,8 +185,8 @@ impl Screen {
         let Some(subject) = Subject::load(&*self.cluster, catalog, &promotion.spec.claim).await? else {
             return Ok("deleted".to_owned());
         };
-        let inspector = LiveInspector::new(self.cluster.clone(), InspectorOptions::default(), DryRun::Never)
-            .map_err(|error| ApiError::Malformed(error.to_string()))?;
+        let inspector =
+            LiveInspector::new(self.cluster.clone(), InspectorOptions::default(), Knowledge::default(), DryRun::Never);
         let status = promotion.status.clone().unwrap_or_default();
         let probed = status.gates.iter().any(|gate| gate.name == status.gate);
         let health = match inspector.health(catalog, &subject).await? {

@@ -1,10 +1,6 @@
 //! The `Inspector` that reads a real cluster and calls its functions.
 
-use std::{
-    path::{Path, PathBuf},
-    sync::Arc,
-    time::Instant,
-};
+use std::{sync::Arc, time::Instant};
 
 use async_trait::async_trait;
 use jiff::Timestamp;
@@ -31,7 +27,6 @@ use crate::{
 
 const DEFAULT_NAMESPACE: &str = "crossplane-system";
 const DEFAULT_FUNCTION_TIMEOUT: Duration = Duration::from_secs(30);
-const MAX_KNOWLEDGE_BYTES: u64 = 1 << 20;
 
 #[derive(clap::Args, Clone, Debug, Default)]
 pub struct InspectorOptions {
@@ -45,9 +40,6 @@ pub struct InspectorOptions {
     /// How long one call to a function may take [default: 30s]
     #[arg(long, value_name = "DURATION")]
     pub function_timeout: Option<Duration>,
-    /// A YAML file of further changes that providers refuse or cannot undo. Its rules come before the built-in ones
-    #[arg(long, value_name = "FILE", env = "REVROLL_IRREVERSIBLE")]
-    pub irreversible: Option<PathBuf>,
 }
 
 /// Whether the API server is asked for its own verdict on each change.
@@ -58,23 +50,12 @@ pub enum DryRun {
     WhereAllowed,
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error("--irreversible {}: {message}", .file.display())]
-pub struct BadKnowledge {
-    file: PathBuf,
-    message: String,
-}
-
 pub struct LiveInspector {
     platform: Platform,
 }
 
 impl LiveInspector {
-    pub fn new(cluster: Arc<LiveCluster>, options: InspectorOptions, dry_run: DryRun) -> Result<Self, BadKnowledge> {
-        let file = options.irreversible.as_deref();
-        let bad = |message: String| BadKnowledge { file: file.unwrap_or(Path::new("")).to_owned(), message };
-        let own = file.map(read_knowledge).transpose().map_err(bad)?.unwrap_or_default();
-        let knowledge = own.with_shipped().map_err(|problem| bad(problem.to_string()))?;
+    pub fn new(cluster: Arc<LiveCluster>, options: InspectorOptions, knowledge: Knowledge, dry_run: DryRun) -> Self {
         let functions = Functions {
             client: cluster.client().clone(),
             namespace: options.crossplane_namespace,
@@ -84,7 +65,7 @@ impl LiveInspector {
             connections: Default::default(),
             observer: None,
         };
-        Ok(Self { platform: Platform::new(cluster, functions, knowledge, dry_run) })
+        Self { platform: Platform::new(cluster, functions, knowledge, dry_run) }
     }
 
     #[must_use]
@@ -104,17 +85,6 @@ impl LiveInspector {
         self.platform.reader = reader;
         self
     }
-}
-
-fn read_knowledge(file: &Path) -> Result<Knowledge, String> {
-    use std::io::Read;
-    let mut bytes = Vec::new();
-    let read = std::fs::File::open(file).and_then(|file| file.take(MAX_KNOWLEDGE_BYTES + 1).read_to_end(&mut bytes));
-    if read.map_err(|error| error.to_string())? as u64 > MAX_KNOWLEDGE_BYTES {
-        return Err("the file is larger than the limit of 1 MiB".to_owned());
-    }
-    let text = String::from_utf8(bytes).map_err(|_| "the file is not UTF-8; save it as UTF-8".to_owned())?;
-    Knowledge::parse(text.trim_start_matches('\u{feff}')).map_err(|problem| problem.to_string())
 }
 
 #[async_trait]

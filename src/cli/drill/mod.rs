@@ -156,7 +156,7 @@ async fn prepare(args: &Args, mut run: RevisionRollout, cluster: &dyn Reader) ->
         None => script::minimal_claim(xrd)?,
     };
     let fault = match (&args.revision, args.replace.as_slice()) {
-        (Some(path), _) => Fault::Own(Manifest::read(path)?.only("Composition")?.object.clone()),
+        (Some(path), _) => Fault::Own(Manifest::read(path)?.only("Composition")?.with_sound_metadata()?.clone()),
         (None, []) => Fault::BuiltIn(args.fault.unwrap_or(BuiltIn::NoInput)),
         (None, replacements) => Fault::Replace(replacements.to_vec()),
     };
@@ -179,7 +179,7 @@ fn only_of<'a>(path: &Path, kinds: impl Iterator<Item = &'a Kind>) -> anyhow::Re
     let mut found =
         manifest.documents.iter().filter(|document| kinds.iter().any(|kind| kind.same_as(&document.object.kind())));
     match (found.next(), found.next()) {
-        (Some(only), None) => Ok(only.object.clone()),
+        (Some(only), None) => Ok(only.with_sound_metadata()?.clone()),
         _ => bail!(
             "{} must hold exactly one {}",
             manifest.file,

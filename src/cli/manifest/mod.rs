@@ -73,11 +73,19 @@ impl Document {
 
     /// The object as one of revroll's kinds, once it has passed that kind's schema.
     pub fn typed<K: DeserializeOwned>(&self) -> Result<K, Invalid> {
-        let mut mistakes = schema::check(&self.node, &self.object.kind());
+        self.refuse(schema::check(&self.node, &self.object.kind()))?;
+        let stored = Object(schema::as_stored(&self.node, &self.object.kind()));
+        stored.parse().map_err(|problem| Invalid(vec![self.locate(&problem)]))
+    }
+
+    /// An object of someone else's kind. Its metadata is the only part whose schema is known without a cluster.
+    pub fn with_sound_metadata(&self) -> Result<&Object, Invalid> {
+        self.refuse(schema::check_metadata(&self.node)).map(|()| &self.object)
+    }
+
+    fn refuse(&self, mut mistakes: Vec<Mistake>) -> Result<(), Invalid> {
         if mistakes.is_empty() {
-            return Object(schema::as_stored(&self.node, &self.object.kind()))
-                .parse()
-                .map_err(|problem| Invalid(vec![self.locate(&problem)]));
+            return Ok(());
         }
         mistakes.sort();
         Err(Invalid(mistakes.into_iter().map(|mistake| mistake.in_file(&self.file)).collect()))
@@ -99,20 +107,26 @@ pub struct Manifest {
 impl Manifest {
     /// Reads a file, or standard input for `-`. Where its content is at fault, the error is an [`Invalid`].
     pub fn read(path: &Path) -> anyhow::Result<Self> {
-        let (file, source): (String, std::io::Result<Box<dyn Read>>) = if path == Path::new("-") {
-            ("<stdin>".to_owned(), Ok(Box::new(std::io::stdin())))
-        } else {
-            (path.display().to_string(), std::fs::File::open(path).map(|file| Box::new(file) as Box<dyn Read>))
-        };
-        let mut bytes: Vec<u8> = Vec::new();
-        source
-            .and_then(|source| source.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
-            .with_context(|| format!("cannot read {file}"))?;
+        let (file, bytes) = load(path)?;
         Ok(Self::parse(&file, &bytes)?)
     }
 
+    /// As [`Self::read`], for a file whose documents are plain maps and no Kubernetes objects.
+    pub fn read_settings(path: &Path) -> anyhow::Result<Self> {
+        let (file, bytes) = load(path)?;
+        Ok(Self::parse_settings(&file, &bytes)?)
+    }
+
     pub fn parse(file: &str, bytes: &[u8]) -> Result<Self, Invalid> {
-        let nodes = objects(bytes).map_err(|mistake| Invalid(vec![mistake.in_file(file)]))?;
+        Self::collect(file, bytes, Node::collect_objects)
+    }
+
+    pub fn parse_settings(file: &str, bytes: &[u8]) -> Result<Self, Invalid> {
+        Self::collect(file, bytes, Node::collect_settings)
+    }
+
+    fn collect(file: &str, bytes: &[u8], collector: Collector) -> Result<Self, Invalid> {
+        let nodes = nodes(bytes, collector).map_err(|mistake| Invalid(vec![mistake.in_file(file)]))?;
         let document = |node: Node| Document { object: Object(node.value()), file: file.to_owned(), node };
         Ok(Self { file: file.to_owned(), documents: nodes.into_iter().map(document).collect() })
     }
@@ -167,14 +181,31 @@ impl Manifest {
     }
 }
 
-fn objects(bytes: &[u8]) -> Result<Vec<Node>, Mistake> {
+/// What to call the file, and its bytes up to one past the limit.
+fn load(path: &Path) -> anyhow::Result<(String, Vec<u8>)> {
+    let (file, source): (String, std::io::Result<Box<dyn Read>>) = if path == Path::new("-") {
+        ("<stdin>".to_owned(), Ok(Box::new(std::io::stdin())))
+    } else {
+        (path.display().to_string(), std::fs::File::open(path).map(|file| Box::new(file) as Box<dyn Read>))
+    };
+    let mut bytes: Vec<u8> = Vec::new();
+    source
+        .and_then(|source| source.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
+        .with_context(|| format!("cannot read {file}"))?;
+    Ok((file, bytes))
+}
+
+/// Adds what is wanted of one YAML document.
+type Collector = fn(Node, &mut Vec<Node>) -> Result<(), Mistake>;
+
+fn nodes(bytes: &[u8], collector: Collector) -> Result<Vec<Node>, Mistake> {
     if bytes.len() > MAX_FILE_BYTES {
         let limit = MAX_FILE_BYTES >> 20;
         return Err(Mistake::new(1, "", format!("the file is larger than the limit of {limit} MiB; split it")));
     }
-    let mut objects: Vec<Node> = Vec::new();
+    let mut nodes: Vec<Node> = Vec::new();
     for document in yaml::parse(&encoding::decode(bytes)?)? {
-        document.collect_objects(&mut objects)?;
+        collector(document, &mut nodes)?;
     }
-    Ok(objects)
+    Ok(nodes)
 }

@@ -84,6 +84,16 @@ impl Node {
         steps.min_by_key(|(_, _, rest)| rest.len())
     }
 
+    /// Adds this document, unless it is empty.
+    pub fn collect_settings(self, settings: &mut Vec<Self>) -> Result<(), Mistake> {
+        match self.content {
+            Content::Other(Value::Null, _) => {}
+            Content::Map(_) => settings.push(self),
+            _ => return Err(Mistake::new(self.line, "", "this must be a map of fields, each written `name: value`")),
+        }
+        Ok(())
+    }
+
     /// Adds the objects that this document holds: itself, or the items of a `List` or an array.
     pub fn collect_objects(self, objects: &mut Vec<Self>) -> Result<(), Mistake> {
         let is_list = self.get("kind").and_then(Self::text).is_some_and(|kind| kind.ends_with("List"))

@@ -70,6 +70,15 @@ pub fn check(object: &Node, kind: &Kind) -> Vec<Mistake> {
     checker.mistakes
 }
 
+/// For an object of any kind.
+pub fn check_metadata(object: &Node) -> Vec<Mistake> {
+    let mut checker = Checker::default();
+    if let Some(metadata) = object.get("metadata") {
+        checker.value(metadata, &metadata_schema(), "metadata", metadata.line);
+    }
+    checker.mistakes
+}
+
 /// The object as the API server would take it in: without its status, and without the fields that are null.
 pub fn as_stored(object: &Node, kind: &Kind) -> Value {
     let mut value = object.value();

@@ -161,3 +161,18 @@ fn unquoted_scalars_mean_what_they_mean_to_kubectl() {
     let expected = json!([493, 31, 1000, 15, 1000, -0.5, false, null, "1.2.3", "2026-01-01", "-inf", "7d", "+"]);
     assert_eq!(json!(read.map(scalar::resolve)), expected);
 }
+
+#[test]
+fn a_misread_label_is_refused_on_any_kind() {
+    let check = |metadata: &str| {
+        let text = format!("kind: Composition\nmetadata:\n  name: postgres\n  {metadata}\nspec: {{any: no}}");
+        let manifest = Manifest::parse("new.yaml", text.as_bytes()).unwrap();
+        manifest.documents[0].with_sound_metadata().err().map(|error| error.to_string())
+    };
+    assert_eq!(check("labels: {channel: '1.10'}"), None);
+    assert_eq!(
+        check("labels: {channel: 1.10}").unwrap(),
+        r#"new.yaml:4: metadata.labels.channel: YAML reads 1.10 as the number 1.1, but this must be text; write "1.10""#
+    );
+    assert_eq!(check("lables: {}").unwrap(), "new.yaml:4: metadata.lables: unknown field; did you mean `labels`?");
+}

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     api::{plan::is_stand_in, reference::Kind},
-    decide::problem::Problem,
+    decide::{object::Object, problem::Problem},
 };
 
 const SHIPPED: &str = include_str!("irreversible.yaml");
@@ -78,16 +78,20 @@ pub enum Effect {
 }
 
 impl Knowledge {
-    /// The user's knowledge, then the shipped file's.
-    pub fn with_shipped(mut self) -> Result<Self, Problem> {
-        let shipped = Self::parse(SHIPPED)?;
-        self.rules.extend(shipped.rules);
-        self.holds_data.extend(shipped.holds_data);
-        Ok(self)
+    pub fn shipped() -> Result<Self, Problem> {
+        serde_saphyr::from_str(SHIPPED).map_err(|error| Problem::new("the built-in rules", error))
     }
 
-    pub fn parse(yaml: &str) -> Result<Self, Problem> {
-        let knowledge: Self = serde_saphyr::from_str(yaml).map_err(|error| Problem::new("YAML", error))?;
+    #[must_use]
+    pub fn followed_by(mut self, later: Self) -> Self {
+        self.rules.extend(later.rules);
+        self.holds_data.extend(later.holds_data);
+        self
+    }
+
+    /// One document of a user's file.
+    pub fn read(document: &Object) -> Result<Self, Problem> {
+        let knowledge: Self = document.parse()?;
         match knowledge.rules.iter().position(|rule| rule.kinds.is_empty() || rule.fields.is_empty()) {
             Some(index) => Err(Problem::new(format!("rules[{index}]"), "needs at least one of kinds and of fields")),
             None => Ok(knowledge),
@@ -197,7 +201,7 @@ mod tests {
             ("Database.postgresql.sql.crossplane.io", "encoding", json!("UTF8"), json!("LATIN1"), Some(Refused)),
             ("Database.postgresql.sql.crossplane.io", "connectionLimit", json!(10), json!(20), None),
         ];
-        let shipped = Knowledge::default().with_shipped().unwrap();
+        let shipped = Knowledge::shipped().unwrap();
         for (kind, field, from, to, expected) in cases {
             assert_eq!(effect(&shipped, kind, field, from, to), expected, "{kind} {field}");
         }
@@ -208,19 +212,10 @@ mod tests {
         let own = "rules:
             - {kinds: [Queue], fields: [fifo], effect: Refused, because: it is fixed}
             - {kinds: [Queue.example.org], fields: [region], effect: Reversible, because: it is only a hint}";
-        let knowledge = Knowledge::parse(own).unwrap().with_shipped().unwrap();
+        let own = Knowledge::read(&Object(serde_saphyr::from_str(own).unwrap())).unwrap();
+        let knowledge = own.followed_by(Knowledge::shipped().unwrap());
         assert_eq!(effect(&knowledge, "Queue.example.org", "fifo", json!(false), json!(true)), Some(Effect::Refused));
         assert_eq!(effect(&knowledge, "Queue.example.org", "region", json!("a"), json!("b")), None);
         assert_eq!(effect(&knowledge, "Topic.example.org", "region", json!("a"), json!("b")), Some(Effect::Refused));
-    }
-
-    #[test]
-    fn a_mistake_in_a_users_file_is_named() {
-        let error = |yaml: &str| Knowledge::parse(yaml).unwrap_err().to_string();
-        assert!(error("rule: []").contains("unknown field `rule`"));
-        assert!(
-            error("rules: [{kinds: [A], fields: [a..b], effect: OneWay, because: x}]").contains("not a field path")
-        );
-        assert!(error("rules: [{kinds: [], fields: [a], effect: OneWay, because: x}]").starts_with("rules[0]"));
     }
 }

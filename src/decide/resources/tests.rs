@@ -38,7 +38,7 @@ fn rendered(tree: &Tree) -> Tree {
 fn forecast(live: &Tree, current: &Tree, target: &Tree, again: &Tree) -> Preview {
     let simulated = |tree: &Tree| Simulation { tree: rendered(tree), is_settled: true, ..Simulation::default() };
     let (target, current) = (&simulated(target), Some(&simulated(current)));
-    let knowledge = Knowledge::default().with_shipped().unwrap();
+    let knowledge = Knowledge::shipped().unwrap();
     Forecast { live, target, again, current, now: Timestamp::UNIX_EPOCH }.preview(
         None,
         &knowledge,
