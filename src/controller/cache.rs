@@ -179,6 +179,13 @@ impl State {
         }
     }
 
+    /// Takes in an answer's word that a promotion is gone. By then the watch may have told of another of its name.
+    pub fn forget_same_promotion(&mut self, gone: &ObjectRef) {
+        if self.entry(&gone.name).is_some_and(|known| known.uid == gone.uid) {
+            self.forget_promotion(&gone.name);
+        }
+    }
+
     /// Ends a full list of `kind`: whatever it did not show is gone. `seen` holds `namespace/name` or `name`.
     pub fn relisted(&mut self, kind: &Kind, seen: &BTreeSet<String>) -> Vec<Key> {
         let names: Vec<&String> = match (kind.group(), kind.kind.as_str()) {

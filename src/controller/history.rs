@@ -31,7 +31,7 @@ pub async fn reconcile(context: &Context, composition: &str) -> Result<Next, Api
         context.writer.delete(object).await?;
         // A late answer can put back what the watch has reported gone, and then no event would remove it.
         if object.kind == "ClaimPromotion" {
-            context.cache.write(|state| state.forget(object));
+            context.cache.write(|state| state.forget_same_promotion(object));
         }
     }
     Ok(if entries.is_empty() { Next::Done } else { Next::After(EVERY) })

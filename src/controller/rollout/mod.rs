@@ -165,7 +165,7 @@ impl Pass<'_> {
         context.reader.for_each(&Kind::of::<ClaimPromotion>(), None, &selector, &mut visit).await?;
         context.cache.write(|state| {
             for gone in known.iter().filter(|entry| !seen.contains_key(&entry.name)) {
-                state.forget(&gone.promotion());
+                state.forget_same_promotion(&gone.promotion());
             }
         });
         Ok(seen)

@@ -105,7 +105,7 @@ impl Pass<'_> {
                 && context.reader.get_same(&entry.claim).await?.is_none()
             {
                 context.writer.delete(&entry.promotion()).await?;
-                context.cache.write(|state| state.forget(&entry.promotion()));
+                context.cache.write(|state| state.forget_same_promotion(&entry.promotion()));
             }
         }
         Ok(())
