@@ -15,9 +15,22 @@ revision: RenamedKey
 expect: {phase: Halted, movedAtMost: 0, gate: provider-state}
 ---
 name: immutable-field
-about: The provider refuses a change of region, and the claim stays Ready
+about: The revision changes a region, which a provider would refuse
 revision: ImmutableField
-expect: {phase: Halted, movedAtMost: 1, says: region}
+expect: {phase: Halted, movedAtMost: 0, gate: provider-state, says: region}
+---
+name: immutable-field-allowed
+about: The run allows that change; the provider refuses it, and the claim stays Ready
+revision: ImmutableField
+run:
+  gates:
+    - name: provider-state
+      providerDiff:
+        allow:
+          - {resource: instance, path: spec.forProvider.region, action: Update}
+          - {resource: instance, path: spec.forProvider.backupRetentionDays}
+          - {resource: network, path: spec.forProvider.cidrs}
+expect: {phase: Halted, movedAtMost: 1, says: ImmutableField}
 ---
 name: broken-network
 about: A network rule refuses logins, and everything stays Ready
