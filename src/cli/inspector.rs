@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::bail;
 
-use super::manifest::{Invalid, Manifest};
+use super::manifest::Manifest;
 use crate::{decide::resources::irreversible::Knowledge, observe::inspector::InspectorOptions};
 
 #[derive(clap::Args, Clone, Debug)]
@@ -33,7 +33,7 @@ fn knowledge(manifest: &Manifest) -> anyhow::Result<Knowledge> {
         bail!("{} is empty; it should hold `rules` or `holdsData`. For none, write `rules: []`", manifest.file);
     }
     manifest.documents.iter().try_fold(Knowledge::default(), |earlier, document| {
-        let read = Knowledge::read(&document.object).map_err(|problem| Invalid(vec![document.locate(&problem)]))?;
+        let read = Knowledge::read(&document.object).map_err(|problem| document.invalid(&problem))?;
         Ok(earlier.followed_by(read))
     })
 }
@@ -91,5 +91,6 @@ rules:
             let error = load(RULES.replace(from, to)).unwrap_err();
             assert!(error.starts_with(expected), "{error}");
         }
+        assert!(load(RULES.replace("fifo", "a..b")).unwrap_err().contains("not a field path"));
     }
 }

@@ -15,7 +15,7 @@ use super::{
     connection::Connection,
     filter::Filter,
     inspector::InspectorArgs,
-    manifest::{Document, Invalid, Manifest},
+    manifest::{Document, Manifest},
     output,
 };
 use crate::{
@@ -137,7 +137,7 @@ pub(super) async fn plan_in(
             inspector
                 .candidate(candidate.with_sound_metadata()?)
                 .await?
-                .map_err(|problem| invalid(candidate, &problem))?,
+                .map_err(|problem| candidate.invalid(&problem))?,
         ),
         None => resolve(&*reader, &run, document).await?,
     };
@@ -150,10 +150,6 @@ pub(super) async fn plan_in(
     });
     show(&report)?;
     Ok((plan.verdict(), target))
-}
-
-fn invalid(document: &Document, problem: &Problem) -> Invalid {
-    Invalid(vec![document.locate(problem)])
 }
 
 /// The run's Composition, from a file that may hold others too.
@@ -169,7 +165,7 @@ fn composition_of<'a>(run: &RevisionRollout, manifest: &'a Manifest, file: &Path
     }
     let other = manifest.only("Composition")?;
     let message = format!("is {:?}, but the run is for the Composition {wanted}", other.object.name());
-    Err(invalid(other, &Problem::new("metadata.name", message)).into())
+    Err(other.invalid(&Problem::new("metadata.name", message)).into())
 }
 
 /// `None` for a rollback.
@@ -177,10 +173,10 @@ async fn resolve(reader: &dyn Reader, run: &RevisionRollout, document: &Document
     match target::resolve(reader, run).await? {
         Resolution::Revision(revision) => Ok(Some(*revision)),
         Resolution::Rollback => Ok(None),
-        Resolution::Invalid(problem) => Err(invalid(document, &problem).into()),
+        Resolution::Invalid(problem) => Err(document.invalid(&problem).into()),
         Resolution::Awaited(Problem { field, message }) => {
             let message = format!("{message}. To plan a Composition before it is published, pass --candidate");
-            Err(invalid(document, &Problem::new(field, message)).into())
+            Err(document.invalid(&Problem::new(field, message)).into())
         }
     }
 }

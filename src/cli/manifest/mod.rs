@@ -75,7 +75,7 @@ impl Document {
     pub fn typed<K: DeserializeOwned>(&self) -> Result<K, Invalid> {
         self.refuse(schema::check(&self.node, &self.object.kind()))?;
         let stored = Object(schema::as_stored(&self.node, &self.object.kind()));
-        stored.parse().map_err(|problem| Invalid(vec![self.locate(&problem)]))
+        stored.parse().map_err(|problem| self.invalid(&problem))
     }
 
     /// An object of someone else's kind. Its metadata is the only part whose schema is known without a cluster.
@@ -89,6 +89,10 @@ impl Document {
         }
         mistakes.sort();
         Err(Invalid(mistakes.into_iter().map(|mistake| mistake.in_file(&self.file)).collect()))
+    }
+
+    pub fn invalid(&self, problem: &Problem) -> Invalid {
+        Invalid(vec![self.locate(problem)])
     }
 
     /// The problem at its field's line, or at that of the nearest field above it that the file has.

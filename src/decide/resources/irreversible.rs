@@ -79,7 +79,7 @@ pub enum Effect {
 
 impl Knowledge {
     pub fn shipped() -> Result<Self, Problem> {
-        serde_saphyr::from_str(SHIPPED).map_err(|error| Problem::new("the built-in rules", error))
+        Self::read(&serde_saphyr::from_str(SHIPPED).map_err(|error| Problem::new("the built-in rules", error))?)
     }
 
     #[must_use]
@@ -89,7 +89,7 @@ impl Knowledge {
         self
     }
 
-    /// One document of a user's file.
+    /// One document of a file of rules.
     pub fn read(document: &Object) -> Result<Self, Problem> {
         let knowledge: Self = document.parse()?;
         match knowledge.rules.iter().position(|rule| rule.kinds.is_empty() || rule.fields.is_empty()) {
