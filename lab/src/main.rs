@@ -59,7 +59,12 @@ enum Action {
 fn main() -> ExitCode {
     let cli = Cli::parse();
     // The lab's API reports trouble by panicking, with a message meant for people.
-    std::panic::set_hook(Box::new(|panic| eprintln!("error: {}", panic.payload_as_str().unwrap_or("the lab failed"))));
+    std::panic::set_hook(Box::new(|panic| {
+        eprintln!(
+            "error: {}",
+            panic.payload_as_str().unwrap_or("the lab failed")
+        )
+    }));
     match run(cli) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
@@ -79,15 +84,17 @@ fn run(cli: Cli) -> Result<()> {
         Action::Chaos { names, quick, list } => {
             let scenarios = chaos::choose(&names, quick)?;
             if list {
-                scenarios.iter().for_each(|scenario| println!("{:<26} {}", scenario.name, scenario.about));
+                scenarios
+                    .iter()
+                    .for_each(|scenario| println!("{:<26} {}", scenario.name, scenario.about));
                 return Ok(());
             }
             build_revroll().and_then(|()| chaos::run(&scenarios, &options))
         }
         Action::Bench(args) => bench(args),
-        Action::Install { sets } => {
-            sets.iter().try_for_each(|set| tools::install(set).map(|bin| println!("{}", bin.display())))
-        }
+        Action::Install { sets } => sets
+            .iter()
+            .try_for_each(|set| tools::install(set).map(|bin| println!("{}", bin.display()))),
     }
 }
 
@@ -104,23 +111,41 @@ fn bench(args: bench::Args) -> Result<()> {
     let binary = revroll_binary().with_file_name("../release/revroll");
     build(&binary)?;
     let mut again = Command::new(binary.with_file_name("revroll-lab"));
-    Err(again.args(std::env::args_os().skip(1)).env(BINARY_VARIABLE, binary).exec().into())
+    Err(again
+        .args(std::env::args_os().skip(1))
+        .env(BINARY_VARIABLE, binary)
+        .exec()
+        .into())
 }
 
 fn build(binary: &Path) -> Result<()> {
     if let (Some(cargo), None) = (std::env::var_os("CARGO"), std::env::var_os(BINARY_VARIABLE)) {
         let mut build = Command::new(cargo);
-        build.args(["build", "--workspace", "--bins"]).current_dir(env!("CARGO_MANIFEST_DIR"));
-        build.args(binary.parent().is_some_and(|folder| folder.ends_with("release")).then_some("--release"));
+        build
+            .args(["build", "--workspace", "--bins"])
+            .current_dir(env!("CARGO_MANIFEST_DIR"));
+        build.args(
+            binary
+                .parent()
+                .is_some_and(|folder| folder.ends_with("release"))
+                .then_some("--release"),
+        );
         // Build scripts would take the variables that describe this crate for a change, and run again.
         for (name, _) in std::env::vars_os() {
-            if ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+            if ["CARGO_PKG_", "CARGO_MANIFEST_"]
+                .iter()
+                .any(|prefix| name.to_string_lossy().starts_with(prefix))
+            {
                 build.env_remove(name);
             }
         }
         ensure!(build.status()?.success(), "revroll did not build");
     }
-    ensure!(binary.is_file(), "{} is missing; run `cargo build`, or set REVROLL_LAB_REVROLL", binary.display());
+    ensure!(
+        binary.is_file(),
+        "{} is missing; run `cargo build`, or set REVROLL_LAB_REVROLL",
+        binary.display()
+    );
     Ok(())
 }
 
@@ -133,11 +158,24 @@ fn up(options: Options, empty: bool) -> Result<()> {
     lab.start_real_functions();
     lab.start_provider_sql();
     let story = (!empty).then(|| Story::stage(&lab));
-    let examples = story.as_ref().map(|story| write_examples(&lab, story)).unwrap_or_default();
+    let examples = story
+        .as_ref()
+        .map(|story| write_examples(&lab, story))
+        .unwrap_or_default();
 
-    eprintln!("It runs {}, until Ctrl-C. Logs are in {}.\n\nIn another shell:", lab.crossplane(), lab.logs().display());
-    let programs = [revroll_binary().with_file_name(""), tools::install("kubernetes")?];
-    println!("export PATH=\"{}:$PATH\"", std::env::join_paths(programs)?.display());
+    eprintln!(
+        "It runs {}, until Ctrl-C. Logs are in {}.\n\nIn another shell:",
+        lab.crossplane(),
+        lab.logs().display()
+    );
+    let programs = [
+        revroll_binary().with_file_name(""),
+        tools::install("kubernetes")?,
+    ];
+    println!(
+        "export PATH=\"{}:$PATH\"",
+        std::env::join_paths(programs)?.display()
+    );
     println!("export KUBECONFIG=\"{}\"", lab.kubeconfig().display());
     eprintln!("{examples}");
     loop {

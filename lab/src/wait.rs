@@ -8,7 +8,9 @@ use crate::Process;
 
 /// Long enough for a heavily loaded machine. `REVROLL_LAB_PATIENCE` overrides it, in seconds.
 fn patience() -> Duration {
-    let seconds = std::env::var("REVROLL_LAB_PATIENCE").ok().and_then(|text| text.parse().ok());
+    let seconds = std::env::var("REVROLL_LAB_PATIENCE")
+        .ok()
+        .and_then(|text| text.parse().ok());
     Duration::from_secs(seconds.unwrap_or(180))
 }
 
@@ -20,7 +22,10 @@ pub fn retry<T>(what: &str, mut attempt: impl FnMut() -> Result<T>) -> Result<T>
         let overdue = started.elapsed() > patience();
         match attempt() {
             Ok(value) => return Ok(value),
-            Err(error) if overdue => bail!("gave up after {:.0?} waiting for {what}: {error:#}", started.elapsed()),
+            Err(error) if overdue => bail!(
+                "gave up after {:.0?} waiting for {what}: {error:#}",
+                started.elapsed()
+            ),
             Err(_) => std::thread::sleep(pause),
         }
         pause = pause.mul_f32(1.4).min(Duration::from_millis(400));
@@ -28,7 +33,11 @@ pub fn retry<T>(what: &str, mut attempt: impl FnMut() -> Result<T>) -> Result<T>
 }
 
 /// Like [`retry`], but fails at once, with its log, if the server being waited for exits.
-pub fn started<T>(name: &str, server: &Process, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+pub fn started<T>(
+    name: &str,
+    server: &Process,
+    mut attempt: impl FnMut() -> Result<T>,
+) -> Result<T> {
     retry(&format!("{name} to start"), || match server.exit_code() {
         Some(code) => Ok(Err(anyhow!("{name} exited with code {code}"))),
         None => attempt().map(Ok),
@@ -39,5 +48,7 @@ pub fn started<T>(name: &str, server: &Process, mut attempt: impl FnMut() -> Res
 
 /// Waits until a server accepts connections on a loopback port.
 pub fn listening(name: &str, server: &Process, port: u16) -> Result<()> {
-    started(name, server, || Ok(std::net::TcpStream::connect(("127.0.0.1", port)).map(drop)?))
+    started(name, server, || {
+        Ok(std::net::TcpStream::connect(("127.0.0.1", port)).map(drop)?)
+    })
 }

@@ -11,7 +11,13 @@ use serde::{Deserialize, Serialize};
 #[serde(try_from = "String", into = "String")]
 pub struct Duration(std::time::Duration);
 
-const UNITS: [(&str, u128); 5] = [("d", 86_400_000), ("h", 3_600_000), ("m", 60_000), ("s", 1_000), ("ms", 1)];
+const UNITS: [(&str, u128); 5] = [
+    ("d", 86_400_000),
+    ("h", 3_600_000),
+    ("m", 60_000),
+    ("s", 1_000),
+    ("ms", 1),
+];
 const LONGEST: Duration = Duration::from_secs(3650 * 86_400);
 
 impl Duration {
@@ -66,7 +72,11 @@ impl FromStr for Duration {
             .parse::<jiff::Span>()
             .and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()))
             .map_err(|_| format!("{text:?} is not a duration; write one like 90s, 1h30m or 7d, largest unit first"))?;
-        let duration = Self(signed.try_into().map_err(|_| format!("{text:?} is negative; a duration cannot be"))?);
+        let duration = Self(
+            signed
+                .try_into()
+                .map_err(|_| format!("{text:?} is negative; a duration cannot be"))?,
+        );
         if duration > LONGEST {
             return Err(format!("{text:?} is longer than the limit of {LONGEST}"));
         }
@@ -120,16 +130,29 @@ mod tests {
 
     #[test]
     fn durations_read_and_print_as_people_write_them() {
-        for (text, printed) in [("90s", "1m30s"), ("1.5h", "1h30m"), ("7d", "7d"), ("250ms", "250ms"), ("0", "0s")] {
+        for (text, printed) in [
+            ("90s", "1m30s"),
+            ("1.5h", "1h30m"),
+            ("7d", "7d"),
+            ("250ms", "250ms"),
+            ("0", "0s"),
+        ] {
             assert_eq!(text.parse::<Duration>().unwrap().to_string(), printed);
         }
     }
 
     #[test]
     fn negative_unitless_and_endless_durations_are_refused() {
-        for (text, cause) in [("-5m", "negative"), ("5", "not a duration"), ("", "not a duration"), ("9999d", "limit")]
-        {
-            assert!(text.parse::<Duration>().unwrap_err().contains(cause), "{text}");
+        for (text, cause) in [
+            ("-5m", "negative"),
+            ("5", "not a duration"),
+            ("", "not a duration"),
+            ("9999d", "limit"),
+        ] {
+            assert!(
+                text.parse::<Duration>().unwrap_err().contains(cause),
+                "{text}"
+            );
         }
     }
 }

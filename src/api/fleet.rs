@@ -99,7 +99,14 @@ pub struct RunTemplate {
 
 impl RunTemplate {
     pub fn to_spec(&self) -> RevisionRolloutSpec {
-        let Self { composition, target, strategy, adopt, allow_unsafe, override_windows } = self.clone();
+        let Self {
+            composition,
+            target,
+            strategy,
+            adopt,
+            allow_unsafe,
+            override_windows,
+        } = self.clone();
         RevisionRolloutSpec {
             composition,
             target,
@@ -160,11 +167,17 @@ impl FleetRollout {
     }
 
     pub fn run_ref(&self) -> RunRef {
-        RunRef { name: self.name().to_owned(), uid: self.metadata.uid.clone().unwrap_or_default() }
+        RunRef {
+            name: self.name().to_owned(),
+            uid: self.metadata.uid.clone().unwrap_or_default(),
+        }
     }
 
     pub fn reference(&self) -> ObjectRef {
-        ObjectRef { uid: self.run_ref().uid, ..Kind::of::<Self>().named(None, self.name()) }
+        ObjectRef {
+            uid: self.run_ref().uid,
+            ..Kind::of::<Self>().named(None, self.name())
+        }
     }
 
     /// The name of its FleetMembership, and of its run in each cluster. A later fleet of the same name has another.
@@ -182,6 +195,9 @@ impl FleetRollout {
     }
 
     pub fn phase(&self) -> Phase {
-        self.status.as_ref().map(|status| status.phase).unwrap_or_default()
+        self.status
+            .as_ref()
+            .map(|status| status.phase)
+            .unwrap_or_default()
     }
 }

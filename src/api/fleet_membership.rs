@@ -43,7 +43,9 @@ pub struct WaveMembers {
 }
 
 /// One cluster, and the Secret that reaches it.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 pub struct Member {
     /// Unique within the fleet.
     pub name: String,
@@ -51,7 +53,9 @@ pub struct Member {
     pub secret: SecretName,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 pub struct SecretName {
     pub namespace: String,
     pub name: String,

@@ -22,12 +22,19 @@ struct Manual {
 
 impl Manual {
     fn kind(&mut self, crd: &Value) {
-        let (names, schema) = (&crd["spec"]["names"], &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]);
+        let (names, schema) = (
+            &crd["spec"]["names"],
+            &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"],
+        );
         let kind = text(&names["kind"]);
         self.text += &format!("\n## {kind}\n\n{}", text(&schema["description"]));
-        self.text +=
-            &names["shortNames"][0].as_str().map_or("\n".to_owned(), |name| format!(" Short name: `{name}`.\n"));
-        for part in ["spec", "status"].into_iter().filter(|part| schema["properties"][part].is_object()) {
+        self.text += &names["shortNames"][0]
+            .as_str()
+            .map_or("\n".to_owned(), |name| format!(" Short name: `{name}`.\n"));
+        for part in ["spec", "status"]
+            .into_iter()
+            .filter(|part| schema["properties"][part].is_object())
+        {
             self.object(&format!("{kind} {part}"), &schema["properties"][part]);
         }
     }
@@ -36,24 +43,40 @@ impl Manual {
         let mut nested: Vec<(String, &Value)> = Vec::new();
         self.text += &format!("\n### {heading}\n\n| Field | Type | Description |\n|---|---|---|\n");
         for (name, field) in schema["properties"].as_object().into_iter().flatten() {
-            let (list, item) = if field["type"] == "array" { ("list of ", &field["items"]) } else { ("", field) };
+            let (list, item) = if field["type"] == "array" {
+                ("list of ", &field["items"])
+            } else {
+                ("", field)
+            };
             let kind = if name == "conditions" {
                 "conditions".to_owned()
             } else if item["properties"].is_object() {
-                let known = self.described.iter().find(|(fields, _)| *fields == item["properties"]);
+                let known = self
+                    .described
+                    .iter()
+                    .find(|(fields, _)| *fields == item["properties"]);
                 let place = known.map(|(_, place)| place.clone()).unwrap_or_else(|| {
                     let place = format!("{heading}.{name}");
-                    self.described.push((item["properties"].clone(), place.clone()));
+                    self.described
+                        .push((item["properties"].clone(), place.clone()));
                     nested.push((place.clone(), item));
                     place
                 });
-                format!("[object](#{})", place.to_lowercase().replace(' ', "-").replace('.', ""))
+                format!(
+                    "[object](#{})",
+                    place.to_lowercase().replace(' ', "-").replace('.', "")
+                )
             } else {
                 scalar(item)
             };
-            let required = schema["required"].as_array().is_some_and(|names| names.iter().any(|one| one == name));
+            let required = schema["required"]
+                .as_array()
+                .is_some_and(|names| names.iter().any(|one| one == name));
             let bold = if required { "**" } else { "" };
-            self.text += &format!("| {bold}`{name}`{bold} | {list}{kind} | {} |\n", description(field));
+            self.text += &format!(
+                "| {bold}`{name}`{bold} | {list}{kind} | {} |\n",
+                description(field)
+            );
         }
         for (heading, schema) in nested {
             self.object(&heading, schema);
@@ -62,12 +85,22 @@ impl Manual {
 }
 
 fn text(value: &Value) -> String {
-    value.as_str().unwrap_or_default().split_whitespace().collect::<Vec<&str>>().join(" ").replace('|', r"\|")
+    value
+        .as_str()
+        .unwrap_or_default()
+        .split_whitespace()
+        .collect::<Vec<&str>>()
+        .join(" ")
+        .replace('|', r"\|")
 }
 
 fn scalar(schema: &Value) -> String {
     if let Some(choices) = schema["enum"].as_array() {
-        let choices: Vec<String> = choices.iter().filter_map(Value::as_str).map(|one| format!("`{one}`")).collect();
+        let choices: Vec<String> = choices
+            .iter()
+            .filter_map(Value::as_str)
+            .map(|one| format!("`{one}`"))
+            .collect();
         return choices.join(", ");
     }
     match schema["type"].as_str() {
@@ -86,18 +119,30 @@ fn description(field: &Value) -> String {
     };
     let mut sentences = vec![text(&field["description"])];
     sentences.extend(default.map(|value| format!("Default: `{value}`.")));
-    sentences.extend(field["maxItems"].as_u64().map(|most| format!("At most {most}.")));
+    sentences.extend(
+        field["maxItems"]
+            .as_u64()
+            .map(|most| format!("At most {most}.")),
+    );
     sentences.join(" ").trim().to_owned()
 }
 
 #[test]
 fn the_reference_matches_the_crds() {
-    let mut manual = Manual { text: INTRODUCTION.to_owned(), ..Manual::default() };
-    super::crds().iter().for_each(|crd| manual.kind(&serde_json::json!(crd)));
+    let mut manual = Manual {
+        text: INTRODUCTION.to_owned(),
+        ..Manual::default()
+    };
+    super::crds()
+        .iter()
+        .for_each(|crd| manual.kind(&serde_json::json!(crd)));
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/api.md");
     if std::env::var_os("UPDATE_CRDS").is_some() {
         std::fs::write(&path, &manual.text).unwrap();
     }
     let stored = std::fs::read_to_string(path).unwrap();
-    assert!(stored == manual.text, "docs/api.md is stale; run `UPDATE_CRDS=1 cargo test --lib crds`");
+    assert!(
+        stored == manual.text,
+        "docs/api.md is stale; run `UPDATE_CRDS=1 cargo test --lib crds`"
+    );
 }

@@ -30,7 +30,11 @@ impl TryFrom<IntOrString> for Amount {
     fn try_from(written: IntOrString) -> Result<Self, String> {
         let text = text_of(written);
         match text.strip_suffix('%') {
-            Some(percent) => percent.parse().ok().filter(|percent| (1..=100).contains(percent)).map(Self::Percent),
+            Some(percent) => percent
+                .parse()
+                .ok()
+                .filter(|percent| (1..=100).contains(percent))
+                .map(Self::Percent),
             None => positive(&text).map(Self::Count),
         }
         .ok_or_else(|| format!("{text} is neither a count from 1 nor a percentage from 1% to 100%"))
@@ -66,7 +70,9 @@ impl TryFrom<IntOrString> for RevisionNumber {
 
     fn try_from(written: IntOrString) -> Result<Self, String> {
         let text = text_of(written);
-        positive(&text).map(Self).ok_or_else(|| format!("{text} is not a revision number; for a name, use `name`"))
+        positive(&text)
+            .map(Self)
+            .ok_or_else(|| format!("{text} is not a revision number; for a name, use `name`"))
     }
 }
 
@@ -118,13 +124,22 @@ mod tests {
 
     #[test]
     fn zero_and_nonsense_are_refused() {
-        for written in [json!(0), json!(-1), json!("0%"), json!("101%"), json!("half")] {
+        for written in [
+            json!(0),
+            json!(-1),
+            json!("0%"),
+            json!("101%"),
+            json!("half"),
+        ] {
             assert!(from_value::<Amount>(written.clone()).is_err(), "{written}");
         }
     }
 
     #[test]
     fn a_quoted_revision_number_is_the_number() {
-        assert_eq!(from_value::<RevisionNumber>(json!("9")).unwrap(), RevisionNumber(9));
+        assert_eq!(
+            from_value::<RevisionNumber>(json!("9")).unwrap(),
+            RevisionNumber(9)
+        );
     }
 }

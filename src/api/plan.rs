@@ -52,7 +52,20 @@ pub struct Allow {
     pub claims: Option<Vec<String>>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+)]
 pub enum Action {
     Create,
     #[default]
@@ -126,7 +139,10 @@ impl Change {
     }
 
     fn values(&mut self) -> impl Iterator<Item = &mut Value> {
-        self.from.iter_mut().chain(&mut self.to).chain(&mut self.provider_had)
+        self.from
+            .iter_mut()
+            .chain(&mut self.to)
+            .chain(&mut self.provider_had)
     }
 }
 
@@ -146,11 +162,25 @@ pub fn is_stand_in(text: &str) -> bool {
 
 impl std::fmt::Display for Change {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(formatter, "{} {} ({})", self.action, self.resource, self.kind)?;
+        write!(
+            formatter,
+            "{} {} ({})",
+            self.action, self.resource, self.kind
+        )?;
         if self.action == Action::Update {
-            write!(formatter, " {}: {} -> {}", self.path, shown(self.from.as_ref()), shown(self.to.as_ref()))?;
+            write!(
+                formatter,
+                " {}: {} -> {}",
+                self.path,
+                shown(self.from.as_ref()),
+                shown(self.to.as_ref())
+            )?;
         }
-        if self.note.is_empty() { Ok(()) } else { write!(formatter, ": {}", self.note) }
+        if self.note.is_empty() {
+            Ok(())
+        } else {
+            write!(formatter, ": {}", self.note)
+        }
     }
 }
 
@@ -236,32 +266,53 @@ impl PlanRecord {
     }
 
     fn drop_long_values(&mut self, max_bytes: usize) -> bool {
-        let long = self.changes.iter_mut().flat_map(Change::values).filter(|value| value.to_string().len() > max_bytes);
+        let long = self
+            .changes
+            .iter_mut()
+            .flat_map(Change::values)
+            .filter(|value| value.to_string().len() > max_bytes);
         long.map(|value| *value = TOO_LONG.into()).count() > 0
     }
 
     fn drop_notes(&mut self) -> bool {
-        self.changes.iter_mut().filter(|change| !change.note.is_empty()).map(|change| change.note.clear()).count() > 0
+        self.changes
+            .iter_mut()
+            .filter(|change| !change.note.is_empty())
+            .map(|change| change.note.clear())
+            .count()
+            > 0
     }
 
     fn drop_fingerprint_detail(&mut self, max_bytes: usize) -> bool {
-        let detailed = self.fingerprints.values_mut().filter(|print| print.len() > max_bytes);
+        let detailed = self
+            .fingerprints
+            .values_mut()
+            .filter(|print| print.len() > max_bytes);
         let detailed = detailed.filter_map(|print| Some((print.find(FINGERPRINT_DETAIL)?, print)));
-        detailed.max_by_key(|(_, print)| print.len()).map(|(end, print)| print.truncate(end)).is_some()
+        detailed
+            .max_by_key(|(_, print)| print.len())
+            .map(|(end, print)| print.truncate(end))
+            .is_some()
     }
 
     fn shorten_keys(&mut self) -> bool {
         let is_long = |key: &str| key.len() > 12;
         let any = self.fingerprints.keys().any(|key| is_long(key));
         let prints = std::mem::take(&mut self.fingerprints).into_iter();
-        self.fingerprints =
-            prints.map(|(key, print)| (if is_long(&key) { short_key(&key) } else { key }, print)).collect();
+        self.fingerprints = prints
+            .map(|(key, print)| (if is_long(&key) { short_key(&key) } else { key }, print))
+            .collect();
         any
     }
 
     fn drop_leaving_names(&mut self, max_names: usize) -> bool {
-        let many = self.leaving.values_mut().filter(|names| names.len() > max_names);
-        many.max_by_key(|names| names.len()).map(Vec::clear).is_some()
+        let many = self
+            .leaving
+            .values_mut()
+            .filter(|names| names.len() > max_names);
+        many.max_by_key(|names| names.len())
+            .map(Vec::clear)
+            .is_some()
     }
 
     fn drop_fingerprints(&mut self) -> bool {

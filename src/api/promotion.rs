@@ -143,12 +143,16 @@ pub struct PromotionStatus {
 
 impl PromotionStatus {
     pub fn hold_reason(&self) -> Option<HoldReason> {
-        let reason = HoldReason::ALL.into_iter().find(|reason| reason.to_string() == self.reason);
+        let reason = HoldReason::ALL
+            .into_iter()
+            .find(|reason| reason.to_string() == self.reason);
         reason.filter(|_| self.phase == PromotionPhase::Held)
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 pub enum PromotionPhase {
     #[default]
     Planned,
@@ -165,7 +169,9 @@ impl PromotionPhase {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 pub enum HoldReason {
     Conflict,
     OwnerHold,
@@ -217,7 +223,10 @@ impl ClaimPromotion {
     }
 
     pub fn phase(&self) -> PromotionPhase {
-        self.status.as_ref().map(|status| status.phase).unwrap_or_default()
+        self.status
+            .as_ref()
+            .map(|status| status.phase)
+            .unwrap_or_default()
     }
 }
 

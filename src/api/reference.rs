@@ -15,7 +15,10 @@ pub struct Kind {
 
 impl Kind {
     pub fn new(api_version: &str, kind: &str) -> Self {
-        Self { api_version: api_version.to_owned(), kind: kind.to_owned() }
+        Self {
+            api_version: api_version.to_owned(),
+            kind: kind.to_owned(),
+        }
     }
 
     pub fn of<K: kube::Resource<DynamicType = ()>>() -> Self {
@@ -24,7 +27,9 @@ impl Kind {
 
     /// Empty for the core group.
     pub fn group(&self) -> &str {
-        self.api_version.split_once('/').map_or("", |(group, _)| group)
+        self.api_version
+            .split_once('/')
+            .map_or("", |(group, _)| group)
     }
 
     /// The same group and kind, at any version.
@@ -53,7 +58,9 @@ impl fmt::Display for Kind {
 }
 
 /// One Kubernetes object. It prints as `namespace/name`, or `name` where there is no namespace.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "camelCase")]
 pub struct ObjectRef {
     pub api_version: String,
@@ -73,13 +80,23 @@ impl ObjectRef {
 
     /// The same group, kind, namespace and name, whatever the version and UID.
     pub fn same_name_as(&self, other: &Self) -> bool {
-        self.name == other.name && self.namespace == other.namespace && self.kind().same_as(&other.kind())
+        self.name == other.name
+            && self.namespace == other.namespace
+            && self.kind().same_as(&other.kind())
     }
 
     /// The arguments that name this object to kubectl.
     pub fn kubectl_args(&self) -> String {
-        let namespace = self.namespace.as_ref().map(|namespace| format!(" -n {namespace}")).unwrap_or_default();
-        format!("{} {}{namespace}", self.kind().to_string().to_lowercase(), self.name)
+        let namespace = self
+            .namespace
+            .as_ref()
+            .map(|namespace| format!(" -n {namespace}"))
+            .unwrap_or_default();
+        format!(
+            "{} {}{namespace}",
+            self.kind().to_string().to_lowercase(),
+            self.name
+        )
     }
 }
 

@@ -136,11 +136,17 @@ impl RevisionRollout {
     }
 
     pub fn run_ref(&self) -> RunRef {
-        RunRef { name: self.name().to_owned(), uid: self.metadata.uid.clone().unwrap_or_default() }
+        RunRef {
+            name: self.name().to_owned(),
+            uid: self.metadata.uid.clone().unwrap_or_default(),
+        }
     }
 
     pub fn reference(&self) -> ObjectRef {
-        ObjectRef { uid: self.run_ref().uid, ..super::reference::Kind::of::<Self>().named(None, self.name()) }
+        ObjectRef {
+            uid: self.run_ref().uid,
+            ..super::reference::Kind::of::<Self>().named(None, self.name())
+        }
     }
 
     pub fn is_rollback(&self) -> bool {
@@ -148,6 +154,9 @@ impl RevisionRollout {
     }
 
     pub fn phase(&self) -> super::rollout_status::Phase {
-        self.status.as_ref().map(|status| status.phase).unwrap_or_default()
+        self.status
+            .as_ref()
+            .map(|status| status.phase)
+            .unwrap_or_default()
     }
 }

@@ -72,7 +72,9 @@ pub struct RolloutStatus {
     pub conditions: Vec<Condition>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 pub enum Phase {
     #[default]
     Pending,
@@ -100,7 +102,11 @@ pub struct Waiting {
 
 impl Waiting {
     pub fn new(reason: WaitReason, message: impl AsRef<str>) -> Self {
-        Self { reason, message: super::text::clip(message.as_ref(), MESSAGE_BYTES), until: None }
+        Self {
+            reason,
+            message: super::text::clip(message.as_ref(), MESSAGE_BYTES),
+            until: None,
+        }
     }
 
     pub fn until(self, until: Option<Timestamp>) -> Self {

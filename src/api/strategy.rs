@@ -83,7 +83,10 @@ impl Rules {
     pub fn or(&self, fallback: &Self) -> Self {
         Self {
             cohorts: self.cohorts.clone().or_else(|| fallback.cohorts.clone()),
-            conflicts: self.conflicts.clone().or_else(|| fallback.conflicts.clone()),
+            conflicts: self
+                .conflicts
+                .clone()
+                .or_else(|| fallback.conflicts.clone()),
             gates: self.gates.clone().or_else(|| fallback.gates.clone()),
             probes: self.probes.clone().or_else(|| fallback.probes.clone()),
             windows: self.windows.clone().or_else(|| fallback.windows.clone()),

@@ -27,11 +27,20 @@ pub fn unique_name(readable: &str, identity: &str, max_len: usize) -> String {
     const HASH_LEN: usize = 10;
     let prefix: String = readable
         .chars()
-        .map(|c| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '-' })
+        .map(|c| {
+            if c.is_ascii_alphanumeric() {
+                c.to_ascii_lowercase()
+            } else {
+                '-'
+            }
+        })
         .take(max_len.saturating_sub(HASH_LEN + 1))
         .collect();
     let name = format!("{prefix}-{}", &sha256_hex(identity)[..HASH_LEN]);
-    name.split('-').filter(|part| !part.is_empty()).collect::<Vec<&str>>().join("-")
+    name.split('-')
+        .filter(|part| !part.is_empty())
+        .collect::<Vec<&str>>()
+        .join("-")
 }
 
 /// "1 claim", "2 claims".
@@ -42,8 +51,17 @@ pub fn counted(count: usize, noun: &str) -> String {
 /// The first few of a list, and how many more there are.
 pub fn some_of(items: &[impl std::fmt::Display]) -> String {
     const SHOWN: usize = 5;
-    let shown = items.iter().take(SHOWN).map(ToString::to_string).collect::<Vec<String>>().join(", ");
-    if items.len() > SHOWN { format!("{shown} and {} more", items.len() - SHOWN) } else { shown }
+    let shown = items
+        .iter()
+        .take(SHOWN)
+        .map(ToString::to_string)
+        .collect::<Vec<String>>()
+        .join(", ");
+    if items.len() > SHOWN {
+        format!("{shown} and {} more", items.len() - SHOWN)
+    } else {
+        shown
+    }
 }
 
 /// An error followed by its causes, on one line.
@@ -71,7 +89,10 @@ mod tests {
     #[test]
     fn unique_names_are_dns_labels_that_differ_by_identity() {
         let name = unique_name(&"Shop/Orders.".repeat(9), "a", 63);
-        assert!(name.len() <= 63 && name.starts_with("shop-orders-shop"), "{name}");
+        assert!(
+            name.len() <= 63 && name.starts_with("shop-orders-shop"),
+            "{name}"
+        );
         assert_ne!(name, unique_name(&"Shop/Orders.".repeat(9), "b", 63));
     }
 }

@@ -73,7 +73,9 @@ struct Row<'a> {
 
 impl Selection {
     pub async fn load(&self, cluster: &dyn Reader) -> anyhow::Result<(Inventory, Vec<Claim>)> {
-        let inventory = inventory::load_for(cluster, &self.composition, self.filter.namespace.as_deref()).await?;
+        let inventory =
+            inventory::load_for(cluster, &self.composition, self.filter.namespace.as_deref())
+                .await?;
         let claims = inventory::select(&inventory, Some(&self.composition), &self.filter)?;
         Ok((inventory, claims))
     }
@@ -88,8 +90,12 @@ impl Selection {
     ) -> anyhow::Result<bool> {
         let edits = claims.iter().map(|claim| async move {
             let edited = self.edit(cluster, &inventory.catalog, claim, decide).await;
-            let (outcome, message) = edited.unwrap_or_else(|error| (Outcome::Failed, error.to_string()));
-            let revision = claim.current().and_then(|name| inventory.revisions.get(name)).map(|found| found.number);
+            let (outcome, message) =
+                edited.unwrap_or_else(|error| (Outcome::Failed, error.to_string()));
+            let revision = claim
+                .current()
+                .and_then(|name| inventory.revisions.get(name))
+                .map(|found| found.number);
             let object = claim.reference();
             Row {
                 kind: &object.kind,
@@ -108,9 +114,16 @@ impl Selection {
         }
         if let Some(skipped) = rows.iter().find(|row| row.outcome == Outcome::Skipped) {
             let claims = counted(count(Outcome::Skipped), "claim");
-            output::note(format!("warning: skipped {claims}, such as {}: {}", skipped.name, skipped.message));
+            output::note(format!(
+                "warning: skipped {claims}, such as {}: {}",
+                skipped.name, skipped.message
+            ));
         }
-        anyhow::ensure!(count(Outcome::Failed) == 0, "could not change {}", counted(count(Outcome::Failed), "claim"));
+        anyhow::ensure!(
+            count(Outcome::Failed) == 0,
+            "could not change {}",
+            counted(count(Outcome::Failed), "claim")
+        );
         Ok(count(Outcome::Skipped) == 0)
     }
 
@@ -143,22 +156,28 @@ async fn edit_afresh(
     decide: &Decide<'_>,
 ) -> Result<(Outcome, String), ApiError> {
     let subject = Subject::load(cluster, catalog, listed.reference()).await?;
-    let Some((claim, subject)) = subject.and_then(|subject| Some((facet::claim_of(&subject, catalog)?, subject)))
+    let Some((claim, subject)) =
+        subject.and_then(|subject| Some((facet::claim_of(&subject, catalog)?, subject)))
     else {
         return Ok((Outcome::Unchanged, "deleted meanwhile".to_owned()));
     };
     match decide(&claim, subject.claim.resource_version(), subject.layout) {
         Edit::Leave(outcome, message) => Ok((outcome, message)),
-        Edit::Patch(patch, message) => {
-            cluster.merge(claim.reference(), &patch).await.map(|_| (Outcome::Changed, message))
-        }
+        Edit::Patch(patch, message) => cluster
+            .merge(claim.reference(), &patch)
+            .await
+            .map(|_| (Outcome::Changed, message)),
     }
 }
 
 fn table(rows: &[Row]) -> Table {
-    let mut table = Table::new(&["NAMESPACE", "NAME", "REVISION", "OUTCOME", "MESSAGE"]).wide(&["KIND"]);
+    let mut table =
+        Table::new(&["NAMESPACE", "NAME", "REVISION", "OUTCOME", "MESSAGE"]).wide(&["KIND"]);
     for row in rows {
-        let revision = row.revision.map(|number| number.to_string()).unwrap_or_default();
+        let revision = row
+            .revision
+            .map(|number| number.to_string())
+            .unwrap_or_default();
         table.row([
             row.namespace.unwrap_or_default(),
             row.name,

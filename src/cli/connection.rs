@@ -20,7 +20,12 @@ pub struct Connection {
     #[arg(long = "as", global = true, value_name = "USER")]
     impersonate: Option<String>,
     /// A group to impersonate; may be repeated
-    #[arg(long = "as-group", global = true, value_name = "GROUP", requires = "impersonate")]
+    #[arg(
+        long = "as-group",
+        global = true,
+        value_name = "GROUP",
+        requires = "impersonate"
+    )]
     impersonate_groups: Vec<String>,
     /// The most requests a second to send to the API server [default: 500]
     #[arg(long, global = true, value_name = "COUNT", env = "REVROLL_QPS")]
@@ -30,18 +35,31 @@ pub struct Connection {
 impl Connection {
     /// The same kubeconfig and user, on another context.
     pub fn with_context(&self, context: &str) -> Self {
-        Self { contexts: vec![context.to_owned()], ..self.clone() }
+        Self {
+            contexts: vec![context.to_owned()],
+            ..self.clone()
+        }
     }
 
     /// `None` where at most one was given.
     pub fn several_contexts(&self) -> Option<Vec<String>> {
         let mut seen: BTreeSet<&String> = BTreeSet::new();
-        let distinct: Vec<String> = self.contexts.iter().filter(|name| seen.insert(name)).cloned().collect();
+        let distinct: Vec<String> = self
+            .contexts
+            .iter()
+            .filter(|name| seen.insert(name))
+            .cloned()
+            .collect();
         (distinct.len() > 1).then_some(distinct)
     }
 
     pub fn known_contexts(&self) -> BTreeSet<String> {
-        self.kubeconfig().into_iter().flatten().flat_map(|known| known.contexts).map(|context| context.name).collect()
+        self.kubeconfig()
+            .into_iter()
+            .flatten()
+            .flat_map(|known| known.contexts)
+            .map(|context| context.name)
+            .collect()
     }
 
     pub async fn config(&self) -> anyhow::Result<kube::Config> {
@@ -65,7 +83,8 @@ impl Connection {
     }
 
     pub async fn cluster(&self) -> anyhow::Result<Arc<LiveCluster>> {
-        let client = kube::Client::try_from(self.config().await?).context("cannot use the kubeconfig's credentials")?;
+        let client = kube::Client::try_from(self.config().await?)
+            .context("cannot use the kubeconfig's credentials")?;
         Ok(Arc::new(LiveCluster::new(client).limited_to(self.qps)))
     }
 
@@ -76,45 +95,100 @@ impl Connection {
 
     /// The flags that chose the cluster, each after a space. kubectl takes the same ones.
     pub fn flags(&self) -> String {
-        let kubeconfig = self.kubeconfig.as_ref().map(|path| path.to_string_lossy().into_owned());
-        let given = [("kubeconfig", kubeconfig), ("context", self.contexts.first().cloned())];
-        given.into_iter().filter_map(|(flag, value)| Some(format!(" --{flag} {}", shell_word(&value?)))).collect()
+        let kubeconfig = self
+            .kubeconfig
+            .as_ref()
+            .map(|path| path.to_string_lossy().into_owned());
+        let given = [
+            ("kubeconfig", kubeconfig),
+            ("context", self.contexts.first().cloned()),
+        ];
+        given
+            .into_iter()
+            .filter_map(|(flag, value)| Some(format!(" --{flag} {}", shell_word(&value?))))
+            .collect()
     }
 
     fn kubeconfig(&self) -> anyhow::Result<Option<Kubeconfig>> {
         let read = |path: &PathBuf| {
-            Kubeconfig::read_from(path).with_context(|| format!("cannot read the kubeconfig {}", path.display()))
+            Kubeconfig::read_from(path)
+                .with_context(|| format!("cannot read the kubeconfig {}", path.display()))
         };
         if let Some(path) = &self.kubeconfig {
             return read(path).map(Some);
         }
-        let Some(listed) = std::env::var_os("KUBECONFIG").filter(|listed| !listed.is_empty()) else {
+        let Some(listed) = std::env::var_os("KUBECONFIG").filter(|listed| !listed.is_empty())
+        else {
             let default = std::env::home_dir().map(|home| home.join(".kube").join("config"));
-            return default.filter(|path| path.exists()).as_ref().map(read).transpose();
+            return default
+                .filter(|path| path.exists())
+                .as_ref()
+                .map(read)
+                .transpose();
         };
         // kubectl passes over listed files that do not exist.
-        let paths: Vec<PathBuf> = std::env::split_paths(&listed).filter(|path| path.exists()).collect();
+        let paths: Vec<PathBuf> = std::env::split_paths(&listed)
+            .filter(|path| path.exists())
+            .collect();
         if paths.is_empty() {
-            bail!("KUBECONFIG is {}, which names no file that exists", listed.display());
+            bail!(
+                "KUBECONFIG is {}, which names no file that exists",
+                listed.display()
+            );
         }
-        paths.iter().try_fold(Kubeconfig::default(), |merged, path| Ok(merged.merge(read(path)?)?)).map(Some)
+        paths
+            .iter()
+            .try_fold(Kubeconfig::default(), |merged, path| {
+                Ok(merged.merge(read(path)?)?)
+            })
+            .map(Some)
     }
 
     async fn select(&self, kubeconfig: Kubeconfig) -> anyhow::Result<kube::Config> {
-        let known: Vec<&str> = kubeconfig.contexts.iter().map(|context| context.name.as_str()).collect();
-        let choices = if known.is_empty() { "it has none".to_owned() } else { format!("it has {}", known.join(", ")) };
-        match self.contexts.first().map(String::as_str).or(kubeconfig.current_context.as_deref()).unwrap_or_default() {
+        let known: Vec<&str> = kubeconfig
+            .contexts
+            .iter()
+            .map(|context| context.name.as_str())
+            .collect();
+        let choices = if known.is_empty() {
+            "it has none".to_owned()
+        } else {
+            format!("it has {}", known.join(", "))
+        };
+        match self
+            .contexts
+            .first()
+            .map(String::as_str)
+            .or(kubeconfig.current_context.as_deref())
+            .unwrap_or_default()
+        {
             "" => bail!("the kubeconfig has no current context, so give --context; {choices}"),
-            context if !known.contains(&context) => bail!("the kubeconfig has no context {context:?}; {choices}"),
+            context if !known.contains(&context) => {
+                bail!("the kubeconfig has no context {context:?}; {choices}")
+            }
             _ => {}
         }
-        let options = KubeConfigOptions { context: self.contexts.first().cloned(), ..KubeConfigOptions::default() };
-        kube::Config::from_custom_kubeconfig(kubeconfig, &options).await.context("cannot use the kubeconfig")
+        let options = KubeConfigOptions {
+            context: self.contexts.first().cloned(),
+            ..KubeConfigOptions::default()
+        };
+        kube::Config::from_custom_kubeconfig(kubeconfig, &options)
+            .await
+            .context("cannot use the kubeconfig")
     }
 }
 
 fn is_near(config: &kube::Config) -> bool {
-    let host = config.cluster_url.host().unwrap_or_default().trim_matches(['[', ']']);
-    let is_own_cluster = std::env::var("KUBERNETES_SERVICE_HOST").is_ok_and(|service| service == host);
-    is_own_cluster || host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+    let host = config
+        .cluster_url
+        .host()
+        .unwrap_or_default()
+        .trim_matches(['[', ']']);
+    let is_own_cluster =
+        std::env::var("KUBERNETES_SERVICE_HOST").is_ok_and(|service| service == host);
+    is_own_cluster
+        || host == "localhost"
+        || host
+            .parse()
+            .is_ok_and(|address: IpAddr| address.is_loopback())
 }

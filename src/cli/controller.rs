@@ -63,36 +63,54 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Answer> 
     let knowledge = args.inspector.knowledge()?;
     let telemetry = Arc::new(Telemetry::start(args.telemetry)?);
     let mut config = connection.config().await?;
-    let namespace = args.namespace.unwrap_or_else(|| config.default_namespace.clone());
-    let client =
-        kube::client::ClientBuilder::try_from(config.clone()).context("cannot use the kubeconfig's credentials")?;
-    let cluster =
-        Arc::new(LiveCluster::new(client.with_layer(&ApiCalls(telemetry.clone())).build()).limited_to(connection.qps));
+    let namespace = args
+        .namespace
+        .unwrap_or_else(|| config.default_namespace.clone());
+    let client = kube::client::ClientBuilder::try_from(config.clone())
+        .context("cannot use the kubeconfig's credentials")?;
+    let cluster = Arc::new(
+        LiveCluster::new(client.with_layer(&ApiCalls(telemetry.clone())).build())
+            .limited_to(connection.qps),
+    );
     check_installed(cluster.as_ref()).await?;
     // A renewal that is retried behind our back could land after its term has ended.
     config.default_retry = false;
     let direct = Arc::new(LiveCluster::new(kube::Client::try_from(config)?));
     let election = Arc::new(Election::new(direct, &namespace, args.lease_duration.std()));
     let calls = telemetry.clone();
-    let inspector = LiveInspector::new(cluster.clone(), args.inspector.options, knowledge, DryRun::WhereAllowed)
-        .reporting_calls_to(Box::new(move |function, took, ok| calls.function_called(function, took, ok)));
+    let inspector = LiveInspector::new(
+        cluster.clone(),
+        args.inspector.options,
+        knowledge,
+        DryRun::WhereAllowed,
+    )
+    .reporting_calls_to(Box::new(move |function, took, ok| {
+        calls.function_called(function, took, ok)
+    }));
     let inspector = Arc::new(inspector);
     let gates = Arc::new(LiveGates::new(args.gates, &namespace)?);
     let cache = Arc::new(Cache::default());
     let listener = TcpListener::bind(args.listen).await;
-    let listener = listener.with_context(|| format!("cannot listen on {}; choose another --listen", args.listen))?;
+    let listener = listener
+        .with_context(|| format!("cannot listen on {}; choose another --listen", args.listen))?;
     let server = telemetry::server::serve(listener, telemetry.clone(), cache.clone());
 
     let campaign = async {
         loop {
-            election.win(|is_reachable| telemetry.set_ready(is_reachable)).await;
+            election
+                .win(|is_reachable| telemetry.set_ready(is_reachable))
+                .await;
             tracing::info!(namespace, "leading");
             telemetry.set_leader(true);
             let mandate = election.clone();
             let is_leader = Arc::new(move || mandate.is_leader());
             let context = Context {
                 reader: cluster.clone(),
-                writer: Arc::new(GuardedWriter { writer: cluster.clone(), reader: cluster.clone(), is_leader }),
+                writer: Arc::new(GuardedWriter {
+                    writer: cluster.clone(),
+                    reader: cluster.clone(),
+                    is_leader,
+                }),
                 inspector: inspector.clone(),
                 gates: gates.clone(),
                 members: Members::live(args.members.clone()),
@@ -119,7 +137,10 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Answer> 
         _ = terminate.recv() => {}
         _ = tokio::signal::ctrl_c() => {}
     }
-    if !matches!(tokio::time::timeout(std::time::Duration::from_secs(5), election.resign()).await, Ok(Ok(()))) {
+    if !matches!(
+        tokio::time::timeout(std::time::Duration::from_secs(5), election.resign()).await,
+        Ok(Ok(()))
+    ) {
         tracing::warn!("cannot give up the Lease; another replica takes over when it expires");
     }
     Ok(Answer::Yes)
@@ -130,8 +151,11 @@ async fn check_installed(cluster: &dyn Reader) -> anyhow::Result<()> {
     for kind in fixed_kinds() {
         if let Err(ApiError::UnknownKind(kind)) = cluster.served(&kind).await {
             let is_ours = kind.group() == crate::api::names::GROUP;
-            let fix =
-                if is_ours { "run `revroll crds | kubectl apply --server-side -f -`" } else { "install Crossplane" };
+            let fix = if is_ours {
+                "run `revroll crds | kubectl apply --server-side -f -`"
+            } else {
+                "install Crossplane"
+            };
             bail!("the cluster does not serve {kind}; {fix}");
         }
     }

@@ -33,7 +33,10 @@ pub fn run(args: &Args) -> anyhow::Result<Answer> {
 fn files() -> anyhow::Result<BTreeMap<String, String>> {
     let mut files: BTreeMap<String, String> = BTreeMap::new();
     for crd in api::crds() {
-        files.insert(format!("{}.yaml", crd.spec.names.plural), format!("---\n{}", output::to_yaml(&crd)?));
+        files.insert(
+            format!("{}.yaml", crd.spec.names.plural),
+            format!("---\n{}", output::to_yaml(&crd)?),
+        );
     }
     Ok(files)
 }
@@ -59,11 +62,22 @@ mod tests {
         }
         let entries = std::fs::read_dir(&dir).unwrap().map(|entry| entry.unwrap());
         let stored: BTreeMap<String, String> = entries
-            .map(|entry| (entry.file_name().into_string().unwrap(), std::fs::read_to_string(entry.path()).unwrap()))
+            .map(|entry| {
+                (
+                    entry.file_name().into_string().unwrap(),
+                    std::fs::read_to_string(entry.path()).unwrap(),
+                )
+            })
             .filter(|(name, _)| name != "Kustomization")
             .collect();
         let listed = std::fs::read_to_string(dir.join("Kustomization")).unwrap();
-        assert!(stored.keys().all(|name| listed.contains(name)), "add the new file to crds/Kustomization");
-        assert!(stored == files().unwrap(), "crds/ is stale; run `UPDATE_CRDS=1 cargo test --lib crds`");
+        assert!(
+            stored.keys().all(|name| listed.contains(name)),
+            "add the new file to crds/Kustomization"
+        );
+        assert!(
+            stored == files().unwrap(),
+            "crds/ is stale; run `UPDATE_CRDS=1 cargo test --lib crds`"
+        );
     }
 }

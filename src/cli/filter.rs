@@ -18,8 +18,13 @@ pub struct Filter {
 
 impl Filter {
     pub fn admits(&self, namespace: Option<&str>, labels: &Labels) -> bool {
-        self.namespace.as_deref().is_none_or(|wanted| namespace == Some(wanted))
-            && self.selector.as_ref().is_none_or(|selector| selector.matches(labels))
+        self.namespace
+            .as_deref()
+            .is_none_or(|wanted| namespace == Some(wanted))
+            && self
+                .selector
+                .as_ref()
+                .is_none_or(|selector| selector.matches(labels))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -42,7 +47,10 @@ pub fn parse_selector(text: &str) -> Result<Selector, String> {
             format!("{term:?} is not a label requirement; write key=value, key!=value, key in (a,b), key or !key")
         })
     };
-    Ok(Selector { match_expressions: terms.map(read).collect::<Result<_, String>>()?, ..Selector::default() })
+    Ok(Selector {
+        match_expressions: terms.map(read).collect::<Result<_, String>>()?,
+        ..Selector::default()
+    })
 }
 
 fn requirement(term: &str) -> Option<Requirement> {
@@ -63,10 +71,23 @@ fn requirement(term: &str) -> Option<Requirement> {
         (term, Operator::Exists, Vec::new())
     };
     let key = key.trim();
-    let values: Vec<String> = values.into_iter().map(|value| value.trim().to_owned()).collect();
-    let is_word = |text: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
-    let valid = key.splitn(2, '/').all(|part| !part.is_empty() && is_word(part)) && values.iter().all(|v| is_word(v));
-    valid.then(|| Requirement { key: key.to_owned(), operator, values })
+    let values: Vec<String> = values
+        .into_iter()
+        .map(|value| value.trim().to_owned())
+        .collect();
+    let is_word = |text: &str| {
+        text.chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+    };
+    let valid = key
+        .splitn(2, '/')
+        .all(|part| !part.is_empty() && is_word(part))
+        && values.iter().all(|v| is_word(v));
+    valid.then(|| Requirement {
+        key: key.to_owned(),
+        operator,
+        values,
+    })
 }
 
 #[cfg(test)]
@@ -75,23 +96,41 @@ mod tests {
 
     #[test]
     fn selectors_mean_what_they_mean_to_kubectl() {
-        let labels = Labels::from([("env".into(), "prod".into()), ("example.org/tier".into(), "gold".into())]);
+        let labels = Labels::from([
+            ("env".into(), "prod".into()),
+            ("example.org/tier".into(), "gold".into()),
+        ]);
         for (text, matches) in [
             ("", true),
             ("env=prod", true),
-            ("env == prod, example.org/tier in (silver, gold), !legacy", true),
+            (
+                "env == prod, example.org/tier in (silver, gold), !legacy",
+                true,
+            ),
             ("team!=shop", true),
             ("env notin (prod)", false),
             ("env,team", false),
             ("env=", false),
         ] {
-            assert_eq!(parse_selector(text).unwrap().matches(&labels), matches, "{text}");
+            assert_eq!(
+                parse_selector(text).unwrap().matches(&labels),
+                matches,
+                "{text}"
+            );
         }
     }
 
     #[test]
     fn a_malformed_selector_is_refused_rather_than_matching_everything() {
-        for text in ["env:prod", "env in (a", "=prod", "env prod", "a=b,", "a=b=c", "env within (a)"] {
+        for text in [
+            "env:prod",
+            "env in (a",
+            "=prod",
+            "env prod",
+            "a=b,",
+            "a=b=c",
+            "env within (a)",
+        ] {
             assert!(parse_selector(text).is_err(), "{text}");
         }
     }

@@ -33,29 +33,54 @@ impl FollowUp {
         connection: &Connection,
         verb: &str,
     ) -> anyhow::Result<Option<(FleetRollout, String)>> {
-        let Some(fleet) = super::fleet::find(cluster, &self.run).await? else { return Ok(None) };
+        let Some(fleet) = super::fleet::find(cluster, &self.run).await? else {
+            return Ok(None);
+        };
         let outline = as_run(&fleet);
         require_stopped(&outline, connection)?;
         Ok(Some((fleet, self.name(cluster, &outline, verb).await?)))
     }
 
     /// The given name, or else `STEM-VERB` with a number if that is taken.
-    pub async fn name(&self, cluster: &dyn Reader, earlier: &RevisionRollout, verb: &str) -> anyhow::Result<String> {
+    pub async fn name(
+        &self,
+        cluster: &dyn Reader,
+        earlier: &RevisionRollout,
+        verb: &str,
+    ) -> anyhow::Result<String> {
         if let Some(name) = &self.name {
             return Ok(name.clone());
         }
-        let mut runs = cluster.list(&Kind::of::<RevisionRollout>(), None, "").await?;
-        runs.extend(cluster.list(&Kind::of::<FleetRollout>(), None, "").await.unwrap_or_default());
-        Ok(free_name(&base_name(earlier.name(), verb), |name| runs.iter().any(|run| run.name() == name)))
+        let mut runs = cluster
+            .list(&Kind::of::<RevisionRollout>(), None, "")
+            .await?;
+        runs.extend(
+            cluster
+                .list(&Kind::of::<FleetRollout>(), None, "")
+                .await
+                .unwrap_or_default(),
+        );
+        Ok(free_name(&base_name(earlier.name(), verb), |name| {
+            runs.iter().any(|run| run.name() == name)
+        }))
     }
 
-    pub async fn create(&self, cluster: &LiveCluster, run: &impl serde::Serialize) -> anyhow::Result<Answer> {
+    pub async fn create(
+        &self,
+        cluster: &LiveCluster,
+        run: &impl serde::Serialize,
+    ) -> anyhow::Result<Answer> {
         if self.dry_run {
             output::yaml(run)?;
         } else {
             let run = Object::from_typed(run);
             let created = cluster.create(&run).await;
-            output::out(format!("{}\n", created.with_context(|| format!("cannot create {}", run.name()))?.name()))?;
+            output::out(format!(
+                "{}\n",
+                created
+                    .with_context(|| format!("cannot create {}", run.name()))?
+                    .name()
+            ))?;
         }
         Ok(Answer::Yes)
     }
@@ -65,10 +90,19 @@ impl FollowUp {
 pub fn require_stopped(run: &RevisionRollout, connection: &Connection) -> anyhow::Result<()> {
     let (name, revroll) = (run.name(), connection.invocation());
     if !run.phase().is_stopped() && !run.spec.abort {
-        bail!("{name} is still {}; wait for it, or end it with `{revroll} abort {name}`", run.phase());
+        bail!(
+            "{name} is still {}; wait for it, or end it with `{revroll} abort {name}`",
+            run.phase()
+        );
     }
-    if let Some(successor) = run.status.as_ref().and_then(|status| status.superseded_by.as_ref()) {
-        output::note(format!("note: {successor} has already taken over from {name}"));
+    if let Some(successor) = run
+        .status
+        .as_ref()
+        .and_then(|status| status.superseded_by.as_ref())
+    {
+        output::note(format!(
+            "note: {successor} has already taken over from {name}"
+        ));
     }
     Ok(())
 }
@@ -76,8 +110,16 @@ pub fn require_stopped(run: &RevisionRollout, connection: &Connection) -> anyhow
 /// The retry of `a-retry-2` is named after `a-retry` again, so that names do not grow.
 fn base_name(earlier: &str, verb: &str) -> String {
     let suffix = format!("-{verb}");
-    let is_count = |rest: &str| rest.is_empty() || rest.strip_prefix('-').is_some_and(|n| n.parse::<u32>().is_ok());
-    let stem = earlier.rsplit_once(&suffix).filter(|(_, rest)| is_count(rest)).map_or(earlier, |(stem, _)| stem);
+    let is_count = |rest: &str| {
+        rest.is_empty()
+            || rest
+                .strip_prefix('-')
+                .is_some_and(|n| n.parse::<u32>().is_ok())
+    };
+    let stem = earlier
+        .rsplit_once(&suffix)
+        .filter(|(_, rest)| is_count(rest))
+        .map_or(earlier, |(stem, _)| stem);
     format!("{stem}{suffix}")
 }
 
@@ -87,7 +129,16 @@ mod tests {
 
     #[test]
     fn names_do_not_grow_with_each_retry() {
-        let names = ["pg-r9", "pg-r9-retry", "pg-r9-retry-12", "pg-retrying"].map(|name| base_name(name, "retry"));
-        assert_eq!(names, ["pg-r9-retry", "pg-r9-retry", "pg-r9-retry", "pg-retrying-retry"]);
+        let names = ["pg-r9", "pg-r9-retry", "pg-r9-retry-12", "pg-retrying"]
+            .map(|name| base_name(name, "retry"));
+        assert_eq!(
+            names,
+            [
+                "pg-r9-retry",
+                "pg-r9-retry",
+                "pg-r9-retry",
+                "pg-retrying-retry"
+            ]
+        );
     }
 }

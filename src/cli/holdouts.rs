@@ -61,8 +61,15 @@ impl Format {
 }
 
 fn parse_reason(text: &str) -> Result<HoldReason, String> {
-    let known = HoldReason::ALL.into_iter().find(|reason| reason.to_string().eq_ignore_ascii_case(text));
-    known.ok_or_else(|| format!("the reasons are {}", HoldReason::ALL.map(|reason| reason.to_string()).join(", ")))
+    let known = HoldReason::ALL
+        .into_iter()
+        .find(|reason| reason.to_string().eq_ignore_ascii_case(text));
+    known.ok_or_else(|| {
+        format!(
+            "the reasons are {}",
+            HoldReason::ALL.map(|reason| reason.to_string()).join(", ")
+        )
+    })
 }
 
 pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Answer> {
@@ -72,10 +79,21 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Answer> 
     let cluster = connection.cluster().await?;
     let run = runs::load(&*cluster, &args.run).await?;
     let (held, inventory) = select(&args, &*cluster, &run).await?;
-    let Some(format) = args.output.plain() else { return print_patches(&held, &inventory, connection, run.name()) };
+    let Some(format) = args.output.plain() else {
+        return print_patches(&held, &inventory, connection, run.name());
+    };
     Output { format }.print(&json!({"holdouts": held}), &table(&held))?;
-    if held.is_empty() && run.status.as_ref().is_none_or(|status| status.counts.total == 0) {
-        output::note(format!("{} is {} and has planned no claim.", run.name(), run.phase()));
+    if held.is_empty()
+        && run
+            .status
+            .as_ref()
+            .is_none_or(|status| status.counts.total == 0)
+    {
+        output::note(format!(
+            "{} is {} and has planned no claim.",
+            run.name(),
+            run.phase()
+        ));
     } else if held.is_empty() && format.is_text() {
         output::note("No holdouts found.");
     }
@@ -92,13 +110,20 @@ pub(super) async fn select(
     let revisions = runs::revisions(cluster, run).await;
     let mut inventory = Inventory::default();
     if args.filter.selector.is_some() || args.output == Format::Patch {
-        inventory =
-            super::inventory::load_for(cluster, &run.spec.composition, args.filter.namespace.as_deref()).await?;
+        inventory = super::inventory::load_for(
+            cluster,
+            &run.spec.composition,
+            args.filter.namespace.as_deref(),
+        )
+        .await?;
     }
     let mut held = holdouts(run, &promotions, &revisions);
     held.retain(|holdout| {
-        let labels: Labels =
-            inventory.roster.claim(&holdout.claim).map(|claim| claim.labels().clone()).unwrap_or_default();
+        let labels: Labels = inventory
+            .roster
+            .claim(&holdout.claim)
+            .map(|claim| claim.labels().clone())
+            .unwrap_or_default();
         args.filter.admits(holdout.namespace.as_deref(), &labels)
             && (args.reason.is_empty() || args.reason.contains(&holdout.reason))
     });
@@ -112,11 +137,24 @@ fn print_patches(
     run: &str,
 ) -> anyhow::Result<Answer> {
     let mut printed: usize = 0;
-    for holdout in held.iter().filter(|holdout| holdout.reason == HoldReason::ManagedElsewhere) {
-        let claim = inventory.roster.claim(&holdout.claim).filter(|claim| !claim.is_on(&holdout.target));
-        if let (Some(claim), Some(xrd)) = (claim, inventory.catalog.defining(&holdout.claim.kind())) {
-            let advice: String = advice(&claim).iter().map(|text| format!("# {}\n", line(text))).collect();
-            output::out(format!("---\n{advice}{}", output::to_yaml(&patch(&claim, xrd.layout, &holdout.target))?))?;
+    for holdout in held
+        .iter()
+        .filter(|holdout| holdout.reason == HoldReason::ManagedElsewhere)
+    {
+        let claim = inventory
+            .roster
+            .claim(&holdout.claim)
+            .filter(|claim| !claim.is_on(&holdout.target));
+        if let (Some(claim), Some(xrd)) = (claim, inventory.catalog.defining(&holdout.claim.kind()))
+        {
+            let advice: String = advice(&claim)
+                .iter()
+                .map(|text| format!("# {}\n", line(text)))
+                .collect();
+            output::out(format!(
+                "---\n{advice}{}",
+                output::to_yaml(&patch(&claim, xrd.layout, &holdout.target))?
+            ))?;
             printed += 1;
         }
     }
@@ -132,7 +170,12 @@ fn print_patches(
 }
 
 fn advice(claim: &Claim) -> Vec<String> {
-    let mut lines = vec![format!("Declared by {}.", claim.manager().unwrap_or("something that took the move back"))];
+    let mut lines = vec![format!(
+        "Declared by {}.",
+        claim
+            .manager()
+            .unwrap_or("something that took the move back")
+    )];
     if claim.is_claimed() && claim.policy() == UpdatePolicy::Automatic {
         lines.push("Crossplane drops a ref that arrives together with Manual, so this must be applied twice.".into());
         lines.push("Flux, and Argo CD with selfHeal, do that by themselves.".into());

@@ -30,12 +30,19 @@ impl InspectorArgs {
 fn knowledge(manifest: &Manifest) -> anyhow::Result<Knowledge> {
     // A file that was cut short would otherwise let through what it was written to stop.
     if manifest.documents.is_empty() {
-        bail!("{} is empty; it should hold `rules` or `holdsData`. For none, write `rules: []`", manifest.file);
+        bail!(
+            "{} is empty; it should hold `rules` or `holdsData`. For none, write `rules: []`",
+            manifest.file
+        );
     }
-    manifest.documents.iter().try_fold(Knowledge::default(), |earlier, document| {
-        let read = Knowledge::read(&document.object).map_err(|problem| document.invalid(&problem))?;
-        Ok(earlier.followed_by(read))
-    })
+    manifest
+        .documents
+        .iter()
+        .try_fold(Knowledge::default(), |earlier, document| {
+            let read =
+                Knowledge::read(&document.object).map_err(|problem| document.invalid(&problem))?;
+            Ok(earlier.followed_by(read))
+        })
 }
 
 #[cfg(test)]
@@ -54,7 +61,8 @@ rules:
 ";
 
     fn load(bytes: impl AsRef<[u8]>) -> Result<Knowledge, String> {
-        let manifest = Manifest::parse_settings("rules.yaml", bytes.as_ref()).map_err(|error| error.to_string())?;
+        let manifest = Manifest::parse_settings("rules.yaml", bytes.as_ref())
+            .map_err(|error| error.to_string())?;
         knowledge(&manifest).map_err(|error| error.to_string())
     }
 
@@ -66,12 +74,20 @@ rules:
         let exception = RULES.replace("Refused", "Reversible");
         for bytes in [
             clean.clone().into_bytes(),
-            format!("\u{feff}{}", clean.replace('\n', "\r\n")).encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            format!("\u{feff}{}", clean.replace('\n', "\r\n"))
+                .encode_utf16()
+                .flat_map(u16::to_le_bytes)
+                .collect(),
             json.to_string().into_bytes(),
             format!("---\n{RULES}---\nholdsData: [Queue]\n---\n{exception}---\n").into_bytes(),
         ] {
             let (read, queue) = (load(bytes).unwrap(), Kind::new("example.org/v1", "Queue"));
-            let rule = read.rule(&queue, &"spec.forProvider.fifo".parse().unwrap(), None, &json!(true));
+            let rule = read.rule(
+                &queue,
+                &"spec.forProvider.fifo".parse().unwrap(),
+                None,
+                &json!(true),
+            );
             assert_eq!(rule.unwrap().because, "it is fixed");
             assert!(read.holds_data(&queue));
         }
@@ -81,16 +97,36 @@ rules:
     fn a_mistake_in_the_rules_is_named_with_its_line() {
         for (from, to, expected) in [
             ("rules", "rule", "rules.yaml:1: rule: unknown field `rule`"),
-            ("[Queue]", "[]", "rules.yaml:2: rules[0]: needs at least one of kinds and of fields"),
+            (
+                "[Queue]",
+                "[]",
+                "rules.yaml:2: rules[0]: needs at least one of kinds and of fields",
+            ),
             ("fifo", "a..b", "rules.yaml:3: rules[0].fields[0]: "),
-            ("Refused", "refused", "rules.yaml:4: rules[0].effect: unknown variant `refused`"),
-            ("    effect", "\teffect", "rules.yaml:4: this is not valid YAML"),
-            (RULES, "- kinds: [Queue]", "rules.yaml:1: this must be a map of fields"),
+            (
+                "Refused",
+                "refused",
+                "rules.yaml:4: rules[0].effect: unknown variant `refused`",
+            ),
+            (
+                "    effect",
+                "\teffect",
+                "rules.yaml:4: this is not valid YAML",
+            ),
+            (
+                RULES,
+                "- kinds: [Queue]",
+                "rules.yaml:1: this must be a map of fields",
+            ),
             (RULES, "# to do\n", "rules.yaml is empty"),
         ] {
             let error = load(RULES.replace(from, to)).unwrap_err();
             assert!(error.starts_with(expected), "{error}");
         }
-        assert!(load(RULES.replace("fifo", "a..b")).unwrap_err().contains("not a field path"));
+        assert!(
+            load(RULES.replace("fifo", "a..b"))
+                .unwrap_err()
+                .contains("not a field path")
+        );
     }
 }

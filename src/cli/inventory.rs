@@ -46,19 +46,27 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Answer> 
     if let Some(answer) = super::fleet::inventory::run(&args, connection).await? {
         return Ok(answer);
     }
-    survey(&*connection.cluster().await?, args.composition.as_deref(), &args.filter, |listing| {
-        match args.output.format {
-            Format::Json => output::json(listing)?,
-            _ => args.output.print(listing, &listing.table())?,
-        }
-        if args.output.format.is_text() {
-            output::note(listing.summary());
-        }
-        for unlisted in &listing.unlisted {
-            output::note(format!("incomplete: cannot list {}: {}", unlisted.kind, unlisted.message));
-        }
-        Ok(listing.complete.into())
-    })
+    survey(
+        &*connection.cluster().await?,
+        args.composition.as_deref(),
+        &args.filter,
+        |listing| {
+            match args.output.format {
+                Format::Json => output::json(listing)?,
+                _ => args.output.print(listing, &listing.table())?,
+            }
+            if args.output.format.is_text() {
+                output::note(listing.summary());
+            }
+            for unlisted in &listing.unlisted {
+                output::note(format!(
+                    "incomplete: cannot list {}: {}",
+                    unlisted.kind, unlisted.message
+                ));
+            }
+            Ok(listing.complete.into())
+        },
+    )
     .await
 }
 
@@ -79,8 +87,10 @@ pub(super) async fn survey<T>(
     let (inventory, policies) = tokio::join!(load, policies(cluster));
     let inventory = inventory.map_err(runs::explain)?;
     let claims = select(&inventory, composition, filter)?;
-    let unsupported: BTreeSet<&str> =
-        policies.iter().flat_map(|policy| support::unsupported(policy, &inventory.revisions)).collect();
+    let unsupported: BTreeSet<&str> = policies
+        .iter()
+        .flat_map(|policy| support::unsupported(policy, &inventory.revisions))
+        .collect();
     show(&Listing::new(&inventory, &claims, &unsupported))
 }
 
@@ -90,8 +100,13 @@ async fn policies(cluster: &dyn Reader) -> Vec<RolloutPolicy> {
 }
 
 /// The claims that pass the filter. A Composition that nothing knows of is an error, not an empty list.
-pub fn select(inventory: &Inventory, composition: Option<&str>, filter: &Filter) -> anyhow::Result<Vec<Claim>> {
-    let of_composition = |claim: &Claim| composition.is_none_or(|name| claim.composition() == Some(name));
+pub fn select(
+    inventory: &Inventory,
+    composition: Option<&str>,
+    filter: &Filter,
+) -> anyhow::Result<Vec<Claim>> {
+    let of_composition =
+        |claim: &Claim| composition.is_none_or(|name| claim.composition() == Some(name));
     let mut claims: Vec<Claim> = inventory.roster.claims().filter(of_composition).collect();
     if let Some(name) = composition.filter(|_| claims.is_empty()) {
         require_composition(name, &inventory.revisions)?;
@@ -101,19 +116,31 @@ pub fn select(inventory: &Inventory, composition: Option<&str>, filter: &Filter)
 }
 
 pub fn require_composition(name: &str, revisions: &Revisions) -> anyhow::Result<()> {
-    let known: BTreeSet<&str> = revisions.values().map(|revision| revision.composition.as_str()).collect();
+    let known: BTreeSet<&str> = revisions
+        .values()
+        .map(|revision| revision.composition.as_str())
+        .collect();
     let mut nearest: Vec<&str> = known.into_iter().collect();
     nearest.sort_by_key(|other| strsim::levenshtein(name, other));
     match nearest.first() {
         Some(first) if *first == name => Ok(()),
-        Some(_) => bail!("there is no Composition {name:?}; the cluster has {}", some_of(&nearest)),
+        Some(_) => bail!(
+            "there is no Composition {name:?}; the cluster has {}",
+            some_of(&nearest)
+        ),
         None => bail!("there is no Composition {name:?}; the cluster has none"),
     }
 }
 
 /// Every claim of one Composition's kinds, for commands that would mislead or do harm with only some.
-pub async fn load_for(cluster: &dyn Reader, composition: &str, namespace: Option<&str>) -> anyhow::Result<Inventory> {
-    let inventory = load_kinds_of(cluster, composition, namespace).await.map_err(runs::explain)?;
+pub async fn load_for(
+    cluster: &dyn Reader,
+    composition: &str,
+    namespace: Option<&str>,
+) -> anyhow::Result<Inventory> {
+    let inventory = load_kinds_of(cluster, composition, namespace)
+        .await
+        .map_err(runs::explain)?;
     match inventory.unlisted.first() {
         Some(unlisted) => bail!("cannot list {}: {}", unlisted.kind, unlisted.error),
         None => Ok(inventory),
@@ -127,7 +154,15 @@ async fn load_kinds_of(
     namespace: Option<&str>,
 ) -> Result<Inventory, ApiError> {
     let catalog = Catalog::load(cluster).await?;
-    let found = cluster.get(&composition_kind().named(None, composition)).await.unwrap_or_default();
+    let found = cluster
+        .get(&composition_kind().named(None, composition))
+        .await
+        .unwrap_or_default();
     let xrd = found.and_then(|found| catalog.defining(&Revision::new(found).composes()).cloned());
-    Inventory::of_xrds(cluster, xrd.map_or(catalog, |xrd| Catalog { xrds: vec![xrd] }), namespace).await
+    Inventory::of_xrds(
+        cluster,
+        xrd.map_or(catalog, |xrd| Catalog { xrds: vec![xrd] }),
+        namespace,
+    )
+    .await
 }

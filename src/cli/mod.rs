@@ -138,16 +138,21 @@ pub fn main() -> ExitCode {
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     // Fails only if a provider is installed already.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-    let outcome = tokio::runtime::Runtime::new().map_err(anyhow::Error::from).and_then(|runtime| {
-        let outcome = runtime.block_on(Box::pin(cli.command.run(&cli.connection)));
-        runtime.shutdown_background();
-        outcome
-    });
+    let outcome = tokio::runtime::Runtime::new()
+        .map_err(anyhow::Error::from)
+        .and_then(|runtime| {
+            let outcome = runtime.block_on(Box::pin(cli.command.run(&cli.connection)));
+            runtime.shutdown_background();
+            outcome
+        });
     match outcome {
         Ok(Answer::Yes) => ExitCode::SUCCESS,
         Ok(Answer::No) => ExitCode::from(3),
         Err(error) => {
-            output::note(format!("error: {}", crate::api::text::error_chain(error.as_ref())));
+            output::note(format!(
+                "error: {}",
+                crate::api::text::error_chain(error.as_ref())
+            ));
             ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
         }
     }
@@ -156,7 +161,10 @@ pub fn main() -> ExitCode {
 /// The words that started this process. kubectl runs `kubectl-revroll` for `kubectl revroll`.
 pub fn program() -> &'static str {
     let started_as = std::env::args_os().next().unwrap_or_default();
-    if Path::new(&started_as).file_stem().is_some_and(|stem| stem == "kubectl-revroll") {
+    if Path::new(&started_as)
+        .file_stem()
+        .is_some_and(|stem| stem == "kubectl-revroll")
+    {
         "kubectl revroll"
     } else {
         "revroll"
@@ -170,9 +178,19 @@ mod tests {
     #[test]
     fn the_arguments_are_consistent_and_every_command_has_help_with_examples() {
         Cli::command().debug_assert();
-        for command in Cli::command().get_subcommands().filter(|command| !command.is_hide_set()) {
-            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
-            assert!(command.get_about().is_some() && help.contains("Example"), "{}", command.get_name());
+        for command in Cli::command()
+            .get_subcommands()
+            .filter(|command| !command.is_hide_set())
+        {
+            let help = command
+                .get_after_help()
+                .map(ToString::to_string)
+                .unwrap_or_default();
+            assert!(
+                command.get_about().is_some() && help.contains("Example"),
+                "{}",
+                command.get_name()
+            );
         }
     }
 }

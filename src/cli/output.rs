@@ -57,9 +57,14 @@ pub fn out(text: impl Display) -> anyhow::Result<()> {
 /// As `out`, for output without end. False once the reader has left.
 pub fn out_while_read(text: impl Display) -> anyhow::Result<bool> {
     let mut stdout = std::io::stdout().lock();
-    match stdout.write_all(text.to_string().as_bytes()).and_then(|()| stdout.flush()) {
+    match stdout
+        .write_all(text.to_string().as_bytes())
+        .and_then(|()| stdout.flush())
+    {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(false),
-        other => other.map(|()| true).context("cannot write to standard output"),
+        other => other
+            .map(|()| true)
+            .context("cannot write to standard output"),
     }
 }
 
@@ -93,7 +98,11 @@ pub fn to_json(data: &impl Serialize) -> anyhow::Result<String> {
 pub fn to_yaml(data: &impl Serialize) -> anyhow::Result<String> {
     let text = serde_saphyr::to_string(data)?;
     // JSON is YAML too, and can escape whatever a plain scalar let through.
-    if text.contains(terminal::acts_on_terminals) { to_json(data) } else { Ok(text) }
+    if text.contains(terminal::acts_on_terminals) {
+        to_json(data)
+    } else {
+        Ok(text)
+    }
 }
 
 #[cfg(test)]
@@ -104,7 +113,8 @@ mod tests {
 
     #[test]
     fn json_and_yaml_keep_hostile_text_intact_and_inert() {
-        let data = json!({"message": "a\u{1b}[2J\u{9b}\u{202e}\nb", "label": "no", "version": "1.10"});
+        let data =
+            json!({"message": "a\u{1b}[2J\u{9b}\u{202e}\nb", "label": "no", "version": "1.10"});
         for text in [to_json(&data).unwrap(), to_yaml(&data).unwrap()] {
             assert!(!text.contains(terminal::acts_on_terminals), "{text:?}");
             assert_eq!(serde_saphyr::from_str::<Value>(&text).unwrap(), data);

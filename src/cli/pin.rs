@@ -38,7 +38,10 @@ pub struct Args {
 pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Answer> {
     let cluster = connection.cluster().await?;
     let (inventory, claims) = args.selection.load(&*cluster).await?;
-    let all_done = args.selection.edit_all(&cluster, &inventory, &claims, &decide).await?;
+    let all_done = args
+        .selection
+        .edit_all(&cluster, &inventory, &claims, &decide)
+        .await?;
     if args.selection.dry_run || args.timeout == Duration::ZERO {
         return Ok(all_done.into());
     }
@@ -56,13 +59,24 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Answer> 
 
 fn decide(claim: &Claim, resource_version: &str, layout: Layout) -> Edit {
     match pin(claim, None) {
-        Pin::Write(revision) => {
-            Edit::Patch(pin_patch(claim, resource_version, layout.path(), revision), "pinned".to_owned())
+        Pin::Write(revision) => Edit::Patch(
+            pin_patch(claim, resource_version, layout.path(), revision),
+            "pinned".to_owned(),
+        ),
+        Pin::Managed(manager) => Edit::Leave(
+            Outcome::Skipped,
+            format!("{manager} declares Automatic or the revision"),
+        ),
+        Pin::Done | Pin::Syncing | Pin::Relay(_) => {
+            Edit::Leave(Outcome::Unchanged, "already Manual".to_owned())
         }
-        Pin::Managed(manager) => Edit::Leave(Outcome::Skipped, format!("{manager} declares Automatic or the revision")),
-        Pin::Done | Pin::Syncing | Pin::Relay(_) => Edit::Leave(Outcome::Unchanged, "already Manual".to_owned()),
-        Pin::Nothing if claim.is_deleting() => Edit::Leave(Outcome::Unchanged, "being deleted".to_owned()),
-        Pin::Nothing => Edit::Leave(Outcome::Skipped, "it has no revision yet; try again".to_owned()),
+        Pin::Nothing if claim.is_deleting() => {
+            Edit::Leave(Outcome::Unchanged, "being deleted".to_owned())
+        }
+        Pin::Nothing => Edit::Leave(
+            Outcome::Skipped,
+            "it has no revision yet; try again".to_owned(),
+        ),
     }
 }
 
@@ -71,7 +85,9 @@ async fn wait_for_composites(cluster: &dyn Reader, args: &Args) -> anyhow::Resul
     let started = Instant::now();
     loop {
         let (_, claims) = args.selection.load(cluster).await?;
-        let lagging = claims.iter().filter(|claim| would_jump(claim) && pin(claim, None) == Pin::Syncing);
+        let lagging = claims
+            .iter()
+            .filter(|claim| would_jump(claim) && pin(claim, None) == Pin::Syncing);
         let lagging: Vec<String> = lagging.map(|claim| claim.reference().to_string()).collect();
         if lagging.is_empty() || started.elapsed() >= args.timeout.std() {
             return Ok(lagging);

@@ -91,8 +91,17 @@ pub(super) struct Files {
 
 pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Answer> {
     let manifest = Manifest::read(&args.file)?;
-    let separate = args.candidate.as_deref().filter(|file| *file != args.file).map(Manifest::read).transpose()?;
-    let files = Files { manifest, separate, knowledge: args.inspector.knowledge()? };
+    let separate = args
+        .candidate
+        .as_deref()
+        .filter(|file| *file != args.file)
+        .map(Manifest::read)
+        .transpose()?;
+    let files = Files {
+        manifest,
+        separate,
+        knowledge: args.inspector.knowledge()?,
+    };
     if let Some(answer) = super::fleet::plan::run(&args, &files, connection).await? {
         return Ok(answer);
     }
@@ -111,7 +120,11 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Answer> 
 /// Plans in one cluster, hands the result to `show`, and returns its verdict and target.
 pub(super) async fn plan_in(
     args: &Args,
-    Files { manifest, separate, knowledge }: &Files,
+    Files {
+        manifest,
+        separate,
+        knowledge,
+    }: &Files,
     document: &Document,
     mut run: RevisionRollout,
     cluster: impl Future<Output = anyhow::Result<Arc<LiveCluster>>>,
@@ -125,10 +138,18 @@ pub(super) async fn plan_in(
 
     let cluster = cluster.await?;
     let reader: Arc<dyn Reader> = Arc::new(Snapshot::new(Arc::clone(&cluster)));
-    let (dry_run, method) =
-        if args.server_dry_run { (DryRun::Required, Method::ServerDryRun) } else { (DryRun::Never, Method::Predicted) };
-    let inspector = LiveInspector::new(cluster, args.inspector.options.clone(), knowledge.clone(), dry_run)
-        .reading_from(Arc::clone(&reader));
+    let (dry_run, method) = if args.server_dry_run {
+        (DryRun::Required, Method::ServerDryRun)
+    } else {
+        (DryRun::Never, Method::Predicted)
+    };
+    let inspector = LiveInspector::new(
+        cluster,
+        args.inspector.options.clone(),
+        knowledge.clone(),
+        dry_run,
+    )
+    .reading_from(Arc::clone(&reader));
     // A file from `kubectl get` carries the status of a run that is over.
     run.status = None;
     manifest.refuse(document, target::prepare(&*reader, &mut run).await?)?;
@@ -141,47 +162,82 @@ pub(super) async fn plan_in(
         ),
         None => resolve(&*reader, &run, document).await?,
     };
-    let plan =
-        plan(Planner { reader: &*reader, inspector: &inspector, now: Timestamp::now() }, &run, target.as_ref()).await?;
+    let plan = plan(
+        Planner {
+            reader: &*reader,
+            inspector: &inspector,
+            now: Timestamp::now(),
+        },
+        &run,
+        target.as_ref(),
+    )
+    .await?;
 
     let shown = shown(&*reader, &plan, &args.filter).await?;
     let report = PlanReport::new(&plan, &run.spec.composition, method, |claim| {
-        shown.as_ref().is_none_or(|uids| uids.contains(&claim.claim.uid))
+        shown
+            .as_ref()
+            .is_none_or(|uids| uids.contains(&claim.claim.uid))
     });
     show(&report)?;
     Ok((plan.verdict(), target))
 }
 
 /// The run's Composition, from a file that may hold others too.
-fn composition_of<'a>(run: &RevisionRollout, manifest: &'a Manifest, file: &Path) -> anyhow::Result<&'a Document> {
+fn composition_of<'a>(
+    run: &RevisionRollout,
+    manifest: &'a Manifest,
+    file: &Path,
+) -> anyhow::Result<&'a Document> {
     if run.is_rollback() {
-        return Err(Usage(format!("--candidate {} makes no sense for a rollback", file.display())).into());
+        return Err(Usage(format!(
+            "--candidate {} makes no sense for a rollback",
+            file.display()
+        ))
+        .into());
     }
     let wanted = &run.spec.composition;
-    let named: Vec<&Document> =
-        manifest.of_kind("Composition").filter(|document| document.object.name() == wanted).collect();
+    let named: Vec<&Document> = manifest
+        .of_kind("Composition")
+        .filter(|document| document.object.name() == wanted)
+        .collect();
     if let [document] = named[..] {
         return Ok(document);
     }
     let other = manifest.only("Composition")?;
-    let message = format!("is {:?}, but the run is for the Composition {wanted}", other.object.name());
-    Err(other.invalid(&Problem::new("metadata.name", message)).into())
+    let message = format!(
+        "is {:?}, but the run is for the Composition {wanted}",
+        other.object.name()
+    );
+    Err(other
+        .invalid(&Problem::new("metadata.name", message))
+        .into())
 }
 
 /// `None` for a rollback.
-async fn resolve(reader: &dyn Reader, run: &RevisionRollout, document: &Document) -> anyhow::Result<Option<Revision>> {
+async fn resolve(
+    reader: &dyn Reader,
+    run: &RevisionRollout,
+    document: &Document,
+) -> anyhow::Result<Option<Revision>> {
     match target::resolve(reader, run).await? {
         Resolution::Revision(revision) => Ok(Some(*revision)),
         Resolution::Rollback => Ok(None),
         Resolution::Invalid(problem) => Err(document.invalid(&problem).into()),
         Resolution::Awaited(Problem { field, message }) => {
-            let message = format!("{message}. To plan a Composition before it is published, pass --candidate");
+            let message = format!(
+                "{message}. To plan a Composition before it is published, pass --candidate"
+            );
             Err(document.invalid(&Problem::new(field, message)).into())
         }
     }
 }
 
-async fn plan(planner: Planner<'_>, run: &RevisionRollout, target: Option<&Revision>) -> anyhow::Result<RunPlan> {
+async fn plan(
+    planner: Planner<'_>,
+    run: &RevisionRollout,
+    target: Option<&Revision>,
+) -> anyhow::Result<RunPlan> {
     let style = ProgressStyle::with_template("Planning {bar:30} {pos}/{len} claims, {eta} left")?;
     let bar = ProgressBar::no_length().with_style(style);
     let on_progress = |done: usize, total: usize| {
@@ -194,14 +250,25 @@ async fn plan(planner: Planner<'_>, run: &RevisionRollout, target: Option<&Revis
 }
 
 /// The UIDs of the claims that the filter admits. `None` without a filter.
-async fn shown(reader: &dyn Reader, plan: &RunPlan, filter: &Filter) -> anyhow::Result<Option<HashSet<String>>> {
+async fn shown(
+    reader: &dyn Reader,
+    plan: &RunPlan,
+    filter: &Filter,
+) -> anyhow::Result<Option<HashSet<String>>> {
     if filter.is_empty() {
         return Ok(None);
     }
     let mut uids = HashSet::new();
-    for kind in plan.claims.iter().map(|claim| claim.claim.kind()).collect::<HashSet<Kind>>() {
+    for kind in plan
+        .claims
+        .iter()
+        .map(|claim| claim.claim.kind())
+        .collect::<HashSet<Kind>>()
+    {
         let claims = reader.list(&kind, filter.namespace.as_deref(), "").await?;
-        let admitted = claims.iter().filter(|claim| filter.admits(claim.namespace(), &claim.labels()));
+        let admitted = claims
+            .iter()
+            .filter(|claim| filter.admits(claim.namespace(), &claim.labels()));
         uids.extend(admitted.map(|claim| claim.uid().to_owned()));
     }
     Ok(Some(uids))

@@ -25,12 +25,16 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<Answer> {
-    let request: Request = serde_json::from_str(&args.request)
-        .map_err(|error| Usage(format!("the request is not one that this version of revroll knows: {error}")))?;
+    let request: Request = serde_json::from_str(&args.request).map_err(|error| {
+        Usage(format!(
+            "the request is not one that this version of revroll knows: {error}"
+        ))
+    })?;
     let reply = probe::run(&request, &Credentials::from_environment(), &Reach::Anywhere).await;
     let text = serde_json::to_string(&reply)?;
     match &args.result_file {
-        Some(path) => std::fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))?,
+        Some(path) => std::fs::write(path, text)
+            .with_context(|| format!("cannot write {}", path.display()))?,
         None => output::out(format!("{text}\n"))?,
     }
     Ok(reply.is_ok().into())

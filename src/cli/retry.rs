@@ -27,7 +27,11 @@ pub struct Args {
 
 pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Answer> {
     let cluster = connection.cluster().await?;
-    if let Some((earlier, name)) = args.follow_up.earlier_fleet(&*cluster, connection, "retry").await? {
+    if let Some((earlier, name)) = args
+        .follow_up
+        .earlier_fleet(&*cluster, connection, "retry")
+        .await?
+    {
         let mut retry = fleet::follow_up::retry(&earlier, &name);
         retry.spec.template.adopt |= args.adopt;
         retry.spec.template.override_windows = args.override_windows;
@@ -35,7 +39,10 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Answer> 
     }
     let earlier = runs::load(&*cluster, &args.follow_up.run).await?;
     require_stopped(&earlier, connection)?;
-    let mut retry = follow_up::retry(&earlier, &args.follow_up.name(&*cluster, &earlier, "retry").await?);
+    let mut retry = follow_up::retry(
+        &earlier,
+        &args.follow_up.name(&*cluster, &earlier, "retry").await?,
+    );
     retry.spec.adopt |= args.adopt;
     retry.spec.override_windows = args.override_windows;
     args.follow_up.create(&cluster, &retry).await

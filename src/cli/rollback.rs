@@ -34,10 +34,17 @@ pub struct Args {
 
 pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Answer> {
     let cluster = connection.cluster().await?;
-    if let Some((earlier, name)) = args.follow_up.earlier_fleet(&*cluster, connection, "rollback").await? {
+    if let Some((earlier, name)) = args
+        .follow_up
+        .earlier_fleet(&*cluster, connection, "rollback")
+        .await?
+    {
         let status = earlier.status.clone().unwrap_or_default();
         if status.counts.verified == 0 && !status.slots.iter().any(|slot| slot.released) {
-            bail!("{} let no cluster move a claim, so there is nothing to roll back", earlier.name());
+            bail!(
+                "{} let no cluster move a claim, so there is nothing to roll back",
+                earlier.name()
+            );
         }
         let mut rollback = fleet::follow_up::rollback(&earlier, &name);
         rollback.spec.template.allow_unsafe = args.allow_unsafe;
@@ -47,16 +54,27 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Answer> 
     require_stopped(&earlier, connection)?;
     let mut moved = runs::promotions(&*cluster, &earlier).await?;
     moved.retain(|promotion| was_moved(promotion) || promotion.spec.repair);
-    let (name, claims): (&str, Vec<String>) = (earlier.name(), moved.iter().map(claim_name).collect());
+    let (name, claims): (&str, Vec<String>) =
+        (earlier.name(), moved.iter().map(claim_name).collect());
     if moved.is_empty() {
         bail!("{name} moved no claim, so there is nothing to roll back");
     }
-    if let Some(unknown) = args.allow_unsafe.iter().find(|claim| !claims.contains(claim)) {
-        bail!("--allow-unsafe: {name} moved no claim {unknown:?}; it moved {}", some_of(&claims));
+    if let Some(unknown) = args
+        .allow_unsafe
+        .iter()
+        .find(|claim| !claims.contains(claim))
+    {
+        bail!(
+            "--allow-unsafe: {name} moved no claim {unknown:?}; it moved {}",
+            some_of(&claims)
+        );
     }
     moved.retain(|promotion| !args.allow_unsafe.contains(&claim_name(promotion)));
     warn_of_unsafe(&moved);
-    let mut rollback = follow_up::rollback(&earlier, &args.follow_up.name(&*cluster, &earlier, "rollback").await?);
+    let mut rollback = follow_up::rollback(
+        &earlier,
+        &args.follow_up.name(&*cluster, &earlier, "rollback").await?,
+    );
     rollback.spec.allow_unsafe = args.allow_unsafe;
     args.follow_up.create(&cluster, &rollback).await
 }
@@ -66,11 +84,18 @@ fn claim_name(promotion: &ClaimPromotion) -> String {
 }
 
 fn warn_of_unsafe(moved: &[ClaimPromotion]) {
-    let staying: Vec<&ClaimPromotion> =
-        moved.iter().filter(|promotion| rollback_verdict(promotion) != RollbackVerdict::Safe).collect();
+    let staying: Vec<&ClaimPromotion> = moved
+        .iter()
+        .filter(|promotion| rollback_verdict(promotion) != RollbackVerdict::Safe)
+        .collect();
     let Some(first) = staying.first() else { return };
-    let plan = first.status.as_ref().and_then(|status| status.plan.as_ref());
-    let because = plan.map(|plan| plan.rollback.because.join("; ")).unwrap_or_default();
+    let plan = first
+        .status
+        .as_ref()
+        .and_then(|status| status.plan.as_ref());
+    let because = plan
+        .map(|plan| plan.rollback.because.join("; "))
+        .unwrap_or_default();
     let names: Vec<String> = staying.iter().copied().map(claim_name).collect();
     output::note(format!(
         "warning: {} will stay as RollbackUnsafe unless named with --allow-unsafe: {}\n  {} is {}: {because}",

@@ -26,7 +26,11 @@ pub fn bare_name(argument: &str) -> &str {
 }
 
 pub async fn load(cluster: &dyn Reader, name: &str) -> anyhow::Result<RevisionRollout> {
-    match cluster.get_typed(None, bare_name(name)).await.map_err(explain)? {
+    match cluster
+        .get_typed(None, bare_name(name))
+        .await
+        .map_err(explain)?
+    {
         Some(run) => Ok(run),
         None => Err(not_found(cluster, bare_name(name)).await),
     }
@@ -38,43 +42,73 @@ pub async fn load_or_recover(cluster: &dyn Reader, name: &str) -> anyhow::Result
     if let Some(run) = cluster.get_typed(None, name).await.map_err(explain)? {
         return Ok(run);
     }
-    let left: Vec<ClaimPromotion> = cluster.list_typed(&format!("{ROLLOUT_LABEL}={name}")).await.unwrap_or_default();
-    let Some(newest) = left.into_iter().max_by_key(|promotion| promotion.metadata.creation_timestamp.clone()) else {
+    let left: Vec<ClaimPromotion> = cluster
+        .list_typed(&format!("{ROLLOUT_LABEL}={name}"))
+        .await
+        .unwrap_or_default();
+    let Some(newest) = left
+        .into_iter()
+        .max_by_key(|promotion| promotion.metadata.creation_timestamp.clone())
+    else {
         return Err(not_found(cluster, name).await);
     };
-    super::output::note(format!("note: {name} is gone, so its cohorts and gates come from the RolloutPolicy, if any"));
+    super::output::note(format!(
+        "note: {name} is gone, so its cohorts and gates come from the RolloutPolicy, if any"
+    ));
     let mut run = RevisionRollout::new(name, Default::default());
-    (run.metadata.uid, run.spec.composition) = (Some(newest.spec.rollout.uid), newest.spec.composition);
+    (run.metadata.uid, run.spec.composition) =
+        (Some(newest.spec.rollout.uid), newest.spec.composition);
     // It may have halted, and then it still holds the lock.
     run.status.get_or_insert_default().phase = Phase::Halted;
     Ok(run)
 }
 
 /// The run's own promotions, by cohort and then in the order in which they move.
-pub async fn promotions(cluster: &dyn Reader, run: &RevisionRollout) -> anyhow::Result<Vec<ClaimPromotion>> {
+pub async fn promotions(
+    cluster: &dyn Reader,
+    run: &RevisionRollout,
+) -> anyhow::Result<Vec<ClaimPromotion>> {
     let selector = format!("{ROLLOUT_LABEL}={}", run.name());
-    let mut promotions: Vec<ClaimPromotion> = cluster.list_typed(&selector).await.map_err(explain)?;
+    let mut promotions: Vec<ClaimPromotion> =
+        cluster.list_typed(&selector).await.map_err(explain)?;
     // A deleted run of the same name may have left some behind.
     promotions.retain(|promotion| promotion.spec.rollout == run.run_ref());
-    let cohorts = run.status.as_ref().map_or(&[][..], |status| &status.cohorts);
+    let cohorts = run
+        .status
+        .as_ref()
+        .map_or(&[][..], |status| &status.cohorts);
     promotions.sort_by_cached_key(|promotion| {
-        let cohort = cohorts.iter().position(|cohort| cohort.name == promotion.spec.cohort);
-        (cohort.unwrap_or(usize::MAX), promotion.spec.order, promotion.spec.claim.to_string())
+        let cohort = cohorts
+            .iter()
+            .position(|cohort| cohort.name == promotion.spec.cohort);
+        (
+            cohort.unwrap_or(usize::MAX),
+            promotion.spec.order,
+            promotion.spec.claim.to_string(),
+        )
     });
     Ok(promotions)
 }
 
 /// None for someone who may read only revroll's kinds, who still gets the numbers that the promotions recorded.
 pub async fn revisions(cluster: &dyn Reader, run: &RevisionRollout) -> Revisions {
-    let revisions = Revision::of(cluster, &run.spec.composition).await.unwrap_or_default();
-    revisions.iter().map(|one| (one.name().to_owned(), summarise(&one.object))).collect()
+    let revisions = Revision::of(cluster, &run.spec.composition)
+        .await
+        .unwrap_or_default();
+    revisions
+        .iter()
+        .map(|one| (one.name().to_owned(), summarise(&one.object)))
+        .collect()
 }
 
 /// Says what to do about a kind that the cluster lacks.
 pub fn explain(error: ApiError) -> anyhow::Error {
     match &error {
         ApiError::UnknownKind(kind) if kind.group() == GROUP => {
-            anyhow!("{error}; install the CRDs with `{} crds | kubectl apply --server-side -f -`", super::program())
+            anyhow!(
+                "{error}; install the CRDs with `{} crds | kubectl apply --server-side -f -`",
+                super::program()
+            )
         }
         ApiError::UnknownKind(kind) if kind.group().ends_with("crossplane.io") => {
             anyhow!("{error}; is Crossplane installed, and is this the right context?")
@@ -84,9 +118,19 @@ pub fn explain(error: ApiError) -> anyhow::Error {
 }
 
 pub async fn not_found(cluster: &dyn Reader, name: &str) -> anyhow::Error {
-    let mut runs = cluster.list(&Kind::of::<RevisionRollout>(), None, "").await.unwrap_or_default();
+    let mut runs = cluster
+        .list(&Kind::of::<RevisionRollout>(), None, "")
+        .await
+        .unwrap_or_default();
     runs.sort_by_key(|run| std::cmp::Reverse(run.created()));
-    match runs.iter().take(SUGGESTIONS).map(|run| run.name()).collect::<Vec<&str>>().join(", ").as_str() {
+    match runs
+        .iter()
+        .take(SUGGESTIONS)
+        .map(|run| run.name())
+        .collect::<Vec<&str>>()
+        .join(", ")
+        .as_str()
+    {
         "" => anyhow!("there is no run named {name:?}"),
         newest => anyhow!("there is no run named {name:?}; the newest are {newest}"),
     }
@@ -95,7 +139,12 @@ pub async fn not_found(cluster: &dyn Reader, name: &str) -> anyhow::Error {
 /// Refuses a run that will never start another claim.
 pub fn require_running(run: &RevisionRollout, verb: &str) -> anyhow::Result<()> {
     if run.phase().is_stopped() {
-        bail!("cannot {verb} {}: it is {}; `{} retry {0}` starts a new run", run.name(), run.phase(), super::program());
+        bail!(
+            "cannot {verb} {}: it is {}; `{} retry {0}` starts a new run",
+            run.name(),
+            run.phase(),
+            super::program()
+        );
     }
     Ok(())
 }

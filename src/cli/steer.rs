@@ -49,7 +49,11 @@ pub async fn suspend(args: Suspend, connection: &Connection) -> anyhow::Result<A
         &cluster,
         &object,
         json!({"suspend": true}),
-        if run.spec.suspend { "was already suspended" } else { "suspended" },
+        if run.spec.suspend {
+            "was already suspended"
+        } else {
+            "suspended"
+        },
     )
     .await
 }
@@ -58,8 +62,17 @@ pub async fn resume(args: Resume, connection: &Connection) -> anyhow::Result<Ans
     let cluster = connection.cluster().await?;
     let (run, object) = load(&*cluster, &args.run).await?;
     runs::require_running(&run, "resume")?;
-    edit(&cluster, &object, json!({"suspend": null}), if run.spec.suspend { "resumed" } else { "was not suspended" })
-        .await
+    edit(
+        &cluster,
+        &object,
+        json!({"suspend": null}),
+        if run.spec.suspend {
+            "resumed"
+        } else {
+            "was not suspended"
+        },
+    )
+    .await
 }
 
 pub async fn abort(args: Abort, connection: &Connection) -> anyhow::Result<Answer> {
@@ -68,17 +81,41 @@ pub async fn abort(args: Abort, connection: &Connection) -> anyhow::Result<Answe
     // A fleet that was superseded may still have halted runs in clusters that its successor never reached.
     if let Some(fleet) = super::fleet::find(reader, &args.run).await? {
         if fleet.phase() == Phase::Completed {
-            bail!("{name} has completed; `{} rollback {name}` takes its clusters back", connection.invocation());
+            bail!(
+                "{name} has completed; `{} rollback {name}` takes its clusters back",
+                connection.invocation()
+            );
         }
-        let done = if fleet.spec.abort { "was already aborted" } else { "aborted" };
+        let done = if fleet.spec.abort {
+            "was already aborted"
+        } else {
+            "aborted"
+        };
         return edit(&cluster, &fleet.reference(), json!({"abort": true}), done).await;
     }
-    match reader.get_typed::<RevisionRollout>(None, name).await.map_err(runs::explain)? {
+    match reader
+        .get_typed::<RevisionRollout>(None, name)
+        .await
+        .map_err(runs::explain)?
+    {
         Some(run) if run.phase() == Phase::Completed => {
-            bail!("{name} has completed; `{} rollback {name}` takes its claims back", connection.invocation())
+            bail!(
+                "{name} has completed; `{} rollback {name}` takes its claims back",
+                connection.invocation()
+            )
         }
-        Some(run) if run.spec.abort || run.phase() == Phase::Aborted => report(name, "was already aborted"),
-        Some(run) => edit(&cluster, &run.reference(), json!({"abort": true}), "aborted").await,
+        Some(run) if run.spec.abort || run.phase() == Phase::Aborted => {
+            report(name, "was already aborted")
+        }
+        Some(run) => {
+            edit(
+                &cluster,
+                &run.reference(),
+                json!({"abort": true}),
+                "aborted",
+            )
+            .await
+        }
         None if lock::release_abandoned(reader, &*cluster, name).await? => {
             report(name, "was deleted; its lock is released")
         }
@@ -87,7 +124,10 @@ pub async fn abort(args: Abort, connection: &Connection) -> anyhow::Result<Answe
 }
 
 /// A run, or a fleet in a run's shape, and the object to edit.
-async fn load(cluster: &dyn Reader, argument: &str) -> anyhow::Result<(RevisionRollout, ObjectRef)> {
+async fn load(
+    cluster: &dyn Reader,
+    argument: &str,
+) -> anyhow::Result<(RevisionRollout, ObjectRef)> {
     if let Some(fleet) = super::fleet::find(cluster, argument).await? {
         return Ok((as_run(&fleet), fleet.reference()));
     }
@@ -96,8 +136,18 @@ async fn load(cluster: &dyn Reader, argument: &str) -> anyhow::Result<(RevisionR
     Ok((run, object))
 }
 
-async fn edit(cluster: &LiveCluster, object: &ObjectRef, spec: Value, done: &str) -> anyhow::Result<Answer> {
-    cluster.merge(object, &json!({"metadata": {"uid": object.uid}, "spec": spec})).await?;
+async fn edit(
+    cluster: &LiveCluster,
+    object: &ObjectRef,
+    spec: Value,
+    done: &str,
+) -> anyhow::Result<Answer> {
+    cluster
+        .merge(
+            object,
+            &json!({"metadata": {"uid": object.uid}, "spec": spec}),
+        )
+        .await?;
     report(&object.name, done)
 }
 

@@ -38,26 +38,47 @@ pub struct Args {
 pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Answer> {
     let (cluster, composition) = (connection.cluster().await?, &args.selection.composition);
     if !args.selection.dry_run && is_pinned_by_policy(&*cluster, composition).await? {
-        bail!("the RolloutPolicy {composition} would pin them again; set its `pin` to false, or delete it, first");
+        bail!(
+            "the RolloutPolicy {composition} would pin them again; set its `pin` to false, or delete it, first"
+        );
     }
     let (inventory, claims) = args.selection.load(&*cluster).await?;
     let revisions = Revision::of(&*cluster, composition).await?;
     let decide = |claim: &Claim, resource_version: &str, layout: Layout| {
-        let unpin = |message: String| Edit::Patch(unpin_patch(claim, resource_version, layout.path()), message);
-        match (claim.pinned_from(), claim.manager(), jump(claim, &revisions)) {
+        let unpin = |message: String| {
+            Edit::Patch(unpin_patch(claim, resource_version, layout.path()), message)
+        };
+        match (
+            claim.pinned_from(),
+            claim.manager(),
+            jump(claim, &revisions),
+        ) {
             (None, ..) if claim.policy() == UpdatePolicy::Automatic => {
                 Edit::Leave(Outcome::Unchanged, "already Automatic".to_owned())
             }
-            (None, ..) => Edit::Leave(Outcome::Unchanged, "Manual by its owner's choice".to_owned()),
-            (_, Some(manager), _) => Edit::Leave(Outcome::Skipped, format!("{manager} declares its revision")),
+            (None, ..) => Edit::Leave(
+                Outcome::Unchanged,
+                "Manual by its owner's choice".to_owned(),
+            ),
+            (_, Some(manager), _) => {
+                Edit::Leave(Outcome::Skipped, format!("{manager} declares its revision"))
+            }
             (.., None) => unpin("unpinned".to_owned()),
             (.., Some(to)) if args.force => unpin(format!("unpinned; jumps to {}", to.reference)),
-            (.., Some(to)) => {
-                Edit::Leave(Outcome::Skipped, format!("would jump to {} with no gate; --force allows it", to.reference))
-            }
+            (.., Some(to)) => Edit::Leave(
+                Outcome::Skipped,
+                format!(
+                    "would jump to {} with no gate; --force allows it",
+                    to.reference
+                ),
+            ),
         }
     };
-    Ok(args.selection.edit_all(&cluster, &inventory, &claims, &decide).await?.into())
+    Ok(args
+        .selection
+        .edit_all(&cluster, &inventory, &claims, &decide)
+        .await?
+        .into())
 }
 
 async fn is_pinned_by_policy(cluster: &dyn Reader, composition: &str) -> Result<bool, ApiError> {
@@ -69,6 +90,9 @@ async fn is_pinned_by_policy(cluster: &dyn Reader, composition: &str) -> Result<
 
 /// The revision that Automatic would choose, if the claim is not on it.
 fn jump<'a>(claim: &Claim, revisions: &'a [Revision]) -> Option<&'a Revision> {
-    let chosen = revisions.iter().rev().find(|revision| has_all(&revision.object.labels(), claim.revision_selector()));
+    let chosen = revisions
+        .iter()
+        .rev()
+        .find(|revision| has_all(&revision.object.labels(), claim.revision_selector()));
     chosen.filter(|revision| claim.current() != Some(revision.name()))
 }

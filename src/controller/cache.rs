@@ -97,11 +97,15 @@ impl State {
     }
 
     pub fn entry(&self, promotion: &str) -> Option<&Arc<Entry>> {
-        self.tallies.get(self.owners.get(promotion)?)?.get(promotion)
+        self.tallies
+            .get(self.owners.get(promotion)?)?
+            .get(promotion)
     }
 
     pub fn runs_of(&self, composition: &str) -> impl Iterator<Item = &Arc<RevisionRollout>> {
-        self.runs.values().filter(move |run| run.spec.composition == composition)
+        self.runs
+            .values()
+            .filter(move |run| run.spec.composition == composition)
     }
 
     /// Takes in an object from a watch, a read or a write. One that is malformed is passed over.
@@ -109,22 +113,38 @@ impl State {
         let (kind, name) = (object.kind(), object.name().to_owned());
         match (kind.group(), kind.kind.as_str()) {
             (GROUP, _) if self.is_old_news(object) => Vec::new(),
-            (GROUP, "RevisionRollout") => object.parse().map_or(vec![Key::Run(name)], |run| self.observe_run(run)),
-            (GROUP, "ClaimPromotion") => object.parse().map_or(Vec::new(), |found| self.observe_promotion(&found)),
-            (GROUP, "RolloutApproval") => object.parse().map_or(Vec::new(), |approval: RolloutApproval| {
-                let run = match approval.spec.rollout.kind {
-                    RunKind::RevisionRollout => Key::Run(approval.spec.rollout.name.clone()),
-                    RunKind::FleetRollout => Key::Fleet(approval.spec.rollout.name.clone()),
-                };
-                self.approvals.insert(name, approval.spec);
-                vec![run]
-            }),
+            (GROUP, "RevisionRollout") => object
+                .parse()
+                .map_or(vec![Key::Run(name)], |run| self.observe_run(run)),
+            (GROUP, "ClaimPromotion") => object
+                .parse()
+                .map_or(Vec::new(), |found| self.observe_promotion(&found)),
+            (GROUP, "RolloutApproval") => {
+                object
+                    .parse()
+                    .map_or(Vec::new(), |approval: RolloutApproval| {
+                        let run = match approval.spec.rollout.kind {
+                            RunKind::RevisionRollout => {
+                                Key::Run(approval.spec.rollout.name.clone())
+                            }
+                            RunKind::FleetRollout => Key::Fleet(approval.spec.rollout.name.clone()),
+                        };
+                        self.approvals.insert(name, approval.spec);
+                        vec![run]
+                    })
+            }
             (GROUP, "RolloutPolicy") => {
                 self.policies.remove(&name);
-                self.policies.extend(object.parse().map(|policy| (name.clone(), Arc::new(policy))));
+                self.policies.extend(
+                    object
+                        .parse()
+                        .map(|policy| (name.clone(), Arc::new(policy))),
+                );
                 self.around(&name, |_| false)
             }
-            (GROUP, "FleetRollout") => object.parse().map_or(vec![Key::Fleet(name)], |fleet| self.observe_fleet(fleet)),
+            (GROUP, "FleetRollout") => object
+                .parse()
+                .map_or(vec![Key::Fleet(name)], |fleet| self.observe_fleet(fleet)),
             _ if kind == xrd_kind() => self.define(&name, Xrd::read(object)),
             _ if kind == revision_kind() => {
                 let summary = summarise(object);
@@ -152,25 +172,40 @@ impl State {
         let (kind, name) = (object.kind(), &object.name);
         match (kind.group(), kind.kind.as_str()) {
             (GROUP, "RevisionRollout") => self.runs.remove(name).map_or(Vec::new(), |run| {
-                let slots = run.status.iter().flat_map(|status| status.slots.clone()).map(Key::Promotion);
+                let slots = run
+                    .status
+                    .iter()
+                    .flat_map(|status| status.slots.clone())
+                    .map(Key::Promotion);
                 let others = self.around(&run.spec.composition, |_| false);
                 slots
                     .chain(others)
-                    .chain([Key::Run(name.clone()), Key::History(run.spec.composition.clone())])
+                    .chain([
+                        Key::Run(name.clone()),
+                        Key::History(run.spec.composition.clone()),
+                    ])
                     .collect()
             }),
             (GROUP, "ClaimPromotion") => self.forget_promotion(name).into_iter().collect(),
-            (GROUP, "RolloutApproval") => {
-                self.approvals.remove(name).map(|approval| Key::Run(approval.rollout.name)).into_iter().collect()
-            }
+            (GROUP, "RolloutApproval") => self
+                .approvals
+                .remove(name)
+                .map(|approval| Key::Run(approval.rollout.name))
+                .into_iter()
+                .collect(),
             (GROUP, "RolloutPolicy") => {
                 self.policies.remove(name);
                 vec![Key::Policy(name.clone())]
             }
-            (GROUP, "FleetRollout") => self.fleets.remove(name).map_or(Vec::new(), |_| self.pending_fleets()),
+            (GROUP, "FleetRollout") => self
+                .fleets
+                .remove(name)
+                .map_or(Vec::new(), |_| self.pending_fleets()),
             _ if kind == xrd_kind() => self.define(name, None),
             _ if kind == revision_kind() => (self.revisions.remove(name))
-                .map_or(Vec::new(), |gone| self.around(&gone.composition, |phase| phase == Phase::Progressing)),
+                .map_or(Vec::new(), |gone| {
+                    self.around(&gone.composition, |phase| phase == Phase::Progressing)
+                }),
             _ => {
                 let keys = self.concerned_with(object, true);
                 self.roster.remove(object);
@@ -181,7 +216,10 @@ impl State {
 
     /// Takes in an answer's word that a promotion is gone. By then the watch may have told of another of its name.
     pub fn forget_same_promotion(&mut self, gone: &ObjectRef) {
-        if self.entry(&gone.name).is_some_and(|known| known.uid == gone.uid) {
+        if self
+            .entry(&gone.name)
+            .is_some_and(|known| known.uid == gone.uid)
+        {
             self.forget_promotion(&gone.name);
         }
     }
@@ -198,20 +236,41 @@ impl State {
             _ if *kind == revision_kind() => self.revisions.keys().collect(),
             _ => Vec::new(),
         };
-        let facets = self.roster.facets().map(|facet| &facet.object).filter(|object| object.kind().same_as(kind));
-        let known = names.into_iter().map(|name| kind.named(None, name)).chain(facets.cloned());
-        let gone: BTreeSet<ObjectRef> = known.filter(|object| !seen.contains(&object.to_string())).collect();
+        let facets = self
+            .roster
+            .facets()
+            .map(|facet| &facet.object)
+            .filter(|object| object.kind().same_as(kind));
+        let known = names
+            .into_iter()
+            .map(|name| kind.named(None, name))
+            .chain(facets.cloned());
+        let gone: BTreeSet<ObjectRef> = known
+            .filter(|object| !seen.contains(&object.to_string()))
+            .collect();
         self.setbacks += u64::from(!gone.is_empty() && *kind == Kind::of::<ClaimPromotion>());
         self.listed.insert(kind.clone());
         let policies: Vec<Key> = self.policies.keys().cloned().map(Key::Policy).collect();
-        gone.iter().flat_map(|object| self.forget(object)).chain(policies).collect()
+        gone.iter()
+            .flat_map(|object| self.forget(object))
+            .chain(policies)
+            .collect()
     }
 
     fn define(&mut self, name: &str, xrd: Option<Xrd>) -> Vec<Key> {
-        let (old, mut xrds): (Vec<Xrd>, Vec<Xrd>) = self.catalog.xrds.iter().cloned().partition(|old| old.name == name);
+        let (old, mut xrds): (Vec<Xrd>, Vec<Xrd>) = self
+            .catalog
+            .xrds
+            .iter()
+            .cloned()
+            .partition(|old| old.name == name);
         let is_kept = |kind: &Kind| xrd.iter().flat_map(Xrd::kinds).any(|kept| kept == kind);
         let mut keys: Vec<Key> = Vec::new();
-        for kind in old.iter().flat_map(Xrd::kinds).filter(|kind| !is_kept(kind)) {
+        for kind in old
+            .iter()
+            .flat_map(Xrd::kinds)
+            .filter(|kind| !is_kept(kind))
+        {
             keys.extend(self.relisted(kind, &BTreeSet::new()));
             self.listed.remove(kind);
         }
@@ -223,19 +282,30 @@ impl State {
     /// A write's answer arrives before the watch events that led up to it, which are then not worth parsing.
     fn is_old_news(&self, object: &Object) -> bool {
         let is_reached = |known: &kube::api::ObjectMeta| {
-            let known = known.resource_version.as_ref().and_then(|version| version.parse::<u64>().ok());
-            known.zip(object.resource_version().parse::<u64>().ok()).is_some_and(|(known, new)| new <= known)
+            let known = known
+                .resource_version
+                .as_ref()
+                .and_then(|version| version.parse::<u64>().ok());
+            known
+                .zip(object.resource_version().parse::<u64>().ok())
+                .is_some_and(|(known, new)| new <= known)
         };
         let (name, uid) = (object.name(), object.uid());
         if self.deleted.iter().any(|deleted| deleted == uid) {
             return true;
         }
         match object.0["kind"].as_str() {
-            Some("RevisionRollout") => self.runs.get(name).is_some_and(|run| is_reached(&run.metadata)),
-            Some("FleetRollout") => self.fleets.get(name).is_some_and(|fleet| is_reached(&fleet.metadata)),
-            Some("ClaimPromotion") => {
-                self.entry(name).is_some_and(|old| old.uid == uid && old.generation >= object.generation())
-            }
+            Some("RevisionRollout") => self
+                .runs
+                .get(name)
+                .is_some_and(|run| is_reached(&run.metadata)),
+            Some("FleetRollout") => self
+                .fleets
+                .get(name)
+                .is_some_and(|fleet| is_reached(&fleet.metadata)),
+            Some("ClaimPromotion") => self
+                .entry(name)
+                .is_some_and(|old| old.uid == uid && old.generation >= object.generation()),
             _ => false,
         }
     }
@@ -244,11 +314,19 @@ impl State {
         run.metadata.managed_fields = None;
         let old = self.runs.get(run.name()).cloned();
         let stance = |run: &RevisionRollout| (run.run_ref(), run.phase(), run.metadata.generation);
-        let slots = |run: &RevisionRollout| run.status.as_ref().map(|status| status.slots.clone()).unwrap_or_default();
+        let slots = |run: &RevisionRollout| {
+            run.status
+                .as_ref()
+                .map(|status| status.slots.clone())
+                .unwrap_or_default()
+        };
         let steady = old.filter(|old| stance(old) == stance(&run) && !run.phase().is_stopped());
         let known: BTreeSet<String> = steady.iter().flat_map(|old| slots(old)).collect();
-        let mut keys: Vec<Key> =
-            slots(&run).into_iter().filter(|slot| !known.contains(slot)).map(Key::Promotion).collect();
+        let mut keys: Vec<Key> = slots(&run)
+            .into_iter()
+            .filter(|slot| !known.contains(slot))
+            .map(Key::Promotion)
+            .collect();
         keys.push(Key::Run(run.name().to_owned()));
         if steady.is_none() {
             keys.extend(self.around(&run.spec.composition, |_| false));
@@ -260,9 +338,14 @@ impl State {
     fn observe_fleet(&mut self, mut fleet: FleetRollout) -> Vec<Key> {
         fleet.metadata.managed_fields = None;
         let old = self.fleets.get(fleet.name());
-        let mut keys = if fleet.phase().is_stopped() { self.pending_fleets() } else { Vec::new() };
+        let mut keys = if fleet.phase().is_stopped() {
+            self.pending_fleets()
+        } else {
+            Vec::new()
+        };
         // Members' counts change all the time, so waking on the fleet's own writes would poll them without a pause.
-        let stance = |fleet: &FleetRollout| (fleet.run_ref(), fleet.phase(), fleet.metadata.generation);
+        let stance =
+            |fleet: &FleetRollout| (fleet.run_ref(), fleet.phase(), fleet.metadata.generation);
         if old.is_none_or(|old| stance(old) != stance(&fleet)) {
             keys.push(Key::Fleet(fleet.name().to_owned()));
         }
@@ -271,8 +354,13 @@ impl State {
     }
 
     fn pending_fleets(&self) -> Vec<Key> {
-        let pending = self.fleets.values().filter(|fleet| fleet.phase() == Phase::Pending);
-        pending.map(|fleet| Key::Fleet(fleet.name().to_owned())).collect()
+        let pending = self
+            .fleets
+            .values()
+            .filter(|fleet| fleet.phase() == Phase::Pending);
+        pending
+            .map(|fleet| Key::Fleet(fleet.name().to_owned()))
+            .collect()
     }
 
     fn observe_promotion(&mut self, promotion: &ClaimPromotion) -> Vec<Key> {
@@ -284,8 +372,12 @@ impl State {
         if !self.tallies.contains_key(&entry.run.uid) {
             keys.push(Key::History(entry.composition.clone()));
         }
-        self.owners.insert(entry.name.clone(), entry.run.uid.clone());
-        self.tallies.entry(entry.run.uid.clone()).or_default().insert(entry);
+        self.owners
+            .insert(entry.name.clone(), entry.run.uid.clone());
+        self.tallies
+            .entry(entry.run.uid.clone())
+            .or_default()
+            .insert(entry);
         keys
     }
 
@@ -306,7 +398,13 @@ impl State {
         // Cohorts are matched against live objects, so the labels would only take memory.
         facet.labels.clear();
         let object = facet.object.clone();
-        let outline = |facet: &Facet| (facet.composition.clone(), facet.revision.clone(), facet.wishes.clone());
+        let outline = |facet: &Facet| {
+            (
+                facet.composition.clone(),
+                facet.revision.clone(),
+                facet.wishes.clone(),
+            )
+        };
         let new = outline(&facet);
         let old = self.roster.insert(facet);
         self.concerned_with(&object, old.is_none_or(|old| outline(&old) != new))
@@ -314,15 +412,25 @@ impl State {
 
     /// Those of the claim that this claim or composite belongs to.
     pub fn promotions_in_flight(&self, object: &ObjectRef) -> impl Iterator<Item = Key> + use<> {
-        self.concerned_with(object, false).into_iter().filter(|key| matches!(key, Key::Promotion(_)))
+        self.concerned_with(object, false)
+            .into_iter()
+            .filter(|key| matches!(key, Key::Promotion(_)))
     }
 
     /// The promotion in flight and the policy of the claim that `object` belongs to, and perhaps its runs.
     fn concerned_with(&self, object: &ObjectRef, runs_too: bool) -> Vec<Key> {
-        let Some(claim) = self.roster.claim(object) else { return Vec::new() };
-        let Some(composition) = claim.composition() else { return Vec::new() };
-        let mut keys: Vec<Key> =
-            self.policies.get(composition).map(|_| Key::Policy(composition.into())).into_iter().collect();
+        let Some(claim) = self.roster.claim(object) else {
+            return Vec::new();
+        };
+        let Some(composition) = claim.composition() else {
+            return Vec::new();
+        };
+        let mut keys: Vec<Key> = self
+            .policies
+            .get(composition)
+            .map(|_| Key::Policy(composition.into()))
+            .into_iter()
+            .collect();
         for run in self.runs_of(composition) {
             let entry = self.tally(&run.run_ref()).of_claim(&claim.reference().uid);
             let moving = entry.filter(|entry| entry.attempted.is_some() && !entry.phase.is_final());
@@ -337,7 +445,11 @@ impl State {
 
     /// A Composition's policy, its pending runs, and those in a phase that `also` picks.
     fn around(&self, composition: &str, also: impl Fn(Phase) -> bool) -> Vec<Key> {
-        let runs = self.runs_of(composition).filter(|run| run.phase() == Phase::Pending || also(run.phase()));
-        runs.map(|run| Key::Run(run.name().to_owned())).chain([Key::Policy(composition.to_owned())]).collect()
+        let runs = self
+            .runs_of(composition)
+            .filter(|run| run.phase() == Phase::Pending || also(run.phase()));
+        runs.map(|run| Key::Run(run.name().to_owned()))
+            .chain([Key::Policy(composition.to_owned())])
+            .collect()
     }
 }

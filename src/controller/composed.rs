@@ -17,7 +17,9 @@ use tokio::{sync::Notify, task::JoinSet, time::Instant};
 use super::context::Context;
 use crate::{
     api::reference::{Kind, ObjectRef},
-    observe::{catalog::Catalog, cluster::ApiError, lists::Detail, live::LiveCluster, subject::Subject},
+    observe::{
+        catalog::Catalog, cluster::ApiError, lists::Detail, live::LiveCluster, subject::Subject,
+    },
 };
 
 /// Longer than a promotion ever waits between two looks.
@@ -58,18 +60,29 @@ struct Metadata {
 impl Composed {
     /// Asks for watches on the kinds of the claim's resources. True if every later change to them wakes its promotion.
     pub fn follow(&self, subject: &Subject, catalog: &Catalog) -> bool {
-        let Some(composite) = &subject.composite else { return false };
-        let references = subject.layout.fields(composite)["resourceRefs"].as_array().into_iter().flatten();
+        let Some(composite) = &subject.composite else {
+            return false;
+        };
+        let references = subject.layout.fields(composite)["resourceRefs"]
+            .as_array()
+            .into_iter()
+            .flatten();
         let (mut kinds, mut is_followed) = (self.kinds(), true);
         // Secrets are read by name only. No provider reports on one, so the composite's own status comes later.
         let secret = Kind::new("v1", "Secret");
-        for kind in references.filter_map(|entry| Kind::deserialize(entry).ok()).filter(|kind| *kind != secret) {
+        for kind in references
+            .filter_map(|entry| Kind::deserialize(entry).ok())
+            .filter(|kind| *kind != secret)
+        {
             // What a nested composite composes is not known here.
             is_followed &= catalog.defining(&kind).is_none();
             let until = Instant::now() + LINGER;
             let interest = kinds.entry(kind).or_insert_with(|| {
                 self.added.notify_one();
-                Interest { until, watch: Watch::Wanted }
+                Interest {
+                    until,
+                    watch: Watch::Wanted,
+                }
             });
             interest.until = until;
             is_followed &= interest.watch == Watch::Up;
@@ -82,7 +95,10 @@ impl Composed {
     }
 
     fn set(&self, kind: &Kind, watch: Watch) {
-        self.kinds().get_mut(kind).into_iter().for_each(|interest| interest.watch = watch);
+        self.kinds()
+            .get_mut(kind)
+            .into_iter()
+            .for_each(|interest| interest.watch = watch);
     }
 
     /// Returns, and forgets the kind, once no claim has asked for it for a while.
@@ -90,7 +106,11 @@ impl Composed {
         loop {
             let until = {
                 let mut kinds = self.kinds();
-                match kinds.get(kind).map(|interest| interest.until).filter(|until| *until > Instant::now()) {
+                match kinds
+                    .get(kind)
+                    .map(|interest| interest.until)
+                    .filter(|until| *until > Instant::now())
+                {
                     Some(until) => until,
                     None => {
                         kinds.remove(kind);
@@ -113,7 +133,11 @@ pub(super) async fn watch_all(context: &Arc<Context>, cluster: &Arc<LiveCluster>
             () = composed.added.notified() => {}
             Some(_) = watches.join_next() => {}
         }
-        for (kind, interest) in composed.kinds().iter_mut().filter(|(_, interest)| interest.watch == Watch::Wanted) {
+        for (kind, interest) in composed
+            .kinds()
+            .iter_mut()
+            .filter(|(_, interest)| interest.watch == Watch::Wanted)
+        {
             interest.watch = Watch::Down;
             watches.spawn(watch(context.clone(), cluster.clone(), kind.clone()));
         }
@@ -135,14 +159,22 @@ async fn watch(context: Arc<Context>, cluster: Arc<LiveCluster>, kind: Kind) {
     }
 }
 
-async fn relay(context: &Context, cluster: &LiveCluster, kind: &Kind) -> Result<std::convert::Infallible, ApiError> {
+async fn relay(
+    context: &Context,
+    cluster: &LiveCluster,
+    kind: &Kind,
+) -> Result<std::convert::Infallible, ApiError> {
     let mut version = cluster.present(kind).await?;
     loop {
-        let mut events = cluster.watch::<Resource>(kind, &version, Detail::Metadata).await?;
+        let mut events = cluster
+            .watch::<Resource>(kind, &version, Detail::Metadata)
+            .await?;
         context.cache.composed.set(kind, Watch::Up);
         while let Some(event) = events.try_next().await? {
             version = match event {
-                WatchEvent::Added(changed) | WatchEvent::Modified(changed) | WatchEvent::Deleted(changed) => {
+                WatchEvent::Added(changed)
+                | WatchEvent::Modified(changed)
+                | WatchEvent::Deleted(changed) => {
                     wake_owners(context, &changed.metadata);
                     changed.metadata.resource_version
                 }
@@ -159,7 +191,11 @@ fn wake_owners(context: &Context, resource: &Metadata) {
     for owner in &resource.owner_references {
         for namespace in std::iter::once(None).chain(resource.namespace.as_deref().map(Some)) {
             let owner = owner.kind().named(namespace, &owner.name);
-            context.wakeups.wake(context.cache.read(|state| state.promotions_in_flight(&owner)));
+            context.wakeups.wake(
+                context
+                    .cache
+                    .read(|state| state.promotions_in_flight(&owner)),
+            );
         }
     }
 }

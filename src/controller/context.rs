@@ -48,7 +48,8 @@ impl Context {
     /// Puts the answer to a read or write in the cache, ahead of the watch. An answer can also come after the watch
     /// has told of something newer, so this is only for runs, fleets and promotions, whose versions the cache compares.
     pub fn remember(&self, object: &Object) {
-        self.wakeups.wake(self.cache.write(|state| state.observe(object)));
+        self.wakeups
+            .wake(self.cache.write(|state| state.observe(object)));
     }
 
     /// Reads a run or a fleet, and brings the cache in line. `None` if it is gone, or so malformed that all it gets is
@@ -64,7 +65,8 @@ impl Context {
     {
         let reference = Kind::of::<K>().named(None, name);
         let Some(mut object) = self.reader.get(&reference).await? else {
-            self.wakeups.wake(self.cache.write(|state| state.forget(&reference)));
+            self.wakeups
+                .wake(self.cache.write(|state| state.forget(&reference)));
             return Ok(None);
         };
         let problem = match object.parse() {
@@ -74,7 +76,9 @@ impl Context {
             }
             Err(problem) => problem.to_string(),
         };
-        let stored: Status = Object(object.0["status"].clone()).parse().unwrap_or_default();
+        let stored: Status = Object(object.0["status"].clone())
+            .parse()
+            .unwrap_or_default();
         let mut status = stored.clone();
         describe(&mut status, object.generation(), Some(&problem), self.now());
         if status != stored {
@@ -90,7 +94,10 @@ impl Context {
         typed(&stored)
     }
 
-    pub async fn replace<K: Serialize + DeserializeOwned>(&self, object: &K) -> Result<K, ApiError> {
+    pub async fn replace<K: Serialize + DeserializeOwned>(
+        &self,
+        object: &K,
+    ) -> Result<K, ApiError> {
         let stored = self.writer.replace(&Object::from_typed(object)).await?;
         self.remember(&stored);
         typed(&stored)
@@ -98,7 +105,13 @@ impl Context {
 
     /// Every run, from the API server. A malformed one never started, so it is left out.
     pub async fn live_runs(&self) -> Result<Vec<RevisionRollout>, ApiError> {
-        let objects = self.reader.list(&Kind::of::<RevisionRollout>(), None, "").await?;
-        Ok(objects.iter().filter_map(|object| object.parse().ok()).collect())
+        let objects = self
+            .reader
+            .list(&Kind::of::<RevisionRollout>(), None, "")
+            .await?;
+        Ok(objects
+            .iter()
+            .filter_map(|object| object.parse().ok())
+            .collect())
     }
 }

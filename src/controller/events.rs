@@ -26,11 +26,19 @@ pub struct Event {
 
 impl Event {
     pub fn normal(reason: &'static str, note: String) -> Self {
-        Self { is_warning: false, reason, note }
+        Self {
+            is_warning: false,
+            reason,
+            note,
+        }
     }
 
     pub fn warning(reason: &'static str, note: String) -> Self {
-        Self { is_warning: true, reason, note }
+        Self {
+            is_warning: true,
+            reason,
+            note,
+        }
     }
 
     pub async fn publish(self, context: &Context, regarding: &ObjectRef) {
@@ -54,27 +62,56 @@ impl Event {
 }
 
 pub fn of_run(before: &RevisionRollout, after: &RevisionRollout) -> Vec<Event> {
-    let (old, new) = (before.status.clone().unwrap_or_default(), after.status.clone().unwrap_or_default());
-    let ready = new.conditions.iter().find(|condition| condition.type_ == "Ready");
+    let (old, new) = (
+        before.status.clone().unwrap_or_default(),
+        after.status.clone().unwrap_or_default(),
+    );
+    let ready = new
+        .conditions
+        .iter()
+        .find(|condition| condition.type_ == "Ready");
     let summary = ready.map(|ready| ready.message.clone()).unwrap_or_default();
     let mut events: Vec<Event> = Vec::new();
     if old.cohorts.is_empty() && !new.cohorts.is_empty() {
-        events.push(Event::normal("Planned", format!("planned {}", counted(new.counts.total as usize, "claim"))));
+        events.push(Event::normal(
+            "Planned",
+            format!("planned {}", counted(new.counts.total as usize, "claim")),
+        ));
         let reason = after.spec.override_windows.as_ref();
-        events
-            .extend(reason.map(|reason| Event::warning("WindowsOverridden", format!("ignores all windows: {reason}"))));
+        events.extend(reason.map(|reason| {
+            Event::warning(
+                "WindowsOverridden",
+                format!("ignores all windows: {reason}"),
+            )
+        }));
     }
     for (index, cohort) in new.cohorts.iter().enumerate() {
-        if cohort.opened_at.is_some() && old.cohorts.get(index).is_none_or(|was| was.opened_at.is_none()) {
-            let approval = cohort.approved_by.as_ref().map(|who| format!(", approved by {who}")).unwrap_or_default();
-            events.push(Event::normal("CohortOpened", format!("opened the cohort {}{approval}", cohort.name)));
+        if cohort.opened_at.is_some()
+            && old
+                .cohorts
+                .get(index)
+                .is_none_or(|was| was.opened_at.is_none())
+        {
+            let approval = cohort
+                .approved_by
+                .as_ref()
+                .map(|who| format!(", approved by {who}"))
+                .unwrap_or_default();
+            events.push(Event::normal(
+                "CohortOpened",
+                format!("opened the cohort {}{approval}", cohort.name),
+            ));
         }
     }
-    let waits = [&old, &new].map(|status| status.waiting_for.as_ref().map(|waiting| waiting.reason));
-    let needs_person = matches!(waits[1], Some(WaitReason::Approval | WaitReason::Resume | WaitReason::Lock));
-    if ready
-        .is_some_and(|ready| ready.reason == "InvalidSpec" && !old.conditions.iter().any(|was| was.message == summary))
-    {
+    let waits =
+        [&old, &new].map(|status| status.waiting_for.as_ref().map(|waiting| waiting.reason));
+    let needs_person = matches!(
+        waits[1],
+        Some(WaitReason::Approval | WaitReason::Resume | WaitReason::Lock)
+    );
+    if ready.is_some_and(|ready| {
+        ready.reason == "InvalidSpec" && !old.conditions.iter().any(|was| was.message == summary)
+    }) {
         events.push(Event::warning("InvalidSpec", summary));
     } else if needs_person && waits[0] != waits[1] {
         events.push(Event::normal("Waiting", summary));
@@ -92,24 +129,42 @@ pub fn of_run(before: &RevisionRollout, after: &RevisionRollout) -> Vec<Event> {
 /// What a claim's owner is told when its promotion reaches this phase.
 pub fn of_promotion(promotion: &ClaimPromotion) -> Option<Event> {
     let (spec, status) = (&promotion.spec, promotion.status.as_ref()?);
-    let (run, target, reason, message) = (&spec.rollout.name, &spec.target, &status.reason, &status.message);
+    let (run, target, reason, message) = (
+        &spec.rollout.name,
+        &spec.target,
+        &status.reason,
+        &status.message,
+    );
     Some(match status.phase {
         PromotionPhase::Planned | PromotionPhase::Verifying => return None,
-        PromotionPhase::Moving => {
-            Event::normal("RevisionMoving", format!("the run {run} is moving it from {} to {target}", status.from))
-        }
+        PromotionPhase::Moving => Event::normal(
+            "RevisionMoving",
+            format!(
+                "the run {run} is moving it from {} to {target}",
+                status.from
+            ),
+        ),
         PromotionPhase::Verified => {
             status.started_at?;
-            Event::normal("RevisionVerified", format!("the run {run} verified it on {target}"))
+            Event::normal(
+                "RevisionVerified",
+                format!("the run {run} verified it on {target}"),
+            )
         }
-        PromotionPhase::Failed => {
-            Event::warning("RevisionFailed", format!("it failed on {target} in the run {run} ({reason}): {message}"))
-        }
+        PromotionPhase::Failed => Event::warning(
+            "RevisionFailed",
+            format!("it failed on {target} in the run {run} ({reason}): {message}"),
+        ),
         PromotionPhase::Held => {
             let command = remedy(status.hold_reason()?, &spec.claim, &target.name, run);
-            let advice = command.map(|command| format!(". To go ahead: {command}")).unwrap_or_default();
+            let advice = command
+                .map(|command| format!(". To go ahead: {command}"))
+                .unwrap_or_default();
             let why = format!("the run {run} to {target} leaves it ({reason}): {message}");
-            Event::warning("RevisionHeld", clip(&why, NOTE_BYTES.saturating_sub(advice.len())) + &advice)
+            Event::warning(
+                "RevisionHeld",
+                clip(&why, NOTE_BYTES.saturating_sub(advice.len())) + &advice,
+            )
         }
     })
 }

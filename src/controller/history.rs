@@ -16,23 +16,39 @@ pub async fn reconcile(context: &Context, composition: &str) -> Result<Next, Api
     // Taken before the runs are listed, so that no promotion's run can be too new for the list.
     let entries: Vec<Arc<Entry>> = context.cache.read(|state| {
         let all = state.tallies.values().flat_map(|tally| tally.entries());
-        all.filter(|entry| entry.composition == composition).cloned().collect()
+        all.filter(|entry| entry.composition == composition)
+            .cloned()
+            .collect()
     });
     let mut runs = context.live_runs().await?;
     runs.retain(|run| run.spec.composition == composition);
     let doomed: Vec<ObjectRef> = context.cache.read(|state| {
         expired(&runs, &entries, |claim| {
-            let is_unknown = |xrd| !crate::observe::catalog::Xrd::kinds(xrd).all(|kind| state.listed.contains(kind));
-            state.catalog.defining(&claim.kind()).is_some_and(is_unknown)
-                || state.roster.claim(claim).is_some_and(|found| found.reference().uid == claim.uid)
+            let is_unknown = |xrd| {
+                !crate::observe::catalog::Xrd::kinds(xrd).all(|kind| state.listed.contains(kind))
+            };
+            state
+                .catalog
+                .defining(&claim.kind())
+                .is_some_and(is_unknown)
+                || state
+                    .roster
+                    .claim(claim)
+                    .is_some_and(|found| found.reference().uid == claim.uid)
         })
     });
     for object in &doomed {
         context.writer.delete(object).await?;
         // A late answer can put back what the watch has reported gone, and then no event would remove it.
         if object.kind == "ClaimPromotion" {
-            context.cache.write(|state| state.forget_same_promotion(object));
+            context
+                .cache
+                .write(|state| state.forget_same_promotion(object));
         }
     }
-    Ok(if entries.is_empty() { Next::Done } else { Next::After(EVERY) })
+    Ok(if entries.is_empty() {
+        Next::Done
+    } else {
+        Next::After(EVERY)
+    })
 }

@@ -32,7 +32,11 @@ pub struct Election {
 type Sighting = Option<(Option<String>, Instant)>;
 
 impl Election {
-    pub fn new<C: Reader + Writer + 'static>(cluster: Arc<C>, namespace: &str, duration: Duration) -> Self {
+    pub fn new<C: Reader + Writer + 'static>(
+        cluster: Arc<C>,
+        namespace: &str,
+        duration: Duration,
+    ) -> Self {
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "revroll".to_owned());
         let identity = format!("{host}_{:08x}", rand::random::<u32>());
         Self {
@@ -93,10 +97,21 @@ impl Election {
     /// Lets another process lead at once.
     pub async fn resign(&self) -> Result<(), ApiError> {
         self.set_term(None);
-        let Some(mut lease) = self.reader.get_typed::<Lease>(Some(&self.namespace), LEADER_LEASE).await? else {
+        let Some(mut lease) = self
+            .reader
+            .get_typed::<Lease>(Some(&self.namespace), LEADER_LEASE)
+            .await?
+        else {
             return Ok(());
         };
-        if lease.spec.get_or_insert_default().holder_identity.take().as_ref() == Some(&self.identity) {
+        if lease
+            .spec
+            .get_or_insert_default()
+            .holder_identity
+            .take()
+            .as_ref()
+            == Some(&self.identity)
+        {
             self.writer.replace(&Object::from_typed(&lease)).await?;
         }
         Ok(())
@@ -105,33 +120,53 @@ impl Election {
     async fn try_once(&self, sighting: &mut Sighting) -> Result<bool, ApiError> {
         // The term counts from before the request, and ends well before anyone else may take over.
         let term = Instant::now() + self.duration * 2 / 3;
-        let stored = self.reader.get_typed::<Lease>(Some(&self.namespace), LEADER_LEASE).await?;
+        let stored = self
+            .reader
+            .get_typed::<Lease>(Some(&self.namespace), LEADER_LEASE)
+            .await?;
         let metadata = ObjectMeta {
             name: Some(LEADER_LEASE.into()),
             namespace: Some(self.namespace.clone()),
             ..Default::default()
         };
-        let mut lease = stored.unwrap_or(Lease { metadata, spec: None });
+        let mut lease = stored.unwrap_or(Lease {
+            metadata,
+            spec: None,
+        });
         let version = lease.metadata.resource_version.clone();
         let spec = lease.spec.get_or_insert_default();
         let now = Some(MicroTime(Timestamp::now()));
         if spec.holder_identity.as_ref() != Some(&self.identity) {
-            let since =
-                sighting.take().filter(|(seen, _)| *seen == version).map_or_else(Instant::now, |(_, since)| since);
+            let since = sighting
+                .take()
+                .filter(|(seen, _)| *seen == version)
+                .map_or_else(Instant::now, |(_, since)| since);
             *sighting = Some((version.clone(), since));
-            let lasts =
-                spec.lease_duration_seconds.and_then(|seconds| seconds.try_into().ok()).map(Duration::from_secs);
-            let is_taken = spec.holder_identity.as_ref().is_some_and(|holder| !holder.is_empty());
+            let lasts = spec
+                .lease_duration_seconds
+                .and_then(|seconds| seconds.try_into().ok())
+                .map(Duration::from_secs);
+            let is_taken = spec
+                .holder_identity
+                .as_ref()
+                .is_some_and(|holder| !holder.is_empty());
             if is_taken && since.elapsed() < lasts.unwrap_or(self.duration) {
                 return Ok(false);
             }
-            spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(1)));
+            spec.lease_transitions = Some(
+                spec.lease_transitions
+                    .map_or(0, |count| count.saturating_add(1)),
+            );
             (spec.holder_identity, spec.acquire_time) = (Some(self.identity.clone()), now.clone());
         }
         spec.renew_time = now;
         spec.lease_duration_seconds = self.duration.as_millis().div_ceil(1000).try_into().ok();
         let lease = Object::from_typed(&lease);
-        if version.is_some() { self.writer.replace(&lease).await } else { self.writer.create(&lease).await }?;
+        if version.is_some() {
+            self.writer.replace(&lease).await
+        } else {
+            self.writer.create(&lease).await
+        }?;
         self.set_term(Some(term));
         Ok(true)
     }

@@ -18,8 +18,13 @@ const HOLDER_UID: &str = "revroll.dev/holder-uid";
 pub struct Lock(Object);
 
 impl Lock {
-    pub async fn read(reader: &dyn Reader, namespace: &str, composition: &str) -> Result<Self, ApiError> {
-        let lease = Kind::of::<Lease>().named(Some(namespace), &format!("revroll-lock-{composition}"));
+    pub async fn read(
+        reader: &dyn Reader,
+        namespace: &str,
+        composition: &str,
+    ) -> Result<Self, ApiError> {
+        let lease =
+            Kind::of::<Lease>().named(Some(namespace), &format!("revroll-lock-{composition}"));
         Ok(Self(reader.get(&lease).await?.unwrap_or_else(|| {
             Object(json!({
                 "apiVersion": lease.api_version,
@@ -31,11 +36,18 @@ impl Lock {
 
     pub fn holder(&self) -> Option<RunRef> {
         let uid = self.0.annotation(HOLDER_UID).unwrap_or_default().to_owned();
-        Some(RunRef { name: self.0.text("/spec/holderIdentity")?.to_owned(), uid })
+        Some(RunRef {
+            name: self.0.text("/spec/holderIdentity")?.to_owned(),
+            uid,
+        })
     }
 
     /// Gives the lock to `holder`, or to nobody.
-    pub async fn hand_to(self, writer: &dyn Writer, holder: Option<&RunRef>) -> Result<(), ApiError> {
+    pub async fn hand_to(
+        self,
+        writer: &dyn Writer,
+        holder: Option<&RunRef>,
+    ) -> Result<(), ApiError> {
         let (name, uid) = (holder.map(|run| &run.name), holder.map(|run| &run.uid));
         self.write(writer, &json!({"metadata": {"annotations": {HOLDER_UID: uid}}, "spec": {"holderIdentity": name}}))
             .await
@@ -43,22 +55,39 @@ impl Lock {
 
     /// Keeps the holder, and makes any earlier write on behalf of `run` fail.
     pub async fn fence(self, writer: &dyn Writer, run: &RunRef) -> Result<(), ApiError> {
-        self.write(writer, &json!({"metadata": {"annotations": {names::CALLED_OFF: run.uid}}})).await
+        self.write(
+            writer,
+            &json!({"metadata": {"annotations": {names::CALLED_OFF: run.uid}}}),
+        )
+        .await
     }
 
     async fn write(self, writer: &dyn Writer, patch: &Value) -> Result<(), ApiError> {
         let mut lease = self.0;
         json_patch::merge(&mut lease.0, patch);
-        if lease.resource_version().is_empty() { writer.create(&lease).await } else { writer.replace(&lease).await }
-            .map(drop)
+        if lease.resource_version().is_empty() {
+            writer.create(&lease).await
+        } else {
+            writer.replace(&lease).await
+        }
+        .map(drop)
     }
 }
 
 /// Releases the lock that a deleted run of this name left behind. False if there is none.
 /// Call it only after finding that no such run exists.
-pub async fn release_abandoned(reader: &dyn Reader, writer: &dyn Writer, run_name: &str) -> Result<bool, ApiError> {
+pub async fn release_abandoned(
+    reader: &dyn Reader,
+    writer: &dyn Writer,
+    run_name: &str,
+) -> Result<bool, ApiError> {
     let mut released = false;
-    for lock in reader.list(&Kind::of::<Lease>(), None, names::LOCK_LABEL).await?.into_iter().map(Lock) {
+    for lock in reader
+        .list(&Kind::of::<Lease>(), None, names::LOCK_LABEL)
+        .await?
+        .into_iter()
+        .map(Lock)
+    {
         if lock.holder().is_some_and(|holder| holder.name == run_name) {
             lock.hand_to(writer, None).await?;
             released = true;

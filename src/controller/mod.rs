@@ -40,13 +40,26 @@ pub struct Memory {
 }
 
 /// One pass over one piece of work.
-pub async fn reconcile(context: &Context, key: &Key, memory: &mut Memory) -> Result<Next, ApiError> {
+pub async fn reconcile(
+    context: &Context,
+    key: &Key,
+    memory: &mut Memory,
+) -> Result<Next, ApiError> {
     let began = Instant::now();
     let result = match key {
         Key::Run(name) => Box::pin(rollout::reconcile(context, name, &mut memory.run)).await,
-        Key::Promotion(name) => Box::pin(promotion::reconcile(context, name, &mut memory.promotion)).await,
+        Key::Promotion(name) => {
+            Box::pin(promotion::reconcile(context, name, &mut memory.promotion)).await
+        }
         Key::Policy(name) => Box::pin(policy::reconcile(context, name, &mut memory.policy)).await,
-        Key::Fleet(name) => Box::pin(fleet::reconcile(context, name, memory.fleet.get_or_insert_default())).await,
+        Key::Fleet(name) => {
+            Box::pin(fleet::reconcile(
+                context,
+                name,
+                memory.fleet.get_or_insert_default(),
+            ))
+            .await
+        }
         Key::History(composition) => history::reconcile(context, composition).await,
     };
     // Losing a compare-and-swap is how concurrent edits are meant to go.
@@ -54,16 +67,23 @@ pub async fn reconcile(context: &Context, key: &Key, memory: &mut Memory) -> Res
     if let Some(error) = failure {
         tracing::warn!(?key, %error, "a pass failed, and will be retried");
     }
-    context.telemetry.reconciled(key.reconciler(), began.elapsed(), failure.is_none());
+    context
+        .telemetry
+        .reconciled(key.reconciler(), began.elapsed(), failure.is_none());
     result
 }
 
 /// The guarded patch that adds or removes revroll's finalizer, unless that is done.
-fn finalizer_patch(metadata: &kube::core::ObjectMeta, is_wanted: bool) -> Option<serde_json::Value> {
+fn finalizer_patch(
+    metadata: &kube::core::ObjectMeta,
+    is_wanted: bool,
+) -> Option<serde_json::Value> {
     let old = || metadata.finalizers.iter().flatten().map(String::as_str);
-    let finalizers: Vec<&str> = old().filter(|name| *name != FINALIZER).chain(is_wanted.then_some(FINALIZER)).collect();
-    let patch =
-        serde_json::json!({"metadata": {"resourceVersion": metadata.resource_version, "finalizers": finalizers}});
+    let finalizers: Vec<&str> = old()
+        .filter(|name| *name != FINALIZER)
+        .chain(is_wanted.then_some(FINALIZER))
+        .collect();
+    let patch = serde_json::json!({"metadata": {"resourceVersion": metadata.resource_version, "finalizers": finalizers}});
     (old().any(|name| name == FINALIZER) != is_wanted).then_some(patch)
 }
 
@@ -71,18 +91,31 @@ fn finalizer_patch(metadata: &kube::core::ObjectMeta, is_wanted: bool) -> Option
 pub async fn lead(context: Arc<Context>, cluster: Arc<LiveCluster>) {
     let listed = Arc::new(Notify::new());
     let work = async {
-        let is_listed = |kinds: &[_]| context.cache.read(|state| kinds.iter().all(|kind| state.listed.contains(kind)));
+        let is_listed = |kinds: &[_]| {
+            context
+                .cache
+                .read(|state| kinds.iter().all(|kind| state.listed.contains(kind)))
+        };
         while !is_listed(&fixed_kinds()) {
             listed.notified().await;
         }
         // A kind that cannot be listed must not hold up the runs of all the others.
-        let defined: Vec<_> = context.cache.catalog().xrds.iter().flat_map(|xrd| xrd.kinds().cloned()).collect();
+        let defined: Vec<_> = context
+            .cache
+            .catalog()
+            .xrds
+            .iter()
+            .flat_map(|xrd| xrd.kinds().cloned())
+            .collect();
         let all_listed = async {
             while !is_listed(&defined) {
                 listed.notified().await;
             }
         };
-        if tokio::time::timeout(std::time::Duration::from_secs(20), all_listed).await.is_err() {
+        if tokio::time::timeout(std::time::Duration::from_secs(20), all_listed)
+            .await
+            .is_err()
+        {
             tracing::warn!("starting before every claim kind is listed");
         }
         queue::serve(&context.wakeups, |key, mut memory: Memory| {
@@ -94,5 +127,9 @@ pub async fn lead(context: Arc<Context>, cluster: Arc<LiveCluster>) {
         })
         .await;
     };
-    tokio::join!(watch::watch_all(&context, &cluster, &listed), composed::watch_all(&context, &cluster), work);
+    tokio::join!(
+        watch::watch_all(&context, &cluster, &listed),
+        composed::watch_all(&context, &cluster),
+        work
+    );
 }

@@ -68,7 +68,10 @@ pub struct Wakeups {
 
 impl Wakeups {
     pub fn wake(&self, keys: impl IntoIterator<Item = Key>) {
-        self.keys.lock().unwrap_or_else(PoisonError::into_inner).extend(keys);
+        self.keys
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .extend(keys);
         self.bell.notify_one();
     }
 
@@ -112,7 +115,9 @@ where
     loop {
         wakeups.take().into_iter().for_each(|key| queue.wake(key));
         while let Some((key, memory)) = queue.next_due() {
-            queue.running.insert(tasks.spawn(reconcile(key.clone(), memory)).id(), key);
+            queue
+                .running
+                .insert(tasks.spawn(reconcile(key.clone(), memory)).id(), key);
         }
         let alarm = queue.timers.first().map(|(at, _)| *at);
         tokio::select! {
@@ -135,16 +140,33 @@ impl<M: Default> Queue<M> {
             self.timers.remove(&(at, key.clone()));
         }
         if !std::mem::replace(&mut slot.is_busy, true) {
-            if matches!(key, Key::Promotion(_)) { &mut self.promotions } else { &mut self.others }.push_back(key);
+            if matches!(key, Key::Promotion(_)) {
+                &mut self.promotions
+            } else {
+                &mut self.others
+            }
+            .push_back(key);
         }
     }
 
     fn next_due(&mut self) -> Option<(Key, M)> {
-        while let Some((_, key)) = self.timers.first().filter(|(at, _)| *at <= Instant::now()).cloned() {
+        while let Some((_, key)) = self
+            .timers
+            .first()
+            .filter(|(at, _)| *at <= Instant::now())
+            .cloned()
+        {
             self.wake(key);
         }
-        let busy = self.running.values().filter(|key| matches!(key, Key::Promotion(_))).count();
-        let key = self.others.pop_front().or_else(|| self.promotions.pop_front_if(|_| busy < PROMOTIONS_AT_ONCE))?;
+        let busy = self
+            .running
+            .values()
+            .filter(|key| matches!(key, Key::Promotion(_)))
+            .count();
+        let key = self
+            .others
+            .pop_front()
+            .or_else(|| self.promotions.pop_front_if(|_| busy < PROMOTIONS_AT_ONCE))?;
         let slot = self.slots.get_mut(&key)?;
         slot.is_woken = false;
         Some((key, std::mem::take(&mut slot.memory)))
@@ -152,8 +174,18 @@ impl<M: Default> Queue<M> {
 
     /// `next` is `None` after a failure.
     fn finish(&mut self, task: Id, memory: M, next: Option<Next>) {
-        let Some((key, old)) = self.running.remove(&task).and_then(|key| self.slots.remove_entry(&key)) else { return };
-        let failures = if next.is_some() { 0 } else { old.failures.saturating_add(1) };
+        let Some((key, old)) = self
+            .running
+            .remove(&task)
+            .and_then(|key| self.slots.remove_entry(&key))
+        else {
+            return;
+        };
+        let failures = if next.is_some() {
+            0
+        } else {
+            old.failures.saturating_add(1)
+        };
         let pause = match next {
             Some(_) if old.is_woken => Duration::ZERO,
             Some(Next::Done) => return,
@@ -162,11 +194,22 @@ impl<M: Default> Queue<M> {
         };
         let at = Instant::now() + pause.min(Duration::from_secs(3600));
         self.timers.insert((at, key.clone()));
-        self.slots.insert(key, Slot { memory, failures, timer: Some(at), is_busy: false, is_woken: false });
+        self.slots.insert(
+            key,
+            Slot {
+                memory,
+                failures,
+                timer: Some(at),
+                is_busy: false,
+                is_woken: false,
+            },
+        );
     }
 }
 
 pub(super) fn backoff(failures: u32) -> Duration {
-    let ceiling = FIRST_RETRY.saturating_mul(2_u32.saturating_pow(failures)).min(LONGEST_RETRY);
+    let ceiling = FIRST_RETRY
+        .saturating_mul(2_u32.saturating_pow(failures))
+        .min(LONGEST_RETRY);
     ceiling.mul_f64(rand::random_range(0.5..1.0))
 }

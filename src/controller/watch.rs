@@ -29,8 +29,10 @@ use crate::{
 const QUIET_RETRIES: u32 = 6;
 /// Keeps a proxy that ends every watch at once from causing a flood.
 pub(super) const BETWEEN_WATCHES: Duration = Duration::from_millis(250);
-const WITHOUT_MANAGERS: Outline =
-    Outline::Trimmed(&[("metadata", Outline::Trimmed(&[("managedFields", Outline::Nothing)]))]);
+const WITHOUT_MANAGERS: Outline = Outline::Trimmed(&[(
+    "metadata",
+    Outline::Trimmed(&[("managedFields", Outline::Nothing)]),
+)]);
 
 struct Watcher {
     context: Arc<Context>,
@@ -51,16 +53,33 @@ pub async fn watch_all(context: &Arc<Context>, cluster: &Arc<LiveCluster>, liste
     let mut watches: BTreeMap<Kind, (Option<Xrd>, AbortOnDropHandle<()>)> = BTreeMap::new();
     loop {
         let catalog = context.cache.catalog();
-        let defined = catalog.xrds.iter().flat_map(|xrd| xrd.kinds().map(move |kind| (kind.clone(), Some(xrd))));
-        let wanted: BTreeMap<Kind, Option<&Xrd>> =
-            fixed_kinds().into_iter().map(|kind| (kind, None)).chain(defined).collect();
+        let defined = catalog
+            .xrds
+            .iter()
+            .flat_map(|xrd| xrd.kinds().map(move |kind| (kind.clone(), Some(xrd))));
+        let wanted: BTreeMap<Kind, Option<&Xrd>> = fixed_kinds()
+            .into_iter()
+            .map(|kind| (kind, None))
+            .chain(defined)
+            .collect();
         watches.retain(|kind, (xrd, _)| wanted.get(kind) == Some(&xrd.as_ref()));
         for (kind, xrd) in wanted {
             watches.entry(kind.clone()).or_insert_with(|| {
                 let changed = (kind == xrd_kind()).then(|| redefined.clone());
                 let (context, cluster, listed) = (context.clone(), cluster.clone(), listed.clone());
-                let watcher = Watcher { context, cluster, kind, listed, changed, version: None, failures: 0 };
-                (xrd.cloned(), AbortOnDropHandle::new(tokio::spawn(watcher.run())))
+                let watcher = Watcher {
+                    context,
+                    cluster,
+                    kind,
+                    listed,
+                    changed,
+                    version: None,
+                    failures: 0,
+                };
+                (
+                    xrd.cloned(),
+                    AbortOnDropHandle::new(tokio::spawn(watcher.run())),
+                )
             });
         }
         redefined.notified().await;
@@ -75,13 +94,16 @@ impl Watcher {
                 continue;
             };
             self.failures = self.failures.saturating_add(1);
-            let is_new = matches!(error, ApiError::UnknownKind(_)) && self.failures <= QUIET_RETRIES;
+            let is_new =
+                matches!(error, ApiError::UnknownKind(_)) && self.failures <= QUIET_RETRIES;
             if !is_new && error.code() != Some(410) {
                 tracing::warn!(kind = %self.kind, %error, "a watch failed, and will be retried");
             }
             // Only a lost connection or a busy server leaves the version good to continue from.
-            if !matches!(error, ApiError::Unavailable(_) | ApiError::Refused { code: 429, .. })
-                || self.failures > QUIET_RETRIES
+            if !matches!(
+                error,
+                ApiError::Unavailable(_) | ApiError::Refused { code: 429, .. }
+            ) || self.failures > QUIET_RETRIES
             {
                 self.version = None;
             }
@@ -95,7 +117,10 @@ impl Watcher {
             Some(version) => version,
             None => self.list().await?,
         };
-        let mut events = self.cluster.watch::<Object>(&self.kind, &version, Detail::Whole).await?;
+        let mut events = self
+            .cluster
+            .watch::<Object>(&self.kind, &version, Detail::Whole)
+            .await?;
         while let Some(event) = events.try_next().await? {
             let context = &self.context;
             self.version = Some(match event {
@@ -104,7 +129,9 @@ impl Watcher {
                     object.resource_version().to_owned()
                 }
                 WatchEvent::Deleted(object) => {
-                    context.wakeups.wake(context.cache.write(|state| state.observe_deletion(&object)));
+                    context
+                        .wakeups
+                        .wake(context.cache.write(|state| state.observe_deletion(&object)));
                     object.resource_version().to_owned()
                 }
                 WatchEvent::Bookmark(mark) => mark.metadata.resource_version,
@@ -123,9 +150,20 @@ impl Watcher {
             seen.insert(object.reference().to_string());
             context.remember(&object);
         };
-        let outline = if fixed_kinds().contains(&self.kind) { WITHOUT_MANAGERS } else { facet::OUTLINE };
-        let version = self.cluster.list_into(&self.kind, None, "", outline, &mut visit).await?;
-        context.wakeups.wake(context.cache.write(|state| state.relisted(&self.kind, &seen)));
+        let outline = if fixed_kinds().contains(&self.kind) {
+            WITHOUT_MANAGERS
+        } else {
+            facet::OUTLINE
+        };
+        let version = self
+            .cluster
+            .list_into(&self.kind, None, "", outline, &mut visit)
+            .await?;
+        context.wakeups.wake(
+            context
+                .cache
+                .write(|state| state.relisted(&self.kind, &seen)),
+        );
         self.listed.notify_one();
         self.changed.iter().for_each(|changed| changed.notify_one());
         Ok(self.version.insert(version).clone())

@@ -29,19 +29,41 @@ pub fn problems(diff: &ProviderDiff, field: &str) -> Vec<Problem> {
     let of_entry = |(index, entry)| {
         entry_problems(entry)
             .into_iter()
-            .map(move |(part, message)| Problem::new(format!("{field}.allow[{index}]{part}"), message))
+            .map(move |(part, message)| {
+                Problem::new(format!("{field}.allow[{index}]{part}"), message)
+            })
     };
-    diff.allow.iter().flatten().enumerate().flat_map(of_entry).collect()
+    diff.allow
+        .iter()
+        .flatten()
+        .enumerate()
+        .flat_map(of_entry)
+        .collect()
 }
 
 fn entry_problems(entry: &Allow) -> Vec<(&'static str, String)> {
     let path = entry.path.as_ref().map(|path| path.parse::<FieldPath>());
-    let lacks_root = |path: &FieldPath| path.is_under(&["forProvider"]) || path.is_under(&["atProvider"]);
-    let is_claim = |name: &String| name.split('/').count() <= 2 && name.split('/').all(|part| !part.is_empty());
+    let lacks_root =
+        |path: &FieldPath| path.is_under(&["forProvider"]) || path.is_under(&["atProvider"]);
+    let is_claim = |name: &String| {
+        name.split('/').count() <= 2 && name.split('/').all(|part| !part.is_empty())
+    };
     let checks = [
-        (*entry == Allow::default(), "", "is empty; name a resource, kind, path or action"),
-        (entry.resource.as_deref() == Some(""), ".resource", "is empty; leave it out to match any resource"),
-        (entry.kind.as_deref() == Some(""), ".kind", "is empty; leave it out to match any kind"),
+        (
+            *entry == Allow::default(),
+            "",
+            "is empty; name a resource, kind, path or action",
+        ),
+        (
+            entry.resource.as_deref() == Some(""),
+            ".resource",
+            "is empty; leave it out to match any resource",
+        ),
+        (
+            entry.kind.as_deref() == Some(""),
+            ".kind",
+            "is empty; leave it out to match any kind",
+        ),
         (
             path.iter().flatten().any(lacks_root),
             ".path",
@@ -53,11 +75,27 @@ fn entry_problems(entry: &Allow) -> Vec<(&'static str, String)> {
             "goes only with the action Update",
         ),
         (entry.to.is_some() && path.is_none(), ".to", "needs a path"),
-        (entry.claims.as_ref().is_some_and(Vec::is_empty), ".claims", "is empty; leave it out to match every claim"),
-        (!entry.claims.iter().flatten().all(is_claim), ".claims", "must each be namespace/name, or a name"),
+        (
+            entry.claims.as_ref().is_some_and(Vec::is_empty),
+            ".claims",
+            "is empty; leave it out to match every claim",
+        ),
+        (
+            !entry.claims.iter().flatten().all(is_claim),
+            ".claims",
+            "must each be namespace/name, or a name",
+        ),
     ];
-    let failed = checks.into_iter().filter(|(fails, ..)| *fails).map(|(_, part, message)| (part, message.to_owned()));
-    failed.chain(path.and_then(Result::err).map(|error| (".path", error.to_string()))).collect()
+    let failed = checks
+        .into_iter()
+        .filter(|(fails, ..)| *fails)
+        .map(|(_, part, message)| (part, message.to_owned()));
+    failed
+        .chain(
+            path.and_then(Result::err)
+                .map(|error| (".path", error.to_string())),
+        )
+        .collect()
 }
 
 /// One `providerDiff` gate, for one claim.
@@ -71,29 +109,59 @@ pub struct DiffGate<'a> {
 
 impl<'a> DiffGate<'a> {
     /// The `providerDiff` gates among `gates`, or the default one.
-    pub fn among(gates: &'a [Gate], claim: &ObjectRef, undoes: Option<&'a PlanRecord>) -> Vec<Self> {
+    pub fn among(
+        gates: &'a [Gate],
+        claim: &ObjectRef,
+        undoes: Option<&'a PlanRecord>,
+    ) -> Vec<Self> {
         let claim = claim.to_string();
-        let is_for_claim = |entry: &&Allow| entry.claims.as_ref().is_none_or(|claims| claims.contains(&claim));
+        let is_for_claim = |entry: &&Allow| {
+            entry
+                .claims
+                .as_ref()
+                .is_none_or(|claims| claims.contains(&claim))
+        };
         let listed = gates.iter().filter_map(|gate| {
-            let allow =
-                gate.provider_diff.as_ref()?.allow.as_ref().map(|list| list.iter().filter(is_for_claim).collect());
-            Some(Self { name: &gate.name, is_advisory: gate.advisory, allow, undoes })
+            let allow = gate
+                .provider_diff
+                .as_ref()?
+                .allow
+                .as_ref()
+                .map(|list| list.iter().filter(is_for_claim).collect());
+            Some(Self {
+                name: &gate.name,
+                is_advisory: gate.advisory,
+                allow,
+                undoes,
+            })
         });
         let listed: Vec<Self> = listed.collect();
         if listed.is_empty() {
-            vec![Self { name: DEFAULT_GATE, is_advisory: false, allow: None, undoes }]
+            vec![Self {
+                name: DEFAULT_GATE,
+                is_advisory: false,
+                allow: None,
+                undoes,
+            }]
         } else {
             listed
         }
     }
 
     fn lists(&self, change: &Change) -> bool {
-        let entries: Vec<&Allow> =
-            self.allow.iter().flatten().copied().filter(|entry| is_about(entry, change)).collect();
+        let entries: Vec<&Allow> = self
+            .allow
+            .iter()
+            .flatten()
+            .copied()
+            .filter(|entry| is_about(entry, change))
+            .collect();
         let Ok(path) = change.path.parse::<FieldPath>() else {
             return entries.iter().any(|entry| entry.path.is_none());
         };
-        let covered = |path: &FieldPath, to: Option<&Value>| entries.iter().any(|entry| covers(entry, path, to));
+        let covered = |path: &FieldPath, to: Option<&Value>| {
+            entries.iter().any(|entry| covers(entry, path, to))
+        };
         // A map that appears or goes whole is also allowed by entries for each field in it.
         let fields = change
             .to
@@ -104,7 +172,9 @@ impl<'a> DiffGate<'a> {
         covered(&path, change.to.as_ref())
             || fields.is_some_and(|fields| {
                 !fields.is_empty()
-                    && fields.iter().all(|(path, value)| covered(path, change.to.as_ref().and(Some(value))))
+                    && fields
+                        .iter()
+                        .all(|(path, value)| covered(path, change.to.as_ref().and(Some(value))))
             })
     }
 
@@ -115,33 +185,57 @@ impl<'a> DiffGate<'a> {
     }
 
     fn refuses(&self, changes: &[Change]) -> Option<Trouble> {
-        let mut refused: Vec<(Reason, &Change)> =
-            changes.iter().filter(|change| !self.allows(change)).map(|change| (why_refused(change), change)).collect();
+        let mut refused: Vec<(Reason, &Change)> = changes
+            .iter()
+            .filter(|change| !self.allows(change))
+            .map(|change| (why_refused(change), change))
+            .collect();
         refused.sort_by_key(|(reason, _)| *reason as u8);
         let (reason, first) = refused.first()?;
-        let path = if first.path.is_empty() { String::new() } else { format!(", path: \"{}\"", first.path) };
+        let path = if first.path.is_empty() {
+            String::new()
+        } else {
+            format!(", path: \"{}\"", first.path)
+        };
         let action = if first.is_destructive() || path.is_empty() {
             format!(", action: {}", first.action)
         } else {
             String::new()
         };
-        let all = listing(refused.iter().map(|(_, change)| change.to_string()).collect());
+        let all = listing(
+            refused
+                .iter()
+                .map(|(_, change)| change.to_string())
+                .collect(),
+        );
         Some(Trouble::new(
             reason,
-            format!("{all}. If that is intended, allow {{resource: {}{path}{action}}}", first.resource),
+            format!(
+                "{all}. If that is intended, allow {{resource: {}{path}{action}}}",
+                first.resource
+            ),
         ))
     }
 
     /// The verdict on a move that has converged. Only an entry of the list excuses a change that was not planned.
     pub fn record(&self, plan: &PlanRecord, unplanned: &[Change], now: Timestamp) -> GateRecord {
-        let is_later_stage =
-            |change: &Change| plan.open_ended && change.action == Action::Create && self.allows(change);
-        let unexpected: Vec<&Change> =
-            unplanned.iter().filter(|change| !self.lists(change) && !is_later_stage(change)).collect();
-        let advised = self.is_advisory.then(|| self.refuses(&plan.changes)).flatten();
+        let is_later_stage = |change: &Change| {
+            plan.open_ended && change.action == Action::Create && self.allows(change)
+        };
+        let unexpected: Vec<&Change> = unplanned
+            .iter()
+            .filter(|change| !self.lists(change) && !is_later_stage(change))
+            .collect();
+        let advised = self
+            .is_advisory
+            .then(|| self.refuses(&plan.changes))
+            .flatten();
         let unexpected = (!unexpected.is_empty()).then(|| {
             let all = listing(unexpected.into_iter().map(unplanned_sentence).collect());
-            Trouble::new(Reason::UnexpectedDiff, format!("the plan did not predict this: {all}"))
+            Trouble::new(
+                Reason::UnexpectedDiff,
+                format!("the plan did not predict this: {all}"),
+            )
         });
         let (outcome, Trouble { reason, message }) = match unexpected.or(advised) {
             Some(trouble) => (Outcome::Failed, trouble),
@@ -160,39 +254,70 @@ impl<'a> DiffGate<'a> {
     /// What a record of this gate means for the claim.
     pub fn objection(&self, record: &GateRecord) -> Option<Objection> {
         let fails = !self.is_advisory && record.outcome == Some(Outcome::Failed);
-        fails.then(|| Objection { gate: record.name.clone(), trouble: Trouble::new(&record.reason, &record.message) })
+        fails.then(|| Objection {
+            gate: record.name.clone(),
+            trouble: Trouble::new(&record.reason, &record.message),
+        })
     }
 }
 
 /// The first objection of these gates to a plan. A target that cannot be composed stops even an advisory gate.
-pub fn judge(gates: &[DiffGate<'_>], changes: &[Change], unrenderable: Option<&Objection>) -> Option<Objection> {
+pub fn judge(
+    gates: &[DiffGate<'_>],
+    changes: &[Change],
+    unrenderable: Option<&Objection>,
+) -> Option<Objection> {
     let mut binding = gates.iter().filter(|gate| !gate.is_advisory);
     if let Some(objection) = unrenderable {
         let gate = binding.next().map_or(DEFAULT_GATE, |gate| gate.name);
-        return Some(Objection { gate: gate.to_owned(), ..objection.clone() });
+        return Some(Objection {
+            gate: gate.to_owned(),
+            ..objection.clone()
+        });
     }
-    binding.find_map(|gate| Some(Objection { gate: gate.name.to_owned(), trouble: gate.refuses(changes)? }))
+    binding.find_map(|gate| {
+        Some(Objection {
+            gate: gate.name.to_owned(),
+            trouble: gate.refuses(changes)?,
+        })
+    })
 }
 
 fn is_about(entry: &Allow, change: &Change) -> bool {
-    entry.resource.as_ref().is_none_or(|resource| glob(resource, &change.resource))
+    entry
+        .resource
+        .as_ref()
+        .is_none_or(|resource| glob(resource, &change.resource))
+        && entry.kind.as_ref().is_none_or(|kind| {
+            *kind == change.kind || *kind == format!("{}.{}", change.kind, change.group)
+        })
         && entry
-            .kind
-            .as_ref()
-            .is_none_or(|kind| *kind == change.kind || *kind == format!("{}.{}", change.kind, change.group))
-        && entry.action.map_or(!change.is_destructive(), |action| action == change.action)
+            .action
+            .map_or(!change.is_destructive(), |action| action == change.action)
 }
 
 fn covers(entry: &Allow, path: &FieldPath, to: Option<&Value>) -> bool {
-    let Some(allowed) = &entry.path else { return true };
-    let Some(rest) = allowed.parse().ok().and_then(|allowed| path.below(&allowed)) else { return false };
+    let Some(allowed) = &entry.path else {
+        return true;
+    };
+    let Some(rest) = allowed
+        .parse()
+        .ok()
+        .and_then(|allowed| path.below(&allowed))
+    else {
+        return false;
+    };
     // YAML reads `to: 16` as a number, though a version is a string.
-    let is_same =
-        |wanted: &Value, to: &Value| wanted == to || (!wanted.is_string() && to.as_str() == Some(&wanted.to_string()));
-    entry.to.as_ref().is_none_or(|wanted| match (FieldPath(rest.to_vec()).get(wanted), to) {
-        (Some(wanted), Some(to)) => is_same(wanted, to),
-        (wanted, to) => wanted == to,
-    })
+    let is_same = |wanted: &Value, to: &Value| {
+        wanted == to || (!wanted.is_string() && to.as_str() == Some(&wanted.to_string()))
+    };
+    entry
+        .to
+        .as_ref()
+        .is_none_or(|wanted| match (FieldPath(rest.to_vec()).get(wanted), to) {
+            (Some(wanted), Some(to)) => is_same(wanted, to),
+            (wanted, to) => wanted == to,
+        })
 }
 
 fn why_refused(change: &Change) -> Reason {
@@ -215,15 +340,29 @@ fn unplanned_sentence(change: &Change) -> String {
         Action::Create => format!("{resource} ({}) was created", change.kind),
         Action::Replace => format!("{resource} ({}) was replaced", change.kind),
         Action::Delete => format!("{resource} is gone"),
-        Action::Update if path.is_empty() => format!("the Composition now gives {resource} other fields than planned"),
+        Action::Update if path.is_empty() => {
+            format!("the Composition now gives {resource} other fields than planned")
+        }
         Action::Update => format!("{resource} {path} changed to {}", shown(change.to.as_ref())),
     }
 }
 
 fn summary(plan: &PlanRecord) -> String {
-    let with = |evidence| plan.changes.iter().filter(|change| change.evidence == Some(evidence)).count();
-    let method = if plan.method == Method::ServerDryRun { "by a server dry run" } else { "read-only" };
-    let mut parts = vec![format!("{} as predicted {method}", counted(plan.count as usize, "change"))];
+    let with = |evidence| {
+        plan.changes
+            .iter()
+            .filter(|change| change.evidence == Some(evidence))
+            .count()
+    };
+    let method = if plan.method == Method::ServerDryRun {
+        "by a server dry run"
+    } else {
+        "read-only"
+    };
+    let mut parts = vec![format!(
+        "{} as predicted {method}",
+        counted(plan.count as usize, "change")
+    )];
     if plan.count > 0 {
         parts.push(format!(
             "{} observed, {} only acknowledged",
@@ -233,12 +372,18 @@ fn summary(plan: &PlanRecord) -> String {
     }
     let unlisted = (plan.count as usize).saturating_sub(plan.changes.len());
     if unlisted > 0 {
-        parts.push(format!("{unlisted} checked but not listed, for lack of room"));
+        parts.push(format!(
+            "{unlisted} checked but not listed, for lack of room"
+        ));
     }
     if plan.fingerprints_dropped {
         parts.push("too many resources to compare their other fields".to_owned());
     }
-    parts.extend(plan.not_restored.iter().map(|left| format!("not restored: {} {}", left.resource, left.message)));
+    parts.extend(
+        plan.not_restored
+            .iter()
+            .map(|left| format!("not restored: {} {}", left.resource, left.message)),
+    );
     parts.join("; ")
 }
 
@@ -250,8 +395,21 @@ mod tests {
     use crate::api::reference::Kind;
 
     fn change(action: Action, path: &str, to: Value) -> Change {
-        let (resource, kind, group) = ("instance".into(), "Instance".into(), "db.example.org".into());
-        Change { resource, kind, group, action, path: path.into(), to: Some(to), reversible: true, ..Change::default() }
+        let (resource, kind, group) = (
+            "instance".into(),
+            "Instance".into(),
+            "db.example.org".into(),
+        );
+        Change {
+            resource,
+            kind,
+            group,
+            action,
+            path: path.into(),
+            to: Some(to),
+            reversible: true,
+            ..Change::default()
+        }
     }
 
     fn update(path: &str, to: Value) -> Change {
@@ -260,7 +418,8 @@ mod tests {
 
     /// The reason for which a gate with this `providerDiff` stops the change of `shop/orders`.
     fn verdict(diff: Value, change: &Change) -> Option<String> {
-        let gates: [Gate; 1] = [serde_json::from_value(json!({"name": "diff", "providerDiff": diff})).unwrap()];
+        let gates: [Gate; 1] =
+            [serde_json::from_value(json!({"name": "diff", "providerDiff": diff})).unwrap()];
         let gates = DiffGate::among(&gates, &Kind::default().named(Some("shop"), "orders"), None);
         judge(&gates, std::slice::from_ref(change), None).map(|objection| objection.trouble.reason)
     }
@@ -269,50 +428,112 @@ mod tests {
     fn what_cannot_be_undone_passes_only_where_its_action_is_named() {
         let (delete, upgrade) = (
             change(Action::Delete, "", json!(null)),
-            Change { reversible: false, ..update("spec.version", json!("16")) },
+            Change {
+                reversible: false,
+                ..update("spec.version", json!("16"))
+            },
         );
         assert_eq!(verdict(json!({}), &update("spec.size", json!(2))), None);
-        assert_eq!(verdict(json!({}), &change(Action::Create, "", json!({}))), None);
+        assert_eq!(
+            verdict(json!({}), &change(Action::Create, "", json!({}))),
+            None
+        );
         for diff in [json!({}), json!({"allow": [{"resource": "instance"}]})] {
-            assert_eq!(verdict(diff.clone(), &delete).as_deref(), Some("DestructiveChange"));
-            assert_eq!(verdict(diff, &upgrade).as_deref(), Some("IrreversibleChange"));
+            assert_eq!(
+                verdict(diff.clone(), &delete).as_deref(),
+                Some("DestructiveChange")
+            );
+            assert_eq!(
+                verdict(diff, &upgrade).as_deref(),
+                Some("IrreversibleChange")
+            );
         }
-        assert_eq!(verdict(json!({"allow": [{"resource": "inst*", "action": "Delete"}]}), &delete), None);
-        assert_eq!(verdict(json!({"allow": [{"path": "spec.version", "action": "Update", "to": 16}]}), &upgrade), None);
+        assert_eq!(
+            verdict(
+                json!({"allow": [{"resource": "inst*", "action": "Delete"}]}),
+                &delete
+            ),
+            None
+        );
+        assert_eq!(
+            verdict(
+                json!({"allow": [{"path": "spec.version", "action": "Update", "to": 16}]}),
+                &upgrade
+            ),
+            None
+        );
     }
 
     #[test]
     fn with_a_list_every_given_field_of_an_entry_must_agree() {
         let cidr = update("spec.cidrs[1]", json!("b"));
         let cases = [
-            (json!({"kind": "Instance.db.example.org", "path": "spec.cidrs"}), true),
-            (json!({"path": "spec.cidrs", "to": ["a", "b"], "claims": ["shop/orders"]}), true),
+            (
+                json!({"kind": "Instance.db.example.org", "path": "spec.cidrs"}),
+                true,
+            ),
+            (
+                json!({"path": "spec.cidrs", "to": ["a", "b"], "claims": ["shop/orders"]}),
+                true,
+            ),
             (json!({"path": "spec.cidrs", "to": ["a", "c"]}), false),
             (json!({"path": "spec.cidr"}), false),
             (json!({"kind": "Bucket"}), false),
-            (json!({"resource": "instance", "claims": ["shop/carts"]}), false),
+            (
+                json!({"resource": "instance", "claims": ["shop/carts"]}),
+                false,
+            ),
         ];
         for (entry, passes) in cases {
-            assert_eq!(verdict(json!({"allow": [entry]}), &cidr).is_none(), passes, "{entry}");
+            assert_eq!(
+                verdict(json!({"allow": [entry]}), &cidr).is_none(),
+                passes,
+                "{entry}"
+            );
         }
-        assert_eq!(verdict(json!({"allow": []}), &cidr).as_deref(), Some("ChangeNotAllowed"));
+        assert_eq!(
+            verdict(json!({"allow": []}), &cidr).as_deref(),
+            Some("ChangeNotAllowed")
+        );
     }
 
     #[test]
     fn a_new_map_needs_an_entry_for_itself_or_for_each_field() {
         let diff = json!({"allow": [{"path": "spec.tags.team"}]});
-        assert_eq!(verdict(diff.clone(), &update("spec.tags", json!({"team": "a"}))), None);
-        assert!(verdict(diff, &update("spec.tags", json!({"team": "a", "cost": "b"}))).is_some());
+        assert_eq!(
+            verdict(diff.clone(), &update("spec.tags", json!({"team": "a"}))),
+            None
+        );
+        assert!(
+            verdict(
+                diff,
+                &update("spec.tags", json!({"team": "a", "cost": "b"}))
+            )
+            .is_some()
+        );
     }
 
     #[test]
     fn a_rollback_may_delete_what_the_move_created_and_nothing_else() {
-        let undone =
-            PlanRecord { count: 1, changes: vec![change(Action::Create, "", json!({}))], ..PlanRecord::default() };
+        let undone = PlanRecord {
+            count: 1,
+            changes: vec![change(Action::Create, "", json!({}))],
+            ..PlanRecord::default()
+        };
         let gates = DiffGate::among(&[], &ObjectRef::default(), Some(&undone));
         let delete = change(Action::Delete, "", json!(null));
         assert_eq!(judge(&gates, std::slice::from_ref(&delete), None), None);
-        assert!(judge(&gates, &[Change { resource: "other".into(), ..delete }], None).is_some());
+        assert!(
+            judge(
+                &gates,
+                &[Change {
+                    resource: "other".into(),
+                    ..delete
+                }],
+                None
+            )
+            .is_some()
+        );
     }
 
     #[test]
@@ -324,10 +545,22 @@ mod tests {
             ..Gate::default()
         }];
         let gates = DiffGate::among(&gates, &ObjectRef::default(), None);
-        let plan = PlanRecord { changes: vec![change(Action::Delete, "", json!(null))], ..PlanRecord::default() };
+        let plan = PlanRecord {
+            changes: vec![change(Action::Delete, "", json!(null))],
+            ..PlanRecord::default()
+        };
         let record = gates[0].record(&plan, &[], Timestamp::UNIX_EPOCH);
-        assert_eq!((judge(&gates, &plan.changes, None), gates[0].objection(&record)), (None, None));
-        assert_eq!((record.outcome, record.reason.as_str()), (Some(Outcome::Failed), "DestructiveChange"));
+        assert_eq!(
+            (
+                judge(&gates, &plan.changes, None),
+                gates[0].objection(&record)
+            ),
+            (None, None)
+        );
+        assert_eq!(
+            (record.outcome, record.reason.as_str()),
+            (Some(Outcome::Failed), "DestructiveChange")
+        );
     }
 
     #[test]

@@ -16,7 +16,10 @@ pub struct Trouble {
 
 impl Trouble {
     pub fn new(reason: impl ToString, message: impl Into<String>) -> Self {
-        Self { reason: reason.to_string(), message: message.into() }
+        Self {
+            reason: reason.to_string(),
+            message: message.into(),
+        }
     }
 }
 
@@ -69,9 +72,10 @@ impl Health {
     pub fn trouble(&self) -> Option<&Trouble> {
         match self {
             Self::Healthy => None,
-            Self::Pending(trouble) | Self::Throttled(trouble) | Self::BreakerOpen(trouble) | Self::Failing(trouble) => {
-                Some(trouble)
-            }
+            Self::Pending(trouble)
+            | Self::Throttled(trouble)
+            | Self::BreakerOpen(trouble)
+            | Self::Failing(trouble) => Some(trouble),
         }
     }
 }

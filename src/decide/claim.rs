@@ -113,7 +113,10 @@ impl Claim {
     }
 
     pub fn composition(&self) -> Option<&str> {
-        self.effective().composition.as_deref().or(self.edited.composition.as_deref())
+        self.effective()
+            .composition
+            .as_deref()
+            .or(self.edited.composition.as_deref())
     }
 
     pub fn policy(&self) -> UpdatePolicy {
@@ -148,7 +151,9 @@ impl Claim {
     }
 
     pub fn is_ready(&self) -> bool {
-        self.composite.as_ref().is_some_and(|composite| composite.ready)
+        self.composite
+            .as_ref()
+            .is_some_and(|composite| composite.ready)
     }
 
     /// A claim without its composite, a composite whose claim is gone, or one that has chosen no revision yet.
@@ -165,7 +170,9 @@ impl Claim {
     }
 
     pub fn manager(&self) -> Option<&str> {
-        self.facets().into_iter().find_map(|facet| facet.manager.as_deref())
+        self.facets()
+            .into_iter()
+            .find_map(|facet| facet.manager.as_deref())
     }
 
     pub fn pinned_from(&self) -> Option<&str> {
@@ -210,10 +217,19 @@ pub mod fixtures {
 
     pub fn unclaimed(facet: Facet) -> Claim {
         let facet = Arc::new(facet);
-        Claim { edited: facet.clone(), composite: Some(facet) }
+        Claim {
+            edited: facet.clone(),
+            composite: Some(facet),
+        }
     }
 
     pub fn claimed(claim: Facet, composite: Facet) -> Claim {
-        Claim { edited: Arc::new(Facet { role: Role::Claim, ..claim }), composite: Some(Arc::new(composite)) }
+        Claim {
+            edited: Arc::new(Facet {
+                role: Role::Claim,
+                ..claim
+            }),
+            composite: Some(Arc::new(composite)),
+        }
     }
 }

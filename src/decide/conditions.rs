@@ -13,7 +13,10 @@ pub struct Conditions<'a> {
 impl Conditions<'_> {
     pub fn one(&self, kind: &str, is_true: bool, reason: &str, message: &str) -> Condition {
         let status = if is_true { "True" } else { "False" };
-        let unchanged = self.before.iter().find(|old| old.type_ == kind && old.status == status);
+        let unchanged = self
+            .before
+            .iter()
+            .find(|old| old.type_ == kind && old.status == status);
         let now = Timestamp::from_second(self.now.as_second()).unwrap_or(self.now);
         Condition {
             type_: kind.to_owned(),
@@ -21,7 +24,8 @@ impl Conditions<'_> {
             reason: reason.to_owned(),
             message: message.to_owned(),
             observed_generation: self.generation,
-            last_transition_time: unchanged.map_or(Time(now), |old| old.last_transition_time.clone()),
+            last_transition_time: unchanged
+                .map_or(Time(now), |old| old.last_transition_time.clone()),
         }
     }
 }

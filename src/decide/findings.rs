@@ -41,16 +41,31 @@ pub fn findings(claim: &Claim, revisions: &Revisions) -> Vec<Finding> {
     let mut flag = |reason: FindingKind, message: String| found.push(Finding { reason, message });
     if let Some(name) = claim.desired() {
         match revisions.get(name) {
-            None => flag(FindingKind::MissingRevision, format!("it refers to revision {name}, which does not exist")),
-            Some(revision) if claim.composition().is_some_and(|own| own != revision.composition) => flag(
-                FindingKind::ForeignRevision,
-                format!("it refers to {name}, a revision of the Composition {}", revision.composition),
+            None => flag(
+                FindingKind::MissingRevision,
+                format!("it refers to revision {name}, which does not exist"),
             ),
+            Some(revision)
+                if claim
+                    .composition()
+                    .is_some_and(|own| own != revision.composition) =>
+            {
+                flag(
+                    FindingKind::ForeignRevision,
+                    format!(
+                        "it refers to {name}, a revision of the Composition {}",
+                        revision.composition
+                    ),
+                )
+            }
             Some(_) => {}
         }
     }
     if claim.policy() == UpdatePolicy::Manual && !claim.revision_selector().is_empty() {
-        flag(FindingKind::IgnoredSelector, "its compositionRevisionSelector has no effect under Manual".to_owned());
+        flag(
+            FindingKind::IgnoredSelector,
+            "its compositionRevisionSelector has no effect under Manual".to_owned(),
+        );
     }
     if claim.is_paused() {
         flag(FindingKind::Paused, PAUSED.to_owned());
@@ -62,7 +77,10 @@ pub fn findings(claim: &Claim, revisions: &Revisions) -> Vec<Finding> {
         flag(FindingKind::Deleting, DELETING.to_owned());
     }
     if let Some(manager) = claim.manager() {
-        flag(FindingKind::ManagedElsewhere, format!("{manager} declares its revision or Automatic"));
+        flag(
+            FindingKind::ManagedElsewhere,
+            format!("{manager} declares its revision or Automatic"),
+        );
     }
     found
 }
@@ -73,7 +91,9 @@ pub const DELETING: &str = "it is being deleted";
 pub fn why_unbound(claim: &Claim) -> String {
     match (&claim.composite, &claim.edited.partner) {
         (None, _) => "it is bound to no composite resource".to_owned(),
-        (Some(_), Some(lost)) if !claim.is_claimed() => format!("it names the claim {lost}, which is not bound to it"),
+        (Some(_), Some(lost)) if !claim.is_claimed() => {
+            format!("it names the claim {lost}, which is not bound to it")
+        }
         _ => "its composite has selected no revision yet".to_owned(),
     }
 }
@@ -88,22 +108,64 @@ mod tests {
     fn flagged(facet: Facet) -> Vec<FindingKind> {
         let revision = |name: &str, composition: &str| {
             let (name, composition) = (name.to_owned(), composition.to_owned());
-            (name.clone(), RevisionSummary { name, composition, number: 1, created: Timestamp::UNIX_EPOCH })
+            (
+                name.clone(),
+                RevisionSummary {
+                    name,
+                    composition,
+                    number: 1,
+                    created: Timestamp::UNIX_EPOCH,
+                },
+            )
         };
-        let revisions = Revisions::from([revision("postgres-8", "postgres"), revision("mysql-1", "mysql")]);
-        findings(&unclaimed(facet), &revisions).iter().map(|finding| finding.reason).collect()
+        let revisions = Revisions::from([
+            revision("postgres-8", "postgres"),
+            revision("mysql-1", "mysql"),
+        ]);
+        findings(&unclaimed(facet), &revisions)
+            .iter()
+            .map(|finding| finding.reason)
+            .collect()
     }
 
     #[test]
     fn flags_each_oddity_and_nothing_else() {
         let selector = [("channel".to_owned(), "stable".to_owned())].into();
         assert_eq!(flagged(facet("a")), []);
-        assert_eq!(flagged(Facet { revision: Some("gone".into()), ..facet("a") }), [FindingKind::MissingRevision]);
-        assert_eq!(flagged(Facet { revision: Some("mysql-1".into()), ..facet("a") }), [FindingKind::ForeignRevision]);
-        assert_eq!(flagged(Facet { revision_selector: selector, ..facet("a") }), [FindingKind::IgnoredSelector]);
-        assert_eq!(flagged(Facet { revision: None, ..facet("a") }), [FindingKind::Unbound]);
         assert_eq!(
-            flagged(Facet { paused: true, deleting: true, ..facet("a") }),
+            flagged(Facet {
+                revision: Some("gone".into()),
+                ..facet("a")
+            }),
+            [FindingKind::MissingRevision]
+        );
+        assert_eq!(
+            flagged(Facet {
+                revision: Some("mysql-1".into()),
+                ..facet("a")
+            }),
+            [FindingKind::ForeignRevision]
+        );
+        assert_eq!(
+            flagged(Facet {
+                revision_selector: selector,
+                ..facet("a")
+            }),
+            [FindingKind::IgnoredSelector]
+        );
+        assert_eq!(
+            flagged(Facet {
+                revision: None,
+                ..facet("a")
+            }),
+            [FindingKind::Unbound]
+        );
+        assert_eq!(
+            flagged(Facet {
+                paused: true,
+                deleting: true,
+                ..facet("a")
+            }),
             [FindingKind::Paused, FindingKind::Deleting]
         );
     }

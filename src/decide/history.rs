@@ -59,7 +59,9 @@ pub struct Legacy {
 
 /// When the promotion began, if it went as far as to leave its mark on the claim or to judge it.
 pub fn attempted_at(status: &PromotionStatus) -> Option<Timestamp> {
-    status.started_at.filter(|_| status.phase != PromotionPhase::Held || status.moved_generation.is_some())
+    status
+        .started_at
+        .filter(|_| status.phase != PromotionPhase::Held || status.moved_generation.is_some())
 }
 
 impl History {
@@ -67,17 +69,28 @@ impl History {
     pub fn add(&mut self, promotion: ClaimPromotion, run: Option<&RevisionRollout>) {
         let name = promotion.name().to_owned();
         let (spec, status) = (promotion.spec, promotion.status.unwrap_or_default());
-        let Some(started) = attempted_at(&status) else { return };
+        let Some(started) = attempted_at(&status) else {
+            return;
+        };
         let record = self.0.entry(spec.claim.uid).or_default();
         match status.phase {
             PromotionPhase::Failed => record.failed = record.failed.max(Some(started)),
-            PromotionPhase::Verified if spec.undoes.is_none() => record.advanced = record.advanced.max(Some(started)),
+            PromotionPhase::Verified if spec.undoes.is_none() => {
+                record.advanced = record.advanced.max(Some(started))
+            }
             _ => {}
         }
-        if record.latest.as_ref().is_some_and(|latest| latest.started > started) {
+        if record
+            .latest
+            .as_ref()
+            .is_some_and(|latest| latest.started > started)
+        {
             return;
         }
-        let looked = status.gates.iter().filter(|gate| gate.before.is_some() || gate.baseline.is_some());
+        let looked = status
+            .gates
+            .iter()
+            .filter(|gate| gate.before.is_some() || gate.baseline.is_some());
         record.latest = Some(Attempt {
             promotion: name,
             run: spec.rollout.name,
@@ -96,15 +109,24 @@ impl History {
     }
 
     pub fn legacy(&self, claim: &Claim, target: &RevisionRef) -> Legacy {
-        let Some(Record { latest: Some(latest), failed, advanced }) = self.0.get(&claim.reference().uid) else {
+        let Some(Record {
+            latest: Some(latest),
+            failed,
+            advanced,
+        }) = self.0.get(&claim.reference().uid)
+        else {
             return Legacy::default();
         };
         let repair = latest.phase == PromotionPhase::Failed;
         let is_still_there = claim.desired() == Some(latest.target.name.as_str());
         let is_again = is_still_there && latest.target.name == target.name;
         let is_settled = latest.phase == PromotionPhase::Verified && latest.run_completed;
-        let continues = is_still_there && !is_settled && (is_again || latest.phase != PromotionPhase::Verified);
-        let is_proven = is_settled && is_again && latest.target.digest == target.digest && claim.is_on(&target.name);
+        let continues =
+            is_still_there && !is_settled && (is_again || latest.phase != PromotionPhase::Verified);
+        let is_proven = is_settled
+            && is_again
+            && latest.target.digest == target.digest
+            && claim.is_on(&target.name);
         Legacy {
             failed: failed > advanced,
             repair,
@@ -112,7 +134,11 @@ impl History {
             verified_by: is_proven.then(|| latest.run.clone()),
             previous: latest.previous.clone().filter(|_| continues),
             plan: latest.plan.clone().filter(|_| continues),
-            before: if continues || repair { latest.before.clone() } else { Vec::new() },
+            before: if continues || repair {
+                latest.before.clone()
+            } else {
+                Vec::new()
+            },
         }
     }
 }
@@ -125,7 +151,11 @@ mod tests {
     use crate::decide::claim::{Facet, fixtures::*};
 
     fn revision(number: u32) -> RevisionRef {
-        RevisionRef { name: format!("postgres-{number}"), revision: number, digest: number.to_string() }
+        RevisionRef {
+            name: format!("postgres-{number}"),
+            revision: number,
+            digest: number.to_string(),
+        }
     }
 
     /// The claim moved from 8 to 9 with this result, is now on `on`, and the next run goes to `to`.
@@ -135,18 +165,29 @@ mod tests {
             "spec": {"rollout": {"name": "r9", "uid": "r"}, "composition": "postgres", "claim": facet("a").object, "target": revision(9)},
             "status": {"phase": phase, "startedAt": "2027-01-01T00:00:00Z", "previous": revision(8), "gates": [{"name": "login", "before": 12}]},
         });
-        let run =
-            json!({"metadata": {}, "spec": {"composition": "postgres", "target": {}}, "status": {"phase": run_phase}});
+        let run = json!({"metadata": {}, "spec": {"composition": "postgres", "target": {}}, "status": {"phase": run_phase}});
         let mut history = History::default();
-        history.add(serde_json::from_value(promotion).unwrap(), Some(&serde_json::from_value(run).unwrap()));
-        history.legacy(&unclaimed(Facet { revision: Some(revision(on).name), ..facet("a") }), &revision(to))
+        history.add(
+            serde_json::from_value(promotion).unwrap(),
+            Some(&serde_json::from_value(run).unwrap()),
+        );
+        history.legacy(
+            &unclaimed(Facet {
+                revision: Some(revision(on).name),
+                ..facet("a")
+            }),
+            &revision(to),
+        )
     }
 
     #[test]
     fn a_fix_keeps_what_was_true_before_the_failure() {
         let fix = legacy("Failed", "Halted", 9, 10);
         assert!(fix.failed && fix.repair && fix.broken);
-        assert_eq!((fix.previous, fix.before[0].before.clone()), (Some(revision(8)), Some(json!(12))));
+        assert_eq!(
+            (fix.previous, fix.before[0].before.clone()),
+            (Some(revision(8)), Some(json!(12)))
+        );
 
         let moved_back = legacy("Failed", "Halted", 8, 10);
         assert!(moved_back.failed && !moved_back.broken && moved_back.previous.is_none());
@@ -154,10 +195,16 @@ mod tests {
 
     #[test]
     fn only_a_completed_run_to_the_same_target_vouches_for_a_claim() {
-        assert_eq!(legacy("Verified", "Completed", 9, 9).verified_by.as_deref(), Some("r9"));
+        assert_eq!(
+            legacy("Verified", "Completed", 9, 9).verified_by.as_deref(),
+            Some("r9")
+        );
         assert_eq!(legacy("Verified", "Completed", 8, 9), Legacy::default());
         assert_eq!(legacy("Verified", "Halted", 9, 10), Legacy::default());
         let retried = legacy("Verified", "Halted", 9, 9);
-        assert_eq!((retried.verified_by, retried.previous), (None, Some(revision(8))));
+        assert_eq!(
+            (retried.verified_by, retried.previous),
+            (None, Some(revision(8)))
+        );
     }
 }

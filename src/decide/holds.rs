@@ -30,7 +30,10 @@ pub struct Hold {
 
 impl Hold {
     pub fn new(reason: HoldReason, message: impl Into<String>) -> Self {
-        Self { reason, message: message.into() }
+        Self {
+            reason,
+            message: message.into(),
+        }
     }
 }
 
@@ -49,21 +52,37 @@ pub fn standing(claim: &Claim, target: &str, now: Timestamp) -> Option<Hold> {
         return None;
     }
     owner_hold(claim, now).or_else(|| {
-        let message = format!("{} declares its revision or Automatic, and would take a move back", claim.manager()?);
+        let message = format!(
+            "{} declares its revision or Automatic, and would take a move back",
+            claim.manager()?
+        );
         Some(Hold::new(HoldReason::ManagedElsewhere, message))
     })
 }
 
 /// Either annotation holds by itself. A time that cannot be read never runs out.
 pub fn owner_hold(claim: &Claim, now: Timestamp) -> Option<Hold> {
-    let wishes = claim.wishes().filter(|wishes| wishes.hold.is_some() || wishes.hold_until.is_some())?;
-    let why = wishes.hold.as_deref().filter(|why| !why.is_empty()).unwrap_or("its owner put a hold on it");
-    let message = match wishes.hold_until.as_deref().map(|text| (text, end_of_hold(text))) {
+    let wishes = claim
+        .wishes()
+        .filter(|wishes| wishes.hold.is_some() || wishes.hold_until.is_some())?;
+    let why = wishes
+        .hold
+        .as_deref()
+        .filter(|why| !why.is_empty())
+        .unwrap_or("its owner put a hold on it");
+    let message = match wishes
+        .hold_until
+        .as_deref()
+        .map(|text| (text, end_of_hold(text)))
+    {
         None => why.to_owned(),
         Some((_, Some(end))) if end <= now => return None,
         Some((_, Some(end))) => format!("{why} (until {end})"),
         Some((text, None)) => {
-            format!("{why} ({} is {text:?}, not a time like 2027-01-31T00:00:00Z)", names::HOLD_UNTIL)
+            format!(
+                "{why} ({} is {text:?}, not a time like 2027-01-31T00:00:00Z)",
+                names::HOLD_UNTIL
+            )
         }
     };
     Some(Hold::new(HoldReason::OwnerHold, message))
@@ -71,7 +90,12 @@ pub fn owner_hold(claim: &Claim, now: Timestamp) -> Option<Hold> {
 
 /// A bare date holds through the whole of that day, in UTC.
 fn end_of_hold(text: &str) -> Option<Timestamp> {
-    let day = || format!("{text}T00:00:00Z").parse().ok().map(|start| Duration::from_secs(86_400).after(start));
+    let day = || {
+        format!("{text}T00:00:00Z")
+            .parse()
+            .ok()
+            .map(|start| Duration::from_secs(86_400).after(start))
+    };
     text.parse().ok().or_else(day)
 }
 
@@ -87,24 +111,44 @@ pub struct Disagreements<'a> {
 }
 
 pub fn conflict(claim: &Claim, target: &str, found: &Disagreements<'_>) -> Option<Hold> {
-    if claim.wishes().is_some_and(|wishes| wishes.accept.as_deref() == Some(target)) {
+    if claim
+        .wishes()
+        .is_some_and(|wishes| wishes.accept.as_deref() == Some(target))
+    {
         return None;
     }
-    let selects = claim.policy() == UpdatePolicy::Automatic || claim.pinned_from() == Some("Automatic");
-    let selector = Some(claim.revision_selector()).filter(|labels| selects && !has_all(found.target_labels, labels));
-    let reasons: Vec<String> = (found.rules.iter().filter_map(|rule| broken_rule(rule, found.variables)))
-        .chain(found.rendered.iter().cloned())
-        .chain(found.foreign.map(|other| format!("it is pinned to a revision of the Composition {other}")))
-        .chain(selector.map(|labels| format!("it selects revisions by {}, which the target lacks", as_query(labels))))
-        .collect();
+    let selects =
+        claim.policy() == UpdatePolicy::Automatic || claim.pinned_from() == Some("Automatic");
+    let selector = Some(claim.revision_selector())
+        .filter(|labels| selects && !has_all(found.target_labels, labels));
+    let reasons: Vec<String> = (found
+        .rules
+        .iter()
+        .filter_map(|rule| broken_rule(rule, found.variables)))
+    .chain(found.rendered.iter().cloned())
+    .chain(
+        found
+            .foreign
+            .map(|other| format!("it is pinned to a revision of the Composition {other}")),
+    )
+    .chain(selector.map(|labels| {
+        format!(
+            "it selects revisions by {}, which the target lacks",
+            as_query(labels)
+        )
+    }))
+    .collect();
     (!reasons.is_empty()).then(|| Hold::new(HoldReason::Conflict, reasons.join("; ")))
 }
 
 fn broken_rule(rule: &CompiledConflict, variables: &Variables) -> Option<String> {
     let why = match rule.when.is_true(variables) {
         Ok(false) => return None,
-        Ok(true) => (rule.message.as_ref().and_then(|message| message.render(variables, Escape::None).ok()))
-            .unwrap_or_else(|| format!("`{}` is true", rule.when.source().trim())),
+        Ok(true) => (rule
+            .message
+            .as_ref()
+            .and_then(|message| message.render(variables, Escape::None).ok()))
+        .unwrap_or_else(|| format!("`{}` is true", rule.when.source().trim())),
         Err(error) => format!("the rule could not be evaluated: {error}"),
     };
     Some(format!("{}: {why}", rule.name))
@@ -121,7 +165,9 @@ pub fn outside_window(claim: &Claim, calendar: &Calendar, now: Timestamp) -> Opt
             let run_opens = calendar.next_opening(None, now)?;
             match calendar.next_opening(Some(&window), run_opens) {
                 Some(opens) if opens <= LONGEST_WAIT.after(run_opens) => return None,
-                Some(opens) => format!("its owner's window next opens at {opens}, more than {LONGEST_WAIT} away"),
+                Some(opens) => format!(
+                    "its owner's window next opens at {opens}, more than {LONGEST_WAIT} away"
+                ),
                 None => "its owner's window is never open while the run's windows are".to_owned(),
             }
         }
@@ -157,13 +203,23 @@ mod tests {
     }
 
     fn wishing(wishes: Wishes) -> Claim {
-        unclaimed(Facet { wishes: Some(Box::new(wishes)), ..facet("a") })
+        unclaimed(Facet {
+            wishes: Some(Box::new(wishes)),
+            ..facet("a")
+        })
     }
 
     #[test]
     fn a_hold_lasts_until_its_time_or_forever_if_that_is_unreadable() {
-        let holds =
-            |until: &str| owner_hold(&wishing(Wishes { hold_until: Some(until.into()), ..Wishes::default() }), now());
+        let holds = |until: &str| {
+            owner_hold(
+                &wishing(Wishes {
+                    hold_until: Some(until.into()),
+                    ..Wishes::default()
+                }),
+                now(),
+            )
+        };
         assert!(holds("2027-01-10T12:00:00Z").is_none());
         assert!(holds("2027-01-09").is_none());
         assert!(holds("2027-01-10").is_some());
@@ -173,34 +229,69 @@ mod tests {
 
     #[test]
     fn a_claim_on_the_target_is_held_only_if_it_cannot_be_verified() {
-        let managed = unclaimed(Facet { manager: Some("flux".into()), ..facet("a") });
-        assert_eq!(standing(&managed, "postgres-9", now()).unwrap().reason, HoldReason::ManagedElsewhere);
+        let managed = unclaimed(Facet {
+            manager: Some("flux".into()),
+            ..facet("a")
+        });
+        assert_eq!(
+            standing(&managed, "postgres-9", now()).unwrap().reason,
+            HoldReason::ManagedElsewhere
+        );
         assert_eq!(standing(&managed, "postgres-8", now()), None);
-        let paused = unclaimed(Facet { paused: true, ..facet("a") });
-        assert_eq!(standing(&paused, "postgres-8", now()).unwrap().reason, HoldReason::Paused);
+        let paused = unclaimed(Facet {
+            paused: true,
+            ..facet("a")
+        });
+        assert_eq!(
+            standing(&paused, "postgres-8", now()).unwrap().reason,
+            HoldReason::Paused
+        );
     }
 
     #[test]
     fn a_rule_that_fails_holds_and_only_this_revisions_acceptance_lifts_it() {
         let when = Expression::compile("claim.spec.missing == 1", &CLAIM_VARIABLES).unwrap();
         let found = Disagreements {
-            rules: &[CompiledConflict { name: "rule".into(), when, message: None }],
+            rules: &[CompiledConflict {
+                name: "rule".into(),
+                when,
+                message: None,
+            }],
             variables: &Variables::default().with("claim", &json!({"spec": {}})),
             rendered: &[],
             foreign: None,
             target_labels: &Labels::new(),
         };
-        let accepting = |name: &str| wishing(Wishes { accept: Some(name.into()), ..Wishes::default() });
-        assert!(conflict(&accepting("postgres-7"), "postgres-9", &found).unwrap().message.contains("not be evaluated"));
-        assert_eq!(conflict(&accepting("postgres-9"), "postgres-9", &found), None);
+        let accepting = |name: &str| {
+            wishing(Wishes {
+                accept: Some(name.into()),
+                ..Wishes::default()
+            })
+        };
+        assert!(
+            conflict(&accepting("postgres-7"), "postgres-9", &found)
+                .unwrap()
+                .message
+                .contains("not be evaluated")
+        );
+        assert_eq!(
+            conflict(&accepting("postgres-9"), "postgres-9", &found),
+            None
+        );
     }
 
     #[test]
     fn a_run_waits_for_a_near_window_and_leaves_a_far_or_broken_one() {
         let held = |window: &str| {
-            let claim = wishing(Wishes { window: Some(window.into()), ..Wishes::default() });
+            let claim = wishing(Wishes {
+                window: Some(window.into()),
+                ..Wishes::default()
+            });
             outside_window(&claim, &Calendar::default(), now()).is_some()
         };
-        assert_eq!(["0 2 * * SAT;4h;UTC", "0 0 1 7 *;1h;UTC", "weekends"].map(held), [false, true, true]);
+        assert_eq!(
+            ["0 2 * * SAT;4h;UTC", "0 0 1 7 *;1h;UTC", "weekends"].map(held),
+            [false, true, true]
+        );
     }
 }

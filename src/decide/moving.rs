@@ -29,7 +29,9 @@ pub fn next_step<'a>(claim: &'a Claim, target: &'a str) -> MoveStep<'a> {
     match (claim.is_claimed(), claim.policy(), claim.current()) {
         (true, UpdatePolicy::Automatic, Some(current)) if !says_manual => MoveStep::Write(current),
         (true, UpdatePolicy::Automatic, _) | (true, _, None) => MoveStep::AwaitPin,
-        (_, _, Some(current)) if current == target && claim.desired() != Some(target) => MoveStep::AwaitReturn,
+        (_, _, Some(current)) if current == target && claim.desired() != Some(target) => {
+            MoveStep::AwaitReturn
+        }
         _ if !asks_for_target => MoveStep::Write(target),
         _ if claim.current() == Some(target) => MoveStep::Arrived,
         _ => MoveStep::AwaitSync,
@@ -40,7 +42,10 @@ pub fn next_step<'a>(claim: &'a Claim, target: &'a str) -> MoveStep<'a> {
 /// the claim. `path` leads to Crossplane's fields.
 pub fn pin_patch(claim: &Claim, resource_version: &str, path: &[&str], revision: &str) -> Value {
     let fields = json!({"compositionUpdatePolicy": UpdatePolicy::Manual, "compositionRevisionRef": {"name": revision}});
-    let mut patch = path.iter().rev().fold(fields, |inner, key| json!({*key: inner}));
+    let mut patch = path
+        .iter()
+        .rev()
+        .fold(fields, |inner, key| json!({*key: inner}));
     patch["metadata"] = json!({"uid": claim.reference().uid, "resourceVersion": resource_version});
     if claim.policy() == UpdatePolicy::Automatic {
         patch["metadata"]["annotations"] = json!({names::PINNED_FROM: UpdatePolicy::Automatic});
@@ -54,19 +59,44 @@ mod tests {
     use crate::decide::claim::{Facet, fixtures::*};
 
     fn at(policy: Option<UpdatePolicy>, revision: &str) -> Facet {
-        Facet { policy, revision: Some(revision.into()), ..facet("a") }
+        Facet {
+            policy,
+            revision: Some(revision.into()),
+            ..facet("a")
+        }
     }
 
     #[test]
     fn an_automatic_claim_is_pinned_before_it_moves() {
         let (automatic, manual) = (Some(UpdatePolicy::Automatic), Some(UpdatePolicy::Manual));
-        assert_eq!(next_step(&claimed(at(None, "7"), at(automatic, "8")), "9"), MoveStep::Write("8"));
-        assert_eq!(next_step(&claimed(at(manual, "8"), at(automatic, "8")), "9"), MoveStep::AwaitPin);
-        assert_eq!(next_step(&claimed(at(manual, "8"), at(manual, "8")), "9"), MoveStep::Write("9"));
-        assert_eq!(next_step(&claimed(at(manual, "9"), at(manual, "8")), "9"), MoveStep::AwaitSync);
-        assert_eq!(next_step(&claimed(at(manual, "9"), at(manual, "9")), "9"), MoveStep::Arrived);
-        assert_eq!(next_step(&claimed(at(manual, "8"), at(manual, "9")), "9"), MoveStep::AwaitReturn);
-        assert_eq!(next_step(&unclaimed(at(automatic, "8")), "9"), MoveStep::Write("9"));
+        assert_eq!(
+            next_step(&claimed(at(None, "7"), at(automatic, "8")), "9"),
+            MoveStep::Write("8")
+        );
+        assert_eq!(
+            next_step(&claimed(at(manual, "8"), at(automatic, "8")), "9"),
+            MoveStep::AwaitPin
+        );
+        assert_eq!(
+            next_step(&claimed(at(manual, "8"), at(manual, "8")), "9"),
+            MoveStep::Write("9")
+        );
+        assert_eq!(
+            next_step(&claimed(at(manual, "9"), at(manual, "8")), "9"),
+            MoveStep::AwaitSync
+        );
+        assert_eq!(
+            next_step(&claimed(at(manual, "9"), at(manual, "9")), "9"),
+            MoveStep::Arrived
+        );
+        assert_eq!(
+            next_step(&claimed(at(manual, "8"), at(manual, "9")), "9"),
+            MoveStep::AwaitReturn
+        );
+        assert_eq!(
+            next_step(&unclaimed(at(automatic, "8")), "9"),
+            MoveStep::Write("9")
+        );
     }
 
     #[test]

@@ -37,13 +37,22 @@ impl Object {
     }
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Problem> {
-        serde_path_to_error::deserialize(&self.0).map_err(|error| Problem::new(error.path().to_string(), error.inner()))
+        serde_path_to_error::deserialize(&self.0)
+            .map_err(|error| Problem::new(error.path().to_string(), error.inner()))
     }
 
     /// `Value::pointer` allocates twice for each step, to undo escapes that few pointers have.
     fn at(&self, pointer: &str) -> Option<&Value> {
-        let plain = || pointer.split('/').skip(1).try_fold(&self.0, |inner, field| inner.get(field));
-        if pointer.bytes().any(|byte| byte == b'~' || byte.is_ascii_digit()) {
+        let plain = || {
+            pointer
+                .split('/')
+                .skip(1)
+                .try_fold(&self.0, |inner, field| inner.get(field))
+        };
+        if pointer
+            .bytes()
+            .any(|byte| byte == b'~' || byte.is_ascii_digit())
+        {
             self.0.pointer(pointer)
         } else {
             plain()
@@ -57,21 +66,34 @@ impl Object {
 
     /// The list at a JSON pointer.
     pub fn items(&self, pointer: &str) -> &[Value] {
-        self.at(pointer).and_then(Value::as_array).map_or(&[], Vec::as_slice)
+        self.at(pointer)
+            .and_then(Value::as_array)
+            .map_or(&[], Vec::as_slice)
     }
 
     /// The map of strings at a JSON pointer.
     pub fn strings(&self, pointer: &str) -> Labels {
-        let entries = self.at(pointer).and_then(Value::as_object).into_iter().flatten();
-        entries.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned()))).collect()
+        let entries = self
+            .at(pointer)
+            .and_then(Value::as_object)
+            .into_iter()
+            .flatten();
+        entries
+            .filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned())))
+            .collect()
     }
 
     fn metadata(&self, field: &str) -> Option<&str> {
-        self.0["metadata"][field].as_str().filter(|text| !text.is_empty())
+        self.0["metadata"][field]
+            .as_str()
+            .filter(|text| !text.is_empty())
     }
 
     pub fn kind(&self) -> Kind {
-        Kind::new(self.0["apiVersion"].as_str().unwrap_or_default(), self.0["kind"].as_str().unwrap_or_default())
+        Kind::new(
+            self.0["apiVersion"].as_str().unwrap_or_default(),
+            self.0["kind"].as_str().unwrap_or_default(),
+        )
     }
 
     pub fn name(&self) -> &str {
@@ -91,7 +113,9 @@ impl Object {
     }
 
     pub fn generation(&self) -> i64 {
-        self.0["metadata"]["generation"].as_i64().unwrap_or_default()
+        self.0["metadata"]["generation"]
+            .as_i64()
+            .unwrap_or_default()
     }
 
     pub fn created(&self) -> Option<Timestamp> {
@@ -103,7 +127,10 @@ impl Object {
     }
 
     pub fn reference(&self) -> ObjectRef {
-        ObjectRef { uid: self.uid().to_owned(), ..self.kind().named(self.namespace(), self.name()) }
+        ObjectRef {
+            uid: self.uid().to_owned(),
+            ..self.kind().named(self.namespace(), self.name())
+        }
     }
 
     pub fn labels(&self) -> Labels {
@@ -120,19 +147,30 @@ impl Object {
 
     /// The owner that controls this object. Its namespace is this object's, which a cluster-scoped kind ignores.
     pub fn controller(&self) -> Option<ObjectRef> {
-        let owner = self.items("/metadata/ownerReferences").iter().find(|owner| owner["controller"] == true)?;
+        let owner = self
+            .items("/metadata/ownerReferences")
+            .iter()
+            .find(|owner| owner["controller"] == true)?;
         let owner = ObjectRef::deserialize(owner).ok()?;
-        Some(ObjectRef { namespace: self.namespace().map(str::to_owned), ..owner })
+        Some(ObjectRef {
+            namespace: self.namespace().map(str::to_owned),
+            ..owner
+        })
     }
 
     pub fn condition(&self, kind: &str) -> Option<Condition<'_>> {
-        let found = self.0["status"]["conditions"].as_array()?.iter().find(|condition| condition["type"] == kind)?;
+        let found = self.0["status"]["conditions"]
+            .as_array()?
+            .iter()
+            .find(|condition| condition["type"] == kind)?;
         let text = |field: &str| found[field].as_str().unwrap_or_default();
         Some(Condition {
             status: text("status"),
             reason: text("reason"),
             message: text("message"),
-            generation: found["observedGeneration"].as_i64().filter(|generation| *generation > 0),
+            generation: found["observedGeneration"]
+                .as_i64()
+                .filter(|generation| *generation > 0),
         })
     }
 }

@@ -12,7 +12,10 @@ use super::{
 use crate::api::{
     names,
     plan::PlanRecord,
-    promotion::{ClaimPromotion, ClaimPromotionSpec, HoldReason, MAX_PROMOTION_BYTES, PromotionPhase, PromotionStatus},
+    promotion::{
+        ClaimPromotion, ClaimPromotionSpec, HoldReason, MAX_PROMOTION_BYTES, PromotionPhase,
+        PromotionStatus,
+    },
     reference::{ObjectRef, RunRef},
     rollout::RevisionRollout,
     text::{clip, unique_name},
@@ -38,23 +41,42 @@ impl Ending {
 
     /// A failure that no gate found.
     pub fn failed(trouble: Trouble) -> Self {
-        Self::Failed(Objection { gate: String::new(), trouble })
+        Self::Failed(Objection {
+            gate: String::new(),
+            trouble,
+        })
     }
 }
 
 /// The same for every attempt at planning a run, so that no claim gets two promotions.
 pub fn name_for(run: &RunRef, claim: &ObjectRef) -> String {
-    unique_name(&format!("{}-{}", run.name, claim.name), &format!("{}/{}", run.uid, claim.uid), 63)
+    unique_name(
+        &format!("{}-{}", run.name, claim.name),
+        &format!("{}/{}", run.uid, claim.uid),
+        63,
+    )
 }
 
 /// Drops what the controller has no use for. It chooses cohorts, counts drift and calls `from_plan`.
 pub fn essentials(mut plan: ClaimPlan) -> ClaimPlan {
-    let notes = if plan.preview.has_drift() { plan.preview.notes } else { Vec::new() };
-    plan.preview = Preview { record: plan.preview.record, notes, ..Preview::default() };
+    let notes = if plan.preview.has_drift() {
+        plan.preview.notes
+    } else {
+        Vec::new()
+    };
+    plan.preview = Preview {
+        record: plan.preview.record,
+        notes,
+        ..Preview::default()
+    };
     plan.preview.record.changes.shrink_to_fit();
     plan.fits.shrink_to_fit();
     plan.dependents = Vec::new();
-    for objection in plan.fits.iter_mut().filter_map(|fit| fit.objection.as_mut()) {
+    for objection in plan
+        .fits
+        .iter_mut()
+        .filter_map(|fit| fit.objection.as_mut())
+    {
         objection.trouble.message = clip(&objection.trouble.message, MESSAGE_BYTES);
     }
     plan
@@ -64,7 +86,11 @@ pub fn from_plan(run: &RevisionRollout, plan: ClaimPlan, now: Timestamp) -> Clai
     let legacy = plan.legacy;
     let mut record = plan.preview.record;
     if let Some(earlier) = legacy.plan {
-        record = if plan.from == plan.target.name { earlier } else { after_unsettled_move(record, earlier) };
+        record = if plan.from == plan.target.name {
+            earlier
+        } else {
+            after_unsettled_move(record, earlier)
+        };
     }
     let mut status = PromotionStatus {
         from: plan.from,
@@ -102,22 +128,48 @@ pub fn from_plan(run: &RevisionRollout, plan: ClaimPlan, now: Timestamp) -> Clai
         lineage: plan.lineage,
         undoes: plan.undoes,
     };
-    let mut promotion = ClaimPromotion { status: Some(status), ..ClaimPromotion::new(&name, spec) };
+    let mut promotion = ClaimPromotion {
+        status: Some(status),
+        ..ClaimPromotion::new(&name, spec)
+    };
     promotion.metadata.labels = Some(labels.into());
     promotion
 }
 
 pub fn end(status: &mut PromotionStatus, ending: Ending, now: Timestamp) {
     (status.phase, status.gate, status.reason, status.message) = match ending {
-        Ending::Verified => (PromotionPhase::Verified, String::new(), String::new(), String::new()),
-        Ending::Held(hold) => (PromotionPhase::Held, String::new(), hold.reason.to_string(), hold.message),
-        Ending::Blocked(found) => {
-            (PromotionPhase::Held, found.gate, HoldReason::PlanBlocked.to_string(), found.trouble.message)
-        }
-        Ending::Failed(found) => (PromotionPhase::Failed, found.gate, found.trouble.reason, found.trouble.message),
+        Ending::Verified => (
+            PromotionPhase::Verified,
+            String::new(),
+            String::new(),
+            String::new(),
+        ),
+        Ending::Held(hold) => (
+            PromotionPhase::Held,
+            String::new(),
+            hold.reason.to_string(),
+            hold.message,
+        ),
+        Ending::Blocked(found) => (
+            PromotionPhase::Held,
+            found.gate,
+            HoldReason::PlanBlocked.to_string(),
+            found.trouble.message,
+        ),
+        Ending::Failed(found) => (
+            PromotionPhase::Failed,
+            found.gate,
+            found.trouble.reason,
+            found.trouble.message,
+        ),
     };
     status.finished_at = Some(now);
-    (status.waiting_for, status.error_since, status.deadline, status.probed) = (None, None, None, 0);
+    (
+        status.waiting_for,
+        status.error_since,
+        status.deadline,
+        status.probed,
+    ) = (None, None, None, 0);
     status.unhealthy_children.clear();
     status.claim_version.clear();
 }
@@ -126,7 +178,11 @@ pub fn end(status: &mut PromotionStatus, ending: Ending, now: Timestamp) {
 pub fn seal(promotion: &mut ClaimPromotion, now: Timestamp) {
     promotion.metadata.managed_fields = None;
     let status = promotion.status.get_or_insert_default();
-    let conditions = Conditions { before: &status.conditions, generation: None, now };
+    let conditions = Conditions {
+        before: &status.conditions,
+        generation: None,
+        now,
+    };
     let reason = status.phase.to_string();
     let abnormal = match status.phase {
         PromotionPhase::Verified => None,
@@ -134,23 +190,40 @@ pub fn seal(promotion: &mut ClaimPromotion, now: Timestamp) {
         _ => Some("Reconciling"),
     };
     let ready = conditions.one("Ready", abnormal.is_none(), &reason, "");
-    status.conditions =
-        [ready].into_iter().chain(abnormal.map(|kind| conditions.one(kind, true, &reason, ""))).collect();
+    status.conditions = [ready]
+        .into_iter()
+        .chain(abnormal.map(|kind| conditions.one(kind, true, &reason, "")))
+        .collect();
     status.message = clip(&status.message, MESSAGE_BYTES);
-    let size = |promotion: &ClaimPromotion| serde_json::to_vec(promotion).map_or(0, |json| json.len());
-    while size(promotion) + SERVER_BYTES > MAX_PROMOTION_BYTES && shrink(promotion.status.get_or_insert_default()) {}
+    let size =
+        |promotion: &ClaimPromotion| serde_json::to_vec(promotion).map_or(0, |json| json.len());
+    while size(promotion) + SERVER_BYTES > MAX_PROMOTION_BYTES
+        && shrink(promotion.status.get_or_insert_default())
+    {}
 }
 
 /// Long texts go first, then the plan's detail, and the cause of a failure last.
 fn shrink(status: &mut PromotionStatus) -> bool {
     let shorten = |text: &mut String, limit: usize| {
         let is_long = text.len() > limit;
-        *text = if limit == 0 { String::new() } else { clip(text, limit) };
+        *text = if limit == 0 {
+            String::new()
+        } else {
+            clip(text, limit)
+        };
         is_long
     };
     let shorten_evidence = |status: &mut PromotionStatus, limit: usize| {
-        let waiting = status.waiting_for.iter_mut().map(|waiting| &mut waiting.message);
-        status.gates.iter_mut().map(|gate| &mut gate.message).chain(waiting).any(|text| shorten(text, limit))
+        let waiting = status
+            .waiting_for
+            .iter_mut()
+            .map(|waiting| &mut waiting.message);
+        status
+            .gates
+            .iter_mut()
+            .map(|gate| &mut gate.message)
+            .chain(waiting)
+            .any(|text| shorten(text, limit))
     };
     shorten_evidence(status, 200)
         || shorten(&mut status.message, 400)
@@ -175,14 +248,37 @@ mod tests {
         plan.preview.record.digest = "d".repeat(71);
         let change = json!({"resource": "db", "kind": "Instance", "action": "Update", "path": "p".repeat(90), "reversible": true});
         plan.preview.record.changes = vec![serde_json::from_value(change).unwrap(); 200];
-        let mut promotion = from_plan(&serde_json::from_value(run).unwrap(), plan, Timestamp::UNIX_EPOCH);
+        let mut promotion = from_plan(
+            &serde_json::from_value(run).unwrap(),
+            plan,
+            Timestamp::UNIX_EPOCH,
+        );
         let status = promotion.status.as_mut().unwrap();
-        status.gates = vec![GateRecord { name: "gate".into(), message: "é".repeat(900), ..GateRecord::default() }; 12];
-        end(status, Ending::failed(Trouble::new("Quota", "over quota ".repeat(999))), Timestamp::UNIX_EPOCH);
+        status.gates = vec![
+            GateRecord {
+                name: "gate".into(),
+                message: "é".repeat(900),
+                ..GateRecord::default()
+            };
+            12
+        ];
+        end(
+            status,
+            Ending::failed(Trouble::new("Quota", "over quota ".repeat(999))),
+            Timestamp::UNIX_EPOCH,
+        );
 
         seal(&mut promotion, Timestamp::UNIX_EPOCH);
 
-        assert!(serde_json::to_vec(&promotion).unwrap().len() + SERVER_BYTES <= MAX_PROMOTION_BYTES);
-        assert!(promotion.status.unwrap().message.starts_with("over quota over quota"));
+        assert!(
+            serde_json::to_vec(&promotion).unwrap().len() + SERVER_BYTES <= MAX_PROMOTION_BYTES
+        );
+        assert!(
+            promotion
+                .status
+                .unwrap()
+                .message
+                .starts_with("over quota over quota")
+        );
     }
 }

@@ -21,14 +21,24 @@ pub const COHORT_UNHEALTHY: &str = "CohortUnhealthy";
 /// The status of a run whose promotions all exist.
 pub fn begin(status: &mut RolloutStatus, course: &Course) {
     status.phase = Phase::Progressing;
-    let named = course.cohorts.iter().map(|cohort| CohortStatus { name: cohort.name.clone(), ..Default::default() });
+    let named = course.cohorts.iter().map(|cohort| CohortStatus {
+        name: cohort.name.clone(),
+        ..Default::default()
+    });
     status.cohorts = named.collect();
 }
 
 pub fn halt(status: &mut RolloutStatus, mut halt: Halt, now: Timestamp) {
     let link = format!(". See {}", playbook::for_halt(&halt.reason));
-    halt.message = clip(halt.message.trim_end_matches('.'), MESSAGE_BYTES - link.len()) + &link;
-    for cohort in status.cohorts.iter_mut().filter(|cohort| cohort.name == halt.cohort) {
+    halt.message = clip(
+        halt.message.trim_end_matches('.'),
+        MESSAGE_BYTES - link.len(),
+    ) + &link;
+    for cohort in status
+        .cohorts
+        .iter_mut()
+        .filter(|cohort| cohort.name == halt.cohort)
+    {
         cohort.phase = Phase::Halted;
     }
     status.halt = Some(halt);
@@ -61,7 +71,11 @@ pub fn is_behind(tally: &Tally, status: &RolloutStatus) -> bool {
         };
         *count = count.saturating_sub(1);
     }
-    let was_decided = if status.phase.is_stopped() { known.verified + known.failed } else { known.decided() };
+    let was_decided = if status.phase.is_stopped() {
+        known.verified + known.failed
+    } else {
+        known.decided()
+    };
     seen.total < known.total
         || seen.in_flight > 0
         || seen.failed < known.failed
@@ -70,28 +84,52 @@ pub fn is_behind(tally: &Tally, status: &RolloutStatus) -> bool {
 }
 
 /// Frees the slots of decided claims. A failure halts the run in the same status, so no claim starts in between.
-pub fn settle(status: &mut RolloutStatus, course: &Course, on_blocked: OnBlocked, tally: &Tally, now: Timestamp) {
+pub fn settle(
+    status: &mut RolloutStatus,
+    course: &Course,
+    on_blocked: OnBlocked,
+    tally: &Tally,
+    now: Timestamp,
+) {
     let lost = status.slots.iter().find(|slot| tally.get(slot).is_none()).map(|slot| Halt {
         reason: "PromotionLost".to_owned(),
         message: format!("the ClaimPromotion {slot} was deleted while its claim was moving, so its verdict is unknown"),
         ..Halt::default()
     });
-    status.slots.retain(|slot| tally.get(slot).is_some_and(|entry| !entry.phase.is_final()));
+    status
+        .slots
+        .retain(|slot| tally.get(slot).is_some_and(|entry| !entry.phase.is_final()));
     if status.phase != Phase::Progressing {
         return;
     }
-    let blocked =
-        || tally.group(&Group::Held(HoldReason::PlanBlocked)).next().filter(|_| on_blocked == OnBlocked::Halt);
-    let cause = || Some(*blocked().map(AsRef::as_ref).or_else(|| excess_failure(course, tally))?.cause.clone()?);
-    if let Some(found) = lost.or_else(cause).or_else(|| close_cohorts(status, course, tally)) {
+    let blocked = || {
+        tally
+            .group(&Group::Held(HoldReason::PlanBlocked))
+            .next()
+            .filter(|_| on_blocked == OnBlocked::Halt)
+    };
+    let cause = || {
+        Some(
+            *blocked()
+                .map(AsRef::as_ref)
+                .or_else(|| excess_failure(course, tally))?
+                .cause
+                .clone()?,
+        )
+    };
+    if let Some(found) = lost
+        .or_else(cause)
+        .or_else(|| close_cohorts(status, course, tally))
+    {
         halt(status, found, now);
     }
 }
 
 /// A claim can fail in the moment that its run is deleted. That still counts as a halt, which keeps the lock.
 pub fn halt_after_stop(status: &mut RolloutStatus, course: &Course, tally: &Tally, now: Timestamp) {
-    if let Some(cause) =
-        excess_failure(course, tally).and_then(|entry| entry.cause.clone()).filter(|_| status.halt.is_none())
+    if let Some(cause) = excess_failure(course, tally)
+        .and_then(|entry| entry.cause.clone())
+        .filter(|_| status.halt.is_none())
     {
         halt(status, *cause, now);
     }
@@ -138,14 +176,23 @@ pub enum Stage {
 
 pub fn stage(status: &RolloutStatus, tally: &Tally) -> Stage {
     let index_of = |name: &str| status.cohorts.iter().position(|cohort| cohort.name == name);
-    if let Some(cohort) = tally.group(&Group::Repair).filter_map(|entry| index_of(&entry.cohort)).min() {
+    if let Some(cohort) = tally
+        .group(&Group::Repair)
+        .filter_map(|entry| index_of(&entry.cohort))
+        .min()
+    {
         return Stage::Repair(cohort);
     }
     let has_work = |cohort: &CohortStatus| {
         let counts = tally.counts(Some(&cohort.name));
         counts.decided() < counts.total
     };
-    match status.cohorts.iter().enumerate().find(|(_, cohort)| has_work(cohort)) {
+    match status
+        .cohorts
+        .iter()
+        .enumerate()
+        .find(|(_, cohort)| has_work(cohort))
+    {
         Some((index, cohort)) if cohort.phase == Phase::Pending => Stage::Open(index),
         Some((index, _)) => Stage::Admit(index),
         None => Stage::Finish,
@@ -154,7 +201,9 @@ pub fn stage(status: &RolloutStatus, tally: &Tally) -> Stage {
 
 /// Ends a run in which every claim is decided. One that leaves a claim broken has not put things right.
 pub fn finish(status: &mut RolloutStatus, tally: &Tally, now: Timestamp) {
-    let stuck = tally.group(&Group::Held(HoldReason::RollbackUnsafe)).find(|entry| entry.first);
+    let stuck = tally
+        .group(&Group::Held(HoldReason::RollbackUnsafe))
+        .find(|entry| entry.first);
     if let Some(cause) = stuck.and_then(|entry| entry.cause.clone()) {
         return halt(status, *cause, now);
     }
@@ -195,36 +244,76 @@ mod tests {
         let (run, course) = run(json!({"cohorts": [canary, {"name": "rest"}]}));
         let (mut status, tally) = (run.status.unwrap(), tally(entries));
         status.slots = slots.iter().map(|slot| slot.to_string()).collect();
-        settle(&mut status, &course, OnBlocked::Halt, &tally, Timestamp::UNIX_EPOCH);
+        settle(
+            &mut status,
+            &course,
+            OnBlocked::Halt,
+            &tally,
+            Timestamp::UNIX_EPOCH,
+        );
         let next = stage(&status, &tally);
         (status, next)
     }
 
     #[test]
     fn a_failure_frees_its_slot_and_halts_at_once() {
-        let entries = vec![entry("a", "canary", Failed), entry("b", "canary", Verifying)];
+        let entries = vec![
+            entry("a", "canary", Failed),
+            entry("b", "canary", Verifying),
+        ];
         let (status, _) = settled(json!({"name": "canary"}), &["a", "b"], entries.clone());
-        assert_eq!((status.phase, status.slots), (Phase::Halted, vec!["b".to_owned()]));
+        assert_eq!(
+            (status.phase, status.slots),
+            (Phase::Halted, vec!["b".to_owned()])
+        );
         assert_eq!(status.halt.unwrap().claim, "a");
-        assert_eq!(settled(json!({"name": "canary", "maxFailures": 1}), &["a"], entries).0.phase, Phase::Progressing);
+        assert_eq!(
+            settled(json!({"name": "canary", "maxFailures": 1}), &["a"], entries)
+                .0
+                .phase,
+            Phase::Progressing
+        );
     }
 
     #[test]
     fn a_cohort_that_proves_nothing_halts_unless_it_is_optional() {
         let entries = vec![entry("a", "canary", Held), entry("b", "rest", Planned)];
-        assert_eq!(settled(json!({"name": "canary"}), &[], entries.clone()).0.halt.unwrap().reason, "EmptyCohort");
-        assert_eq!(settled(json!({"name": "canary", "optional": true}), &[], entries).1, Stage::Open(1));
+        assert_eq!(
+            settled(json!({"name": "canary"}), &[], entries.clone())
+                .0
+                .halt
+                .unwrap()
+                .reason,
+            "EmptyCohort"
+        );
+        assert_eq!(
+            settled(json!({"name": "canary", "optional": true}), &[], entries).1,
+            Stage::Open(1)
+        );
     }
 
     #[test]
     fn a_broken_claim_goes_before_every_cohort() {
-        let entries = vec![entry("a", "canary", Planned), Entry { first: true, ..entry("b", "rest", Planned) }];
-        assert_eq!(settled(json!({"name": "canary"}), &[], entries).1, Stage::Repair(1));
+        let entries = vec![
+            entry("a", "canary", Planned),
+            Entry {
+                first: true,
+                ..entry("b", "rest", Planned)
+            },
+        ];
+        assert_eq!(
+            settled(json!({"name": "canary"}), &[], entries).1,
+            Stage::Repair(1)
+        );
     }
 
     #[test]
     fn a_lost_promotion_is_no_pass() {
-        let (status, _) = settled(json!({"name": "canary"}), &["gone"], vec![entry("a", "canary", Verified)]);
+        let (status, _) = settled(
+            json!({"name": "canary"}),
+            &["gone"],
+            vec![entry("a", "canary", Verified)],
+        );
         assert_eq!(status.halt.unwrap().reason, "PromotionLost");
     }
 }

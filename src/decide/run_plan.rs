@@ -83,43 +83,80 @@ impl ClaimPlan {
 
     /// The reason and message of a claim that is held or blocked.
     pub fn why(&self) -> Option<(String, &str)> {
-        let held = self.hold.as_ref().map(|hold| (hold.reason.to_string(), hold.message.as_str()));
-        held.or(self.objection.as_ref().map(|found| (found.trouble.reason.clone(), found.trouble.message.as_str())))
+        let held = self
+            .hold
+            .as_ref()
+            .map(|hold| (hold.reason.to_string(), hold.message.as_str()));
+        held.or(self
+            .objection
+            .as_ref()
+            .map(|found| (found.trouble.reason.clone(), found.trouble.message.as_str())))
     }
 }
 
 impl RunPlan {
     /// Blocked if the run would halt, or would leave a claim behind because its plan does not pass.
     pub fn verdict(&self) -> Verdict {
-        let is_blocked = self.halt.is_some() || self.claims.iter().any(|claim| claim.verdict() == Verdict::Blocked);
-        if is_blocked { Verdict::Blocked } else { Verdict::Pass }
+        let is_blocked = self.halt.is_some()
+            || self
+                .claims
+                .iter()
+                .any(|claim| claim.verdict() == Verdict::Blocked);
+        if is_blocked {
+            Verdict::Blocked
+        } else {
+            Verdict::Pass
+        }
     }
 }
 
 pub fn foreseen_halt(run: &RevisionRollout, course: &Course, claims: &[ClaimPlan]) -> Option<Halt> {
     let blocked = || {
         let halts = run.spec.strategy.on_blocked == OnBlocked::Halt;
-        let claim = claims.iter().find(|claim| halts && claim.verdict() == Verdict::Blocked)?;
+        let claim = claims
+            .iter()
+            .find(|claim| halts && claim.verdict() == Verdict::Blocked)?;
         let Objection { gate, trouble } = claim.objection.clone()?;
         let (cohort, claim) = (claim.cohort.clone(), claim.claim.to_string());
-        Some(Halt { cohort, claim, gate, reason: "PlanBlocked".to_owned(), message: trouble.message })
+        Some(Halt {
+            cohort,
+            claim,
+            gate,
+            reason: "PlanBlocked".to_owned(),
+            message: trouble.message,
+        })
     };
     let empty = || {
         let (_, early) = course.cohorts.split_last()?;
-        let is_tried = |name: &str| claims.iter().any(|claim| claim.cohort == name && claim.verdict() == Verdict::Pass);
-        early.iter().find(|cohort| !cohort.optional && !is_tried(&cohort.name)).map(|cohort| empty_cohort(&cohort.name))
+        let is_tried = |name: &str| {
+            claims
+                .iter()
+                .any(|claim| claim.cohort == name && claim.verdict() == Verdict::Pass)
+        };
+        early
+            .iter()
+            .find(|cohort| !cohort.optional && !is_tried(&cohort.name))
+            .map(|cohort| empty_cohort(&cohort.name))
     };
     escape(run, claims).or_else(blocked).or_else(empty)
 }
 
 fn escape(run: &RevisionRollout, claims: &[ClaimPlan]) -> Option<Halt> {
-    let escaped: Vec<&ClaimPlan> = claims.iter().filter(|claim| claim.escaped && !run.spec.adopt).collect();
+    let escaped: Vec<&ClaimPlan> = claims
+        .iter()
+        .filter(|claim| claim.escaped && !run.spec.adopt)
+        .collect();
     let message = format!(
         "{} already jumped to the target under Automatic, so nothing is left to compare with. A RolloutPolicy keeps \
          claims pinned from now on; a run with `adopt: true` verifies these where they are",
         counted(escaped.len(), "claim")
     );
-    Some(Halt { claim: escaped.first()?.claim.to_string(), reason: ESCAPED.to_owned(), message, ..Halt::default() })
+    Some(Halt {
+        claim: escaped.first()?.claim.to_string(),
+        reason: ESCAPED.to_owned(),
+        message,
+        ..Halt::default()
+    })
 }
 
 pub fn empty_cohort(name: &str) -> Halt {
@@ -127,7 +164,12 @@ pub fn empty_cohort(name: &str) -> Halt {
         "no claim of the cohort {name} can be verified, so later cohorts would go untried. Fix its selector, clear \
          its holdouts, or give it `optional: true`"
     );
-    Halt { cohort: name.to_owned(), reason: EMPTY_COHORT.to_owned(), message, ..Halt::default() }
+    Halt {
+        cohort: name.to_owned(),
+        reason: EMPTY_COHORT.to_owned(),
+        message,
+        ..Halt::default()
+    }
 }
 
 display_as_stored!(Verdict);

@@ -97,7 +97,12 @@ impl Reason {
     }
 
     fn with(self, severity: Severity, message: impl Into<String>) -> Setback {
-        Setback { severity, reason: self, message: message.into(), retry_after: None }
+        Setback {
+            severity,
+            reason: self,
+            message: message.into(),
+            retry_after: None,
+        }
     }
 }
 
@@ -105,7 +110,10 @@ impl Setback {
     /// Puts what ran before the message.
     #[must_use]
     pub fn of(self, subject: &str) -> Self {
-        Self { message: format!("{subject}: {}", self.message), ..self }
+        Self {
+            message: format!("{subject}: {}", self.message),
+            ..self
+        }
     }
 
     pub fn trouble(&self) -> Trouble {
@@ -138,7 +146,10 @@ pub struct Patience {
 /// What follows a setback.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Sequel {
-    Retry { at: Timestamp, trouble_since: Timestamp },
+    Retry {
+        at: Timestamp,
+        trouble_since: Timestamp,
+    },
     GiveUp,
 }
 
@@ -157,15 +168,21 @@ impl Patience {
             return Sequel::GiveUp;
         }
         let lasted = Duration::between(trouble_since, attempt.ended).std();
-        let pause = Duration::from(lasted / 2).clamp(Duration::from_secs(1), Duration::from_secs(30));
-        Sequel::Retry { at: pause.after(attempt.ended).clamp(earliest, deadline), trouble_since }
+        let pause =
+            Duration::from(lasted / 2).clamp(Duration::from_secs(1), Duration::from_secs(30));
+        Sequel::Retry {
+            at: pause.after(attempt.ended).clamp(earliest, deadline),
+            trouble_since,
+        }
     }
 }
 
 /// When to look again at something that has been under way since `started`: soon at first, then less often.
 pub fn next_poll(started: Timestamp, now: Timestamp) -> Timestamp {
     let pause = Duration::from(Duration::between(started, now).std() / 5);
-    pause.clamp(Duration::from_millis(250), Duration::from_secs(15)).after(now)
+    pause
+        .clamp(Duration::from_millis(250), Duration::from_secs(15))
+        .after(now)
 }
 
 #[cfg(test)]
@@ -183,11 +200,20 @@ mod tests {
             timeout: Duration::from_secs(100),
             trouble_since: trouble_since.map(at),
         };
-        patience.after(&setback, Span { started: at(started), ended: at(ended) })
+        patience.after(
+            &setback,
+            Span {
+                started: at(started),
+                ended: at(ended),
+            },
+        )
     }
 
     fn retry(second: i64, since: i64) -> Sequel {
-        Sequel::Retry { at: at(second), trouble_since: at(since) }
+        Sequel::Retry {
+            at: at(second),
+            trouble_since: at(since),
+        }
     }
 
     #[test]
@@ -204,18 +230,27 @@ mod tests {
         assert_eq!(sequel(unknown(), Some(0), 20, 20), retry(30, 0));
         assert_eq!(sequel(unknown(), Some(0), 64, 64), retry(94, 0));
         assert_eq!(sequel(unknown(), Some(0), 100, 100), Sequel::GiveUp);
-        assert_eq!(sequel(unknown(), None, 0, 100), Sequel::GiveUp, "one attempt can use up the timeout");
+        assert_eq!(
+            sequel(unknown(), None, 0, 100),
+            Sequel::GiveUp,
+            "one attempt can use up the timeout"
+        );
     }
 
     #[test]
     fn a_failure_is_final_at_once() {
-        assert_eq!(sequel(Reason::JobFailed.failure(""), None, 0, 0), Sequel::GiveUp);
+        assert_eq!(
+            sequel(Reason::JobFailed.failure(""), None, 0, 0),
+            Sequel::GiveUp
+        );
     }
 
     #[test]
     fn a_server_is_never_asked_sooner_than_it_said() {
-        let busy =
-            |pause| Setback { retry_after: Some(Duration::from_secs(pause)), ..Reason::NotDecided.inconclusive("") };
+        let busy = |pause| Setback {
+            retry_after: Some(Duration::from_secs(pause)),
+            ..Reason::NotDecided.inconclusive("")
+        };
         assert_eq!(sequel(busy(60), None, 0, 0), retry(60, 0));
         assert_eq!(sequel(busy(101), None, 0, 0), Sequel::GiveUp);
     }

@@ -17,14 +17,22 @@ pub enum Turn<'a> {
 }
 
 /// `others` are the Composition's other runs.
-pub fn turn<'a>(run: &RevisionRollout, holder: Option<&RunRef>, others: &'a [RevisionRollout]) -> Turn<'a> {
+pub fn turn<'a>(
+    run: &RevisionRollout,
+    holder: Option<&RunRef>,
+    others: &'a [RevisionRollout],
+) -> Turn<'a> {
     if holder == Some(&run.run_ref()) {
         return Turn::Held;
     }
-    let is_active =
-        |other: &&RevisionRollout| matches!(other.phase(), Phase::Progressing | Phase::Halted) || has_slots(other);
+    let is_active = |other: &&RevisionRollout| {
+        matches!(other.phase(), Phase::Progressing | Phase::Halted) || has_slots(other)
+    };
     // A run that is under way keeps its turn even if someone deletes the Lease.
-    let blocker = others.iter().find(is_active).or(others.iter().find(|other| Some(&other.run_ref()) == holder));
+    let blocker = others
+        .iter()
+        .find(is_active)
+        .or(others.iter().find(|other| Some(&other.run_ref()) == holder));
     let Some(blocker) = blocker else {
         return match holder {
             Some(gone) if run.spec.supersedes.as_ref() == Some(&gone.name) => Turn::Free,
@@ -55,10 +63,16 @@ fn after_halt(name: &str, state: &str) -> String {
 /// Taking the lock aborts the older runs that wait, so letting one of those go first would only add a move.
 fn unless_newer_waits<'a>(run: &RevisionRollout, others: &[RevisionRollout]) -> Turn<'a> {
     let waits_for_lock = |other: &RevisionRollout| {
-        let waiting = other.status.as_ref().and_then(|status| status.waiting_for.as_ref());
+        let waiting = other
+            .status
+            .as_ref()
+            .and_then(|status| status.waiting_for.as_ref());
         waiting.is_some_and(|waiting| waiting.reason == WaitReason::Lock)
     };
-    match others.iter().find(|other| waits_for_lock(other) && is_older(run, other)) {
+    match others
+        .iter()
+        .find(|other| waits_for_lock(other) && is_older(run, other))
+    {
         Some(newer) => Turn::Wait(format!("the newer run {} goes first", newer.name())),
         None => Turn::Free,
     }
@@ -67,20 +81,35 @@ fn unless_newer_waits<'a>(run: &RevisionRollout, others: &[RevisionRollout]) -> 
 /// Creation times are whole seconds. Within one, a run that supersedes or aims higher counts as the later.
 pub fn is_older(run: &RevisionRollout, other: &RevisionRollout) -> bool {
     let age = |run: &RevisionRollout| {
-        let revision = run.status.as_ref().and_then(|status| status.target.as_ref()).map(|target| target.revision);
-        (run.metadata.creation_timestamp.clone(), run.spec.supersedes.is_some(), revision.unwrap_or(u32::MAX))
+        let revision = run
+            .status
+            .as_ref()
+            .and_then(|status| status.target.as_ref())
+            .map(|target| target.revision);
+        (
+            run.metadata.creation_timestamp.clone(),
+            run.spec.supersedes.is_some(),
+            revision.unwrap_or(u32::MAX),
+        )
     };
     age(run) < age(other)
 }
 
 fn has_slots(run: &RevisionRollout) -> bool {
-    run.status.as_ref().is_some_and(|status| !status.slots.is_empty())
+    run.status
+        .as_ref()
+        .is_some_and(|status| !status.slots.is_empty())
 }
 
 /// A halt is lifted only by an abort, or by handing the lock to the run that supersedes it.
 pub fn releases_lock(run: &RevisionRollout) -> bool {
-    let has_halted = run.status.as_ref().is_some_and(|status| status.halt.is_some());
-    matches!(run.phase(), Phase::Completed | Phase::Aborted) && !has_slots(run) && (!has_halted || run.spec.abort)
+    let has_halted = run
+        .status
+        .as_ref()
+        .is_some_and(|status| status.halt.is_some());
+    matches!(run.phase(), Phase::Completed | Phase::Aborted)
+        && !has_slots(run)
+        && (!has_halted || run.spec.abort)
 }
 
 #[cfg(test)]
@@ -99,9 +128,20 @@ mod tests {
         .unwrap()
     }
 
-    fn decided(supersedes: Option<&str>, has_lease: bool, others: &[RevisionRollout]) -> &'static str {
-        let holder = RunRef { name: "r9".into(), uid: "r9".into() };
-        match turn(&run(10, supersedes, json!({})), has_lease.then_some(&holder), others) {
+    fn decided(
+        supersedes: Option<&str>,
+        has_lease: bool,
+        others: &[RevisionRollout],
+    ) -> &'static str {
+        let holder = RunRef {
+            name: "r9".into(),
+            uid: "r9".into(),
+        };
+        match turn(
+            &run(10, supersedes, json!({})),
+            has_lease.then_some(&holder),
+            others,
+        ) {
             Turn::Held => "held",
             Turn::Free => "free",
             Turn::Supersede(_) => "supersede",
@@ -113,24 +153,56 @@ mod tests {
     fn a_halt_outlasts_the_deletion_of_its_run_or_its_lease() {
         let halted = [run(9, None, json!({"phase": "Halted", "halt": {}}))];
         assert_eq!(
-            [decided(None, true, &halted), decided(None, false, &halted), decided(None, true, &[])],
+            [
+                decided(None, true, &halted),
+                decided(None, false, &halted),
+                decided(None, true, &[])
+            ],
             ["wait"; 3]
         );
-        assert_eq!([decided(Some("r9"), true, &halted), decided(Some("r9"), true, &[])], ["supersede", "free"]);
+        assert_eq!(
+            [
+                decided(Some("r9"), true, &halted),
+                decided(Some("r9"), true, &[])
+            ],
+            ["supersede", "free"]
+        );
         assert_eq!(decided(Some("r8"), true, &halted), "wait");
     }
 
     #[test]
     fn a_superseded_run_hands_over_only_at_rest_and_only_to_a_successor() {
-        let ending = [run(9, None, json!({"phase": "Aborted", "halt": {}, "slots": ["a"]}))];
+        let ending = [run(
+            9,
+            None,
+            json!({"phase": "Aborted", "halt": {}, "slots": ["a"]}),
+        )];
         let ended = [run(9, None, json!({"phase": "Aborted", "halt": {}}))];
         assert_eq!(decided(Some("r9"), true, &ending), "wait");
-        assert_eq!([decided(Some("r9"), true, &ended), decided(None, true, &ended)], ["free", "wait"]);
+        assert_eq!(
+            [
+                decided(Some("r9"), true, &ended),
+                decided(None, true, &ended)
+            ],
+            ["free", "wait"]
+        );
     }
 
     #[test]
     fn the_newest_waiting_run_goes_first() {
-        let waiting = |number| run(number, None, json!({"waitingFor": {"reason": "Lock", "message": ""}}));
-        assert_eq!([decided(None, false, &[waiting(8)]), decided(None, false, &[waiting(11)])], ["free", "wait"]);
+        let waiting = |number| {
+            run(
+                number,
+                None,
+                json!({"waitingFor": {"reason": "Lock", "message": ""}}),
+            )
+        };
+        assert_eq!(
+            [
+                decided(None, false, &[waiting(8)]),
+                decided(None, false, &[waiting(11)])
+            ],
+            ["free", "wait"]
+        );
     }
 }

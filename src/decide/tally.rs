@@ -44,10 +44,16 @@ pub struct Entry {
 
 impl Entry {
     pub fn of(promotion: &ClaimPromotion) -> Self {
-        let (spec, status) = (&promotion.spec, promotion.status.clone().unwrap_or_default());
+        let (spec, status) = (
+            &promotion.spec,
+            promotion.status.clone().unwrap_or_default(),
+        );
         let hold = status.hold_reason();
         let may_halt = status.phase == PromotionPhase::Failed
-            || matches!(hold, Some(HoldReason::PlanBlocked | HoldReason::RollbackUnsafe));
+            || matches!(
+                hold,
+                Some(HoldReason::PlanBlocked | HoldReason::RollbackUnsafe)
+            );
         let changes = status.plan.as_ref().map_or("", |plan| &plan.digest);
         Self {
             name: promotion.name().to_owned(),
@@ -61,13 +67,22 @@ impl Entry {
             first: spec.first,
             lineage: spec.lineage.clone(),
             target: spec.target.name.clone(),
-            plan: sha256_hex(format!("{} {} {changes}", spec.claim.uid, spec.target.digest)),
+            plan: sha256_hex(format!(
+                "{} {} {changes}",
+                spec.claim.uid, spec.target.digest
+            )),
             phase: status.phase,
             hold,
             attempted: attempted_at(&status),
             cause: may_halt.then(|| {
                 let (cohort, claim) = (spec.cohort.clone(), spec.claim.to_string());
-                Box::new(Halt { cohort, claim, gate: status.gate, reason: status.reason, message: status.message })
+                Box::new(Halt {
+                    cohort,
+                    claim,
+                    gate: status.gate,
+                    reason: status.reason,
+                    message: status.message,
+                })
             }),
             waiting: status.waiting_for.map(Box::new),
             is_erroring: status.error_since.is_some(),
@@ -78,19 +93,32 @@ impl Entry {
 
     pub fn promotion(&self) -> ObjectRef {
         let named = crate::api::reference::Kind::of::<ClaimPromotion>().named(None, &self.name);
-        ObjectRef { uid: self.uid.clone(), ..named }
+        ObjectRef {
+            uid: self.uid.clone(),
+            ..named
+        }
     }
 
     /// Whether a fresh plan says the same as the stored one.
     pub fn is_planned_as(&self, fresh: &ClaimPromotion) -> bool {
         let fresh = Self::of(fresh);
-        *self == Self { uid: self.uid.clone(), generation: self.generation, finished: self.finished, ..fresh }
+        *self
+            == Self {
+                uid: self.uid.clone(),
+                generation: self.generation,
+                finished: self.finished,
+                ..fresh
+            }
     }
 
     /// Whether one of the two claims is an ancestor of the other.
     pub fn is_related_to(&self, other: &Self) -> bool {
-        let descends =
-            |child: &Self, parent: &Self| parent.lineage.first().is_some_and(|id| child.lineage.contains(id));
+        let descends = |child: &Self, parent: &Self| {
+            parent
+                .lineage
+                .first()
+                .is_some_and(|id| child.lineage.contains(id))
+        };
         descends(self, other) || descends(other, self)
     }
 }
@@ -122,7 +150,10 @@ fn groups_of(entry: &Entry) -> impl Iterator<Item = Group> {
         .into_iter()
         .chain(entry.hold.map(Group::Held))
         .chain((entry.first && !is_final).then_some(Group::Repair))
-        .chain((entry.phase == PromotionPhase::Planned && !entry.lineage.is_empty()).then_some(Group::Related))
+        .chain(
+            (entry.phase == PromotionPhase::Planned && !entry.lineage.is_empty())
+                .then_some(Group::Related),
+        )
         .chain((entry.needs_cleanup && is_final).then_some(Group::Cleaning))
 }
 
@@ -130,13 +161,19 @@ impl Tally {
     pub fn insert(&mut self, entry: Entry) {
         let entry = Arc::new(entry);
         let old = self.unlink(&entry.name);
-        if old.as_ref().is_none_or(|old| (&old.plan, &old.cohort) != (&entry.plan, &entry.cohort)) {
+        if old
+            .as_ref()
+            .is_none_or(|old| (&old.plan, &old.cohort) != (&entry.plan, &entry.cohort))
+        {
             for changed in old.iter().chain([&entry]) {
                 self.digests.insert(changed.cohort.clone(), OnceLock::new());
             }
         }
         for group in groups_of(&entry) {
-            self.groups.entry(group).or_default().insert((entry.order, entry.name.clone()), entry.clone());
+            self.groups
+                .entry(group)
+                .or_default()
+                .insert((entry.order, entry.name.clone()), entry.clone());
         }
         self.by_claim.insert(entry.claim.uid.clone(), entry.clone());
         self.entries.insert(entry.name.clone(), entry);
@@ -152,7 +189,10 @@ impl Tally {
         let entry = self.entries.remove(name)?;
         self.by_claim.remove(&entry.claim.uid);
         for group in groups_of(&entry) {
-            self.groups.entry(group).or_default().remove(&(entry.order, entry.name.clone()));
+            self.groups
+                .entry(group)
+                .or_default()
+                .remove(&(entry.order, entry.name.clone()));
         }
         Some(entry)
     }
@@ -171,19 +211,31 @@ impl Tally {
 
     /// Every entry, in an order that depends only on the entries.
     pub fn entries(&self) -> impl Iterator<Item = &Arc<Entry>> {
-        let cohorts = self.groups.iter().filter(|(group, _)| matches!(group, Group::Cohort(..)));
+        let cohorts = self
+            .groups
+            .iter()
+            .filter(|(group, _)| matches!(group, Group::Cohort(..)));
         cohorts.flat_map(|(_, members)| members.values())
     }
 
     pub fn group(&self, group: &Group) -> impl Iterator<Item = &Arc<Entry>> + use<'_> {
-        self.groups.get(group).into_iter().flat_map(BTreeMap::values)
+        self.groups
+            .get(group)
+            .into_iter()
+            .flat_map(BTreeMap::values)
     }
 
     pub fn size(&self, group: &Group) -> u32 {
-        self.groups.get(group).map_or(0, |members| members.len().try_into().unwrap_or(u32::MAX))
+        self.groups
+            .get(group)
+            .map_or(0, |members| members.len().try_into().unwrap_or(u32::MAX))
     }
 
-    pub fn in_cohort(&self, cohort: &str, phase: PromotionPhase) -> impl Iterator<Item = &Arc<Entry>> + use<'_> {
+    pub fn in_cohort(
+        &self,
+        cohort: &str,
+        phase: PromotionPhase,
+    ) -> impl Iterator<Item = &Arc<Entry>> + use<'_> {
         self.group(&Group::Cohort(cohort.to_owned(), phase))
     }
 
@@ -191,7 +243,9 @@ impl Tally {
     pub fn counts(&self, cohort: Option<&str>) -> Counts {
         let mut counts = Counts::default();
         for group in self.groups.keys() {
-            let Group::Cohort(name, phase) = group else { continue };
+            let Group::Cohort(name, phase) = group else {
+                continue;
+            };
             if cohort.is_none_or(|wanted| wanted == name) {
                 counts.total += self.size(group);
                 *match phase {
@@ -211,9 +265,14 @@ impl Tally {
         let compute = || {
             let members = self.entries.values().filter(|entry| entry.cohort == cohort);
             let plans: BTreeSet<&str> = members.map(|entry| entry.plan.as_str()).collect();
-            format!("sha256:{}", sha256_hex(plans.into_iter().collect::<String>()))
+            format!(
+                "sha256:{}",
+                sha256_hex(plans.into_iter().collect::<String>())
+            )
         };
-        self.digests.get(cohort).map_or_else(compute, |known| known.get_or_init(compute).clone())
+        self.digests
+            .get(cohort)
+            .map_or_else(compute, |known| known.get_or_init(compute).clone())
     }
 }
 
@@ -223,7 +282,12 @@ pub mod fixtures {
     use crate::decide::claim::fixtures::facet;
 
     pub fn entry(name: &str, cohort: &str, phase: PromotionPhase) -> Entry {
-        let cause = Halt { cohort: cohort.into(), claim: name.into(), reason: "Broken".into(), ..Halt::default() };
+        let cause = Halt {
+            cohort: cohort.into(),
+            claim: name.into(),
+            reason: "Broken".into(),
+            ..Halt::default()
+        };
         Entry {
             name: name.into(),
             claim: facet(name).object,
@@ -254,13 +318,24 @@ mod tests {
         tally.insert(entry("a", "all", PromotionPhase::Verified));
         tally.insert(entry("b", "other", PromotionPhase::Planned));
         assert_eq!(tally.plan_digest("all"), planned);
-        assert_eq!(tally.counts(None), Counts { total: 2, verified: 1, pending: 1, ..Counts::default() });
+        assert_eq!(
+            tally.counts(None),
+            Counts {
+                total: 2,
+                verified: 1,
+                pending: 1,
+                ..Counts::default()
+            }
+        );
 
         tally.insert(entry("c", "all", PromotionPhase::Planned));
         assert_ne!(tally.plan_digest("all"), planned);
         tally.remove("c");
         assert_eq!(tally.plan_digest("all"), planned);
-        tally.insert(Entry { plan: "changed".into(), ..entry("a", "all", PromotionPhase::Verified) });
+        tally.insert(Entry {
+            plan: "changed".into(),
+            ..entry("a", "all", PromotionPhase::Verified)
+        });
         assert_ne!(tally.plan_digest("all"), planned);
     }
 }

@@ -26,7 +26,9 @@ pub struct Recurring {
 impl Recurring {
     pub fn new(schedule: &str, length: Duration, zone: &str) -> Result<Self, String> {
         if schedule.split_whitespace().count() != 5 {
-            return Err(format!("{schedule:?} is not five cron fields, such as \"0 2 * * SAT\""));
+            return Err(format!(
+                "{schedule:?} is not five cron fields, such as \"0 2 * * SAT\""
+            ));
         }
         if length == Duration::ZERO {
             return Err("a window of no length never opens".to_owned());
@@ -35,27 +37,38 @@ impl Recurring {
             starts: Cron::from_str(schedule)
                 .map_err(|error| format!("{schedule:?} is not a cron schedule: {error}"))?,
             length,
-            zone: TimeZone::get(zone).map_err(|_| format!("{zone:?} is not an IANA zone, such as Europe/Berlin"))?,
+            zone: TimeZone::get(zone)
+                .map_err(|_| format!("{zone:?} is not an IANA zone, such as Europe/Berlin"))?,
         })
     }
 
     fn start_after(&self, moment: Timestamp) -> Option<Timestamp> {
         let moment = Timestamp::from_second(moment.as_second()).ok()?;
         // In a repeated hour the search can answer with the first pass, which is already over.
-        let probes = [0, 1800, 3600, 7200].map(|seconds| Duration::from_secs(seconds).after(moment));
+        let probes =
+            [0, 1800, 3600, 7200].map(|seconds| Duration::from_secs(seconds).after(moment));
         probes.into_iter().find_map(|probe| {
-            let start = self.starts.find_next_occurrence(&probe.to_zoned(self.zone.clone()), probe != moment).ok()?;
+            let start = self
+                .starts
+                .find_next_occurrence(&probe.to_zoned(self.zone.clone()), probe != moment)
+                .ok()?;
             Some(start.timestamp()).filter(|start| *start > moment)
         })
     }
 
     /// The end of a span that covers `moment`, if one does.
     fn covering(&self, moment: Timestamp) -> Option<Timestamp> {
-        self.start_after(self.length.before(moment)).filter(|start| *start <= moment).map(|at| self.length.after(at))
+        self.start_after(self.length.before(moment))
+            .filter(|start| *start <= moment)
+            .map(|at| self.length.after(at))
     }
 
     fn next_open(&self, moment: Timestamp) -> Option<Timestamp> {
-        if self.covering(moment).is_some() { Some(moment) } else { self.start_after(moment) }
+        if self.covering(moment).is_some() {
+            Some(moment)
+        } else {
+            self.start_after(moment)
+        }
     }
 }
 
@@ -67,7 +80,9 @@ impl FromStr for Recurring {
         match text.split(';').map(str::trim).collect::<Vec<&str>>()[..] {
             [schedule, length] => Self::new(schedule, length.parse()?, "UTC"),
             [schedule, length, zone] => Self::new(schedule, length.parse()?, zone),
-            _ => Err(format!("{text:?} is not <cron>;<duration>;<zone>, such as \"0 2 * * SAT;4h;Europe/Berlin\"")),
+            _ => Err(format!(
+                "{text:?} is not <cron>;<duration>;<zone>, such as \"0 2 * * SAT;4h;Europe/Berlin\""
+            )),
         }
     }
 }
@@ -95,10 +110,18 @@ impl Calendar {
         for _ in 0..MAX_STEPS {
             let allowed = match self.allow.as_slice() {
                 [] => moment,
-                windows => windows.iter().filter_map(|window| window.next_open(moment)).min()?,
+                windows => windows
+                    .iter()
+                    .filter_map(|window| window.next_open(moment))
+                    .min()?,
             };
             let wished = owner.map_or(Some(moment), |window| window.next_open(moment))?;
-            let freed = self.deny.iter().filter_map(|window| window.covering(moment)).max().unwrap_or(moment);
+            let freed = self
+                .deny
+                .iter()
+                .filter_map(|window| window.covering(moment))
+                .max()
+                .unwrap_or(moment);
             let earliest = allowed.max(wished).max(freed);
             if earliest == moment {
                 return Some(moment);
@@ -113,46 +136,99 @@ impl Calendar {
 mod tests {
     use super::*;
 
-    fn opening(windows: &[(WindowKind, &str, &str)], owner: Option<&str>, now: &str) -> Option<String> {
+    fn opening(
+        windows: &[(WindowKind, &str, &str)],
+        owner: Option<&str>,
+        now: &str,
+    ) -> Option<String> {
         let mut calendar = Calendar::default();
         for (kind, schedule, duration) in windows {
             let (schedule, duration) = (schedule.to_string(), duration.parse().unwrap());
-            calendar.add(&Window { kind: *kind, schedule, duration, time_zone: "Europe/Berlin".into() }).unwrap();
+            calendar
+                .add(&Window {
+                    kind: *kind,
+                    schedule,
+                    duration,
+                    time_zone: "Europe/Berlin".into(),
+                })
+                .unwrap();
         }
         let owner = owner.map(|text| text.parse().unwrap());
-        calendar.next_opening(owner.as_ref(), now.parse().unwrap()).map(|moment| moment.to_string())
+        calendar
+            .next_opening(owner.as_ref(), now.parse().unwrap())
+            .map(|moment| moment.to_string())
     }
 
     #[test]
     fn a_window_includes_its_start_and_not_its_end() {
         let office = [(WindowKind::Allow, "0 9 * * MON-FRI", "8h")];
-        assert_eq!(opening(&office, None, "2027-01-08T07:59:59.5Z").unwrap(), "2027-01-08T08:00:00Z");
-        assert_eq!(opening(&office, None, "2027-01-08T15:59:59.5Z").unwrap(), "2027-01-08T15:59:59.5Z");
-        assert_eq!(opening(&office, None, "2027-01-08T16:00:00Z").unwrap(), "2027-01-11T08:00:00Z");
+        assert_eq!(
+            opening(&office, None, "2027-01-08T07:59:59.5Z").unwrap(),
+            "2027-01-08T08:00:00Z"
+        );
+        assert_eq!(
+            opening(&office, None, "2027-01-08T15:59:59.5Z").unwrap(),
+            "2027-01-08T15:59:59.5Z"
+        );
+        assert_eq!(
+            opening(&office, None, "2027-01-08T16:00:00Z").unwrap(),
+            "2027-01-11T08:00:00Z"
+        );
     }
 
     #[test]
     fn deny_wins_and_the_owner_must_agree() {
-        let windows = [(WindowKind::Allow, "0 9 * * *", "8h"), (WindowKind::Deny, "0 0 20 12 *", "14d")];
-        assert_eq!(opening(&windows, None, "2026-12-25T10:00:00Z").unwrap(), "2027-01-03T08:00:00Z");
+        let windows = [
+            (WindowKind::Allow, "0 9 * * *", "8h"),
+            (WindowKind::Deny, "0 0 20 12 *", "14d"),
+        ];
+        assert_eq!(
+            opening(&windows, None, "2026-12-25T10:00:00Z").unwrap(),
+            "2027-01-03T08:00:00Z"
+        );
         let owner = Some("0 10 * * TUE;1h;America/New_York");
-        assert_eq!(opening(&windows, owner, "2026-12-25T10:00:00Z").unwrap(), "2027-01-05T15:00:00Z");
-        assert_eq!(opening(&windows, Some("0 2 * * *;1h"), "2026-12-25T10:00:00Z"), None);
+        assert_eq!(
+            opening(&windows, owner, "2026-12-25T10:00:00Z").unwrap(),
+            "2027-01-05T15:00:00Z"
+        );
+        assert_eq!(
+            opening(&windows, Some("0 2 * * *;1h"), "2026-12-25T10:00:00Z"),
+            None
+        );
     }
 
     #[test]
     fn clock_changes_neither_lose_nor_repeat_a_window() {
         let night = [(WindowKind::Allow, "30 2 * * *", "20m")];
         // 02:30 does not exist on 28 March, and comes twice on 31 October.
-        assert_eq!(opening(&night, None, "2027-03-27T12:00:00Z").unwrap(), "2027-03-28T01:00:00Z");
-        assert_eq!(opening(&night, None, "2027-03-28T01:10:00Z").unwrap(), "2027-03-28T01:10:00Z");
-        assert_eq!(opening(&night, None, "2027-10-30T12:00:00Z").unwrap(), "2027-10-31T00:30:00Z");
-        assert_eq!(opening(&night, None, "2027-10-31T01:10:00Z").unwrap(), "2027-11-01T01:30:00Z");
+        assert_eq!(
+            opening(&night, None, "2027-03-27T12:00:00Z").unwrap(),
+            "2027-03-28T01:00:00Z"
+        );
+        assert_eq!(
+            opening(&night, None, "2027-03-28T01:10:00Z").unwrap(),
+            "2027-03-28T01:10:00Z"
+        );
+        assert_eq!(
+            opening(&night, None, "2027-10-30T12:00:00Z").unwrap(),
+            "2027-10-31T00:30:00Z"
+        );
+        assert_eq!(
+            opening(&night, None, "2027-10-31T01:10:00Z").unwrap(),
+            "2027-11-01T01:30:00Z"
+        );
     }
 
     #[test]
     fn refuses_what_is_no_window() {
-        for text in ["", "nightly", "0 2 * *;1h", "0 2 * * *;0s", "0 2 * * *;1h;Mars/Olympus", "61 2 * * *;1h"] {
+        for text in [
+            "",
+            "nightly",
+            "0 2 * *;1h",
+            "0 2 * * *;0s",
+            "0 2 * * *;1h;Mars/Olympus",
+            "61 2 * * *;1h",
+        ] {
             assert!(text.parse::<Recurring>().is_err(), "{text}");
         }
     }

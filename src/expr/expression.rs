@@ -16,9 +16,21 @@ const MAX_LENGTH: usize = 4096;
 const MAX_LOOP_DEPTH: usize = 2;
 /// Evaluation recurses once for each level, also along a chain such as `a + b + c`.
 const MAX_DEPTH: usize = 100;
-const TYPE_NAMES: [&str; 10] = ["bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"];
+const TYPE_NAMES: [&str; 10] = [
+    "bool",
+    "bytes",
+    "double",
+    "int",
+    "list",
+    "map",
+    "null_type",
+    "string",
+    "type",
+    "uint",
+];
 
-static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| Arc::new(Env::stdlib().with_optional_support(true)));
+static ENV: LazyLock<Arc<Env>> =
+    LazyLock::new(|| Arc::new(Env::stdlib().with_optional_support(true)));
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{0}")]
@@ -35,11 +47,19 @@ impl Expression {
     /// Parses `source`, and refuses any name that is not in `variables`.
     pub fn compile(source: &str, variables: &[&str]) -> Result<Self, ExpressionError> {
         if source.len() > MAX_LENGTH {
-            return Err(ExpressionError(format!("the expression is longer than the limit of {MAX_LENGTH} bytes")));
+            return Err(ExpressionError(format!(
+                "the expression is longer than the limit of {MAX_LENGTH} bytes"
+            )));
         }
         let tree = ENV.parser().parse(source).map_err(|errors| {
-            let first = errors.errors.first().map(|error| format!("{} at column {}", error.msg, error.pos.1));
-            ExpressionError(format!("not valid CEL: {}", clip(&first.unwrap_or_default(), 300)))
+            let first = errors
+                .errors
+                .first()
+                .map(|error| format!("{} at column {}", error.msg, error.pos.1));
+            ExpressionError(format!(
+                "not valid CEL: {}",
+                clip(&first.unwrap_or_default(), 300)
+            ))
         })?;
         let mut uses: Vec<String> = Vec::new();
         free_names(&tree, &mut Vec::new(), Depth::default(), &mut uses)?;
@@ -49,7 +69,11 @@ impl Expression {
                 variables.join(", ")
             )));
         }
-        Ok(Self { source: source.to_owned(), tree: Arc::new(tree), uses })
+        Ok(Self {
+            source: source.to_owned(),
+            tree: Arc::new(tree),
+            uses,
+        })
     }
 
     pub fn source(&self) -> &str {
@@ -65,12 +89,17 @@ impl Expression {
         for (name, value) in variables.0.iter().filter(|(name, _)| self.uses(name)) {
             context.add_variable_from_value(name.as_str(), value.clone());
         }
-        let value = context.resolve(&self.tree).map_err(|error| self.error(&clip(&error.to_string(), 200)))?;
-        to_json(&value).ok_or_else(|| self.error("the result is no string, number, boolean, list or map"))
+        let value = context
+            .resolve(&self.tree)
+            .map_err(|error| self.error(&clip(&error.to_string(), 200)))?;
+        to_json(&value)
+            .ok_or_else(|| self.error("the result is no string, number, boolean, list or map"))
     }
 
     pub fn is_true(&self, variables: &Variables) -> Result<bool, ExpressionError> {
-        self.evaluate(variables)?.as_bool().ok_or_else(|| self.error("the result is not true or false"))
+        self.evaluate(variables)?
+            .as_bool()
+            .ok_or_else(|| self.error("the result is not true or false"))
     }
 
     fn error(&self, cause: &str) -> ExpressionError {
@@ -96,10 +125,15 @@ fn free_names<'a>(
             "the expression nests deeper than the limit of {MAX_DEPTH} levels or {MAX_LOOP_DEPTH} loops; simplify it"
         )));
     }
-    let inner = Depth { levels: depth.levels + 1, ..depth };
+    let inner = Depth {
+        levels: depth.levels + 1,
+        ..depth
+    };
     let children: Vec<&IdedExpr> = match &node.expr {
         Expr::Ident(name) => {
-            let is_known = bound.contains(&name.as_str()) || TYPE_NAMES.contains(&name.as_str()) || name == "optional";
+            let is_known = bound.contains(&name.as_str())
+                || TYPE_NAMES.contains(&name.as_str())
+                || name == "optional";
             if !is_known && !found.contains(name) {
                 found.push(name.clone());
             }
@@ -107,21 +141,48 @@ fn free_names<'a>(
         }
         Expr::Comprehension(each) => {
             let outside = bound.len();
-            bound.extend([each.iter_var.as_str(), each.accu_var.as_str()].into_iter().chain(each.iter_var2.as_deref()));
+            bound.extend(
+                [each.iter_var.as_str(), each.accu_var.as_str()]
+                    .into_iter()
+                    .chain(each.iter_var2.as_deref()),
+            );
             for part in [&each.loop_cond, &each.loop_step, &each.result] {
-                free_names(part, bound, Depth { loops: depth.loops + 1, ..inner }, found)?;
+                free_names(
+                    part,
+                    bound,
+                    Depth {
+                        loops: depth.loops + 1,
+                        ..inner
+                    },
+                    found,
+                )?;
             }
             bound.truncate(outside);
             vec![&each.iter_range, &each.accu_init]
         }
-        Expr::Call(call) => call.target.as_deref().into_iter().chain(&call.args).collect(),
+        Expr::Call(call) => call
+            .target
+            .as_deref()
+            .into_iter()
+            .chain(&call.args)
+            .collect(),
         Expr::List(list) => list.elements.iter().collect(),
-        Expr::Map(map) => map.entries.iter().flat_map(|entry| entry_parts(&entry.expr)).collect(),
-        Expr::Struct(fields) => fields.entries.iter().flat_map(|entry| entry_parts(&entry.expr)).collect(),
+        Expr::Map(map) => map
+            .entries
+            .iter()
+            .flat_map(|entry| entry_parts(&entry.expr))
+            .collect(),
+        Expr::Struct(fields) => fields
+            .entries
+            .iter()
+            .flat_map(|entry| entry_parts(&entry.expr))
+            .collect(),
         Expr::Select(select) => vec![&select.operand],
         Expr::Literal(_) | Expr::Unspecified => Vec::new(),
     };
-    children.into_iter().try_for_each(|child| free_names(child, bound, inner, found))
+    children
+        .into_iter()
+        .try_for_each(|child| free_names(child, bound, inner, found))
 }
 
 fn entry_parts(entry: &EntryExpr) -> Vec<&IdedExpr> {
@@ -139,13 +200,20 @@ mod tests {
 
     fn check(source: &str) -> Result<bool, ExpressionError> {
         let claim = json!({"spec": {"size": 3, "zones": ["a", "b"]}});
-        Expression::compile(source, &["claim"])?.is_true(&Variables::default().with("claim", &claim))
+        Expression::compile(source, &["claim"])?
+            .is_true(&Variables::default().with("claim", &claim))
     }
 
     #[test]
     fn expressions_see_json_as_cel_values() {
-        assert_eq!(check("claim.spec.size + 1 == 4 && !has(claim.spec.policy)"), Ok(true));
-        assert_eq!(check("claim.spec.zones.exists(zone, zone == 'c')"), Ok(false));
+        assert_eq!(
+            check("claim.spec.size + 1 == 4 && !has(claim.spec.policy)"),
+            Ok(true)
+        );
+        assert_eq!(
+            check("claim.spec.zones.exists(zone, zone == 'c')"),
+            Ok(false)
+        );
         assert_eq!(check("claim.?status.ready.orValue(false)"), Ok(false));
     }
 
@@ -157,7 +225,11 @@ mod tests {
             ("claim.status.ready", "No such key: status"),
             ("claim.spec.size", "not true or false"),
         ] {
-            assert!(check(source).unwrap_err().to_string().contains(cause), "{source}: {:?}", check(source));
+            assert!(
+                check(source).unwrap_err().to_string().contains(cause),
+                "{source}: {:?}",
+                check(source)
+            );
         }
     }
 

@@ -12,17 +12,33 @@ enum Place {
 
 /// `value` as it must be written after the query text `before`.
 pub(super) fn escape(value: &str, before: &str) -> Result<String, ExpressionError> {
-    let refuse = |rule: &str| Err(ExpressionError(format!("{:?} cannot go into the query: {rule}", clip(value, 60))));
+    let refuse = |rule: &str| {
+        Err(ExpressionError(format!(
+            "{:?} cannot go into the query: {rule}",
+            clip(value, 60)
+        )))
+    };
     match place_after(before) {
         Place::Comment => Ok(String::new()),
-        Place::Bare if !value.is_empty() && value.chars().all(|c| c.is_ascii_alphanumeric() || "_:.".contains(c)) => {
+        Place::Bare
+            if !value.is_empty()
+                && value
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || "_:.".contains(c)) =>
+        {
             Ok(value.to_owned())
         }
         Place::Bare => refuse("outside quotes, a value must be a name, a number or a duration"),
         Place::Quoted { quote, is_regex } => {
-            let literal = if is_regex { backslashed(value, r"\.+*?()|[]{}^$") } else { value.to_owned() };
+            let literal = if is_regex {
+                backslashed(value, r"\.+*?()|[]{}^$")
+            } else {
+                value.to_owned()
+            };
             match quote {
-                '`' if literal.contains('`') => refuse("a raw string cannot hold a backtick; use double quotes"),
+                '`' if literal.contains('`') => {
+                    refuse("a raw string cannot hold a backtick; use double quotes")
+                }
                 '`' => Ok(literal),
                 _ => Ok(backslashed(&literal, &format!("\\{quote}")).replace('\n', "\\n")),
             }
@@ -31,7 +47,9 @@ pub(super) fn escape(value: &str, before: &str) -> Result<String, ExpressionErro
 }
 
 fn backslashed(text: &str, special: &str) -> String {
-    text.chars().flat_map(|c| special.contains(c).then_some('\\').into_iter().chain([c])).collect()
+    text.chars()
+        .flat_map(|c| special.contains(c).then_some('\\').into_iter().chain([c]))
+        .collect()
 }
 
 fn place_after(query: &str) -> Place {
@@ -40,10 +58,17 @@ fn place_after(query: &str) -> Place {
         match (place, character) {
             (Place::Quoted { .. }, _) if escaped => escaped = false,
             (Place::Quoted { quote, .. }, '\\') if quote != '`' => escaped = true,
-            (Place::Quoted { quote, .. }, _) if quote == character => (place, last) = (Place::Bare, quote),
+            (Place::Quoted { quote, .. }, _) if quote == character => {
+                (place, last) = (Place::Bare, quote)
+            }
             (Place::Comment, '\n') => place = Place::Bare,
             (Place::Bare, '#') => place = Place::Comment,
-            (Place::Bare, '"' | '\'' | '`') => place = Place::Quoted { quote: character, is_regex: last == '~' },
+            (Place::Bare, '"' | '\'' | '`') => {
+                place = Place::Quoted {
+                    quote: character,
+                    is_regex: last == '~',
+                }
+            }
             (Place::Bare, _) if !character.is_whitespace() => last = character,
             _ => {}
         }
@@ -57,14 +82,23 @@ mod tests {
 
     #[test]
     fn a_value_cannot_leave_its_string() {
-        assert_eq!(escape("a\"} or up{b=\"\\\n", r#"up{db=""#).unwrap(), r#"a\"} or up{b=\"\\\n"#);
-        assert_eq!(escape(r#"it's "x""#, r#"up{a="\"", db='"#).unwrap(), r#"it\'s "x""#);
+        assert_eq!(
+            escape("a\"} or up{b=\"\\\n", r#"up{db=""#).unwrap(),
+            r#"a\"} or up{b=\"\\\n"#
+        );
+        assert_eq!(
+            escape(r#"it's "x""#, r#"up{a="\"", db='"#).unwrap(),
+            r#"it\'s "x""#
+        );
         assert!(escape("`", "up{db=`").is_err());
     }
 
     #[test]
     fn a_value_in_a_regular_expression_matches_only_itself() {
-        assert_eq!(escape(".*|a", r#"up{db =~ "orders-"#).unwrap(), r"\\.\\*\\|a");
+        assert_eq!(
+            escape(".*|a", r#"up{db =~ "orders-"#).unwrap(),
+            r"\\.\\*\\|a"
+        );
         assert_eq!(escape("a.b", r#"up{x=~"y", db=""#).unwrap(), "a.b");
     }
 

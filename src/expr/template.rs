@@ -31,7 +31,8 @@ impl Template {
         let mut parts: Vec<Part> = Vec::new();
         let mut rest = source;
         while let Some((text, opened)) = rest.split_once("{{") {
-            let end = closing_braces(opened).ok_or_else(|| ExpressionError("a `{{` has no closing `}}`".to_owned()))?;
+            let end = closing_braces(opened)
+                .ok_or_else(|| ExpressionError("a `{{` has no closing `}}`".to_owned()))?;
             parts.push(Part::Text(text.to_owned()));
             parts.push(Part::Value(Expression::compile(&opened[..end], variables)?));
             rest = &opened[end + 2..];
@@ -53,7 +54,8 @@ impl Template {
                     match escape {
                         Escape::None => rendered.push_str(&text),
                         Escape::Url => rendered.extend(
-                            url::form_urlencoded::byte_serialize(text.as_bytes()).map(|s| s.replace('+', "%20")),
+                            url::form_urlencoded::byte_serialize(text.as_bytes())
+                                .map(|s| s.replace('+', "%20")),
                         ),
                         Escape::PromQl => rendered.push_str(&promql::escape(&text, &rendered)?),
                         Escape::Container => rendered.push_str(&text.replace('$', "$$")),
@@ -65,24 +67,34 @@ impl Template {
     }
 
     pub fn uses(&self, variable: &str) -> bool {
-        self.0.iter().any(|part| matches!(part, Part::Value(expression) if expression.uses(variable)))
+        self.0
+            .iter()
+            .any(|part| matches!(part, Part::Value(expression) if expression.uses(variable)))
     }
 
     /// Renders every string value in a document. Keys stay as they are. A string that is one `{{ }}` and nothing
     /// else takes the type of its value, so that a number or a whole map can be copied.
-    pub fn render_document(document: &Value, variables: &Variables) -> Result<Value, ExpressionError> {
+    pub fn render_document(
+        document: &Value,
+        variables: &Variables,
+    ) -> Result<Value, ExpressionError> {
         let render = |value: &Value| Self::render_document(value, variables);
         Ok(match document {
             Value::String(source) => {
                 let template = Self::compile(source, &variables.names())?;
                 match template.0.as_slice() {
-                    [Part::Text(start), Part::Value(whole), Part::Text(end)] if start.is_empty() && end.is_empty() => {
+                    [Part::Text(start), Part::Value(whole), Part::Text(end)]
+                        if start.is_empty() && end.is_empty() =>
+                    {
                         whole.evaluate(variables)?
                     }
                     _ => Value::String(template.render(variables, Escape::None)?),
                 }
             }
-            Value::Array(items) => items.iter().map(render).collect::<Result<Value, ExpressionError>>()?,
+            Value::Array(items) => items
+                .iter()
+                .map(render)
+                .collect::<Result<Value, ExpressionError>>()?,
             Value::Object(fields) => fields
                 .iter()
                 .map(|(key, value)| Ok((key, render(value)?)))
@@ -117,34 +129,52 @@ mod tests {
     use super::*;
 
     fn render(source: &str, escape: Escape) -> Result<String, ExpressionError> {
-        Template::compile(source, &["name"])?.render(&Variables::default().with("name", &json!("a b/{{ 1 }}")), escape)
+        Template::compile(source, &["name"])?.render(
+            &Variables::default().with("name", &json!("a b/{{ 1 }}")),
+            escape,
+        )
     }
 
     #[test]
     fn values_are_inserted_once_and_never_read_as_expressions() {
-        assert_eq!(render("<{{ name }}> {{ 1 + 1 }}", Escape::None).unwrap(), "<a b/{{ 1 }}> 2");
+        assert_eq!(
+            render("<{{ name }}> {{ 1 + 1 }}", Escape::None).unwrap(),
+            "<a b/{{ 1 }}> 2"
+        );
     }
 
     #[test]
     fn braces_inside_an_expression_do_not_end_it() {
-        assert_eq!(render("{{ {'k': {'j': '}}'}}['k']['j'] }}", Escape::None).unwrap(), "}}");
+        assert_eq!(
+            render("{{ {'k': {'j': '}}'}}['k']['j'] }}", Escape::None).unwrap(),
+            "}}"
+        );
         assert!(render("{{ name", Escape::None).is_err());
     }
 
     #[test]
     fn a_value_cannot_name_a_variable_of_a_container() {
-        assert_eq!(render("$(HOME) {{ '$(PGPASSWORD)' }}", Escape::Container).unwrap(), "$(HOME) $$(PGPASSWORD)");
+        assert_eq!(
+            render("$(HOME) {{ '$(PGPASSWORD)' }}", Escape::Container).unwrap(),
+            "$(HOME) $$(PGPASSWORD)"
+        );
     }
 
     #[test]
     fn a_document_is_rendered_in_its_values_only() {
         let variables = Variables::default().with("size", &json!(20));
         let document = json!({"{{ size }}": ["{{ size }}", "{{ size }}Gi", true]});
-        assert_eq!(Template::render_document(&document, &variables), Ok(json!({"{{ size }}": [20, "20Gi", true]})));
+        assert_eq!(
+            Template::render_document(&document, &variables),
+            Ok(json!({"{{ size }}": [20, "20Gi", true]}))
+        );
     }
 
     #[test]
     fn a_value_stays_one_part_of_a_url() {
-        assert_eq!(render("/db/{{ name }}", Escape::Url).unwrap(), "/db/a%20b%2F%7B%7B%201%20%7D%7D");
+        assert_eq!(
+            render("/db/{{ name }}", Escape::Url).unwrap(),
+            "/db/a%20b%2F%7B%7B%201%20%7D%7D"
+        );
     }
 }

@@ -36,14 +36,17 @@ fn to_cel(value: &Value) -> cel::Value {
     match value {
         Value::Null => cel::Value::Null,
         Value::Bool(flag) => cel::Value::Bool(*flag),
-        Value::Number(number) => {
-            number.as_i64().map_or_else(|| cel::Value::Float(number.as_f64().unwrap_or(f64::NAN)), cel::Value::Int)
-        }
+        Value::Number(number) => number.as_i64().map_or_else(
+            || cel::Value::Float(number.as_f64().unwrap_or(f64::NAN)),
+            cel::Value::Int,
+        ),
         Value::String(text) => cel::Value::String(Arc::new(text.clone())),
         Value::Array(items) => cel::Value::List(Arc::new(items.iter().map(to_cel).collect())),
         Value::Object(fields) => {
-            let map: HashMap<Key, cel::Value> =
-                fields.iter().map(|(key, value)| (Key::String(Arc::new(key.clone())), to_cel(value))).collect();
+            let map: HashMap<Key, cel::Value> = fields
+                .iter()
+                .map(|(key, value)| (Key::String(Arc::new(key.clone())), to_cel(value)))
+                .collect();
             cel::Value::Map(Map { map: Arc::new(map) })
         }
     }
@@ -59,9 +62,14 @@ pub(super) fn to_json(value: &cel::Value) -> Option<Value> {
         cel::Value::Float(number) => Value::Number(serde_json::Number::from_f64(*number)?),
         cel::Value::String(text) => Value::from(text.as_str()),
         cel::Value::Timestamp(time) => Value::from(time.to_rfc3339()),
-        cel::Value::List(items) => Value::Array(items.iter().map(to_json).collect::<Option<Vec<Value>>>()?),
+        cel::Value::List(items) => {
+            Value::Array(items.iter().map(to_json).collect::<Option<Vec<Value>>>()?)
+        }
         cel::Value::Map(map) => Value::Object(
-            map.map.iter().map(|(key, value)| Some((key.to_string(), to_json(value)?))).collect::<Option<_>>()?,
+            map.map
+                .iter()
+                .map(|(key, value)| Some((key.to_string(), to_json(value)?)))
+                .collect::<Option<_>>()?,
         ),
         _ => return None,
     })

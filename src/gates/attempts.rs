@@ -59,10 +59,14 @@ pub async fn pursue<T>(
         Attempt::Running { started } => Err((Stop::Wait(next_poll(started, turn.now())), None)),
         Attempt::Done { span, finding } => match judge(finding, span) {
             Ok(Judged::Accept(value)) if span.started >= turn.fresh_since() => Ok(value),
-            Ok(Judged::Accept(_)) => Err((Stop::Wait(turn.fresh_since()), Some(turn.fresh_since()))),
+            Ok(Judged::Accept(_)) => {
+                Err((Stop::Wait(turn.fresh_since()), Some(turn.fresh_since())))
+            }
             Ok(Judged::AskAgain(at)) => Err((Stop::Wait(at), Some(at))),
             Err(setback) => match turn.weigh(&setback, span) {
-                sequel @ Sequel::Retry { at, .. } => Err((Stop::Weighed(setback, sequel), Some(at))),
+                sequel @ Sequel::Retry { at, .. } => {
+                    Err((Stop::Weighed(setback, sequel), Some(at)))
+                }
                 Sequel::GiveUp => Err((Stop::Weighed(setback, Sequel::GiveUp), None)),
             },
         },
@@ -97,7 +101,12 @@ struct Task {
 impl Tasks {
     /// The attempts of this turn's gate for one purpose, each of which runs what `work` returns.
     pub fn series<F>(&self, turn: &Turn<'_>, purpose: &str, work: F) -> Series<'_, F> {
-        Series { tasks: self, key: format!("{}/{purpose}", turn.id()), now: turn.now(), work }
+        Series {
+            tasks: self,
+            key: format!("{}/{purpose}", turn.id()),
+            now: turn.now(),
+            work,
+        }
     }
 
     fn table(&self) -> MutexGuard<'_, HashMap<String, Task>> {
@@ -108,10 +117,16 @@ impl Tasks {
 impl Task {
     async fn attempt(self, wait: std::time::Duration) -> Attempt {
         match tokio::time::timeout(wait, self.outcome).await {
-            Ok((finding, took)) => {
-                Attempt::Done { span: Span { started: self.started, ended: took.after(self.started) }, finding }
-            }
-            Err(_) => Attempt::Running { started: self.started },
+            Ok((finding, took)) => Attempt::Done {
+                span: Span {
+                    started: self.started,
+                    ended: took.after(self.started),
+                },
+                finding,
+            },
+            Err(_) => Attempt::Running {
+                started: self.started,
+            },
         }
     }
 }
@@ -143,10 +158,17 @@ where
         let running = tokio::spawn(async move { (work.await, Duration::from(began.elapsed())) });
         let outcome = running.map(|joined| {
             joined.unwrap_or_else(|_| {
-                (Err(Reason::BadReply.inconclusive("the client gave up on the reply")), Duration::ZERO)
+                (
+                    Err(Reason::BadReply.inconclusive("the client gave up on the reply")),
+                    Duration::ZERO,
+                )
             })
         });
-        let task = Task { started: self.now, last_asked: began, outcome: outcome.boxed().shared() };
+        let task = Task {
+            started: self.now,
+            last_asked: began,
+            outcome: outcome.boxed().shared(),
+        };
         {
             let mut table = self.tasks.table();
             table.retain(|_, task| task.last_asked.elapsed() < FORGET_AFTER);

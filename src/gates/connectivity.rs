@@ -10,12 +10,19 @@ use crate::{
     decide::setback::Reason,
 };
 
-pub async fn step(gate: &Connectivity, turn: &Turn<'_>, record: &mut GateRecord) -> Result<String, Stop> {
+pub async fn step(
+    gate: &Connectivity,
+    turn: &Turn<'_>,
+    record: &mut GateRecord,
+) -> Result<String, Stop> {
     let (variables, expectation) = (turn.context.variables, gate.expect.as_deref());
     let errand = Errand {
         secret: gate.probe.secret.as_deref(),
         keys: &gate.probe.keys,
-        baseline: record.baseline.as_ref().filter(|_| !gate.allow_secret_change),
+        baseline: record
+            .baseline
+            .as_ref()
+            .filter(|_| !gate.allow_secret_change),
         marker: None,
         expect: expectation,
     };
@@ -24,11 +31,16 @@ pub async fn step(gate: &Connectivity, turn: &Turn<'_>, record: &mut GateRecord)
 
     // `expect` is not judged before the move, since it may describe what the revision is meant to bring about.
     if turn.stage == Stage::Before {
-        record.before = prober.result("before", |result| storable(result, compares)).await?;
+        record.before = prober
+            .result("before", |result| storable(result, compares))
+            .await?;
         record.baseline = Some(prober.baseline());
         return Ok(format!("{} worked before the move", prober.describe()));
     }
-    let before = record.baseline.as_ref().map(|_| record.before.clone().unwrap_or_default());
+    let before = record
+        .baseline
+        .as_ref()
+        .map(|_| record.before.clone().unwrap_or_default());
     let judge = |result| {
         let comparison = match &before {
             Some(before) if compares => format!(" (before: {})", brief(before)),
@@ -36,7 +48,10 @@ pub async fn step(gate: &Connectivity, turn: &Turn<'_>, record: &mut GateRecord)
             _ => String::new(),
         };
         let seen = format!("{} gave {}{comparison}", prober.describe(), brief(&result));
-        let variables = variables.clone().with("before", before.as_ref().unwrap_or(&result)).with("result", &result);
+        let variables = variables
+            .clone()
+            .with("before", before.as_ref().unwrap_or(&result))
+            .with("result", &result);
         expect(expectation, &variables, seen, Reason::ExpectationFailed)
     };
     prober.result("after", judge).await

@@ -72,7 +72,11 @@ pub trait Gates: Send + Sync {
     ) -> Result<Progress, ApiError>;
 
     /// Why this gate keeps a cohort closed, judged on one of the cohort's claims: a budget that already burns.
-    async fn keeps_closed(&self, gate: &Gate, context: GateContext<'_>) -> Result<Option<Trouble>, ApiError>;
+    async fn keeps_closed(
+        &self,
+        gate: &Gate,
+        context: GateContext<'_>,
+    ) -> Result<Option<Trouble>, ApiError>;
 
     /// Deletes what `gates` created for this promotion, and names what is not gone yet. The claim may be gone.
     async fn clean_up(

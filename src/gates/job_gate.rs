@@ -15,7 +15,11 @@ const NON_ROOT_USER: u32 = 65532;
 const MAX_OUTPUT_BYTES: usize = 200;
 
 pub async fn step(gate: &JobGate, turn: &Turn<'_>) -> Result<String, Stop> {
-    let secret = if gate.env.values().any(|source| source.connection_key.is_some()) {
+    let secret = if gate
+        .env
+        .values()
+        .any(|source| source.connection_key.is_some())
+    {
         ClaimSecret::load(turn, gate.secret.as_deref(), turn.context.variables).await?
     } else {
         ClaimSecret::default()
@@ -29,7 +33,12 @@ pub async fn step(gate: &JobGate, turn: &Turn<'_>) -> Result<String, Stop> {
         allowance: turn.gate.timeout_or_default(),
         read_exit: &|exit| read_exit(&gate.image, &exit, &redactor),
     };
-    pursue(turn, &series, |finding, _| Ok(Judged::Accept(finding?.as_str().unwrap_or_default().to_owned()))).await
+    pursue(turn, &series, |finding, _| {
+        Ok(Judged::Accept(
+            finding?.as_str().unwrap_or_default().to_owned(),
+        ))
+    })
+    .await
 }
 
 fn container(gate: &JobGate, turn: &Turn<'_>, secret: &ClaimSecret) -> Result<Value, Stop> {
@@ -56,7 +65,11 @@ fn container(gate: &JobGate, turn: &Turn<'_>, secret: &ClaimSecret) -> Result<Va
 
 /// The Job is deleted afterwards, so the end of its output is kept.
 fn read_exit(image: &str, exit: &Exit<'_>, redactor: &Redactor) -> Finding {
-    let output = redactor.message(exit.message).split_whitespace().collect::<Vec<&str>>().join(" ");
+    let output = redactor
+        .message(exit.message)
+        .split_whitespace()
+        .collect::<Vec<&str>>()
+        .join(" ");
     let start = output.ceil_char_boundary(output.len().saturating_sub(MAX_OUTPUT_BYTES));
     let said = match (start, &output[start..]) {
         (_, "") => String::new(),
@@ -66,8 +79,9 @@ fn read_exit(image: &str, exit: &Exit<'_>, redactor: &Redactor) -> Finding {
     match exit.code {
         0 => Ok(Value::from(format!("{image} exited with 0{said}"))),
         1 => Err(Reason::JobFailed.failure(format!("{image} exited with 1{said}"))),
-        code => {
-            Err(Reason::JobInconclusive.inconclusive(format!("{image} exited with {code} ({}){said}", exit.reason)))
-        }
+        code => Err(Reason::JobInconclusive.inconclusive(format!(
+            "{image} exited with {code} ({}){said}",
+            exit.reason
+        ))),
     }
 }

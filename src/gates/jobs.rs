@@ -58,14 +58,27 @@ pub struct JobSeries<'a> {
 
 impl JobSeries<'_> {
     fn series(&self) -> String {
-        unique_name(&format!("{}-{}", self.turn.gate.name, self.purpose), &(self.turn.id() + self.purpose), 40)
+        unique_name(
+            &format!("{}-{}", self.turn.gate.name, self.purpose),
+            &(self.turn.id() + self.purpose),
+            40,
+        )
     }
 
     /// Oldest first.
     async fn jobs(&self) -> Result<Vec<Object>, ApiError> {
-        let selector =
-            format!("{}={},{SERIES_LABEL}={}", names::SCRATCH_LABEL, uid(self.turn.context.promotion), self.series());
-        let mut jobs = self.turn.context.reader.list(&job_kind(), Some(self.namespace), &selector).await?;
+        let selector = format!(
+            "{}={},{SERIES_LABEL}={}",
+            names::SCRATCH_LABEL,
+            uid(self.turn.context.promotion),
+            self.series()
+        );
+        let mut jobs = self
+            .turn
+            .context
+            .reader
+            .list(&job_kind(), Some(self.namespace), &selector)
+            .await?;
         jobs.sort_by_key(number);
         Ok(jobs)
     }
@@ -73,7 +86,10 @@ impl JobSeries<'_> {
     fn manifest(&self, number: u32) -> Result<Object, ExpressionError> {
         let (turn, probes) = (self.turn, self.turn.context.probes);
         let rendered = |entries: &Labels| -> Result<Value, ExpressionError> {
-            entries.iter().map(|(key, value)| Ok((key, render(value, turn.context.variables, Escape::None)?))).collect()
+            entries
+                .iter()
+                .map(|(key, value)| Ok((key, render(value, turn.context.variables, Escape::None)?)))
+                .collect()
         };
         let mut container = json!({
             "name": CONTAINER,
@@ -83,7 +99,11 @@ impl JobSeries<'_> {
         json_patch::merge(&mut container, &self.container);
         let mut pod_labels = rendered(&probes.pod_labels)?;
         pod_labels[names::SCRATCH_LABEL] = json!(uid(turn.context.promotion));
-        let pull_secrets: Value = probes.image_pull_secrets.iter().map(|name| json!({"name": name})).collect();
+        let pull_secrets: Value = probes
+            .image_pull_secrets
+            .iter()
+            .map(|name| json!({"name": name}))
+            .collect();
         let mut metadata = json!({
             "name": format!("revroll-{}-{number}", self.series()),
             "namespace": self.namespace,
@@ -119,26 +139,49 @@ impl JobSeries<'_> {
     /// Goes by the container rather than the Job, which a mesh's sidecar keeps from completing.
     fn attempt(&self, job: &Object, pod: Option<&Object>) -> Attempt {
         let now = self.turn.now();
-        let stated = job.annotation(STARTED).and_then(|time| time.parse::<Timestamp>().ok());
+        let stated = job
+            .annotation(STARTED)
+            .and_then(|time| time.parse::<Timestamp>().ok());
         let started = stated.or(job.created()).unwrap_or(now).min(now);
-        let statuses = pod.map(|pod| pod.items("/status/containerStatuses")).unwrap_or_default();
-        let state =
-            statuses.iter().find(|status| status["name"] == CONTAINER).map_or(&Value::Null, |status| &status["state"]);
+        let statuses = pod
+            .map(|pod| pod.items("/status/containerStatuses"))
+            .unwrap_or_default();
+        let state = statuses
+            .iter()
+            .find(|status| status["name"] == CONTAINER)
+            .map_or(&Value::Null, |status| &status["state"]);
         let ended = &state["terminated"];
         if let Some(code) = ended["exitCode"].as_i64() {
             let text = |field: &str| ended[field].as_str().unwrap_or_default();
-            let finding = (self.read_exit)(Exit { code, reason: text("reason"), message: text("message") });
-            let ended = text("finishedAt").parse().unwrap_or(now).clamp(started, now);
-            return Attempt::Done { span: Span { started, ended }, finding };
+            let finding = (self.read_exit)(Exit {
+                code,
+                reason: text("reason"),
+                message: text("message"),
+            });
+            let ended = text("finishedAt")
+                .parse()
+                .unwrap_or(now)
+                .clamp(started, now);
+            return Attempt::Done {
+                span: Span { started, ended },
+                finding,
+            };
         }
         let deadline = self.allowance.after(started);
         let failure = job.condition("Failed").filter(|failed| failed.is_true());
         if now < deadline && failure.is_none() && job.condition("Complete").is_none() {
             return Attempt::Running { started };
         }
-        let message = format!("Job {} gave no result: {}", job.reference(), clip(&obstacle(job, pod, state), 160));
+        let message = format!(
+            "Job {} gave no result: {}",
+            job.reference(),
+            clip(&obstacle(job, pod, state), 160)
+        );
         Attempt::Done {
-            span: Span { started, ended: deadline.min(now) },
+            span: Span {
+                started,
+                ended: deadline.min(now),
+            },
             finding: Err(Reason::JobUnfinished.inconclusive(message)),
         }
     }
@@ -147,16 +190,29 @@ impl JobSeries<'_> {
 #[async_trait]
 impl Attempts for JobSeries<'_> {
     async fn latest(&self) -> Result<Option<Attempt>, Stop> {
-        let Some(job) = self.jobs().await?.pop() else { return Ok(None) };
+        let Some(job) = self.jobs().await?.pop() else {
+            return Ok(None);
+        };
         let selector = format!("batch.kubernetes.io/controller-uid={}", job.uid());
-        let pods = self.turn.context.reader.list(&Kind::new("v1", "Pod"), Some(self.namespace), &selector).await?;
-        let pod = pods.iter().find(|pod| pod.controller().is_some_and(|owner| owner.uid == job.uid()));
+        let pods = self
+            .turn
+            .context
+            .reader
+            .list(&Kind::new("v1", "Pod"), Some(self.namespace), &selector)
+            .await?;
+        let pod = pods
+            .iter()
+            .find(|pod| pod.controller().is_some_and(|owner| owner.uid == job.uid()));
         Ok(Some(self.attempt(&job, pod)))
     }
 
     async fn start(&self) -> Result<Attempt, Stop> {
         let (earlier, now) = (self.jobs().await?, self.turn.now());
-        let job = self.manifest(earlier.last().map_or(1, |job| number(job).saturating_add(1)))?;
+        let job = self.manifest(
+            earlier
+                .last()
+                .map_or(1, |job| number(job).saturating_add(1)),
+        )?;
         match self.turn.context.writer.create(&job).await {
             // The name is fixed, so another leader's Job is adopted at the next step.
             Err(error) if error.is_conflict() && self.jobs().await?.len() > earlier.len() => {
@@ -177,14 +233,21 @@ impl Attempts for JobSeries<'_> {
 }
 
 fn number(job: &Object) -> u32 {
-    job.annotation(NUMBER).and_then(|number| number.parse().ok()).unwrap_or_default()
+    job.annotation(NUMBER)
+        .and_then(|number| number.parse().ok())
+        .unwrap_or_default()
 }
 
 /// What keeps a Job from a result.
 fn obstacle(job: &Object, pod: Option<&Object>, state: &Value) -> String {
-    let unscheduled = pod.and_then(|pod| pod.condition("PodScheduled")).filter(|scheduled| !scheduled.is_true());
+    let unscheduled = pod
+        .and_then(|pod| pod.condition("PodScheduled"))
+        .filter(|scheduled| !scheduled.is_true());
     if let Some(reason) = state["waiting"]["reason"].as_str() {
-        format!("{reason} {}", state["waiting"]["message"].as_str().unwrap_or_default())
+        format!(
+            "{reason} {}",
+            state["waiting"]["message"].as_str().unwrap_or_default()
+        )
     } else if let Some(condition) = unscheduled.or(job.condition("Failed")) {
         format!("{} {}", condition.reason, condition.message)
     } else if state["running"].is_object() {
@@ -192,7 +255,8 @@ fn obstacle(job: &Object, pod: Option<&Object>, state: &Value) -> String {
     } else if pod.is_some() {
         "its Pod did not start".to_owned()
     } else {
-        "it has no Pod; look for a quota or an admission policy in the namespace's events".to_owned()
+        "it has no Pod; look for a quota or an admission policy in the namespace's events"
+            .to_owned()
     }
 }
 
@@ -213,7 +277,14 @@ pub async fn remove(
 ) -> Result<Vec<String>, ApiError> {
     let selector = format!("{}={},{SERIES_LABEL}", names::SCRATCH_LABEL, uid(promotion));
     let mut left: Vec<String> = Vec::new();
-    for job in reader.list(&job_kind(), promotion.spec.claim.namespace.as_deref(), &selector).await? {
+    for job in reader
+        .list(
+            &job_kind(),
+            promotion.spec.claim.namespace.as_deref(),
+            &selector,
+        )
+        .await?
+    {
         writer.delete(&job.reference()).await?;
         if !job.items("/metadata/finalizers").is_empty() {
             left.push(format!("Job {}", job.reference()));

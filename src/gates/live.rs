@@ -37,7 +37,12 @@ const MAX_RESTORES: u32 = 4;
 #[derive(clap::Args, Clone, Debug)]
 pub struct GateOptions {
     /// Networks that probes with `runIn: Controller` may dial. Without one, they dial nothing
-    #[arg(long, value_name = "CIDR", value_delimiter = ',', env = "REVROLL_PROBE_CIDR")]
+    #[arg(
+        long,
+        value_name = "CIDR",
+        value_delimiter = ',',
+        env = "REVROLL_PROBE_CIDR"
+    )]
     pub probe_cidr: Vec<IpNet>,
     /// The image of probe Jobs, unless a run names its own
     #[arg(long, value_name = "IMAGE", default_value = PROBE_IMAGE, env = "REVROLL_PROBE_IMAGE")]
@@ -49,7 +54,11 @@ pub struct GateOptions {
 
 impl Default for GateOptions {
     fn default() -> Self {
-        Self { probe_cidr: Vec::new(), probe_image: PROBE_IMAGE.to_owned(), max_restores: MAX_RESTORES }
+        Self {
+            probe_cidr: Vec::new(),
+            probe_image: PROBE_IMAGE.to_owned(),
+            max_restores: MAX_RESTORES,
+        }
     }
 }
 
@@ -66,7 +75,13 @@ impl LiveGates {
     /// `namespace` is the controller's own, which holds the Secrets of webhooks and Prometheus.
     pub fn new(options: GateOptions, namespace: &str) -> Result<Self, Infallible> {
         let (tasks, sweeper, admission) = Default::default();
-        Ok(Self { options, namespace: namespace.to_owned(), tasks, sweeper, admission })
+        Ok(Self {
+            options,
+            namespace: namespace.to_owned(),
+            tasks,
+            sweeper,
+            admission,
+        })
     }
 }
 
@@ -96,9 +111,18 @@ impl Gates for LiveGates {
             return Ok(Progress::Passed);
         }
         if stage == Stage::After && record.started_at.is_none() {
-            *record = GateRecord { started_at: Some(context.now), ..record.baseline_only() };
+            *record = GateRecord {
+                started_at: Some(context.now),
+                ..record.baseline_only()
+            };
         }
-        let turn = Turn { gates: self, gate, stage, context, trouble_since: record.trouble_since };
+        let turn = Turn {
+            gates: self,
+            gate,
+            stage,
+            context,
+            trouble_since: record.trouble_since,
+        };
         let progress = conclude(step(&turn, record).await, &turn, record)?;
         if matches!(progress, Progress::Failed(_)) {
             // A failing restore can slow its source, and an advisory gate's claim goes on.
@@ -107,9 +131,21 @@ impl Gates for LiveGates {
         Ok(progress)
     }
 
-    async fn keeps_closed(&self, gate: &Gate, context: GateContext<'_>) -> Result<Option<Trouble>, ApiError> {
-        let Some(burn) = gate.burn_rate.as_ref().filter(|_| !gate.advisory) else { return Ok(None) };
-        let turn = Turn { gates: self, gate, stage: Stage::Before, context, trouble_since: None };
+    async fn keeps_closed(
+        &self,
+        gate: &Gate,
+        context: GateContext<'_>,
+    ) -> Result<Option<Trouble>, ApiError> {
+        let Some(burn) = gate.burn_rate.as_ref().filter(|_| !gate.advisory) else {
+            return Ok(None);
+        };
+        let turn = Turn {
+            gates: self,
+            gate,
+            stage: Stage::Before,
+            context,
+            trouble_since: None,
+        };
         match metrics::already_burning(burn, &turn).await {
             Ok(burning) => Ok(burning.as_ref().map(Setback::trouble)),
             Err(Stop::Api(error)) => Err(error),
@@ -125,7 +161,10 @@ impl Gates for LiveGates {
         writer: &dyn Writer,
     ) -> Result<Vec<String>, ApiError> {
         let mut left: Vec<String> = Vec::new();
-        for gate in gates.iter().filter(|gate| gate.applies_to(&promotion.spec.cohort)) {
+        for gate in gates
+            .iter()
+            .filter(|gate| gate.applies_to(&promotion.spec.cohort))
+        {
             left.extend(self.sweeper.sweep(gate, promotion, reader, writer).await?);
         }
         left.extend(jobs::remove(promotion, reader, writer).await?);
@@ -142,12 +181,18 @@ async fn step(turn: &Turn<'_>, record: &mut GateRecord) -> Result<String, Stop> 
         Some(Check::Prometheus(gate)) => metrics::query_step(gate, turn, record).await,
         Some(Check::Job(gate)) => job_gate::step(gate, turn).await,
         Some(Check::Webhook(gate)) => webhook::step(gate, turn).await,
-        Some(Check::ProviderDiff(_)) | None => Err(Reason::InvalidGate.failure("the gate has nothing to run").into()),
+        Some(Check::ProviderDiff(_)) | None => Err(Reason::InvalidGate
+            .failure("the gate has nothing to run")
+            .into()),
     }
 }
 
 /// Puts what a step found on the record. While a claim soaks, only trouble and its end change the record.
-fn conclude(found: Result<String, Stop>, turn: &Turn<'_>, record: &mut GateRecord) -> Result<Progress, ApiError> {
+fn conclude(
+    found: Result<String, Stop>,
+    turn: &Turn<'_>,
+    record: &mut GateRecord,
+) -> Result<Progress, ApiError> {
     let now = turn.now();
     let (setback, sequel) = match found {
         Ok(evidence) => {
@@ -171,7 +216,13 @@ fn conclude(found: Result<String, Stop>, turn: &Turn<'_>, record: &mut GateRecor
         }
         Err(Stop::Weighed(setback, sequel)) => (setback, sequel),
         Err(Stop::Setback(setback)) => {
-            let sequel = turn.weigh(&setback, Span { started: now, ended: now });
+            let sequel = turn.weigh(
+                &setback,
+                Span {
+                    started: now,
+                    ended: now,
+                },
+            );
             (setback, sequel)
         }
     };
@@ -192,7 +243,10 @@ fn conclude(found: Result<String, Stop>, turn: &Turn<'_>, record: &mut GateRecor
             if turn.stage != Stage::Before {
                 finish(record, Outcome::Failed, now);
             }
-            Ok(Progress::Failed(Trouble::new(reason, record.message.as_str())))
+            Ok(Progress::Failed(Trouble::new(
+                reason,
+                record.message.as_str(),
+            )))
         }
     }
 }
@@ -205,6 +259,8 @@ fn note(record: &mut GateRecord, reason: &str, message: &str, trouble_since: Opt
 
 fn finish(record: &mut GateRecord, outcome: Outcome, now: Timestamp) {
     record.outcome = Some(outcome);
-    record.took = record.started_at.map(|started| Duration::between(started, now));
+    record.took = record
+        .started_at
+        .map(|started| Duration::between(started, now));
     record.passing_since = None;
 }

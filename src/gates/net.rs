@@ -17,26 +17,38 @@ pub struct Fault {
 
 impl Fault {
     pub fn new(reason: Reason, message: impl Into<String>) -> Self {
-        Self { reason, message: message.into() }
+        Self {
+            reason,
+            message: message.into(),
+        }
     }
 
     /// Names an error by its first cause that is known, or else `fallback`.
     pub fn classify(error: &(dyn Error + 'static), fallback: Reason) -> Self {
-        let reason = causes(error).find_map(|cause| match cause.downcast_ref::<io::Error>().map(io::Error::kind) {
-            Some(io::ErrorKind::ConnectionRefused) => Some(Reason::ConnectionRefused),
-            Some(io::ErrorKind::TimedOut) => Some(Reason::TimedOut),
-            Some(io::ErrorKind::HostUnreachable | io::ErrorKind::NetworkUnreachable) => Some(Reason::Unreachable),
-            _ => cause.is::<rustls::Error>().then_some(Reason::TlsFailed),
+        let reason = causes(error).find_map(|cause| {
+            match cause.downcast_ref::<io::Error>().map(io::Error::kind) {
+                Some(io::ErrorKind::ConnectionRefused) => Some(Reason::ConnectionRefused),
+                Some(io::ErrorKind::TimedOut) => Some(Reason::TimedOut),
+                Some(io::ErrorKind::HostUnreachable | io::ErrorKind::NetworkUnreachable) => {
+                    Some(Reason::Unreachable)
+                }
+                _ => cause.is::<rustls::Error>().then_some(Reason::TlsFailed),
+            }
         });
         Self::new(reason.unwrap_or(fallback), error_chain(error))
     }
 }
 
 /// An error and its causes. `io::Error::source` skips the error that it wraps, which is where rustls puts its own.
-pub fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+pub fn causes<'a>(
+    error: &'a (dyn Error + 'static),
+) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
     std::iter::successors(Some(error), |cause| {
         let cause: &'a (dyn Error + 'static) = *cause;
-        match cause.downcast_ref::<io::Error>().and_then(io::Error::get_ref) {
+        match cause
+            .downcast_ref::<io::Error>()
+            .and_then(io::Error::get_ref)
+        {
             Some(inner) => Some(inner as &(dyn Error + 'static)),
             None => cause.source(),
         }
@@ -60,7 +72,9 @@ impl Reach {
     }
 
     fn admit(&self, found: impl IntoIterator<Item = SocketAddr>) -> Result<Vec<SocketAddr>, Fault> {
-        let canonical = found.into_iter().map(|address| SocketAddr::new(address.ip().to_canonical(), address.port()));
+        let canonical = found
+            .into_iter()
+            .map(|address| SocketAddr::new(address.ip().to_canonical(), address.port()));
         let allowed: Vec<SocketAddr> = canonical.filter(|address| self.allows(address)).collect();
         if allowed.is_empty() {
             let advice = "the host's address is outside --probe-cidr; add its network there, or use runIn: Job";
@@ -72,13 +86,17 @@ impl Reach {
     fn allows(&self, address: &SocketAddr) -> bool {
         match self {
             Self::Anywhere => true,
-            Self::Within(networks) => networks.iter().any(|network| network.contains(&address.ip())),
+            Self::Within(networks) => networks
+                .iter()
+                .any(|network| network.contains(&address.ip())),
         }
     }
 
     pub async fn connect(&self, host: &str, port: u16) -> Result<TcpStream, Fault> {
         let addresses = self.resolve(host, port).await?;
-        TcpStream::connect(addresses.as_slice()).await.map_err(|error| Fault::classify(&error, Reason::Unreachable))
+        TcpStream::connect(addresses.as_slice())
+            .await
+            .map_err(|error| Fault::classify(&error, Reason::Unreachable))
     }
 }
 
@@ -113,21 +131,43 @@ mod tests {
     use super::*;
 
     fn admitted(networks: &[&str], addresses: &[&str]) -> Result<Vec<String>, Reason> {
-        let reach = Reach::Within(networks.iter().map(|network| network.parse().unwrap()).collect());
+        let reach = Reach::Within(
+            networks
+                .iter()
+                .map(|network| network.parse().unwrap())
+                .collect(),
+        );
         let allowed = reach.admit(addresses.iter().map(|address| address.parse().unwrap()));
-        allowed.map(|allowed| allowed.iter().map(ToString::to_string).collect()).map_err(|fault| fault.reason)
+        allowed
+            .map(|allowed| allowed.iter().map(ToString::to_string).collect())
+            .map_err(|fault| fault.reason)
     }
 
     #[test]
     fn only_addresses_within_the_networks_are_left_to_dial() {
-        assert_eq!(admitted(&["127.0.1.0/24"], &["127.0.0.1:1", "127.0.1.9:1"]).unwrap(), ["127.0.1.9:1"]);
-        assert_eq!(admitted(&["127.0.1.0/24"], &["127.0.0.1:1", "[::1]:1"]), Err(Reason::AddressNotAllowed));
-        assert_eq!(admitted(&[], &["127.0.0.1:1"]), Err(Reason::AddressNotAllowed));
+        assert_eq!(
+            admitted(&["127.0.1.0/24"], &["127.0.0.1:1", "127.0.1.9:1"]).unwrap(),
+            ["127.0.1.9:1"]
+        );
+        assert_eq!(
+            admitted(&["127.0.1.0/24"], &["127.0.0.1:1", "[::1]:1"]),
+            Err(Reason::AddressNotAllowed)
+        );
+        assert_eq!(
+            admitted(&[], &["127.0.0.1:1"]),
+            Err(Reason::AddressNotAllowed)
+        );
     }
 
     #[test]
     fn an_ipv4_address_in_ipv6_form_is_judged_as_ipv4() {
-        assert_eq!(admitted(&["::/0"], &["[::ffff:127.0.0.1]:1"]), Err(Reason::AddressNotAllowed));
-        assert_eq!(admitted(&["127.0.0.0/8"], &["[::ffff:127.0.0.1]:1"]).unwrap(), ["127.0.0.1:1"]);
+        assert_eq!(
+            admitted(&["::/0"], &["[::ffff:127.0.0.1]:1"]),
+            Err(Reason::AddressNotAllowed)
+        );
+        assert_eq!(
+            admitted(&["127.0.0.0/8"], &["[::ffff:127.0.0.1]:1"]).unwrap(),
+            ["127.0.0.1:1"]
+        );
     }
 }

@@ -55,17 +55,32 @@ impl<'a> Prober<'a> {
     ) -> Result<Self, Stop> {
         let request = Request {
             action: action(turn, probe, &errand, variables)?,
-            database: probe.database.as_ref().map(|name| render(name, variables, Escape::None)).transpose()?,
+            database: probe
+                .database
+                .as_ref()
+                .map(|name| render(name, variables, Escape::None))
+                .transpose()?,
             ssl_mode: probe.ssl_mode,
             timeout: turn.context.probes.timeout_or_default(),
         };
-        let is_absolute_url = probe.http.as_ref().is_some_and(|http| !http.url.starts_with('/'));
+        let is_absolute_url = probe
+            .http
+            .as_ref()
+            .is_some_and(|http| !http.url.starts_with('/'));
         if is_absolute_url && errand.secret.is_none() && errand.keys.ca.is_none() {
-            return Ok(Self { turn, request, entries: BTreeMap::new(), baseline: Baseline::default() });
+            return Ok(Self {
+                turn,
+                request,
+                entries: BTreeMap::new(),
+                baseline: Baseline::default(),
+            });
         }
         let secret = ClaimSecret::load(turn, errand.secret, variables).await?;
         let keys = secret.choose_keys(errand.keys, errand.baseline)?;
-        if errand.baseline.is_some_and(|baseline| secret.has_rotated_since(baseline, &keys)) {
+        if errand
+            .baseline
+            .is_some_and(|baseline| secret.has_rotated_since(baseline, &keys))
+        {
             let message = format!(
                 "the user or password in Secret {} changed with the move, so running applications hold a stale one; \
                  if that is intended, set allowSecretChange",
@@ -73,14 +88,23 @@ impl<'a> Prober<'a> {
             );
             return Err(Reason::CredentialsChanged.error(message).into());
         }
-        Ok(Self { turn, request, entries: secret.entries(&keys), baseline: secret.baseline(&keys) })
+        Ok(Self {
+            turn,
+            request,
+            entries: secret.entries(&keys),
+            baseline: secret.baseline(&keys),
+        })
     }
 
     /// Keeps its own host, and logs in as `source` does.
     pub fn borrow_login(&mut self, source: &Self) {
         const LOGIN: [Role; 4] = [Role::Username, Role::Password, Role::Database, Role::Uri];
         self.entries.retain(|role, _| !LOGIN.contains(role));
-        for (role, entry) in source.entries.iter().filter(|(role, _)| LOGIN.contains(role) || **role == Role::Port) {
+        for (role, entry) in source
+            .entries
+            .iter()
+            .filter(|(role, _)| LOGIN.contains(role) || **role == Role::Port)
+        {
             self.entries.entry(*role).or_insert_with(|| entry.clone());
         }
     }
@@ -94,7 +118,10 @@ impl<'a> Prober<'a> {
     }
 
     pub fn credentials(&self) -> Credentials {
-        self.entries.iter().map(|(role, entry)| (*role, entry.value.clone())).collect()
+        self.entries
+            .iter()
+            .map(|(role, entry)| (*role, entry.value.clone()))
+            .collect()
     }
 
     /// The probe's result, as `judge` accepts it. `purpose` keeps this series of attempts apart from the gate's others.
@@ -103,14 +130,19 @@ impl<'a> Prober<'a> {
         purpose: &str,
         judge: impl Fn(Value) -> Result<T, Setback> + Send + Sync,
     ) -> Result<T, Stop> {
-        let judge =
-            |finding: Finding, _| judge(finding.map_err(|setback| setback.of(&self.describe()))?).map(Judged::Accept);
+        let judge = |finding: Finding, _| {
+            judge(finding.map_err(|setback| setback.of(&self.describe()))?).map(Judged::Accept)
+        };
         let turn = self.turn;
         if turn.context.probes.run_in == RunIn::Controller {
             let work = || {
                 let (request, credentials) = (self.request.clone(), self.credentials());
                 let reach = Reach::Within(turn.gates.options.probe_cidr.clone());
-                async move { probe::run(&request, &credentials, &reach).await.map_err(weigh_fault) }
+                async move {
+                    probe::run(&request, &credentials, &reach)
+                        .await
+                        .map_err(weigh_fault)
+                }
             };
             return pursue(turn, &turn.gates.tasks.series(turn, purpose, work), judge).await;
         }
@@ -129,9 +161,12 @@ impl<'a> Prober<'a> {
     fn container(&self) -> Value {
         // The kubelet would expand `$(NAME)` in a query, and put the password there.
         let request = json!(self.request).to_string().replace('$', "\\u0024");
-        let secrets =
-            self.entries.iter().map(|(role, entry)| jobs::secret_variable(&role.variable(), &entry.secret, &entry.key));
-        let env: Value = secrets.chain([json!({"name": probe::REQUEST_VARIABLE, "value": request})]).collect();
+        let secrets = self.entries.iter().map(|(role, entry)| {
+            jobs::secret_variable(&role.variable(), &entry.secret, &entry.key)
+        });
+        let env: Value = secrets
+            .chain([json!({"name": probe::REQUEST_VARIABLE, "value": request})])
+            .collect();
         json!({
             "image": self.turn.context.probes.image.as_ref().unwrap_or(&self.turn.gates.options.probe_image),
             "args": ["probe", "--result-file", "/dev/termination-log"],
@@ -142,35 +177,66 @@ impl<'a> Prober<'a> {
     }
 }
 
-fn action(turn: &Turn<'_>, probe: &Probe, errand: &Errand<'_>, variables: &Variables) -> Result<Action, Setback> {
+fn action(
+    turn: &Turn<'_>,
+    probe: &Probe,
+    errand: &Errand<'_>,
+    variables: &Variables,
+) -> Result<Action, Setback> {
     let render_all = |sources: &[String]| -> Result<Vec<String>, ExpressionError> {
-        sources.iter().map(|source| render(source, variables, Escape::None)).collect()
+        sources
+            .iter()
+            .map(|source| render(source, variables, Escape::None))
+            .collect()
     };
     let query = |sql: &Sql| -> Result<Query, Setback> {
         let marker = errand.marker.clone();
-        match turn.context.subject.claim.annotation(names::QUERY).filter(|_| sql.allow_owner_query) {
-            Some(text) if text.trim().is_empty() || text.len() > MAX_OWNER_QUERY_BYTES => Err(Reason::QueryFailed
-                .failure(format!(
+        match turn
+            .context
+            .subject
+            .claim
+            .annotation(names::QUERY)
+            .filter(|_| sql.allow_owner_query)
+        {
+            Some(text) if text.trim().is_empty() || text.len() > MAX_OWNER_QUERY_BYTES => {
+                Err(Reason::QueryFailed.failure(format!(
                     "the annotation {} must hold a query of at most {MAX_OWNER_QUERY_BYTES} bytes",
                     names::QUERY
-                ))),
-            Some(text) => Ok(Query { text: text.to_owned(), params: Vec::new(), marker }),
+                )))
+            }
+            Some(text) => Ok(Query {
+                text: text.to_owned(),
+                params: Vec::new(),
+                marker,
+            }),
             None => {
                 let text = sql.query.as_deref().unwrap_or("select 1").to_owned();
-                Ok(Query { text, params: render_all(&sql.params)?, marker })
+                Ok(Query {
+                    text,
+                    params: render_all(&sql.params)?,
+                    marker,
+                })
             }
         }
     };
-    Ok(match probe.protocol().ok_or_else(|| Reason::InvalidGate.failure("the probe needs exactly one protocol"))? {
-        Protocol::Postgres(sql) => Action::Postgres(query(sql)?),
-        Protocol::Mysql(sql) => Action::Mysql(query(sql)?),
-        Protocol::Redis(redis) if redis.command.is_empty() => Action::Redis(vec!["PING".to_owned()]),
-        Protocol::Redis(redis) => Action::Redis(render_all(&redis.command)?),
-        Protocol::Tcp => Action::Tcp,
-        Protocol::Http(http) => {
-            Action::Http { url: render(&http.url, variables, Escape::Url)?, body: errand.expect.is_some() }
-        }
-    })
+    Ok(
+        match probe
+            .protocol()
+            .ok_or_else(|| Reason::InvalidGate.failure("the probe needs exactly one protocol"))?
+        {
+            Protocol::Postgres(sql) => Action::Postgres(query(sql)?),
+            Protocol::Mysql(sql) => Action::Mysql(query(sql)?),
+            Protocol::Redis(redis) if redis.command.is_empty() => {
+                Action::Redis(vec!["PING".to_owned()])
+            }
+            Protocol::Redis(redis) => Action::Redis(render_all(&redis.command)?),
+            Protocol::Tcp => Action::Tcp,
+            Protocol::Http(http) => Action::Http {
+                url: render(&http.url, variables, Escape::Url)?,
+                body: errand.expect.is_some(),
+            },
+        },
+    )
 }
 
 fn weigh_fault(fault: Fault) -> Setback {
@@ -208,8 +274,13 @@ pub fn storable(result: Value, is_needed: bool) -> Result<Option<Value>, Setback
 
 /// Whether `expect` names this variable, whatever else it names.
 pub fn mentions(expect: Option<&str>, variable: &str, variables: &Variables) -> bool {
-    let known = [variables.names().as_slice(), &["result", "before", "source", "restored"]].concat();
+    let known = [
+        variables.names().as_slice(),
+        &["result", "before", "source", "restored"],
+    ]
+    .concat();
     expect.is_some_and(|source| {
-        crate::expr::Expression::compile(source, &known).is_ok_and(|expression| expression.uses(variable))
+        crate::expr::Expression::compile(source, &known)
+            .is_ok_and(|expression| expression.uses(variable))
     })
 }

@@ -18,24 +18,36 @@ pub struct Prometheus(pub Service);
 impl Prometheus {
     pub async fn new(turn: &Turn<'_>, address: &str, access: &HttpAccess) -> Result<Self, Stop> {
         let mut service = Service::new(turn, address, access).await?;
-        service.url.set_path(&format!("{}/api/v1/query", service.url.path().trim_end_matches('/')));
+        service.url.set_path(&format!(
+            "{}/api/v1/query",
+            service.url.path().trim_end_matches('/')
+        ));
         Ok(Self(service))
     }
 
     /// Every setback names the query as it was sent.
     pub async fn number(&self, query: &str) -> Result<f64, Setback> {
-        self.ask(query).await.map_err(|setback| setback.of(&quoted(query)))
+        self.ask(query)
+            .await
+            .map_err(|setback| setback.of(&quoted(query)))
     }
 
     async fn ask(&self, query: &str) -> Result<f64, Setback> {
-        let answer = self.0.call(Method::GET, |request| request.query(&[("query", query)])).await?;
+        let answer = self
+            .0
+            .call(Method::GET, |request| request.query(&[("query", query)]))
+            .await?;
         let reply: Value = serde_json::from_slice(&answer.body).unwrap_or_default();
         if answer.status.is_success() && reply["status"] == "success" {
             return read_number(&reply["data"]);
         }
-        let detail = reply["error"].as_str().map_or_else(|| String::from_utf8_lossy(&answer.body), Into::into);
+        let detail = reply["error"]
+            .as_str()
+            .map_or_else(|| String::from_utf8_lossy(&answer.body), Into::into);
         Err(match () {
-            () if reply["errorType"] == "bad_data" => Reason::BadQuery.failure(self.0.quote(&detail)),
+            () if reply["errorType"] == "bad_data" => {
+                Reason::BadQuery.failure(self.0.quote(&detail))
+            }
             () if answer.status.is_success() => {
                 Reason::BadReply.inconclusive("the reply is not from Prometheus's query API")
             }
@@ -45,25 +57,43 @@ impl Prometheus {
 }
 
 pub fn quoted(query: &str) -> String {
-    format!("`{}`", clip(&query.split_whitespace().collect::<Vec<&str>>().join(" "), 180))
+    format!(
+        "`{}`",
+        clip(
+            &query.split_whitespace().collect::<Vec<&str>>().join(" "),
+            180
+        )
+    )
 }
 
 fn read_number(data: &Value) -> Result<f64, Setback> {
-    let sample = match (data["resultType"].as_str(), data["result"].as_array().map(Vec::as_slice)) {
+    let sample = match (
+        data["resultType"].as_str(),
+        data["result"].as_array().map(Vec::as_slice),
+    ) {
         (Some("scalar"), _) => &data["result"],
         (Some("vector"), Some([series])) => &series["value"],
-        (Some("vector"), None | Some([])) => return Err(Reason::NoData.inconclusive("the result is empty")),
+        (Some("vector"), None | Some([])) => {
+            return Err(Reason::NoData.inconclusive("the result is empty"));
+        }
         (Some("vector"), Some(several)) => {
-            let advice = format!("the result has {} series; aggregate them with sum or max", several.len());
+            let advice = format!(
+                "the result has {} series; aggregate them with sum or max",
+                several.len()
+            );
             return Err(Reason::SeveralSeries.inconclusive(advice));
         }
-        _ => return Err(Reason::BadQuery.failure("the result is a range or a string, not a number")),
+        _ => {
+            return Err(Reason::BadQuery.failure("the result is a range or a string, not a number"));
+        }
     };
     match sample[1].as_str().and_then(|text| text.parse::<f64>().ok()) {
         Some(number) if number.is_nan() => {
             Err(Reason::NotANumber.inconclusive("the result is NaN, as from 0/0 without traffic"))
         }
-        Some(number) if number.is_infinite() => Err(Reason::Infinite.inconclusive("the result is infinite")),
+        Some(number) if number.is_infinite() => {
+            Err(Reason::Infinite.inconclusive("the result is infinite"))
+        }
         Some(number) => Ok(number),
         None => Err(Reason::BadReply.inconclusive("the sample holds no number")),
     }

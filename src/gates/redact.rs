@@ -18,7 +18,11 @@ impl Redactor {
     /// Hides a password or token wherever it appears, also percent-encoded.
     pub fn credential(&mut self, label: &str, value: &str) {
         self.add(label, value, true);
-        self.add(label, &utf8_percent_encode(value.trim(), NON_ALPHANUMERIC).to_string(), true);
+        self.add(
+            label,
+            &utf8_percent_encode(value.trim(), NON_ALPHANUMERIC).to_string(),
+            true,
+        );
     }
 
     /// Hides a user, host or database name where it is a whole word, since it may be as plain as "app".
@@ -28,8 +32,13 @@ impl Redactor {
 
     fn add(&mut self, label: &str, value: &str, is_credential: bool) {
         if !value.trim().is_empty() {
-            self.0.push(Hidden { value: value.trim().to_owned(), label: format!("<{label}>"), is_credential });
-            self.0.sort_by_key(|hidden| std::cmp::Reverse(hidden.value.len()));
+            self.0.push(Hidden {
+                value: value.trim().to_owned(),
+                label: format!("<{label}>"),
+                is_credential,
+            });
+            self.0
+                .sort_by_key(|hidden| std::cmp::Reverse(hidden.value.len()));
         }
     }
 
@@ -43,9 +52,10 @@ impl Redactor {
         match value {
             Value::String(text) => Value::String(self.replace(&text, false)),
             Value::Array(items) => items.into_iter().map(|item| self.result(item)).collect(),
-            Value::Object(fields) => {
-                fields.into_iter().map(|(key, item)| (self.replace(&key, false), self.result(item))).collect()
-            }
+            Value::Object(fields) => fields
+                .into_iter()
+                .map(|(key, item)| (self.replace(&key, false), self.result(item)))
+                .collect(),
             other => other,
         }
     }
@@ -55,7 +65,8 @@ impl Redactor {
         while let Some(next) = rest.chars().next() {
             let found = self.0.iter().find_map(|hidden| {
                 let after = rest.strip_prefix(&hidden.value)?;
-                let is_word = !clean.ends_with(char::is_alphanumeric) && !after.starts_with(char::is_alphanumeric);
+                let is_word = !clean.ends_with(char::is_alphanumeric)
+                    && !after.starts_with(char::is_alphanumeric);
                 (hidden.is_credential || with_names && is_word).then_some((&hidden.label, after))
             });
             if let Some((label, after)) = found {

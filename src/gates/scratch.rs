@@ -30,11 +30,20 @@ const HASH_LABEL: &str = "crossplane.io/composition-hash";
 const MAX_TREE: usize = 200;
 
 /// Where a step's object is. It depends on nothing that the claim's owner can change or delete.
-pub fn reference(step: &Step, gate: &Gate, promotion: &ClaimPromotion) -> Result<ObjectRef, ExpressionError> {
+pub fn reference(
+    step: &Step,
+    gate: &Gate,
+    promotion: &ClaimPromotion,
+) -> Result<ObjectRef, ExpressionError> {
     let template = Object(step.object.clone());
     let variables = Variables::default().with("scratch", &json!(scratch_name(gate, promotion)));
-    let namespace = template.namespace().or(promotion.spec.claim.namespace.as_deref());
-    Ok(template.kind().named(namespace, &render(template.name(), &variables, Escape::None)?))
+    let namespace = template
+        .namespace()
+        .or(promotion.spec.claim.namespace.as_deref());
+    Ok(template.kind().named(
+        namespace,
+        &render(template.name(), &variables, Escape::None)?,
+    ))
 }
 
 pub fn is_ours(object: &Object, promotion: &ClaimPromotion) -> bool {
@@ -48,30 +57,49 @@ pub fn title(object: &Object) -> String {
 
 /// The XRD of a step that creates another claim of the kind that is being rolled out.
 pub fn own_xrd<'a>(turn: &Turn<'a>, kind: &Kind) -> Option<&'a Xrd> {
-    let xrd = turn.context.catalog.defining(&turn.context.subject.claim.kind())?;
-    xrd.kinds().any(|defined| defined.same_as(kind)).then_some(xrd)
+    let xrd = turn
+        .context
+        .catalog
+        .defining(&turn.context.subject.claim.kind())?;
+    xrd.kinds()
+        .any(|defined| defined.same_as(kind))
+        .then_some(xrd)
 }
 
-pub async fn create(turn: &Turn<'_>, step: &Step, place: &ObjectRef, variables: &Variables) -> Result<Object, Stop> {
+pub async fn create(
+    turn: &Turn<'_>,
+    step: &Step,
+    place: &ObjectRef,
+    variables: &Variables,
+) -> Result<Object, Stop> {
     let mut object = Template::render_document(&step.object, variables)?;
     let is_namespaced = turn.context.reader.served(&place.kind()).await?.namespaced;
     if is_namespaced && place.namespace.is_none() {
-        let advice =
-            format!("the composite resource has no namespace, so the step's {} needs metadata.namespace", place.kind);
+        let advice = format!(
+            "the composite resource has no namespace, so the step's {} needs metadata.namespace",
+            place.kind
+        );
         return Err(Reason::InvalidGate.failure(advice).into());
     }
     let namespace = place.namespace.as_ref().filter(|_| is_namespaced);
     json_patch::merge(&mut object, &json!({"metadata": {"namespace": namespace}}));
     json_patch::merge(&mut object, &json!({"metadata": turn.ownership()}));
     if let Some(xrd) = own_xrd(turn, &place.kind()) {
-        json_patch::merge(&mut object, &xrd.layout.patch(pin(turn, xrd, &place.kind()).await?));
+        json_patch::merge(
+            &mut object,
+            &xrd.layout.patch(pin(turn, xrd, &place.kind()).await?),
+        );
     }
-    turn.context.writer.create(&Object(object)).await.map_err(|error| match error.code() {
-        Some(400 | 403 | 422) => {
-            Reason::StepFailed.error(format!("{} {place} was refused: {error}", place.kind)).into()
-        }
-        _ => error.into(),
-    })
+    turn.context
+        .writer
+        .create(&Object(object))
+        .await
+        .map_err(|error| match error.code() {
+            Some(400 | 403 | 422) => Reason::StepFailed
+                .error(format!("{} {place} was refused: {error}", place.kind))
+                .into(),
+            _ => error.into(),
+        })
 }
 
 /// Crossplane's fields that make a scratch claim compose the target.
@@ -89,10 +117,25 @@ async fn pin(turn: &Turn<'_>, xrd: &Xrd, kind: &Kind) -> Result<Value, ApiError>
         return Ok(fields);
     }
     let selector = format!("crossplane.io/composition-name={}", spec.composition);
-    let revisions = turn.context.reader.list(&Kind::new(EXTENSIONS, "CompositionRevision"), None, &selector).await?;
-    let newest = revisions.iter().max_by_key(|revision| revision.0["spec"]["revision"].as_i64());
-    let target = revisions.iter().find(|revision| revision.name() == spec.target.name);
-    if let Some(hash) = target.filter(|_| target != newest).and_then(|target| target.label(HASH_LABEL)) {
+    let revisions = turn
+        .context
+        .reader
+        .list(
+            &Kind::new(EXTENSIONS, "CompositionRevision"),
+            None,
+            &selector,
+        )
+        .await?;
+    let newest = revisions
+        .iter()
+        .max_by_key(|revision| revision.0["spec"]["revision"].as_i64());
+    let target = revisions
+        .iter()
+        .find(|revision| revision.name() == spec.target.name);
+    if let Some(hash) = target
+        .filter(|_| target != newest)
+        .and_then(|target| target.label(HASH_LABEL))
+    {
         fields["compositionUpdatePolicy"] = json!("Automatic");
         fields["compositionRevisionSelector"] = json!({"matchLabels": {HASH_LABEL: hash}});
     }
@@ -105,15 +148,27 @@ pub async fn resource_tree(reader: &dyn Reader, root: &Object) -> Result<Vec<Obj
     let mut next = 0;
     while let Some(parent) = found.get(next).filter(|_| found.len() < MAX_TREE).cloned() {
         next += 1;
-        let composed = [Layout::Legacy, Layout::Modern].map(|layout| layout.fields(&parent)["resourceRefs"].as_array());
-        for item in composed.into_iter().flatten().flatten().chain([&parent.0["spec"]["resourceRef"]]) {
-            let Some(mut child) = ObjectRef::deserialize(item).ok().filter(|child| !child.name.is_empty()) else {
+        let composed = [Layout::Legacy, Layout::Modern]
+            .map(|layout| layout.fields(&parent)["resourceRefs"].as_array());
+        for item in composed
+            .into_iter()
+            .flatten()
+            .flatten()
+            .chain([&parent.0["spec"]["resourceRef"]])
+        {
+            let Some(mut child) = ObjectRef::deserialize(item)
+                .ok()
+                .filter(|child| !child.name.is_empty())
+            else {
                 continue;
             };
             child.namespace = child.namespace.or(parent.namespace().map(str::to_owned));
             // The owner of the namespace can edit the references, so a child must name its parent in return.
             let is_child = |child: &Object| {
-                is_bound_to(child, &parent) || child.controller().is_some_and(|owner| owner.uid == parent.uid())
+                is_bound_to(child, &parent)
+                    || child
+                        .controller()
+                        .is_some_and(|owner| owner.uid == parent.uid())
             };
             found.extend(find(reader, &child).await?.filter(is_child));
         }
@@ -131,20 +186,44 @@ async fn find(reader: &dyn Reader, object: &ObjectRef) -> Result<Option<Object>,
 
 /// The error that an object reports. A claim stays green when its provider fails, so look at the whole tree.
 pub fn error_of(object: &Object) -> Option<String> {
-    let signs = [("Synced", "False"), ("LastAsyncOperation", "False"), ("Failed", "True"), ("Stalled", "True")];
-    let found = signs.into_iter().find_map(|(kind, bad)| object.condition(kind).filter(|found| found.status == bad))?;
-    Some(format!("{}: {} {}", title(object), found.reason, clip(found.message, 200)))
+    let signs = [
+        ("Synced", "False"),
+        ("LastAsyncOperation", "False"),
+        ("Failed", "True"),
+        ("Stalled", "True"),
+    ];
+    let found = signs
+        .into_iter()
+        .find_map(|(kind, bad)| object.condition(kind).filter(|found| found.status == bad))?;
+    Some(format!(
+        "{}: {} {}",
+        title(object),
+        found.reason,
+        clip(found.message, 200)
+    ))
 }
 
 /// The scratch objects of one kind that other promotions have, if those are as many as the limit allows.
 pub async fn crowd(turn: &Turn<'_>, steps: &[Step]) -> Result<Option<Vec<Object>>, ApiError> {
     // Secrets are never listed.
     let mut kinds = steps.iter().map(|step| Object(step.object.clone()).kind());
-    let Some(kind) = kinds.find(|kind| *kind != Kind::new("v1", "Secret")) else { return Ok(None) };
+    let Some(kind) = kinds.find(|kind| *kind != Kind::new("v1", "Secret")) else {
+        return Ok(None);
+    };
     let label = names::SCRATCH_LABEL;
-    let others =
-        turn.context.reader.list(&kind, None, &format!("{label},{label}!={}", uid(turn.context.promotion))).await?;
-    let promotions: BTreeSet<&str> = others.iter().filter_map(|object| object.label(label)).collect();
+    let others = turn
+        .context
+        .reader
+        .list(
+            &kind,
+            None,
+            &format!("{label},{label}!={}", uid(turn.context.promotion)),
+        )
+        .await?;
+    let promotions: BTreeSet<&str> = others
+        .iter()
+        .filter_map(|object| object.label(label))
+        .collect();
     let is_full = promotions.len() >= turn.gates.options.max_restores as usize;
     Ok(is_full.then_some(others))
 }
@@ -164,19 +243,35 @@ impl Sweeper {
     ) -> Result<Vec<String>, ApiError> {
         let key = scratch_name(gate, promotion);
         let mut left = self.lingering(&key, reader).await?;
-        for step in gate.backup_restore.iter().flat_map(|restore| restore.steps.iter().rev()) {
-            let Ok(place) = reference(step, gate, promotion) else { continue };
+        for step in gate
+            .backup_restore
+            .iter()
+            .flat_map(|restore| restore.steps.iter().rev())
+        {
+            let Ok(place) = reference(step, gate, promotion) else {
+                continue;
+            };
             if !left.is_empty() {
                 break;
             }
-            if place.namespace.is_none() && reader.served(&place.kind()).await.is_ok_and(|served| served.namespaced) {
+            if place.namespace.is_none()
+                && reader
+                    .served(&place.kind())
+                    .await
+                    .is_ok_and(|served| served.namespaced)
+            {
                 continue;
             }
-            let Some(object) = find(reader, &place).await?.filter(|object| is_ours(object, promotion)) else {
+            let Some(object) = find(reader, &place)
+                .await?
+                .filter(|object| is_ours(object, promotion))
+            else {
                 continue;
             };
             // Resources that cannot be read must not keep their claim alive.
-            let members = resource_tree(reader, &object).await.unwrap_or_else(|_| vec![object.clone()]);
+            let members = resource_tree(reader, &object)
+                .await
+                .unwrap_or_else(|_| vec![object.clone()]);
             if !object.is_deleting() {
                 writer.delete(&object.reference()).await?;
             }
@@ -187,13 +282,25 @@ impl Sweeper {
     }
 
     async fn lingering(&self, key: &str, reader: &dyn Reader) -> Result<Vec<String>, ApiError> {
-        let remembered = self.0.lock().unwrap_or_else(PoisonError::into_inner).get(key).cloned();
+        let remembered = self
+            .0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .get(key)
+            .cloned();
         let mut alive: Vec<Object> = Vec::new();
         for member in remembered.iter().flatten() {
-            alive.extend(find(reader, member).await?.filter(|found| found.uid() == member.uid));
+            alive.extend(
+                find(reader, member)
+                    .await?
+                    .filter(|found| found.uid() == member.uid),
+            );
         }
         self.remember(key, alive.iter().map(Object::reference).collect());
-        Ok(alive.iter().map(|object| error_of(object).unwrap_or_else(|| title(object))).collect())
+        Ok(alive
+            .iter()
+            .map(|object| error_of(object).unwrap_or_else(|| title(object)))
+            .collect())
     }
 
     fn remember(&self, key: &str, members: Vec<ObjectRef>) {

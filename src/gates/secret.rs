@@ -40,7 +40,9 @@ pub struct Entry {
 /// Where the claim's Secrets and Jobs are.
 pub fn namespace<'a>(turn: &Turn<'a>) -> Result<&'a str, Setback> {
     let claim = &turn.context.subject.claim;
-    let stated = claim.namespace().or(turn.context.probes.namespace.as_deref());
+    let stated = claim
+        .namespace()
+        .or(turn.context.probes.namespace.as_deref());
     stated.or(claim.text("/spec/writeConnectionSecretToRef/namespace")).ok_or_else(|| {
         Reason::InvalidGate
             .failure("this composite resource has no namespace; set probes.namespace to where its Secret is")
@@ -50,19 +52,30 @@ pub fn namespace<'a>(turn: &Turn<'a>) -> Result<&'a str, Setback> {
 /// The name in `writeConnectionSecretToRef`, or else that of the only Secret that the composite composes.
 fn own_name(turn: &Turn<'_>) -> Result<String, Setback> {
     let subject = turn.context.subject;
-    let composed =
-        subject.composite.iter().flat_map(|xr| subject.layout.fields(xr)["resourceRefs"].as_array()).flatten();
+    let composed = subject
+        .composite
+        .iter()
+        .flat_map(|xr| subject.layout.fields(xr)["resourceRefs"].as_array())
+        .flatten();
     let secrets = composed.filter(|item| item["apiVersion"] == "v1" && item["kind"] == "Secret");
     let names: Vec<&str> = secrets.filter_map(|item| item["name"].as_str()).collect();
-    match (subject.claim.text("/spec/writeConnectionSecretToRef/name"), names.as_slice()) {
+    match (
+        subject.claim.text("/spec/writeConnectionSecretToRef/name"),
+        names.as_slice(),
+    ) {
         (Some(name), _) | (None, &[name]) => Ok(name.to_owned()),
-        _ => Err(Reason::SecretMissing.error("the claim names no connection Secret; name one in the gate's `secret`")),
+        _ => Err(Reason::SecretMissing
+            .error("the claim names no connection Secret; name one in the gate's `secret`")),
     }
 }
 
 impl ClaimSecret {
     /// Reads the Secret that `template` names, or the claim's own.
-    pub async fn load(turn: &Turn<'_>, template: Option<&str>, variables: &Variables) -> Result<Self, Stop> {
+    pub async fn load(
+        turn: &Turn<'_>,
+        template: Option<&str>,
+        variables: &Variables,
+    ) -> Result<Self, Stop> {
         let namespace = namespace(turn)?;
         let name = match template {
             Some(template) => render(template, variables, Escape::None)?,
@@ -73,14 +86,25 @@ impl ClaimSecret {
                 .failure(format!("{:?} is not the name of a Secret", clip(&name, 80)))
                 .into());
         }
-        let secret: Option<Secret> = turn.context.reader.get_typed(Some(namespace), &name).await?;
-        let secret =
-            secret.ok_or_else(|| Reason::SecretMissing.error(format!("there is no Secret {namespace}/{name}")))?;
+        let secret: Option<Secret> = turn
+            .context
+            .reader
+            .get_typed(Some(namespace), &name)
+            .await?;
+        let secret = secret.ok_or_else(|| {
+            Reason::SecretMissing.error(format!("there is no Secret {namespace}/{name}"))
+        })?;
 
         // A cluster-scoped composite can name any Secret. It must own it, unless the run says where to look.
         let claim = &turn.context.subject.claim;
-        let is_owned = secret.metadata.owner_references.iter().flatten().any(|owner| owner.uid == claim.uid());
-        let is_from_run = template.is_some() && (turn.context.probes.namespace.is_some() || name.contains(&turn.id()));
+        let is_owned = secret
+            .metadata
+            .owner_references
+            .iter()
+            .flatten()
+            .any(|owner| owner.uid == claim.uid());
+        let is_from_run = template.is_some()
+            && (turn.context.probes.namespace.is_some() || name.contains(&turn.id()));
         if claim.namespace().is_none() && !is_owned && !is_from_run {
             let message = format!(
                 "Secret {namespace}/{name} does not belong to {}; set probes.namespace and `secret`",
@@ -88,32 +112,66 @@ impl ClaimSecret {
             );
             return Err(Reason::SecretInvalid.error(message).into());
         }
-        let values =
-            secret.data.into_iter().flatten().map(|(key, value)| (key, String::from_utf8_lossy(&value.0).into_owned()));
-        Ok(Self { name, uid: secret.metadata.uid.unwrap_or_default(), values: values.collect() })
+        let values = secret
+            .data
+            .into_iter()
+            .flatten()
+            .map(|(key, value)| (key, String::from_utf8_lossy(&value.0).into_owned()));
+        Ok(Self {
+            name,
+            uid: secret.metadata.uid.unwrap_or_default(),
+            values: values.collect(),
+        })
     }
 
     pub fn require(&self, key: &str) -> Result<(), Setback> {
         if self.values.contains_key(key) {
             return Ok(());
         }
-        let present = clip(&self.values.keys().map(String::as_str).collect::<Vec<&str>>().join(", "), 100);
-        Err(Reason::KeyMissing.error(format!("Secret {} has no key {key}, only {present}", self.name)))
+        let present = clip(
+            &self
+                .values
+                .keys()
+                .map(String::as_str)
+                .collect::<Vec<&str>>()
+                .join(", "),
+            100,
+        );
+        Err(Reason::KeyMissing.error(format!(
+            "Secret {} has no key {key}, only {present}",
+            self.name
+        )))
     }
 
     /// The key for each role. With a baseline only its keys count, since the application knows no others.
-    pub fn choose_keys(&self, stated: &Keys, baseline: Option<&Baseline>) -> Result<BTreeMap<Role, String>, Setback> {
-        let known: Option<Vec<&str>> =
-            baseline.map(|baseline| baseline.keys.split(',').filter(|key| !key.is_empty()).collect());
+    pub fn choose_keys(
+        &self,
+        stated: &Keys,
+        baseline: Option<&Baseline>,
+    ) -> Result<BTreeMap<Role, String>, Setback> {
+        let known: Option<Vec<&str>> = baseline.map(|baseline| {
+            baseline
+                .keys
+                .split(',')
+                .filter(|key| !key.is_empty())
+                .collect()
+        });
         for key in known.iter().flatten() {
-            self.require(key).map_err(|setback| setback.of("a key that was there before the move is gone"))?;
+            self.require(key)
+                .map_err(|setback| setback.of("a key that was there before the move is gone"))?;
         }
-        let is_usable =
-            |key: &&str| self.values.contains_key(*key) && known.as_ref().is_none_or(|known| known.contains(key));
+        let is_usable = |key: &&str| {
+            self.values.contains_key(*key) && known.as_ref().is_none_or(|known| known.contains(key))
+        };
         let mut chosen: BTreeMap<Role, String> = BTreeMap::new();
         for role in Role::ALL {
-            role.key_in(stated).map(|key| self.require(key)).transpose()?;
-            if let Some(key) = role.key_in(stated).or_else(|| role.usual_keys().iter().copied().find(is_usable)) {
+            role.key_in(stated)
+                .map(|key| self.require(key))
+                .transpose()?;
+            if let Some(key) = role
+                .key_in(stated)
+                .or_else(|| role.usual_keys().iter().copied().find(is_usable))
+            {
                 chosen.insert(role, key.to_owned());
             }
         }
@@ -122,25 +180,42 @@ impl ClaimSecret {
 
     pub fn entries(&self, keys: &BTreeMap<Role, String>) -> BTreeMap<Role, Entry> {
         let entry = |key: &String| {
-            Some(Entry { secret: self.name.clone(), key: key.clone(), value: self.values.get(key)?.clone() })
+            Some(Entry {
+                secret: self.name.clone(),
+                key: key.clone(),
+                value: self.values.get(key)?.clone(),
+            })
         };
-        keys.iter().filter_map(|(role, key)| Some((*role, entry(key)?))).collect()
+        keys.iter()
+            .filter_map(|(role, key)| Some((*role, entry(key)?)))
+            .collect()
     }
 
     fn credentials(&self, keys: &BTreeMap<Role, String>) -> Credentials {
-        keys.iter().filter_map(|(role, key)| Some((*role, self.values.get(key)?.clone()))).collect()
+        keys.iter()
+            .filter_map(|(role, key)| Some((*role, self.values.get(key)?.clone())))
+            .collect()
     }
 
     pub fn baseline(&self, keys: &BTreeMap<Role, String>) -> Baseline {
         Baseline {
-            keys: keys.values().map(String::as_str).collect::<Vec<&str>>().join(","),
-            credentials: format!("{}{}", self.salt_tag(), self.credentials(keys).fingerprint(&self.uid)),
+            keys: keys
+                .values()
+                .map(String::as_str)
+                .collect::<Vec<&str>>()
+                .join(","),
+            credentials: format!(
+                "{}{}",
+                self.salt_tag(),
+                self.credentials(keys).fingerprint(&self.uid)
+            ),
         }
     }
 
     /// A Secret that was recreated has another salt, so its credentials cannot be compared.
     pub fn has_rotated_since(&self, baseline: &Baseline, keys: &BTreeMap<Role, String>) -> bool {
-        baseline.credentials.starts_with(&self.salt_tag()) && baseline.credentials != self.baseline(keys).credentials
+        baseline.credentials.starts_with(&self.salt_tag())
+            && baseline.credentials != self.baseline(keys).credentials
     }
 
     fn salt_tag(&self) -> String {
@@ -152,8 +227,9 @@ impl ClaimSecret {
         let keys = self.choose_keys(&Keys::default(), None).unwrap_or_default();
         let mut redactor = self.credentials(&keys).redactor();
         for (key, value) in &self.values {
-            let is_plain =
-                keys.iter().any(|(role, chosen)| chosen == key && ![Role::Password, Role::Uri].contains(role));
+            let is_plain = keys
+                .iter()
+                .any(|(role, chosen)| chosen == key && ![Role::Password, Role::Uri].contains(role));
             if is_plain || value.len() < SHORTEST_CREDENTIAL {
                 redactor.name(key, value)
             } else {
@@ -167,7 +243,9 @@ impl ClaimSecret {
 /// The name becomes part of a request's path.
 pub fn is_object_name(name: &str) -> bool {
     let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-' || c == '.';
-    name.len() <= 253 && name.starts_with(|c: char| c.is_ascii_alphanumeric()) && name.chars().all(is_allowed)
+    name.len() <= 253
+        && name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.chars().all(is_allowed)
 }
 
 #[cfg(test)]
@@ -175,26 +253,54 @@ mod tests {
     use super::*;
 
     fn secret(uid: &str, values: &[(&str, &str)]) -> ClaimSecret {
-        let values = values.iter().map(|(key, value)| ((*key).to_owned(), (*value).to_owned())).collect();
-        ClaimSecret { name: "db".to_owned(), uid: uid.to_owned(), values }
+        let values = values
+            .iter()
+            .map(|(key, value)| ((*key).to_owned(), (*value).to_owned()))
+            .collect();
+        ClaimSecret {
+            name: "db".to_owned(),
+            uid: uid.to_owned(),
+            values,
+        }
     }
 
     fn baseline() -> Baseline {
-        let before = secret("1", &[("host", "db"), ("attribute.password", "old"), ("region", "eu")]);
+        let before = secret(
+            "1",
+            &[
+                ("host", "db"),
+                ("attribute.password", "old"),
+                ("region", "eu"),
+            ],
+        );
         before.baseline(&before.choose_keys(&Keys::default(), None).unwrap())
     }
 
     #[test]
     fn a_renamed_key_is_missing_although_the_new_name_is_a_usual_one() {
         let renamed = secret("1", &[("host", "db"), ("password", "old")]);
-        assert_eq!(renamed.choose_keys(&Keys::default(), Some(&baseline())).unwrap_err().reason, Reason::KeyMissing);
+        assert_eq!(
+            renamed
+                .choose_keys(&Keys::default(), Some(&baseline()))
+                .unwrap_err()
+                .reason,
+            Reason::KeyMissing
+        );
     }
 
     #[test]
     fn a_lingering_key_is_still_the_one_that_is_tried() {
-        let both = secret("1", &[("host", "db"), ("password", "new"), ("attribute.password", "old")]);
+        let both = secret(
+            "1",
+            &[
+                ("host", "db"),
+                ("password", "new"),
+                ("attribute.password", "old"),
+            ],
+        );
         assert_eq!(
-            both.choose_keys(&Keys::default(), Some(&baseline())).unwrap()[&Role::Password],
+            both.choose_keys(&Keys::default(), Some(&baseline()))
+                .unwrap()[&Role::Password],
             "attribute.password"
         );
     }
@@ -203,7 +309,10 @@ mod tests {
     fn only_new_credentials_count_as_a_rotation() {
         let has_rotated = |uid, host, password| {
             let after = secret(uid, &[("host", host), ("attribute.password", password)]);
-            after.has_rotated_since(&baseline(), &after.choose_keys(&Keys::default(), None).unwrap())
+            after.has_rotated_since(
+                &baseline(),
+                &after.choose_keys(&Keys::default(), None).unwrap(),
+            )
         };
         assert!(has_rotated("1", "db", "new"));
         assert!(!has_rotated("1", "moved", "old"));
@@ -213,6 +322,10 @@ mod tests {
     #[test]
     fn a_name_cannot_lead_to_another_path() {
         assert!(is_object_name("orders.db-1"));
-        assert!(["", "..", "../other/secrets/db", "db?x", "db%2F"].iter().all(|name| !is_object_name(name)));
+        assert!(
+            ["", "..", "../other/secrets/db", "db?x", "db%2F"]
+                .iter()
+                .all(|name| !is_object_name(name))
+        );
     }
 }

@@ -21,10 +21,17 @@ static SYSTEM_ROOTS: LazyLock<Vec<CertificateDer<'static>>> =
 
 /// The certificates in `ca`, or without one the system's.
 pub fn trusted(ca: Option<&str>) -> Result<Vec<CertificateDer<'static>>, Fault> {
-    let Some(pem) = ca else { return Ok(SYSTEM_ROOTS.clone()) };
-    let certificates: Vec<CertificateDer> = CertificateDer::pem_slice_iter(pem.as_bytes()).flatten().collect();
+    let Some(pem) = ca else {
+        return Ok(SYSTEM_ROOTS.clone());
+    };
+    let certificates: Vec<CertificateDer> = CertificateDer::pem_slice_iter(pem.as_bytes())
+        .flatten()
+        .collect();
     if certificates.is_empty() {
-        return Err(Fault::new(Reason::SecretInvalid, "the CA holds no PEM certificate"));
+        return Err(Fault::new(
+            Reason::SecretInvalid,
+            "the CA holds no PEM certificate",
+        ));
     }
     Ok(certificates)
 }
@@ -35,15 +42,31 @@ pub fn client_config(mode: SslMode, ca: Option<&str>) -> Result<ClientConfig, Fa
     if mode >= SslMode::VerifyCa {
         roots.add_parsable_certificates(trusted(ca)?);
     }
-    let verifier = Verifier { mode, roots, algorithms: provider.signature_verification_algorithms };
-    let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
+    let verifier = Verifier {
+        mode,
+        roots,
+        algorithms: provider.signature_verification_algorithms,
+    };
+    let builder =
+        ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
     let builder = builder.map_err(|error| Fault::new(Reason::TlsFailed, error.to_string()))?;
-    Ok(builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth())
+    Ok(builder
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(verifier))
+        .with_no_client_auth())
 }
 
 /// An HTTP client that follows no redirect, and so talks only to the host that it is given.
-pub fn http_client(url: &url::Url, mode: SslMode, ca: Option<&str>) -> Result<reqwest::ClientBuilder, Fault> {
-    let mode = if url.scheme() == "https" { mode } else { SslMode::Disable };
+pub fn http_client(
+    url: &url::Url,
+    mode: SslMode,
+    ca: Option<&str>,
+) -> Result<reqwest::ClientBuilder, Fault> {
+    let mode = if url.scheme() == "https" {
+        mode
+    } else {
+        SslMode::Disable
+    };
     Ok(reqwest::Client::builder()
         .tls_backend_preconfigured(client_config(mode, ca)?)
         .redirect(reqwest::redirect::Policy::none())
@@ -68,7 +91,13 @@ impl ServerCertVerifier for Verifier {
     ) -> Result<ServerCertVerified, Error> {
         if self.mode >= SslMode::VerifyCa {
             let leaf = ParsedCertificate::try_from(leaf)?;
-            verify_server_cert_signed_by_trust_anchor(&leaf, &self.roots, intermediates, now, self.algorithms.all)?;
+            verify_server_cert_signed_by_trust_anchor(
+                &leaf,
+                &self.roots,
+                intermediates,
+                now,
+                self.algorithms.all,
+            )?;
             if self.mode == SslMode::VerifyFull {
                 verify_server_name(&leaf, name)?;
             }
@@ -82,7 +111,9 @@ impl ServerCertVerifier for Verifier {
         leaf: &CertificateDer<'_>,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        self.check_signature(|| crypto::verify_tls12_signature(message, leaf, signed, &self.algorithms))
+        self.check_signature(|| {
+            crypto::verify_tls12_signature(message, leaf, signed, &self.algorithms)
+        })
     }
 
     fn verify_tls13_signature(
@@ -91,7 +122,9 @@ impl ServerCertVerifier for Verifier {
         leaf: &CertificateDer<'_>,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        self.check_signature(|| crypto::verify_tls13_signature(message, leaf, signed, &self.algorithms))
+        self.check_signature(|| {
+            crypto::verify_tls13_signature(message, leaf, signed, &self.algorithms)
+        })
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
@@ -106,6 +139,10 @@ impl Verifier {
         &self,
         verify: impl FnOnce() -> Result<HandshakeSignatureValid, Error>,
     ) -> Result<HandshakeSignatureValid, Error> {
-        if self.mode >= SslMode::VerifyCa { verify() } else { Ok(HandshakeSignatureValid::assertion()) }
+        if self.mode >= SslMode::VerifyCa {
+            verify()
+        } else {
+            Ok(HandshakeSignatureValid::assertion())
+        }
     }
 }

@@ -77,9 +77,18 @@ impl Turn<'_> {
 
     pub fn weigh(&self, setback: &Setback, attempt: Span) -> Sequel {
         let grace = self.context.error_grace;
-        let error_grace = if self.stage == Stage::Before { grace.min(GRACE_BEFORE_MOVE) } else { grace };
+        let error_grace = if self.stage == Stage::Before {
+            grace.min(GRACE_BEFORE_MOVE)
+        } else {
+            grace
+        };
         let timeout = self.gate.timeout_or_default();
-        Patience { error_grace, timeout, trouble_since: self.trouble_since }.after(setback, attempt)
+        Patience {
+            error_grace,
+            timeout,
+            trouble_since: self.trouble_since,
+        }
+        .after(setback, attempt)
     }
 
     /// A pass must rest on an attempt that began at or after this.
@@ -114,7 +123,11 @@ pub fn scratch_name(gate: &Gate, promotion: &ClaimPromotion) -> String {
     unique_name("revroll", &format!("{}/{}", uid(promotion), gate.name), 20)
 }
 
-pub fn render(source: &str, variables: &Variables, escape: Escape) -> Result<String, ExpressionError> {
+pub fn render(
+    source: &str,
+    variables: &Variables,
+    escape: Escape,
+) -> Result<String, ExpressionError> {
     Template::compile(source, &variables.names())?.render(variables, escape)
 }
 
@@ -123,11 +136,21 @@ pub fn compile(source: &str, variables: &Variables) -> Result<Expression, Expres
 }
 
 /// Passes `seen` on as evidence if the expression is true, and otherwise fails with it.
-pub fn expect(source: Option<&str>, variables: &Variables, seen: String, otherwise: Reason) -> Result<String, Setback> {
-    let Some(source) = source else { return Ok(seen) };
+pub fn expect(
+    source: Option<&str>,
+    variables: &Variables,
+    seen: String,
+    otherwise: Reason,
+) -> Result<String, Setback> {
+    let Some(source) = source else {
+        return Ok(seen);
+    };
     match compile(source, variables).and_then(|expression| expression.is_true(variables)) {
         Ok(true) => Ok(seen),
-        Ok(false) => Err(otherwise.failure(format!("{seen}, but expected `{}`", clip(source.trim(), 80)))),
+        Ok(false) => Err(otherwise.failure(format!(
+            "{seen}, but expected `{}`",
+            clip(source.trim(), 80)
+        ))),
         Err(error) => Err(Setback::from(error).of(&seen)),
     }
 }

@@ -30,12 +30,17 @@ impl Layout {
     }
 
     pub fn fields(self, object: &Object) -> &Value {
-        self.path().iter().fold(&object.0, |value, key| &value[*key])
+        self.path()
+            .iter()
+            .fold(&object.0, |value, key| &value[*key])
     }
 
     /// A merge patch that sets these of Crossplane's fields.
     pub fn patch(self, fields: Value) -> Value {
-        self.path().iter().rev().fold(fields, |inner, key| json!({*key: inner}))
+        self.path()
+            .iter()
+            .rev()
+            .fold(fields, |inner, key| json!({*key: inner}))
     }
 }
 
@@ -54,18 +59,25 @@ pub struct Xrd {
 impl Xrd {
     /// `None` for an XRD with no referenceable version, which Crossplane does not serve either.
     pub fn read(xrd: &Object) -> Option<Self> {
-        let version = xrd.items("/spec/versions").iter().find(|version| version["referenceable"] == true)?;
+        let version = xrd
+            .items("/spec/versions")
+            .iter()
+            .find(|version| version["referenceable"] == true)?;
         let api_version = format!("{}/{}", xrd.text("/spec/group")?, version["name"].as_str()?);
         // Crossplane 1.x has no scope, and 2.x shows LegacyCluster through every API version.
         let layout = match xrd.text("/spec/scope") {
             None | Some("LegacyCluster") => Layout::Legacy,
             Some(_) => Layout::Modern,
         };
-        let default = xrd.text("/spec/enforcedCompositionRef/name").or(xrd.text("/spec/defaultCompositionRef/name"));
+        let default = xrd
+            .text("/spec/enforcedCompositionRef/name")
+            .or(xrd.text("/spec/defaultCompositionRef/name"));
         Some(Self {
             name: xrd.name().to_owned(),
             composite: Kind::new(&api_version, xrd.text("/spec/names/kind")?),
-            claim: xrd.text("/spec/claimNames/kind").map(|kind| Kind::new(&api_version, kind)),
+            claim: xrd
+                .text("/spec/claimNames/kind")
+                .map(|kind| Kind::new(&api_version, kind)),
             layout,
             schema: version["schema"]["openAPIV3Schema"].clone(),
             default_composition: default.map(str::to_owned),
@@ -84,11 +96,20 @@ pub struct Catalog {
 
 impl Catalog {
     pub async fn load(cluster: &dyn Reader) -> Result<Self, ApiError> {
-        Ok(Self { xrds: cluster.list(&xrd_kind(), None, "").await?.iter().filter_map(Xrd::read).collect() })
+        Ok(Self {
+            xrds: cluster
+                .list(&xrd_kind(), None, "")
+                .await?
+                .iter()
+                .filter_map(Xrd::read)
+                .collect(),
+        })
     }
 
     /// The XRD that defines this composite or claim kind.
     pub fn defining(&self, kind: &Kind) -> Option<&Xrd> {
-        self.xrds.iter().find(|xrd| xrd.kinds().any(|defined| defined.same_as(kind)))
+        self.xrds
+            .iter()
+            .find(|xrd| xrd.kinds().any(|defined| defined.same_as(kind)))
     }
 }

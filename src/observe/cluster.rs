@@ -48,7 +48,8 @@ impl ApiError {
 
     /// An apply with an unknown field or a wrong type gets HTTP 500, which no retry will change.
     pub fn is_schema_mismatch(&self) -> bool {
-        self.to_string().contains("failed to create typed patch object")
+        self.to_string()
+            .contains("failed to create typed patch object")
     }
 
     /// Whether the same request may well succeed later.
@@ -73,7 +74,12 @@ pub trait Reader: Send + Sync {
     async fn get(&self, object: &ObjectRef) -> Result<Option<Object>, ApiError>;
 
     /// Every match, in one namespace or in all. `selector` is a label selector, or empty.
-    async fn list(&self, kind: &Kind, namespace: Option<&str>, selector: &str) -> Result<Vec<Object>, ApiError>;
+    async fn list(
+        &self,
+        kind: &Kind,
+        namespace: Option<&str>,
+        selector: &str,
+    ) -> Result<Vec<Object>, ApiError>;
 
     /// As `list`, but hands over each object as it arrives, so that a long list need not fit in memory.
     async fn for_each(
@@ -83,7 +89,10 @@ pub trait Reader: Send + Sync {
         selector: &str,
         visit: &mut (dyn FnMut(Object) + Send),
     ) -> Result<(), ApiError> {
-        self.list(kind, namespace, selector).await?.into_iter().for_each(visit);
+        self.list(kind, namespace, selector)
+            .await?
+            .into_iter()
+            .for_each(visit);
         Ok(())
     }
 
@@ -129,14 +138,25 @@ pub struct SecretData(pub BTreeMap<String, Vec<u8>>);
 impl dyn Reader + '_ {
     /// The object, unless it is gone or another has taken its name.
     pub async fn get_same(&self, object: &ObjectRef) -> Result<Option<Object>, ApiError> {
-        Ok(self.get(object).await?.filter(|found| found.uid() == object.uid))
+        Ok(self
+            .get(object)
+            .await?
+            .filter(|found| found.uid() == object.uid))
     }
 
-    pub async fn get_typed<K>(&self, namespace: Option<&str>, name: &str) -> Result<Option<K>, ApiError>
+    pub async fn get_typed<K>(
+        &self,
+        namespace: Option<&str>,
+        name: &str,
+    ) -> Result<Option<K>, ApiError>
     where
         K: kube::Resource<DynamicType = ()> + DeserializeOwned,
     {
-        self.get(&Kind::of::<K>().named(namespace, name)).await?.as_ref().map(typed).transpose()
+        self.get(&Kind::of::<K>().named(namespace, name))
+            .await?
+            .as_ref()
+            .map(typed)
+            .transpose()
     }
 
     /// Every match in all namespaces. One malformed object fails the list, since leaving it out would be a guess.
@@ -144,18 +164,38 @@ impl dyn Reader + '_ {
     where
         K: kube::Resource<DynamicType = ()> + DeserializeOwned,
     {
-        self.list(&Kind::of::<K>(), None, selector).await?.iter().map(typed).collect()
+        self.list(&Kind::of::<K>(), None, selector)
+            .await?
+            .iter()
+            .map(typed)
+            .collect()
     }
 
-    pub async fn secret(&self, namespace: &str, name: &str) -> Result<Option<SecretData>, ApiError> {
+    pub async fn secret(
+        &self,
+        namespace: &str,
+        name: &str,
+    ) -> Result<Option<SecretData>, ApiError> {
         let secret: Option<Secret> = self.get_typed(Some(namespace), name).await?;
-        Ok(secret
-            .map(|secret| SecretData(secret.data.into_iter().flatten().map(|(key, value)| (key, value.0)).collect())))
+        Ok(secret.map(|secret| {
+            SecretData(
+                secret
+                    .data
+                    .into_iter()
+                    .flatten()
+                    .map(|(key, value)| (key, value.0))
+                    .collect(),
+            )
+        }))
     }
 }
 
 pub fn typed<K: DeserializeOwned>(object: &Object) -> Result<K, ApiError> {
-    object
-        .parse()
-        .map_err(|problem| ApiError::Malformed(format!("{} {}: {problem}", object.kind().kind, object.name())))
+    object.parse().map_err(|problem| {
+        ApiError::Malformed(format!(
+            "{} {}: {problem}",
+            object.kind().kind,
+            object.name()
+        ))
+    })
 }

@@ -10,7 +10,9 @@ use super::{
     cluster::{ApiError, Reader},
     inspect::{Inspector, Move},
     live::LiveCluster,
-    render::{CallObserver, FunctionAddress, Functions, Look, Platform, candidate, preview, verify},
+    render::{
+        CallObserver, FunctionAddress, Functions, Look, Platform, candidate, preview, verify,
+    },
     revision::Revision,
     subject::Subject,
 };
@@ -55,17 +57,27 @@ pub struct LiveInspector {
 }
 
 impl LiveInspector {
-    pub fn new(cluster: Arc<LiveCluster>, options: InspectorOptions, knowledge: Knowledge, dry_run: DryRun) -> Self {
+    pub fn new(
+        cluster: Arc<LiveCluster>,
+        options: InspectorOptions,
+        knowledge: Knowledge,
+        dry_run: DryRun,
+    ) -> Self {
         let functions = Functions {
             client: cluster.client().clone(),
             namespace: options.crossplane_namespace,
             default_namespace: DEFAULT_NAMESPACE,
             addresses: options.functions,
-            timeout: options.function_timeout.unwrap_or(DEFAULT_FUNCTION_TIMEOUT).std(),
+            timeout: options
+                .function_timeout
+                .unwrap_or(DEFAULT_FUNCTION_TIMEOUT)
+                .std(),
             connections: Default::default(),
             observer: None,
         };
-        Self { platform: Platform::new(cluster, functions, knowledge, dry_run) }
+        Self {
+            platform: Platform::new(cluster, functions, knowledge, dry_run),
+        }
     }
 
     #[must_use]
@@ -75,7 +87,10 @@ impl LiveInspector {
     }
 
     /// The revision that publishing this Composition would make, or why the API server would refuse it.
-    pub async fn candidate(&self, composition: &Object) -> Result<Result<Revision, Problem>, ApiError> {
+    pub async fn candidate(
+        &self,
+        composition: &Object,
+    ) -> Result<Result<Revision, Problem>, ApiError> {
         candidate(&self.platform, composition).await
     }
 
@@ -121,6 +136,13 @@ impl Inspector for LiveInspector {
         now: Timestamp,
     ) -> Result<Convergence, ApiError> {
         let look = Look::new(&self.platform, change.catalog);
-        verify::Verification { look: &look, change, plan, now }.convergence(moved_generation, gates).await
+        verify::Verification {
+            look: &look,
+            change,
+            plan,
+            now,
+        }
+        .convergence(moved_generation, gates)
+        .await
     }
 }

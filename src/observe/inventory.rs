@@ -47,13 +47,26 @@ impl Inventory {
     }
 
     /// As `load`, for only the kinds in `catalog`.
-    pub async fn of_xrds(cluster: &dyn Reader, catalog: Catalog, namespace: Option<&str>) -> Result<Self, ApiError> {
+    pub async fn of_xrds(
+        cluster: &dyn Reader,
+        catalog: Catalog,
+        namespace: Option<&str>,
+    ) -> Result<Self, ApiError> {
         let (roster, unlisted) = list_claims(cluster, &catalog.xrds, namespace).await;
         // After the claims, so that a revision published meanwhile does not look missing.
         let mut revisions = Revisions::new();
-        let mut keep = |revision: Object| drop(revisions.insert(revision.name().to_owned(), summarise(&revision)));
-        cluster.for_each(&revision_kind(), None, "", &mut keep).await?;
-        Ok(Self { catalog, roster, revisions, unlisted })
+        let mut keep = |revision: Object| {
+            drop(revisions.insert(revision.name().to_owned(), summarise(&revision)))
+        };
+        cluster
+            .for_each(&revision_kind(), None, "", &mut keep)
+            .await?;
+        Ok(Self {
+            catalog,
+            roster,
+            revisions,
+            unlisted,
+        })
     }
 
     pub fn is_complete(&self) -> bool {
@@ -61,16 +74,29 @@ impl Inventory {
     }
 }
 
-pub async fn list_claims(cluster: &dyn Reader, xrds: &[Xrd], namespace: Option<&str>) -> (Roster, Vec<Unlisted>) {
+pub async fn list_claims(
+    cluster: &dyn Reader,
+    xrds: &[Xrd],
+    namespace: Option<&str>,
+) -> (Roster, Vec<Unlisted>) {
     list_with(cluster, xrds, namespace, facet::read).await
 }
 
 /// Labels are a third of a record's memory, and cohorts are matched against live objects.
 pub async fn list_without_labels(cluster: &dyn Reader, xrds: &[Xrd]) -> (Roster, Vec<Unlisted>) {
-    list_with(cluster, xrds, None, |object, xrd| Facet { labels: Labels::new(), ..facet::read(object, xrd) }).await
+    list_with(cluster, xrds, None, |object, xrd| Facet {
+        labels: Labels::new(),
+        ..facet::read(object, xrd)
+    })
+    .await
 }
 
-async fn list_with(cluster: &dyn Reader, xrds: &[Xrd], namespace: Option<&str>, read: Read) -> (Roster, Vec<Unlisted>) {
+async fn list_with(
+    cluster: &dyn Reader,
+    xrds: &[Xrd],
+    namespace: Option<&str>,
+    read: Read,
+) -> (Roster, Vec<Unlisted>) {
     let mut lists = Vec::new();
     for xrd in xrds {
         for kind in xrd.kinds() {
@@ -81,7 +107,9 @@ async fn list_with(cluster: &dyn Reader, xrds: &[Xrd], namespace: Option<&str>, 
     let (mut roster, mut unlisted): (Roster, Vec<Unlisted>) = Default::default();
     while let Some(answer) = answers.next().await {
         match answer {
-            Ok(facets) => facets.into_iter().for_each(|facet| drop(roster.insert(facet))),
+            Ok(facets) => facets
+                .into_iter()
+                .for_each(|facet| drop(roster.insert(facet))),
             Err(failure) => unlisted.push(failure),
         }
     }
@@ -97,15 +125,26 @@ async fn list_kind(
 ) -> Result<Vec<Arc<Facet>>, Unlisted> {
     let mut facets: Vec<Arc<Facet>> = Vec::new();
     let mut keep = |object: Object| facets.push(Arc::new(read(&object, xrd)));
-    let listed = cluster.skim(kind, namespace, facet::OUTLINE, &mut keep).await;
-    listed.map(|()| facets).map_err(|error| Unlisted { kind: kind.clone(), error })
+    let listed = cluster
+        .skim(kind, namespace, facet::OUTLINE, &mut keep)
+        .await;
+    listed.map(|()| facets).map_err(|error| Unlisted {
+        kind: kind.clone(),
+        error,
+    })
 }
 
 pub fn summarise(revision: &Object) -> RevisionSummary {
     RevisionSummary {
         name: revision.name().to_owned(),
-        composition: revision.label(COMPOSITION_LABEL).unwrap_or_default().to_owned(),
-        number: revision.0["spec"]["revision"].as_u64().and_then(|number| number.try_into().ok()).unwrap_or(0),
+        composition: revision
+            .label(COMPOSITION_LABEL)
+            .unwrap_or_default()
+            .to_owned(),
+        number: revision.0["spec"]["revision"]
+            .as_u64()
+            .and_then(|number| number.try_into().ok())
+            .unwrap_or(0),
         created: revision.created().unwrap_or_default(),
     }
 }

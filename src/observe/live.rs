@@ -31,7 +31,10 @@ const DEADLINE: Duration = Duration::from_secs(60);
 const REQUESTS_A_SECOND: NonZeroU32 = NonZeroU32::new(500).expect("it is not zero");
 const JSON: &str = "application/json";
 /// Without strict validation, a patch to a path that the schema lacks is dropped silently.
-const WRITE_OPTIONS: [(&str, &str); 2] = [("fieldManager", FIELD_MANAGER), ("fieldValidation", "Strict")];
+const WRITE_OPTIONS: [(&str, &str); 2] = [
+    ("fieldManager", FIELD_MANAGER),
+    ("fieldValidation", "Strict"),
+];
 
 pub struct LiveCluster {
     client: kube::Client,
@@ -41,25 +44,37 @@ pub struct LiveCluster {
 
 impl LiveCluster {
     pub fn new(client: kube::Client) -> Self {
-        Self { client, served: Mutex::default(), pace: Pace::new(REQUESTS_A_SECOND) }
+        Self {
+            client,
+            served: Mutex::default(),
+            pace: Pace::new(REQUESTS_A_SECOND),
+        }
     }
 
     #[must_use]
     pub fn limited_to(self, requests_a_second: Option<NonZeroU32>) -> Self {
-        Self { pace: requests_a_second.map_or(self.pace, Pace::new), ..self }
+        Self {
+            pace: requests_a_second.map_or(self.pace, Pace::new),
+            ..self
+        }
     }
 
     pub fn client(&self) -> &kube::Client {
         &self.client
     }
 
-    async fn send(&self, method: Method, url: String, body: Option<(&str, &Value)>) -> Result<Value, ApiError> {
+    async fn send(
+        &self,
+        method: Method,
+        url: String,
+        body: Option<(&str, &Value)>,
+    ) -> Result<Value, ApiError> {
         let is_read = method == Method::GET;
         let request = http::Request::builder().method(method).uri(url);
         let request = match body {
-            Some((content_type, body)) => {
-                request.header("Content-Type", content_type).body(body.to_string().into_bytes())
-            }
+            Some((content_type, body)) => request
+                .header("Content-Type", content_type)
+                .body(body.to_string().into_bytes()),
             None => request.body(Vec::new()),
         };
         let request = request.map_err(|error| ApiError::Malformed(error.to_string()))?;
@@ -76,16 +91,27 @@ impl LiveCluster {
 
     /// For a kind that is no longer served.
     pub(super) fn forget(&self, kind: &Kind) -> ApiError {
-        self.served.lock().unwrap_or_else(PoisonError::into_inner).remove(kind);
+        self.served
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .remove(kind);
         ApiError::UnknownKind(kind.clone())
     }
 
     /// The URL path of a kind's objects.
-    pub async fn collection(&self, kind: &Kind, namespace: Option<&str>) -> Result<String, ApiError> {
+    pub async fn collection(
+        &self,
+        kind: &Kind,
+        namespace: Option<&str>,
+    ) -> Result<String, ApiError> {
         let served = self.served(kind).await?;
         let root = group_path(kind)?;
         Ok(match namespace.filter(|_| served.namespaced) {
-            Some(namespace) => format!("{root}/namespaces/{}/{}", segment(namespace)?, served.plural),
+            Some(namespace) => format!(
+                "{root}/namespaces/{}/{}",
+                segment(namespace)?,
+                served.plural
+            ),
             None => format!("{root}/{}", served.plural),
         })
     }
@@ -93,26 +119,46 @@ impl LiveCluster {
     async fn path(&self, object: &ObjectRef) -> Result<String, ApiError> {
         Ok(format!(
             "{}/{}",
-            self.collection(&object.kind(), object.namespace.as_deref()).await?,
+            self.collection(&object.kind(), object.namespace.as_deref())
+                .await?,
             segment(&object.name)?
         ))
     }
 
-    async fn write(&self, method: Method, path: &str, content_type: &str, body: &Value) -> Result<Object, ApiError> {
-        self.send(method, with_query(path, &WRITE_OPTIONS), Some((content_type, body))).await.map(Object)
+    async fn write(
+        &self,
+        method: Method,
+        path: &str,
+        content_type: &str,
+        body: &Value,
+    ) -> Result<Object, ApiError> {
+        self.send(
+            method,
+            with_query(path, &WRITE_OPTIONS),
+            Some((content_type, body)),
+        )
+        .await
+        .map(Object)
     }
 }
 
 pub(super) async fn in_time<T>(answer: impl Future<Output = T>) -> Result<T, ApiError> {
-    let silent = |_| ApiError::Unavailable(format!("the API server did not answer within {DEADLINE:?}"));
+    let silent =
+        |_| ApiError::Unavailable(format!("the API server did not answer within {DEADLINE:?}"));
     tokio::time::timeout(DEADLINE, answer).await.map_err(silent)
 }
 
 impl From<kube::Error> for ApiError {
     fn from(error: kube::Error) -> Self {
         match error {
-            kube::Error::Api(status) => Self::Refused { code: status.code, message: status.message },
-            other => Self::Unavailable(format!("cannot reach the API server: {}", error_chain(&other))),
+            kube::Error::Api(status) => Self::Refused {
+                code: status.code,
+                message: status.message,
+            },
+            other => Self::Unavailable(format!(
+                "cannot reach the API server: {}",
+                error_chain(&other)
+            )),
         }
     }
 }
@@ -120,9 +166,13 @@ impl From<kube::Error> for ApiError {
 /// Names come from claims and functions, so none may add to or climb out of its place in a URL.
 fn segment(name: &str) -> Result<String, ApiError> {
     if matches!(name, "" | "." | "..") || name.contains(['/', '%']) {
-        return Err(ApiError::Malformed(format!("{name:?} is not a Kubernetes name")));
+        return Err(ApiError::Malformed(format!(
+            "{name:?} is not a Kubernetes name"
+        )));
     }
-    Ok(url::form_urlencoded::byte_serialize(name.as_bytes()).collect::<String>().replace('+', "%20"))
+    Ok(url::form_urlencoded::byte_serialize(name.as_bytes())
+        .collect::<String>()
+        .replace('+', "%20"))
 }
 
 fn group_path(kind: &Kind) -> Result<String, ApiError> {
@@ -134,13 +184,23 @@ fn group_path(kind: &Kind) -> Result<String, ApiError> {
 
 pub fn with_query(path: &str, options: &[(&str, &str)]) -> String {
     let given = options.iter().filter(|(_, value)| !value.is_empty());
-    format!("{path}?{}", url::form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish())
+    format!(
+        "{path}?{}",
+        url::form_urlencoded::Serializer::new(String::new())
+            .extend_pairs(given)
+            .finish()
+    )
 }
 
 #[async_trait]
 impl Reader for LiveCluster {
     async fn served(&self, kind: &Kind) -> Result<Served, ApiError> {
-        if let Some(served) = self.served.lock().unwrap_or_else(PoisonError::into_inner).get(kind) {
+        if let Some(served) = self
+            .served
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .get(kind)
+        {
             return Ok(served.clone());
         }
         let group = match self.document(&group_path(kind)?).await {
@@ -149,14 +209,21 @@ impl Reader for LiveCluster {
         };
         let mut known = self.served.lock().unwrap_or_else(PoisonError::into_inner);
         for resource in group.items("/resources") {
-            if let (Some(plural), Some(name)) = (resource["name"].as_str(), resource["kind"].as_str())
+            if let (Some(plural), Some(name)) =
+                (resource["name"].as_str(), resource["kind"].as_str())
                 && !plural.contains('/')
             {
-                let served = Served { plural: plural.to_owned(), namespaced: resource["namespaced"] == true };
+                let served = Served {
+                    plural: plural.to_owned(),
+                    namespaced: resource["namespaced"] == true,
+                };
                 known.insert(Kind::new(&kind.api_version, name), served);
             }
         }
-        known.get(kind).cloned().ok_or_else(|| ApiError::UnknownKind(kind.clone()))
+        known
+            .get(kind)
+            .cloned()
+            .ok_or_else(|| ApiError::UnknownKind(kind.clone()))
     }
 
     async fn get(&self, object: &ObjectRef) -> Result<Option<Object>, ApiError> {
@@ -166,9 +233,17 @@ impl Reader for LiveCluster {
         }
     }
 
-    async fn list(&self, kind: &Kind, namespace: Option<&str>, selector: &str) -> Result<Vec<Object>, ApiError> {
+    async fn list(
+        &self,
+        kind: &Kind,
+        namespace: Option<&str>,
+        selector: &str,
+    ) -> Result<Vec<Object>, ApiError> {
         let mut objects: Vec<Object> = Vec::new();
-        self.for_each(kind, namespace, selector, &mut |object| objects.push(object)).await?;
+        self.for_each(kind, namespace, selector, &mut |object| {
+            objects.push(object)
+        })
+        .await?;
         Ok(objects)
     }
 
@@ -179,7 +254,9 @@ impl Reader for LiveCluster {
         selector: &str,
         visit: &mut (dyn FnMut(Object) + Send),
     ) -> Result<(), ApiError> {
-        self.list_into(kind, namespace, selector, Outline::Whole, visit).await.map(drop)
+        self.list_into(kind, namespace, selector, Outline::Whole, visit)
+            .await
+            .map(drop)
     }
 
     async fn skim(
@@ -189,7 +266,9 @@ impl Reader for LiveCluster {
         outline: Outline,
         visit: &mut (dyn FnMut(Object) + Send),
     ) -> Result<(), ApiError> {
-        self.list_into(kind, namespace, "", outline, visit).await.map(drop)
+        self.list_into(kind, namespace, "", outline, visit)
+            .await
+            .map(drop)
     }
 
     async fn document(&self, path: &str) -> Result<Value, ApiError> {
@@ -197,40 +276,80 @@ impl Reader for LiveCluster {
     }
 
     async fn dry_run_apply(&self, object: &Object, manager: &str) -> Result<Object, ApiError> {
-        let options = [("dryRun", "All"), ("force", "true"), ("fieldManager", manager)];
+        let options = [
+            ("dryRun", "All"),
+            ("force", "true"),
+            ("fieldManager", manager),
+        ];
         let url = with_query(&self.path(&object.reference()).await?, &options);
         let body = Some(("application/apply-patch+yaml", &object.0));
-        past_hiccups(|| self.send(Method::PATCH, url.clone(), body)).await.map(Object)
+        past_hiccups(|| self.send(Method::PATCH, url.clone(), body))
+            .await
+            .map(Object)
     }
 }
 
 #[async_trait]
 impl Writer for LiveCluster {
     async fn create(&self, object: &Object) -> Result<Object, ApiError> {
-        self.write(Method::POST, &self.collection(&object.kind(), object.namespace()).await?, JSON, &object.0).await
+        self.write(
+            Method::POST,
+            &self.collection(&object.kind(), object.namespace()).await?,
+            JSON,
+            &object.0,
+        )
+        .await
     }
 
     async fn replace(&self, object: &Object) -> Result<Object, ApiError> {
-        self.write(Method::PUT, &self.path(&object.reference()).await?, JSON, &object.0).await
+        self.write(
+            Method::PUT,
+            &self.path(&object.reference()).await?,
+            JSON,
+            &object.0,
+        )
+        .await
     }
 
     async fn replace_status(&self, object: &Object) -> Result<Object, ApiError> {
-        self.write(Method::PUT, &format!("{}/status", self.path(&object.reference()).await?), JSON, &object.0).await
+        self.write(
+            Method::PUT,
+            &format!("{}/status", self.path(&object.reference()).await?),
+            JSON,
+            &object.0,
+        )
+        .await
     }
 
     async fn merge(&self, object: &ObjectRef, patch: &Value) -> Result<Object, ApiError> {
-        self.write(Method::PATCH, &self.path(object).await?, "application/merge-patch+json", patch).await
+        self.write(
+            Method::PATCH,
+            &self.path(object).await?,
+            "application/merge-patch+json",
+            patch,
+        )
+        .await
     }
 
     async fn delete(&self, object: &ObjectRef) -> Result<(), ApiError> {
-        let options = json!({"preconditions": {"uid": object.uid}, "propagationPolicy": "Background"});
-        match self.send(Method::DELETE, self.path(object).await?, Some((JSON, &options))).await {
+        let options =
+            json!({"preconditions": {"uid": object.uid}, "propagationPolicy": "Background"});
+        match self
+            .send(
+                Method::DELETE,
+                self.path(object).await?,
+                Some((JSON, &options)),
+            )
+            .await
+        {
             Err(error) if error.code() == Some(404) => Ok(()),
             // A conflict is either another object under that name, or a webhook that protects this one.
-            Err(error) if error.is_conflict() => match (self as &dyn Reader).get_same(object).await? {
-                Some(_) => Err(error),
-                None => Ok(()),
-            },
+            Err(error) if error.is_conflict() => {
+                match (self as &dyn Reader).get_same(object).await? {
+                    Some(_) => Err(error),
+                    None => Ok(()),
+                }
+            }
             other => other.map(drop),
         }
     }

@@ -29,7 +29,10 @@ impl Outline {
             Self::Trimmed(fields) => (fields, Self::Whole),
             Self::Whole | Self::Nothing => return self,
         };
-        fields.iter().find(|(field, _)| *field == name).map_or(others, |(_, outline)| *outline)
+        fields
+            .iter()
+            .find(|(field, _)| *field == name)
+            .map_or(others, |(_, outline)| *outline)
     }
 }
 
@@ -105,7 +108,12 @@ mod tests {
     fn keeps_what_is_named_whatever_its_type_and_spelling() {
         const OUTLINE: Outline = Trimmed(&[("drop", Nothing), ("list", Only(&[("a", Whole)]))]);
         let text = r#"{"dr\u006fp": {"a": 1}, "other": {"drop": 1}, "list": [{"a": [{"b": 1}], "b": 2}, -1, 2, 0.5, "x", true, null]}"#;
-        let kept = OUTLINE.deserialize(&mut serde_json::Deserializer::from_str(text)).unwrap();
-        assert_eq!(kept, json!({"other": {"drop": 1}, "list": [{"a": [{"b": 1}]}, -1, 2, 0.5, "x", true, null]}));
+        let kept = OUTLINE
+            .deserialize(&mut serde_json::Deserializer::from_str(text))
+            .unwrap();
+        assert_eq!(
+            kept,
+            json!({"other": {"drop": 1}, "list": [{"a": [{"b": 1}]}, -1, 2, 0.5, "x", true, null]})
+        );
     }
 }

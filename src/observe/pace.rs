@@ -19,7 +19,10 @@ pub struct Pace {
 
 impl Pace {
     pub fn new(per_second: NonZeroU32) -> Self {
-        Self { interval: Duration::from_secs(1) / per_second.get(), paid_until: Mutex::new(Instant::now()) }
+        Self {
+            interval: Duration::from_secs(1) / per_second.get(),
+            paid_until: Mutex::new(Instant::now()),
+        }
     }
 
     /// Turns come in the order of asking.
@@ -31,7 +34,10 @@ impl Pace {
     }
 
     fn book(&self, now: Instant) -> Duration {
-        let mut paid_until = self.paid_until.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut paid_until = self
+            .paid_until
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         *paid_until = now.max(*paid_until) + self.interval;
         paid_until.saturating_duration_since(now + BURST)
     }
@@ -46,7 +52,10 @@ mod tests {
         let pace = Pace::new(NonZeroU32::new(4).unwrap());
         for lull in [0, 60] {
             let now = Instant::now() + Duration::from_secs(lull);
-            assert_eq!([(); 6].map(|()| pace.book(now).as_millis()), [0, 0, 0, 0, 250, 500]);
+            assert_eq!(
+                [(); 6].map(|()| pace.book(now).as_millis()),
+                [0, 0, 0, 0, 250, 500]
+            );
         }
     }
 }

@@ -28,18 +28,32 @@ pub struct Page {
 
 impl Page {
     pub fn new(outline: Outline) -> Self {
-        Self { outline, unread: Vec::new(), left: 0, place: Place::Start, metadata: Value::Null }
+        Self {
+            outline,
+            unread: Vec::new(),
+            left: 0,
+            place: Place::Start,
+            metadata: Value::Null,
+        }
     }
 
     pub fn feed(&mut self, bytes: &[u8], visit: &mut dyn FnMut(Value)) -> Result<(), Error> {
         self.unread.extend_from_slice(bytes);
-        if self.unread.len() < BATCH.max(2 * self.left) { Ok(()) } else { self.read(visit) }
+        if self.unread.len() < BATCH.max(2 * self.left) {
+            Ok(())
+        } else {
+            self.read(visit)
+        }
     }
 
     /// The list's metadata. An answer that was cut short is an error, never a shorter list.
     pub fn finish(mut self, visit: &mut dyn FnMut(Value)) -> Result<Value, Error> {
         self.read(visit)?;
-        if self.place == Place::End { Ok(self.metadata) } else { Err(Error::custom("it ends in the middle")) }
+        if self.place == Place::End {
+            Ok(self.metadata)
+        } else {
+            Err(Error::custom("it ends in the middle"))
+        }
     }
 
     fn read(&mut self, visit: &mut dyn FnMut(Value)) -> Result<(), Error> {
@@ -55,26 +69,38 @@ impl Page {
     }
 
     /// Reads one item, field or punctuation mark. `None` if that has not arrived in full.
-    fn step<'a>(&mut self, text: &'a [u8], visit: &mut dyn FnMut(Value)) -> Result<Option<&'a [u8]>, Error> {
+    fn step<'a>(
+        &mut self,
+        text: &'a [u8],
+        visit: &mut dyn FnMut(Value),
+    ) -> Result<Option<&'a [u8]>, Error> {
         let (place, rest) = match (self.place, text) {
             (_, []) => return Ok(None),
-            (Place::Start, [b'{', rest @ ..]) | (Place::Items, [b']', rest @ ..]) => (Place::Fields, rest),
+            (Place::Start, [b'{', rest @ ..]) | (Place::Items, [b']', rest @ ..]) => {
+                (Place::Fields, rest)
+            }
             (Place::Fields, [b'}', rest @ ..]) => (Place::End, rest),
             (Place::Fields | Place::Items, [b',', rest @ ..]) => (self.place, rest),
             (Place::Fields, _) => return self.field(text),
             (Place::Items, _) => {
-                let Some((item, rest)) = item(text, self.outline)? else { return Ok(None) };
+                let Some((item, rest)) = item(text, self.outline)? else {
+                    return Ok(None);
+                };
                 visit(item);
                 (Place::Items, rest)
             }
-            (Place::Start | Place::End, _) => return Err(Error::custom("it is not one JSON object")),
+            (Place::Start | Place::End, _) => {
+                return Err(Error::custom("it is not one JSON object"));
+            }
         };
         self.place = place;
         Ok(Some(rest))
     }
 
     fn field<'a>(&mut self, text: &'a [u8]) -> Result<Option<&'a [u8]>, Error> {
-        let Some((name, rest)) = value::<String>(text)? else { return Ok(None) };
+        let Some((name, rest)) = value::<String>(text)? else {
+            return Ok(None);
+        };
         let rest = match rest.trim_ascii_start() {
             [] => return Ok(None),
             [b':', rest @ ..] => rest.trim_ascii_start(),
@@ -84,7 +110,9 @@ impl Page {
             self.place = Place::Items;
             return Ok(Some(rest));
         }
-        let Some((content, rest)) = value::<Value>(rest)? else { return Ok(None) };
+        let Some((content, rest)) = value::<Value>(rest)? else {
+            return Ok(None);
+        };
         if name == "metadata" {
             self.metadata = content;
         }
@@ -95,10 +123,18 @@ impl Page {
 /// As `value`, for an object.
 fn item(text: &[u8], outline: Outline) -> Result<Option<(Value, &[u8])>, Error> {
     // While it skips a value, serde_json takes a number that is cut off for a wrong one.
-    let unfinished = text.iter().rev().take_while(|byte| b"+-.eE".contains(byte)).count();
+    let unfinished = text
+        .iter()
+        .rev()
+        .take_while(|byte| b"+-.eE".contains(byte))
+        .count();
     let mut input = Deserializer::from_slice(&text[..text.len() - unfinished]);
     match outline.deserialize(&mut input) {
-        Ok(item) => Ok(Some((item, text.get(input.into_iter::<IgnoredAny>().byte_offset()..).unwrap_or_default()))),
+        Ok(item) => Ok(Some((
+            item,
+            text.get(input.into_iter::<IgnoredAny>().byte_offset()..)
+                .unwrap_or_default(),
+        ))),
         Err(error) if error.is_eof() => Ok(None),
         Err(error) => Err(error),
     }
@@ -108,7 +144,10 @@ fn item(text: &[u8], outline: Outline) -> Result<Option<(Value, &[u8])>, Error> 
 fn value<T: DeserializeOwned>(text: &[u8]) -> Result<Option<(T, &[u8])>, Error> {
     let mut values = Deserializer::from_slice(text).into_iter::<T>();
     match values.next() {
-        Some(Ok(value)) => Ok(Some((value, text.get(values.byte_offset()..).unwrap_or_default()))),
+        Some(Ok(value)) => Ok(Some((
+            value,
+            text.get(values.byte_offset()..).unwrap_or_default(),
+        ))),
         Some(Err(error)) if !error.is_eof() => Err(error),
         _ => Ok(None),
     }
@@ -121,7 +160,10 @@ mod tests {
     use super::*;
 
     fn parse(parts: &[&[u8]]) -> Result<(Vec<Value>, Value), Error> {
-        let (mut page, mut items) = (Page::new(Outline::Trimmed(&[("skipped", Outline::Nothing)])), Vec::new());
+        let (mut page, mut items) = (
+            Page::new(Outline::Trimmed(&[("skipped", Outline::Nothing)])),
+            Vec::new(),
+        );
         for part in parts {
             page.feed(part, &mut |item| items.push(item))?;
             page.read(&mut |item| items.push(item))?;
@@ -139,7 +181,11 @@ mod tests {
             for at in 0..text.len() {
                 let (first, second) = text.as_bytes().split_at(at);
                 let (found, metadata) = parse(&[first, second]).unwrap();
-                assert_eq!((json!(found), metadata), (items.clone(), list["metadata"].clone()), "at {at}");
+                assert_eq!(
+                    (json!(found), metadata),
+                    (items.clone(), list["metadata"].clone()),
+                    "at {at}"
+                );
                 assert!(parse(&[first]).is_err(), "at {at}");
             }
         }

@@ -56,12 +56,18 @@ impl Planner<'_> {
         target: Option<&Revision>,
         on_progress: OnProgress<'_>,
     ) -> Result<RunPlan, ApiError> {
-        self.plan_keeping(run, target, on_progress, |plan| plan).await
+        self.plan_keeping(run, target, on_progress, |plan| plan)
+            .await
     }
 
     /// As `plan`, but keeps of each claim only what its promotion stores, so that a large fleet's plan stays small.
-    pub async fn plan_to_store(self, run: &RevisionRollout, target: Option<&Revision>) -> Result<RunPlan, ApiError> {
-        self.plan_keeping(run, target, &|_, _| {}, promotion::essentials).await
+    pub async fn plan_to_store(
+        self,
+        run: &RevisionRollout,
+        target: Option<&Revision>,
+    ) -> Result<RunPlan, ApiError> {
+        self.plan_keeping(run, target, &|_, _| {}, promotion::essentials)
+            .await
     }
 
     async fn plan_keeping(
@@ -73,12 +79,25 @@ impl Planner<'_> {
     ) -> Result<RunPlan, ApiError> {
         let course = Course::of(run).map_err(|problem| ApiError::Malformed(problem.to_string()))?;
         let survey = Survey::take(self.reader, run, &course, target).await?;
-        let planning = Planning { planner: self, run, course: &course, target, survey: &survey, late: false };
+        let planning = Planning {
+            planner: self,
+            run,
+            course: &course,
+            target,
+            survey: &survey,
+            late: false,
+        };
         let mut claims = planning.plan_each(on_progress, keep).await?;
         cohorts::assign(&course.cohorts, run.spec.strategy.on_blocked, &mut claims);
         let halt = foreseen_halt(run, &course, &claims);
         let target = target.map(|target| target.reference.clone());
-        Ok(RunPlan { target, course, claims, halt, warnings: survey.warnings })
+        Ok(RunPlan {
+            target,
+            course,
+            claims,
+            halt,
+            warnings: survey.warnings,
+        })
     }
 
     /// Plans the claims that `is_late` picks, for the last cohort.
@@ -91,9 +110,25 @@ impl Planner<'_> {
     ) -> Result<Vec<ClaimPlan>, ApiError> {
         let mut survey = Survey::take(self.reader, run, course, Some(target)).await?;
         survey.claims.retain(is_late);
-        let planning = Planning { planner: self, run, course, target: Some(target), survey: &survey, late: true };
-        let mut claims = planning.plan_each(&|_, _| {}, promotion::essentials).await?;
-        let roomy: Vec<Cohort> = course.cohorts.iter().map(|cohort| Cohort { size: None, ..cohort.clone() }).collect();
+        let planning = Planning {
+            planner: self,
+            run,
+            course,
+            target: Some(target),
+            survey: &survey,
+            late: true,
+        };
+        let mut claims = planning
+            .plan_each(&|_, _| {}, promotion::essentials)
+            .await?;
+        let roomy: Vec<Cohort> = course
+            .cohorts
+            .iter()
+            .map(|cohort| Cohort {
+                size: None,
+                ..cohort.clone()
+            })
+            .collect();
         cohorts::assign(&roomy, run.spec.strategy.on_blocked, &mut claims);
         Ok(claims)
     }
@@ -106,7 +141,9 @@ impl Planning<'_> {
         keep: fn(ClaimPlan) -> ClaimPlan,
     ) -> Result<Vec<ClaimPlan>, ApiError> {
         let total = self.survey.claims.len();
-        let mut planned = stream::iter(0..total).map(|index| self.plan_claim(index)).buffer_unordered(CLAIMS_AT_ONCE);
+        let mut planned = stream::iter(0..total)
+            .map(|index| self.plan_claim(index))
+            .buffer_unordered(CLAIMS_AT_ONCE);
         let (mut claims, mut done): (Vec<ClaimPlan>, usize) = (Vec::with_capacity(total), 0);
         while let Some(plan) = planned.next().await {
             claims.extend(plan?.map(keep));
@@ -118,15 +155,37 @@ impl Planning<'_> {
 
     /// `None` for a claim that has gone since the survey.
     async fn plan_claim(&self, index: usize) -> Result<Option<ClaimPlan>, ApiError> {
-        let Self { planner: Planner { reader, inspector, now }, run, course, survey, .. } = *self;
-        let Some(listed) = survey.claims.get(index) else { return Ok(None) };
-        let Some(subject) = Subject::load(reader, &survey.catalog, listed.reference()).await? else { return Ok(None) };
-        let Some(claim) = facet::claim_of(&subject, &survey.catalog) else { return Ok(None) };
+        let Self {
+            planner:
+                Planner {
+                    reader,
+                    inspector,
+                    now,
+                },
+            run,
+            course,
+            survey,
+            ..
+        } = *self;
+        let Some(listed) = survey.claims.get(index) else {
+            return Ok(None);
+        };
+        let Some(subject) = Subject::load(reader, &survey.catalog, listed.reference()).await?
+        else {
+            return Ok(None);
+        };
+        let Some(claim) = facet::claim_of(&subject, &survey.catalog) else {
+            return Ok(None);
+        };
         let uid = &claim.reference().uid;
         let previous = survey.returns.get(uid);
         let undone = survey.undone_move(uid);
-        let target = self.target.or_else(|| survey.revisions.get(&previous?.name));
-        let Some(destination) = target.map(|target| &target.reference).or(previous) else { return Ok(None) };
+        let target = self
+            .target
+            .or_else(|| survey.revisions.get(&previous?.name));
+        let Some(destination) = target.map(|target| &target.reference).or(previous) else {
+            return Ok(None);
+        };
         if previous.is_some() && undone.is_none() {
             // The run set out to move it, and called the move off.
             return Ok(None);
@@ -140,32 +199,68 @@ impl Planning<'_> {
             from: claim.current().unwrap_or_default().to_owned(),
             from_revision: current.map(|revision| revision.reference.clone()),
             target: destination.clone(),
-            hold: previous
-                .zip(undone)
-                .and_then(|(previous, undone)| rollback_hold(&claim, previous, stored, undone, &run.spec.allow_unsafe)),
+            hold: previous.zip(undone).and_then(|(previous, undone)| {
+                rollback_hold(&claim, previous, stored, undone, &run.spec.allow_unsafe)
+            }),
             legacy: survey.history.legacy(&claim, destination),
             lineage: lineage(&claim, &kin),
-            dependents: kin.children.iter().map(|child| child.reference().clone()).collect(),
+            dependents: kin
+                .children
+                .iter()
+                .map(|child| child.reference().clone())
+                .collect(),
             undoes: undone.map(|attempt| attempt.promotion.clone()),
             ..ClaimPlan::default()
         };
-        let Some(target) = target else { return Ok(Some(plan)) };
-        let was_taken_there = survey.history.latest(uid).is_some_and(|attempt| attempt.target.name == target.name());
+        let Some(target) = target else {
+            return Ok(Some(plan));
+        };
+        let was_taken_there = survey
+            .history
+            .latest(uid)
+            .is_some_and(|attempt| attempt.target.name == target.name());
         plan.escaped = !run.is_rollback() && !was_taken_there && has_jumped(&claim, target);
 
         let undoes = undone.and_then(|attempt| attempt.plan.as_ref());
-        let change = Move { catalog: &survey.catalog, subject: &subject, target, undoes };
-        let case = Case { run, course, change, claim: &claim, kin: &kin, current, repair: plan.legacy.repair, now };
-        let Assessment { mut preview, hold, variables } = assess(inspector, &case).await?;
-        let namespace = claim.reference().namespace.as_ref().and_then(|name| survey.namespaces.get(name));
+        let change = Move {
+            catalog: &survey.catalog,
+            subject: &subject,
+            target,
+            undoes,
+        };
+        let case = Case {
+            run,
+            course,
+            change,
+            claim: &claim,
+            kin: &kin,
+            current,
+            repair: plan.legacy.repair,
+            now,
+        };
+        let Assessment {
+            mut preview,
+            hold,
+            variables,
+        } = assess(inspector, &case).await?;
+        let namespace = claim
+            .reference()
+            .namespace
+            .as_ref()
+            .and_then(|name| survey.namespaces.get(name));
         let (selecting, notes) = cohorts::selecting(course, claim.labels(), namespace, &variables);
         preview.notes.extend(notes);
         plan.fits = (self.open_to(selecting).into_iter())
             .filter_map(|index| {
                 let gates = course.gates_of(&course.cohorts.get(index)?.name);
-                let objection = inspector.judge(change, &preview, &gates).or_else(|| preview.objection.clone());
+                let objection = inspector
+                    .judge(change, &preview, &gates)
+                    .or_else(|| preview.objection.clone());
                 // A claim on the target has no move to block. Its verification gives the verdict.
-                Some(Fit { cohort: index, objection: objection.filter(|_| !claim.is_on(target.name())) })
+                Some(Fit {
+                    cohort: index,
+                    objection: objection.filter(|_| !claim.is_on(target.name())),
+                })
             })
             .collect();
         (plan.hold, plan.preview) = (plan.hold.or(hold), preview);
@@ -176,8 +271,17 @@ impl Planning<'_> {
     fn open_to(&self, mut selecting: Vec<usize>) -> Vec<usize> {
         let last = self.course.cohorts.len().saturating_sub(1);
         if self.late {
-            let has_room = |index: &usize| self.course.cohorts.get(*index).is_some_and(|cohort| cohort.size.is_none());
-            return if selecting.iter().any(has_room) { vec![last] } else { Vec::new() };
+            let has_room = |index: &usize| {
+                self.course
+                    .cohorts
+                    .get(*index)
+                    .is_some_and(|cohort| cohort.size.is_none())
+            };
+            return if selecting.iter().any(has_room) {
+                vec![last]
+            } else {
+                Vec::new()
+            };
         }
         if self.run.is_rollback() && !selecting.contains(&last) {
             selecting.push(last);
@@ -189,7 +293,10 @@ impl Planning<'_> {
 /// Whether the claim was on another revision before Automatic took it to this one. A revert renumbers an old
 /// revision, whose age then says nothing.
 fn has_jumped(claim: &Claim, target: &Revision) -> bool {
-    let is_older = target.object.created().is_some_and(|published| claim.edited.created <= published);
+    let is_older = target
+        .object
+        .created()
+        .is_some_and(|published| claim.edited.created <= published);
     let was_renumbered = target.object.generation() > 1;
     claim.policy() == UpdatePolicy::Automatic
         && claim.is_on(target.name())

@@ -13,7 +13,10 @@ pub(super) async fn past_hiccups<T, F>(request: impl FnMut() -> F) -> Result<T, 
 where
     F: Future<Output = Result<T, ApiError>>,
 {
-    let pauses = ExponentialBuilder::new().with_min_delay(FIRST_PAUSE).with_max_times(REPEATS).with_jitter();
+    let pauses = ExponentialBuilder::new()
+        .with_min_delay(FIRST_PAUSE)
+        .with_max_times(REPEATS)
+        .with_jitter();
     request.retry(pauses).when(is_hiccup).await
 }
 
@@ -31,8 +34,15 @@ mod tests {
         let mut sent = 0;
         let answer = past_hiccups(|| {
             sent += 1;
-            let refusal = ApiError::Refused { code, message: message.to_owned() };
-            std::future::ready(if sent > refusals { Ok(()) } else { Err(refusal) })
+            let refusal = ApiError::Refused {
+                code,
+                message: message.to_owned(),
+            };
+            std::future::ready(if sent > refusals {
+                Ok(())
+            } else {
+                Err(refusal)
+            })
         });
         let succeeded = answer.await.is_ok();
         (sent, succeeded)
@@ -40,13 +50,19 @@ mod tests {
 
     #[tokio::test]
     async fn a_server_error_is_repeated_a_few_times() {
-        assert_eq!(outcome(2, 500, "etcdserver: leader changed").await, (3, true));
+        assert_eq!(
+            outcome(2, 500, "etcdserver: leader changed").await,
+            (3, true)
+        );
         assert_eq!(outcome(99, 502, "bad gateway").await, (REPEATS + 1, false));
     }
 
     #[tokio::test]
     async fn a_verdict_is_not() {
         assert_eq!(outcome(1, 403, "forbidden").await, (1, false));
-        assert_eq!(outcome(1, 500, "failed to create typed patch object: unknown field").await, (1, false));
+        assert_eq!(
+            outcome(1, 500, "failed to create typed patch object: unknown field").await,
+            (1, false)
+        );
     }
 }

@@ -48,7 +48,11 @@ pub struct Snapshot {
 
 impl Snapshot {
     pub fn new(cluster: Arc<LiveCluster>) -> Self {
-        Self { cluster, demand: Mutex::default(), lists: Mutex::default() }
+        Self {
+            cluster,
+            demand: Mutex::default(),
+            lists: Mutex::default(),
+        }
     }
 
     async fn listed(&self, object: &ObjectRef) -> Option<Object> {
@@ -57,31 +61,56 @@ impl Snapshot {
         if kind.api_version == "v1" && kind.kind == "Secret" {
             return None;
         }
-        let demand =
-            Arc::clone(self.demand.lock().unwrap_or_else(PoisonError::into_inner).entry(kind.clone()).or_default());
+        let demand = Arc::clone(
+            self.demand
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .entry(kind.clone())
+                .or_default(),
+        );
         let gets = demand.gets.fetch_add(1, Ordering::Relaxed);
         if gets < MIN_GETS
-            || (*demand.population.get_or_init(|| self.population(&kind)).await)? > gets * OBJECTS_PER_GET
+            || (*demand
+                .population
+                .get_or_init(|| self.population(&kind))
+                .await)?
+                > gets * OBJECTS_PER_GET
         {
             return None;
         }
         let listing = demand.listing.get_or_init(|| self.listing(&kind)).await;
         let is_namespaced = self.cluster.served(&kind).await.ok()?.namespaced;
-        serde_json::from_str(listing.get(&(object.namespace.clone().filter(|_| is_namespaced), object.name.clone()))?)
-            .ok()
+        serde_json::from_str(listing.get(&(
+            object.namespace.clone().filter(|_| is_namespaced),
+            object.name.clone(),
+        ))?)
+        .ok()
     }
 
     async fn population(&self, kind: &Kind) -> Option<u64> {
         let path = self.cluster.collection(kind, None).await.ok()?;
-        let page = self.cluster.document(&with_query(&path, &[("limit", "1")])).await.ok()?;
-        Some(page["metadata"]["remainingItemCount"].as_u64().unwrap_or_default())
+        let page = self
+            .cluster
+            .document(&with_query(&path, &[("limit", "1")]))
+            .await
+            .ok()?;
+        Some(
+            page["metadata"]["remainingItemCount"]
+                .as_u64()
+                .unwrap_or_default(),
+        )
     }
 
     async fn listing(&self, kind: &Kind) -> Listing {
         let mut listing = Listing::new();
         let mut keep = |object: Object| {
-            listing
-                .insert((object.namespace().map(str::to_owned), object.name().to_owned()), object.0.to_string().into());
+            listing.insert(
+                (
+                    object.namespace().map(str::to_owned),
+                    object.name().to_owned(),
+                ),
+                object.0.to_string().into(),
+            );
         };
         // Whatever a failed list lacks is read by a get, which reports the error if it lasts.
         self.cluster.for_each(kind, None, "", &mut keep).await.ok();
@@ -102,10 +131,27 @@ impl Reader for Snapshot {
         }
     }
 
-    async fn list(&self, kind: &Kind, namespace: Option<&str>, selector: &str) -> Result<Vec<Object>, ApiError> {
-        let request = (kind.clone(), namespace.map(str::to_owned), selector.to_owned());
-        let cell = Arc::clone(self.lists.lock().unwrap_or_else(PoisonError::into_inner).entry(request).or_default());
-        cell.get_or_try_init(|| self.cluster.list(kind, namespace, selector)).await.cloned()
+    async fn list(
+        &self,
+        kind: &Kind,
+        namespace: Option<&str>,
+        selector: &str,
+    ) -> Result<Vec<Object>, ApiError> {
+        let request = (
+            kind.clone(),
+            namespace.map(str::to_owned),
+            selector.to_owned(),
+        );
+        let cell = Arc::clone(
+            self.lists
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .entry(request)
+                .or_default(),
+        );
+        cell.get_or_try_init(|| self.cluster.list(kind, namespace, selector))
+            .await
+            .cloned()
     }
 
     async fn for_each(
@@ -115,7 +161,9 @@ impl Reader for Snapshot {
         selector: &str,
         visit: &mut (dyn FnMut(Object) + Send),
     ) -> Result<(), ApiError> {
-        self.cluster.for_each(kind, namespace, selector, visit).await
+        self.cluster
+            .for_each(kind, namespace, selector, visit)
+            .await
     }
 
     async fn skim(

@@ -20,22 +20,39 @@ pub struct Subject {
 
 impl Subject {
     /// `None` if the claim is gone, or another has taken its name.
-    pub async fn load(cluster: &dyn Reader, catalog: &Catalog, claim: &ObjectRef) -> Result<Option<Self>, ApiError> {
-        let xrd = catalog.defining(&claim.kind()).ok_or_else(|| ApiError::UnknownKind(claim.kind()))?;
-        let Some(claim) = cluster.get_same(claim).await? else { return Ok(None) };
+    pub async fn load(
+        cluster: &dyn Reader,
+        catalog: &Catalog,
+        claim: &ObjectRef,
+    ) -> Result<Option<Self>, ApiError> {
+        let xrd = catalog
+            .defining(&claim.kind())
+            .ok_or_else(|| ApiError::UnknownKind(claim.kind()))?;
+        let Some(claim) = cluster.get_same(claim).await? else {
+            return Ok(None);
+        };
         let composite = if xrd.composite.same_as(&claim.kind()) {
             Some(claim.clone())
         } else if let Some(name) = claim.text("/spec/resourceRef/name") {
-            cluster.get(&xrd.composite.named(None, name)).await?.filter(|composite| is_bound_to(composite, &claim))
+            cluster
+                .get(&xrd.composite.named(None, name))
+                .await?
+                .filter(|composite| is_bound_to(composite, &claim))
         } else {
             None
         };
-        Ok(Some(Self { claim, composite, layout: xrd.layout }))
+        Ok(Some(Self {
+            claim,
+            composite,
+            layout: xrd.layout,
+        }))
     }
 
     /// Whether a Crossplane claim stands before the composite.
     pub fn is_claimed(&self) -> bool {
-        self.composite.as_ref().is_none_or(|composite| composite.uid() != self.claim.uid())
+        self.composite
+            .as_ref()
+            .is_none_or(|composite| composite.uid() != self.claim.uid())
     }
 
     /// The revision that the composite refers to. A claim's own ref may be absent or behind.

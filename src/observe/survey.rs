@@ -58,14 +58,22 @@ impl Survey {
             Some(target) => target.composes(),
             None => composed_kind(reader, &run.spec.composition).await?,
         };
-        let own = catalog.defining(&composed).ok_or(ApiError::UnknownKind(composed))?;
+        let own = catalog
+            .defining(&composed)
+            .ok_or(ApiError::UnknownKind(composed))?;
         let (roster, unlisted) = list_without_labels(reader, &catalog.xrds).await;
-        if let Some(failure) = unlisted.iter().find(|failure| own.kinds().any(|kind| *kind == failure.kind)) {
+        if let Some(failure) = unlisted
+            .iter()
+            .find(|failure| own.kinds().any(|kind| *kind == failure.kind))
+        {
             return Err(failure.error.clone());
         }
-        let warnings = unlisted
-            .iter()
-            .map(|failure| format!("parents and children of the kind {} are unknown: {}", failure.kind, failure.error));
+        let warnings = unlisted.iter().map(|failure| {
+            format!(
+                "parents and children of the kind {} are unknown: {}",
+                failure.kind, failure.error
+            )
+        });
         let mut survey = Self {
             claims: roster.of_composition(&run.spec.composition).collect(),
             warnings: warnings.collect(),
@@ -83,7 +91,9 @@ impl Survey {
             other => other?,
         }
         if run.is_rollback() {
-            survey.claims.retain(|claim| survey.returns.contains_key(&claim.reference().uid));
+            survey
+                .claims
+                .retain(|claim| survey.returns.contains_key(&claim.reference().uid));
         }
         survey.read_revisions(reader).await?;
         Ok(survey)
@@ -93,15 +103,35 @@ impl Survey {
     /// revision, since its rollback verdict then covers both.
     pub fn undone_move(&self, claim_uid: &str) -> Option<&Attempt> {
         let previous = self.returns.get(claim_uid)?;
-        let continues = |latest: &&Attempt| latest.previous.as_ref().is_some_and(|its| its.name == previous.name);
-        self.history.latest(claim_uid).filter(continues).or_else(|| self.undone.latest(claim_uid))
+        let continues = |latest: &&Attempt| {
+            latest
+                .previous
+                .as_ref()
+                .is_some_and(|its| its.name == previous.name)
+        };
+        self.history
+            .latest(claim_uid)
+            .filter(continues)
+            .or_else(|| self.undone.latest(claim_uid))
     }
 
-    async fn read_history(&mut self, reader: &dyn Reader, run: &RevisionRollout) -> Result<(), ApiError> {
-        let runs = reader.list(&Kind::of::<RevisionRollout>(), None, "").await?;
-        let runs: Vec<RevisionRollout> = runs.iter().filter_map(|object| object.parse().ok()).collect();
+    async fn read_history(
+        &mut self,
+        reader: &dyn Reader,
+        run: &RevisionRollout,
+    ) -> Result<(), ApiError> {
+        let runs = reader
+            .list(&Kind::of::<RevisionRollout>(), None, "")
+            .await?;
+        let runs: Vec<RevisionRollout> = runs
+            .iter()
+            .filter_map(|object| object.parse().ok())
+            .collect();
         let undone = run.spec.target.before.as_deref();
-        let undone_uid = runs.iter().find(|other| Some(other.name()) == undone).map(|other| other.run_ref().uid);
+        let undone_uid = runs
+            .iter()
+            .find(|other| Some(other.name()) == undone)
+            .map(|other| other.run_ref().uid);
         let own = run.run_ref();
         let mut malformed: Result<(), ApiError> = Ok(());
         let mut visit = |object: Object| match typed::<ClaimPromotion>(&object) {
@@ -109,43 +139,73 @@ impl Survey {
             Ok(promotion) if promotion.spec.rollout == own => {}
             Ok(promotion) => {
                 let of = &promotion.spec.rollout;
-                let is_undone =
-                    Some(of.name.as_str()) == undone && undone_uid.as_ref().is_none_or(|uid| *uid == of.uid);
-                if let Some(previous) = promotion.status.as_ref().and_then(|status| status.previous.clone())
+                let is_undone = Some(of.name.as_str()) == undone
+                    && undone_uid.as_ref().is_none_or(|uid| *uid == of.uid);
+                if let Some(previous) = promotion
+                    .status
+                    .as_ref()
+                    .and_then(|status| status.previous.clone())
                     && is_undone
                 {
-                    self.returns.insert(promotion.spec.claim.uid.clone(), previous);
+                    self.returns
+                        .insert(promotion.spec.claim.uid.clone(), previous);
                     self.undone.add(promotion.clone(), None);
                 }
-                let its_run = runs.iter().find(|other| other.metadata.uid.as_ref() == Some(&of.uid));
+                let its_run = runs
+                    .iter()
+                    .find(|other| other.metadata.uid.as_ref() == Some(&of.uid));
                 self.history.add(promotion, its_run);
             }
         };
         let selector = format!("{COMPOSITION_LABEL}={}", run.spec.composition);
-        reader.for_each(&Kind::of::<ClaimPromotion>(), None, &selector, &mut visit).await?;
+        reader
+            .for_each(&Kind::of::<ClaimPromotion>(), None, &selector, &mut visit)
+            .await?;
         malformed
     }
 
     async fn read_revisions(&mut self, reader: &dyn Reader) -> Result<(), ApiError> {
         let returns = self.returns.values().map(|previous| previous.name.as_str());
-        let names: BTreeSet<&str> = self.claims.iter().filter_map(Claim::current).chain(returns).collect();
+        let names: BTreeSet<&str> = self
+            .claims
+            .iter()
+            .filter_map(Claim::current)
+            .chain(returns)
+            .collect();
         for name in names {
-            self.revisions.extend(Revision::get(reader, name).await?.map(|revision| (name.to_owned(), revision)));
+            self.revisions.extend(
+                Revision::get(reader, name)
+                    .await?
+                    .map(|revision| (name.to_owned(), revision)),
+            );
         }
         Ok(())
     }
 }
 
 pub async fn composed_kind(reader: &dyn Reader, composition: &str) -> Result<Kind, ApiError> {
-    let found = reader.get(&composition_kind().named(None, composition)).await?;
-    let found = found.ok_or_else(|| ApiError::Malformed(format!("the Composition {composition} was deleted")))?;
+    let found = reader
+        .get(&composition_kind().named(None, composition))
+        .await?;
+    let found = found
+        .ok_or_else(|| ApiError::Malformed(format!("the Composition {composition} was deleted")))?;
     Ok(Revision::new(found).composes())
 }
 
-async fn namespaces(reader: &dyn Reader, course: &Course) -> Result<HashMap<String, Labels>, ApiError> {
-    if course.cohorts.iter().all(|cohort| cohort.namespace_selector.is_none()) {
+async fn namespaces(
+    reader: &dyn Reader,
+    course: &Course,
+) -> Result<HashMap<String, Labels>, ApiError> {
+    if course
+        .cohorts
+        .iter()
+        .all(|cohort| cohort.namespace_selector.is_none())
+    {
         return Ok(HashMap::new());
     }
     let all = reader.list(&Kind::of::<Namespace>(), None, "").await?;
-    Ok(all.iter().map(|namespace| (namespace.name().to_owned(), namespace.labels())).collect())
+    Ok(all
+        .iter()
+        .map(|namespace| (namespace.name().to_owned(), namespace.labels()))
+        .collect())
 }

@@ -23,37 +23,65 @@ const VALUE_BYTES: usize = 120;
 pub fn briefing(cohort: &CohortStatus, promotions: &[ClaimPromotion]) -> String {
     let members: Vec<&ClaimPromotion> = promotions
         .iter()
-        .filter(|promotion| promotion.spec.cohort == cohort.name && promotion.phase() == PromotionPhase::Planned)
+        .filter(|promotion| {
+            promotion.spec.cohort == cohort.name && promotion.phase() == PromotionPhase::Planned
+        })
         .collect();
-    let title = format!("Cohort {} moves {}", cohort.name, counted(members.len(), "claim"));
+    let title = format!(
+        "Cohort {} moves {}",
+        cohort.name,
+        counted(members.len(), "claim")
+    );
     let evidence = evidence(promotions);
-    let evidence = if evidence.is_empty() { "No gate has run yet.\n".to_owned() } else { evidence.text(true) };
+    let evidence = if evidence.is_empty() {
+        "No gate has run yet.\n".to_owned()
+    } else {
+        evidence.text(true)
+    };
     let digest = faint(format!("plan {}", cohort.plan_digest));
-    format!("{}\n{digest}\n\n{}{}\n{evidence}", strong(title), plans(&members), strong("Evidence so far"))
+    format!(
+        "{}\n{digest}\n\n{}{}\n{evidence}",
+        strong(title),
+        plans(&members),
+        strong("Evidence so far")
+    )
 }
 
 /// Claims with the same changes are shown once.
 fn plans(members: &[&ClaimPromotion]) -> String {
     let mut groups: BTreeMap<Vec<String>, Vec<&ObjectRef>> = BTreeMap::new();
     for promotion in members {
-        groups.entry(plan_lines(promotion)).or_default().push(&promotion.spec.claim);
+        groups
+            .entry(plan_lines(promotion))
+            .or_default()
+            .push(&promotion.spec.claim);
     }
     let group = |(lines, claims): (&Vec<String>, &Vec<&ObjectRef>)| {
-        let changes: String = lines.iter().map(|text| format!("  {}\n", line(text))).collect();
+        let changes: String = lines
+            .iter()
+            .map(|text| format!("  {}\n", line(text)))
+            .collect();
         format!("{}\n{changes}\n", line(some_of(claims)))
     };
     groups.iter().map(group).collect()
 }
 
 fn plan_lines(promotion: &ClaimPromotion) -> Vec<String> {
-    let Some(plan) = promotion.status.as_ref().and_then(|status| status.plan.as_ref()) else {
+    let Some(plan) = promotion
+        .status
+        .as_ref()
+        .and_then(|status| status.plan.as_ref())
+    else {
         return vec!["no plan is stored".to_owned()];
     };
     let mut lines: Vec<String> = plan.changes.iter().map(change).collect();
     match (plan.count as usize).saturating_sub(plan.changes.len()) {
         0 if lines.is_empty() => lines.push("no resource changes".to_owned()),
         0 => {}
-        more => lines.push(format!("and {} that `revroll plan` shows", counted(more, "further change"))),
+        more => lines.push(format!(
+            "and {} that `revroll plan` shows",
+            counted(more, "further change")
+        )),
     }
     lines.push(match rollback_verdict(promotion) {
         RollbackVerdict::Safe => "rollback: Safe".to_owned(),
@@ -64,12 +92,20 @@ fn plan_lines(promotion: &ClaimPromotion) -> Vec<String> {
 
 fn change(change: &Change) -> String {
     let head = format!("{} {} ({})", change.action, change.resource, change.kind);
-    let value =
-        |value: &Option<Value>| value.as_ref().map_or("unset".into(), |set| clip(&set.to_string(), VALUE_BYTES));
+    let value = |value: &Option<Value>| {
+        value
+            .as_ref()
+            .map_or("unset".into(), |set| clip(&set.to_string(), VALUE_BYTES))
+    };
     if change.path.is_empty() {
         return head;
     }
-    format!("{head} {}: {} -> {}", change.path, value(&change.from), value(&change.to))
+    format!(
+        "{head} {}: {} -> {}",
+        change.path,
+        value(&change.from),
+        value(&change.to)
+    )
 }
 
 /// For each cohort and gate, the verdicts, and the words of the worst one.
@@ -88,8 +124,15 @@ fn evidence(promotions: &[ClaimPromotion]) -> Table {
     let mut table = Table::new(&["COHORT", "GATE", "PASSED", "EXAMPLE"]);
     for ((cohort, gate), records) in groups {
         let passed = |record: &GateRecord| record.outcome == Some(Outcome::Passed);
-        let example = records.iter().min_by_key(|record| passed(record)).map_or("", |record| &record.message);
-        let score = format!("{}/{}", records.iter().filter(|record| passed(record)).count(), records.len());
+        let example = records
+            .iter()
+            .min_by_key(|record| passed(record))
+            .map_or("", |record| &record.message);
+        let score = format!(
+            "{}/{}",
+            records.iter().filter(|record| passed(record)).count(),
+            records.len()
+        );
         table.row([cohort, gate, &score, example]);
     }
     table
@@ -114,8 +157,17 @@ mod tests {
             promotion("c", verified("Passed")),
             promotion("d", verified("Failed")),
         ];
-        let text = briefing(&CohortStatus { name: "first".into(), ..CohortStatus::default() }, &promotions);
+        let text = briefing(
+            &CohortStatus {
+                name: "first".into(),
+                ..CohortStatus::default()
+            },
+            &promotions,
+        );
         let plans = "shop/a, shop/b\n  Update instance (Instance) spec.days: 7 -> 14\n  and 1 further change";
-        assert!(text.contains(plans) && text.contains("1/2      Failed"), "{text}");
+        assert!(
+            text.contains(plans) && text.contains("1/2      Failed"),
+            "{text}"
+        );
     }
 }

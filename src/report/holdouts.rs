@@ -33,33 +33,56 @@ pub struct Holdout {
 }
 
 /// The held claims, and those that a stopped run will never start.
-pub fn holdouts(run: &RevisionRollout, promotions: &[ClaimPromotion], revisions: &Revisions) -> Vec<Holdout> {
-    let mut holdouts: Vec<Holdout> = promotions.iter().filter_map(|one| Holdout::of(run, one, revisions)).collect();
-    holdouts.sort_by(|a, b| (a.reason, &a.namespace, &a.name).cmp(&(b.reason, &b.namespace, &b.name)));
+pub fn holdouts(
+    run: &RevisionRollout,
+    promotions: &[ClaimPromotion],
+    revisions: &Revisions,
+) -> Vec<Holdout> {
+    let mut holdouts: Vec<Holdout> = promotions
+        .iter()
+        .filter_map(|one| Holdout::of(run, one, revisions))
+        .collect();
+    holdouts
+        .sort_by(|a, b| (a.reason, &a.namespace, &a.name).cmp(&(b.reason, &b.namespace, &b.name)));
     holdouts
 }
 
 impl Holdout {
-    pub fn of(run: &RevisionRollout, promotion: &ClaimPromotion, revisions: &Revisions) -> Option<Self> {
+    pub fn of(
+        run: &RevisionRollout,
+        promotion: &ClaimPromotion,
+        revisions: &Revisions,
+    ) -> Option<Self> {
         let status = promotion.status.clone().unwrap_or_default();
         let (reason, message) = match status.hold_reason() {
             Some(reason) => (reason, status.message),
-            None if status.phase == PromotionPhase::Planned && run.phase().is_stopped() => {
-                (HoldReason::RolloutStopped, format!("the run was {} before this claim's turn", run.phase()))
-            }
+            None if status.phase == PromotionPhase::Planned && run.phase().is_stopped() => (
+                HoldReason::RolloutStopped,
+                format!("the run was {} before this claim's turn", run.phase()),
+            ),
             None => return None,
         };
-        let (claim, target) = (promotion.spec.claim.clone(), promotion.spec.target.name.clone());
-        let recorded = status.previous.filter(|previous| previous.name == status.from).map(|from| from.revision);
+        let (claim, target) = (
+            promotion.spec.claim.clone(),
+            promotion.spec.target.name.clone(),
+        );
+        let recorded = status
+            .previous
+            .filter(|previous| previous.name == status.from)
+            .map(|from| from.revision);
         Some(Self {
             kind: claim.kind.clone(),
             namespace: claim.namespace.clone(),
             name: claim.name.clone(),
-            revision: revisions.get(&status.from).map(|revision| revision.number).or(recorded),
+            revision: revisions
+                .get(&status.from)
+                .map(|revision| revision.number)
+                .or(recorded),
             reason,
             message,
             cohort: promotion.spec.cohort.clone(),
-            next_step: remedy(reason, &claim, &target, run.name()).unwrap_or_else(|| advice(run, reason, &claim)),
+            next_step: remedy(reason, &claim, &target, run.name())
+                .unwrap_or_else(|| advice(run, reason, &claim)),
             claim,
             target,
         })
@@ -75,9 +98,14 @@ fn advice(run: &RevisionRollout, reason: HoldReason, claim: &ObjectRef) -> Strin
             format!("kubectl describe {object}")
         }
         HoldReason::NotSelected => "add a cohort that selects it".to_owned(),
-        HoldReason::PlanBlocked => "allow the change in a providerDiff gate, or fix the revision".to_owned(),
+        HoldReason::PlanBlocked => {
+            "allow the change in a providerDiff gate, or fix the revision".to_owned()
+        }
         HoldReason::RollbackUnsafe => {
-            format!("revroll rollback {} --allow-unsafe {claim}", run.spec.target.before.as_deref().unwrap_or(name))
+            format!(
+                "revroll rollback {} --allow-unsafe {claim}",
+                run.spec.target.before.as_deref().unwrap_or(name)
+            )
         }
         HoldReason::RolloutStopped => format!("revroll status {name}"),
         _ => format!("revroll retry {name}"),
@@ -85,13 +113,19 @@ fn advice(run: &RevisionRollout, reason: HoldReason, claim: &ObjectRef) -> Strin
 }
 
 pub fn table(holdouts: &[Holdout]) -> Table {
-    let mut table =
-        Table::new(&["NAMESPACE", "NAME", "REVISION", "REASON", "MESSAGE"]).wide(&["KIND", "COHORT", "NEXT-STEP"]);
+    let mut table = Table::new(&["NAMESPACE", "NAME", "REVISION", "REASON", "MESSAGE"]).wide(&[
+        "KIND",
+        "COHORT",
+        "NEXT-STEP",
+    ]);
     for holdout in holdouts {
         table.row([
             &holdout.namespace.clone().unwrap_or_default(),
             &holdout.name,
-            &holdout.revision.map(|number| number.to_string()).unwrap_or_default(),
+            &holdout
+                .revision
+                .map(|number| number.to_string())
+                .unwrap_or_default(),
             &holdout.reason.to_string(),
             &holdout.message,
             &holdout.kind,
@@ -113,20 +147,33 @@ mod tests {
     fn a_planned_claim_is_a_holdout_only_once_the_run_has_stopped() {
         let promotions = [
             promotion("waiting", json!({"phase": "Planned"})),
-            promotion("custom", json!({"phase": "Held", "reason": "Conflict", "message": "its own policy"})),
+            promotion(
+                "custom",
+                json!({"phase": "Held", "reason": "Conflict", "message": "its own policy"}),
+            ),
             promotion("broken", json!({"phase": "Failed", "reason": "Conflict"})),
         ];
         let reasons = |phase: &str| -> Vec<HoldReason> {
-            let found = holdouts(&run(json!({"phase": phase})), &promotions, &Revisions::new());
+            let found = holdouts(
+                &run(json!({"phase": phase})),
+                &promotions,
+                &Revisions::new(),
+            );
             found.iter().map(|holdout| holdout.reason).collect()
         };
         assert_eq!(reasons("Progressing"), [HoldReason::Conflict]);
-        assert_eq!(reasons("Halted"), [HoldReason::Conflict, HoldReason::RolloutStopped]);
+        assert_eq!(
+            reasons("Halted"),
+            [HoldReason::Conflict, HoldReason::RolloutStopped]
+        );
     }
 
     #[test]
     fn a_conflict_comes_with_the_command_that_accepts_it() {
-        let held = [promotion("ledger", json!({"phase": "Held", "reason": "Conflict"}))];
+        let held = [promotion(
+            "ledger",
+            json!({"phase": "Held", "reason": "Conflict"}),
+        )];
         let holdout = holdouts(&run(json!({})), &held, &Revisions::new()).remove(0);
         assert_eq!(holdout.revision, Some(8));
         assert_eq!(

@@ -58,7 +58,10 @@ pub struct Named<'a> {
 
 impl<'a> Row<'a> {
     fn new(claim: &'a Claim, revisions: &Revisions, unsupported: &BTreeSet<&str>) -> Self {
-        let named = |name: &'a str| Named { name, revision: revisions.get(name).map(|revision| revision.number) };
+        let named = |name: &'a str| Named {
+            name,
+            revision: revisions.get(name).map(|revision| revision.number),
+        };
         let object = claim.reference();
         Self {
             api_version: &object.api_version,
@@ -71,7 +74,9 @@ impl<'a> Row<'a> {
             observed: claim.observed().map(|(name, _)| named(name)),
             evidence: claim.observed().map(|(_, evidence)| evidence),
             ready: claim.is_ready(),
-            supported: claim.current().is_none_or(|current| !unsupported.contains(current)),
+            supported: claim
+                .current()
+                .is_none_or(|current| !unsupported.contains(current)),
             labels: claim.labels(),
             findings: findings(claim, revisions),
         }
@@ -80,27 +85,50 @@ impl<'a> Row<'a> {
 
 impl<'a> Listing<'a> {
     pub fn new(inventory: &Inventory, claims: &'a [Claim], unsupported: &BTreeSet<&str>) -> Self {
-        let mut rows: Vec<Row> =
-            claims.iter().map(|claim| Row::new(claim, &inventory.revisions, unsupported)).collect();
+        let mut rows: Vec<Row> = claims
+            .iter()
+            .map(|claim| Row::new(claim, &inventory.revisions, unsupported))
+            .collect();
         rows.sort_by_key(|row| (row.composition, row.namespace, row.name, row.kind));
         let unlisted = inventory.unlisted.iter();
         Self {
             complete: inventory.is_complete(),
             claims: rows,
             unlisted: unlisted
-                .map(|one| UnlistedKind { kind: one.kind.to_string(), message: one.error.to_string() })
+                .map(|one| UnlistedKind {
+                    kind: one.kind.to_string(),
+                    message: one.error.to_string(),
+                })
                 .collect(),
         }
     }
 
     pub fn table(&self) -> Table {
-        let headers =
-            ["NAMESPACE", "NAME", "KIND", "COMPOSITION", "POLICY", "DESIRED", "OBSERVED", "READY", "FINDINGS"];
+        let headers = [
+            "NAMESPACE",
+            "NAME",
+            "KIND",
+            "COMPOSITION",
+            "POLICY",
+            "DESIRED",
+            "OBSERVED",
+            "READY",
+            "FINDINGS",
+        ];
         let mut table = Table::new(&headers).wide(&["REVISION-NAME", "EVIDENCE", "DETAILS"]);
         for row in &self.claims {
-            let flags = row.findings.iter().map(|finding| finding.reason.to_string());
-            let flags: Vec<String> = flags.chain((!row.supported).then(|| "Unsupported".to_owned())).collect();
-            let details: Vec<&str> = row.findings.iter().map(|finding| finding.message.as_str()).collect();
+            let flags = row
+                .findings
+                .iter()
+                .map(|finding| finding.reason.to_string());
+            let flags: Vec<String> = flags
+                .chain((!row.supported).then(|| "Unsupported".to_owned()))
+                .collect();
+            let details: Vec<&str> = row
+                .findings
+                .iter()
+                .map(|finding| finding.message.as_str())
+                .collect();
             table.row([
                 row.namespace.unwrap_or_default(),
                 row.name,
@@ -112,7 +140,9 @@ impl<'a> Listing<'a> {
                 if row.ready { "True" } else { "False" },
                 &flags.join(","),
                 row.desired.map_or("", |desired| desired.name),
-                &row.evidence.map(|evidence| evidence.to_string()).unwrap_or_default(),
+                &row.evidence
+                    .map(|evidence| evidence.to_string())
+                    .unwrap_or_default(),
                 &details.join("; "),
             ]);
         }
@@ -125,27 +155,48 @@ impl<'a> Listing<'a> {
             return "No claims found.".to_owned();
         }
         let compositions = self.claims.chunk_by(|a, b| a.composition == b.composition);
-        compositions.map(|rows| format!("\n{}", spread(rows))).collect()
+        compositions
+            .map(|rows| format!("\n{}", spread(rows)))
+            .collect()
     }
 }
 
 fn spread(rows: &[Row]) -> String {
     let mut counts: BTreeMap<Option<u32>, usize> = BTreeMap::new();
     for row in rows {
-        *counts.entry(row.observed.and_then(|observed| observed.revision)).or_default() += 1;
+        *counts
+            .entry(row.observed.and_then(|observed| observed.revision))
+            .or_default() += 1;
     }
     let parts = counts.iter().rev().map(|(revision, count)| match revision {
         Some(revision) => format!("{count} on revision {revision}"),
         None => format!("{count} not observed on any"),
     });
-    let warning = match rows.iter().filter(|row| row.update_policy == UpdatePolicy::Automatic).count() {
+    let warning = match rows
+        .iter()
+        .filter(|row| row.update_policy == UpdatePolicy::Automatic)
+        .count()
+    {
         0 => String::new(),
         automatic => format!("; {automatic} on Automatic would jump to the next revision"),
     };
-    let composition = rows.first().and_then(|row| row.composition).unwrap_or("no Composition");
-    format!("{composition}: {}: {}{warning}", counted(rows.len(), "claim"), parts.collect::<Vec<String>>().join(", "))
+    let composition = rows
+        .first()
+        .and_then(|row| row.composition)
+        .unwrap_or("no Composition");
+    format!(
+        "{composition}: {}: {}{warning}",
+        counted(rows.len(), "claim"),
+        parts.collect::<Vec<String>>().join(", ")
+    )
 }
 
 fn number(named: Option<Named>) -> String {
-    named.map(|named| named.revision.map_or("missing".to_owned(), |number| number.to_string())).unwrap_or_default()
+    named
+        .map(|named| {
+            named
+                .revision
+                .map_or("missing".to_owned(), |number| number.to_string())
+        })
+        .unwrap_or_default()
 }

@@ -25,7 +25,13 @@ const MAX_FIELDS: usize = 8;
 type Shape<'a> = (&'a str, &'a str, Action, &'a str, bool);
 
 fn shape(change: &Change) -> Shape<'_> {
-    (&change.resource, &change.kind, change.action, &change.path, change.reversible)
+    (
+        &change.resource,
+        &change.kind,
+        change.action,
+        &change.path,
+        change.reversible,
+    )
 }
 
 pub struct Group<'a> {
@@ -53,35 +59,83 @@ pub struct Line {
 
 /// The claims that would move or are blocked: blocked groups first, then the smallest.
 pub fn groups<'a>(plan: &'a RunPlan, claims: &[&'a ClaimPlan]) -> Vec<Group<'a>> {
-    let last = plan.course.cohorts.last().map(|cohort| cohort.name.as_str());
-    let early =
-        plan.claims.iter().filter(|claim| claim.verdict() != Verdict::Held && Some(claim.cohort.as_str()) != last);
-    let tried: BTreeSet<Shape<'_>> = early.flat_map(|claim| claim.preview.changes.iter().map(shape)).collect();
+    let last = plan
+        .course
+        .cohorts
+        .last()
+        .map(|cohort| cohort.name.as_str());
+    let early = plan
+        .claims
+        .iter()
+        .filter(|claim| claim.verdict() != Verdict::Held && Some(claim.cohort.as_str()) != last);
+    let tried: BTreeSet<Shape<'_>> = early
+        .flat_map(|claim| claim.preview.changes.iter().map(shape))
+        .collect();
 
-    let mut alike: BTreeMap<(Option<&str>, BTreeSet<Shape<'a>>), Vec<&'a ClaimPlan>> = BTreeMap::new();
-    for claim in claims.iter().filter(|claim| claim.verdict() != Verdict::Held) {
-        let reason = claim.objection.as_ref().map(|objection| objection.trouble.reason.as_str());
-        alike.entry((reason, claim.preview.changes.iter().map(shape).collect())).or_default().push(claim);
+    let mut alike: BTreeMap<(Option<&str>, BTreeSet<Shape<'a>>), Vec<&'a ClaimPlan>> =
+        BTreeMap::new();
+    for claim in claims
+        .iter()
+        .filter(|claim| claim.verdict() != Verdict::Held)
+    {
+        let reason = claim
+            .objection
+            .as_ref()
+            .map(|objection| objection.trouble.reason.as_str());
+        alike
+            .entry((reason, claim.preview.changes.iter().map(shape).collect()))
+            .or_default()
+            .push(claim);
     }
-    let largest =
-        alike.iter().max_by_key(|(_, claims)| claims.len()).map(|((_, shapes), _)| shapes.clone()).unwrap_or_default();
-    let group = |((reason, shapes), claims): ((Option<&str>, BTreeSet<Shape<'a>>), Vec<&'a ClaimPlan>)| {
-        let extends_largest = !largest.is_empty() && shapes.len() > largest.len() && shapes.is_superset(&largest);
-        let own = shapes.iter().filter(|shape| !extends_largest || !largest.contains(*shape));
-        let changes = own.map(|shape| variants(*shape, &claims)).collect();
-        Group { changes, extends_largest, is_untried: reason.is_none() && !shapes.is_subset(&tried), claims }
-    };
+    let largest = alike
+        .iter()
+        .max_by_key(|(_, claims)| claims.len())
+        .map(|((_, shapes), _)| shapes.clone())
+        .unwrap_or_default();
+    let group =
+        |((reason, shapes), claims): ((Option<&str>, BTreeSet<Shape<'a>>), Vec<&'a ClaimPlan>)| {
+            let extends_largest =
+                !largest.is_empty() && shapes.len() > largest.len() && shapes.is_superset(&largest);
+            let own = shapes
+                .iter()
+                .filter(|shape| !extends_largest || !largest.contains(*shape));
+            let changes = own.map(|shape| variants(*shape, &claims)).collect();
+            Group {
+                changes,
+                extends_largest,
+                is_untried: reason.is_none() && !shapes.is_subset(&tried),
+                claims,
+            }
+        };
     let mut groups: Vec<Group<'a>> = alike.into_iter().map(group).collect();
-    groups.sort_by_key(|group| (group.blocked().is_none(), group.changes.is_empty(), group.claims.len()));
+    groups.sort_by_key(|group| {
+        (
+            group.blocked().is_none(),
+            group.changes.is_empty(),
+            group.claims.len(),
+        )
+    });
     groups
 }
 
 fn variants<'a>(wanted: Shape<'_>, claims: &[&'a ClaimPlan]) -> Vec<Variant<'a>> {
     let mut by_values: BTreeMap<String, Variant<'a>> = BTreeMap::new();
     for claim in claims {
-        for change in claim.preview.changes.iter().filter(|change| shape(change) == wanted) {
+        for change in claim
+            .preview
+            .changes
+            .iter()
+            .filter(|change| shape(change) == wanted)
+        {
             let values = format!("{:?} {:?} {}", change.from, change.to, change.note);
-            by_values.entry(values).or_insert_with(|| Variant { change, claims: Vec::new() }).claims.push(claim);
+            by_values
+                .entry(values)
+                .or_insert_with(|| Variant {
+                    change,
+                    claims: Vec::new(),
+                })
+                .claims
+                .push(claim);
         }
     }
     let mut variants: Vec<Variant<'a>> = by_values.into_values().collect();
@@ -96,14 +150,19 @@ impl Group<'_> {
     }
 
     pub fn names(&self) -> Vec<String> {
-        self.claims.iter().map(|claim| claim.claim.to_string()).collect()
+        self.claims
+            .iter()
+            .map(|claim| claim.claim.to_string())
+            .collect()
     }
 
     pub fn heading(&self) -> String {
         let changes = match (self.changes.len(), self.blocked()) {
             (0, Some(_)) => "the target cannot be composed".to_owned(),
             (0, None) => "no changes".to_owned(),
-            (count, _) if self.extends_largest => format!("the changes of the largest group, and {count} more"),
+            (count, _) if self.extends_largest => {
+                format!("the changes of the largest group, and {count} more")
+            }
             (count, _) => counted(count, "change"),
         };
         format!("{}: {changes}", counted(self.claims.len(), "claim"))
@@ -111,46 +170,83 @@ impl Group<'_> {
 
     /// The worst among its claims.
     pub fn rollback(&self) -> RollbackVerdict {
-        let verdicts = self.claims.iter().map(|claim| claim.preview.record.rollback.verdict);
-        verdicts.max_by_key(|verdict| *verdict as u8).unwrap_or_default()
+        let verdicts = self
+            .claims
+            .iter()
+            .map(|claim| claim.preview.record.rollback.verdict);
+        verdicts
+            .max_by_key(|verdict| *verdict as u8)
+            .unwrap_or_default()
     }
 
     pub fn diff(&self, is_full: bool) -> Vec<Line> {
-        self.changes.iter().flat_map(|variants| lines(variants, is_full)).collect()
+        self.changes
+            .iter()
+            .flat_map(|variants| lines(variants, is_full))
+            .collect()
     }
 }
 
 fn lines(variants: &[Variant<'_>], is_full: bool) -> Vec<Line> {
-    let Some(Variant { change, claims }) = variants.first() else { return Vec::new() };
-    let detail = |text: String| Line { sign: ' ', text: format!("    {text}") };
-    let (sign, title) = (sign(change), format!("{} ({})", change.resource, change.kind));
+    let Some(Variant { change, claims }) = variants.first() else {
+        return Vec::new();
+    };
+    let detail = |text: String| Line {
+        sign: ' ',
+        text: format!("    {text}"),
+    };
+    let (sign, title) = (
+        sign(change),
+        format!("{} ({})", change.resource, change.kind),
+    );
     let mut lines = Vec::new();
     match change.action {
-        Action::Update if variants.len() == 1 => {
-            lines.push(Line { sign, text: format!("{title} {}: {}", change.path, transition(change)) })
-        }
+        Action::Update if variants.len() == 1 => lines.push(Line {
+            sign,
+            text: format!("{title} {}: {}", change.path, transition(change)),
+        }),
         Action::Update => {
-            lines.push(Line { sign, text: format!("{title} {}", change.path) });
-            let shown = if is_full { variants.len() } else { MAX_VARIANTS };
-            lines.extend(
-                variants
-                    .iter()
-                    .take(shown)
-                    .map(|variant| detail(format!("{} for {}", transition(variant.change), whose(&variant.claims)))),
-            );
-            lines.extend(
-                (variants.len() > shown)
-                    .then(|| detail(format!("and {}", counted(variants.len() - shown, "other value")))),
-            );
+            lines.push(Line {
+                sign,
+                text: format!("{title} {}", change.path),
+            });
+            let shown = if is_full {
+                variants.len()
+            } else {
+                MAX_VARIANTS
+            };
+            lines.extend(variants.iter().take(shown).map(|variant| {
+                detail(format!(
+                    "{} for {}",
+                    transition(variant.change),
+                    whose(&variant.claims)
+                ))
+            }));
+            lines.extend((variants.len() > shown).then(|| {
+                detail(format!(
+                    "and {}",
+                    counted(variants.len() - shown, "other value")
+                ))
+            }));
         }
         action => {
-            let example = claims.first().filter(|_| variants.len() > 1 && change.to.is_some());
-            let example = example.map(|claim| format!(", here as for {}", claim.claim)).unwrap_or_default();
-            lines.push(Line { sign, text: format!("{title}: {}{example}", action.to_string().to_lowercase()) });
+            let example = claims
+                .first()
+                .filter(|_| variants.len() > 1 && change.to.is_some());
+            let example = example
+                .map(|claim| format!(", here as for {}", claim.claim))
+                .unwrap_or_default();
+            lines.push(Line {
+                sign,
+                text: format!("{title}: {}{example}", action.to_string().to_lowercase()),
+            });
         }
     }
-    let notes: BTreeSet<&String> =
-        variants.iter().map(|variant| &variant.change.note).filter(|note| !note.is_empty()).collect();
+    let notes: BTreeSet<&String> = variants
+        .iter()
+        .map(|variant| &variant.change.note)
+        .filter(|note| !note.is_empty())
+        .collect();
     lines.extend(notes.into_iter().take(MAX_VARIANTS).cloned().map(detail));
     lines.extend(
         change
@@ -173,8 +269,15 @@ fn sign(change: &Change) -> char {
 }
 
 fn transition(change: &Change) -> String {
-    let had = change.provider_had.as_ref().map(|value| format!("(unset; the provider has {})", shown(Some(value))));
-    format!("{} -> {}", had.unwrap_or_else(|| shown(change.from.as_ref())), shown(change.to.as_ref()))
+    let had = change
+        .provider_had
+        .as_ref()
+        .map(|value| format!("(unset; the provider has {})", shown(Some(value))));
+    format!(
+        "{} -> {}",
+        had.unwrap_or_else(|| shown(change.from.as_ref())),
+        shown(change.to.as_ref())
+    )
 }
 
 fn whose(claims: &[&ClaimPlan]) -> String {
@@ -187,7 +290,17 @@ fn whose(claims: &[&ClaimPlan]) -> String {
 fn fields(content: &Value, is_full: bool) -> Vec<String> {
     let mut leaves = FieldPath::default().leaves(content);
     leaves.sort_by_key(|(path, _)| path.mirror().is_none());
-    let hidden = leaves.split_off(if is_full { leaves.len() } else { leaves.len().min(MAX_FIELDS) }).len();
-    let shown = leaves.iter().map(|(path, value)| format!("{path}: {}", shown(Some(value))));
-    shown.chain((hidden > 0).then(|| format!("and {}", counted(hidden, "more field")))).collect()
+    let hidden = leaves
+        .split_off(if is_full {
+            leaves.len()
+        } else {
+            leaves.len().min(MAX_FIELDS)
+        })
+        .len();
+    let shown = leaves
+        .iter()
+        .map(|(path, value)| format!("{path}: {}", shown(Some(value))));
+    shown
+        .chain((hidden > 0).then(|| format!("and {}", counted(hidden, "more field"))))
+        .collect()
 }

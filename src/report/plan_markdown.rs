@@ -16,8 +16,16 @@ const MAX_LINE_BYTES: usize = 400;
 
 impl PlanReport<'_> {
     pub fn markdown(&self) -> String {
-        let halt = self.halt().map(|halt| format!(" {}", brief(&halt))).unwrap_or_default();
-        let opening = format!("## {}: {}\n\n{}.{halt}\n", self.plan.verdict(), text(self.title()), self.tally());
+        let halt = self
+            .halt()
+            .map(|halt| format!(" {}", brief(&halt)))
+            .unwrap_or_default();
+        let opening = format!(
+            "## {}: {}\n\n{}.{halt}\n",
+            self.plan.verdict(),
+            text(self.title()),
+            self.tally()
+        );
         let holdouts = self
             .holdouts()
             .into_iter()
@@ -25,7 +33,10 @@ impl PlanReport<'_> {
         let mut sections = vec![opening, list("Warnings", self.warnings())];
         sections.extend(self.groups.iter().map(group));
         let closing = [
-            format!("### Cohorts\n\n{}", table(["Cohort", "Claims", "Gates", "First"], self.cohort_rows())),
+            format!(
+                "### Cohorts\n\n{}",
+                table(["Cohort", "Claims", "Gates", "First"], self.cohort_rows())
+            ),
             list("Held", holdouts.collect()),
             list("What depends on them", self.dependents()),
             list("What the gates will create", self.gates_create()),
@@ -47,10 +58,9 @@ fn fitted(sections: &[String]) -> String {
         }
     }
     let dropped = sections.len() - kept.len();
-    kept.extend(
-        (dropped > 0)
-            .then(|| format!("**{dropped} more sections do not fit a comment; see `revroll plan -o wide`.**\n")),
-    );
+    kept.extend((dropped > 0).then(|| {
+        format!("**{dropped} more sections do not fit a comment; see `revroll plan -o wide`.**\n")
+    }));
     kept.join("\n")
 }
 
@@ -59,21 +69,41 @@ fn brief(sentence: &str) -> String {
 }
 
 fn list(heading: &str, entries: Vec<String>) -> String {
-    let items: String = abridged(entries, MAX_ENTRIES).iter().map(|entry| format!("- {}\n", brief(entry))).collect();
-    if items.is_empty() { items } else { format!("### {heading}\n\n{items}") }
+    let items: String = abridged(entries, MAX_ENTRIES)
+        .iter()
+        .map(|entry| format!("- {}\n", brief(entry)))
+        .collect();
+    if items.is_empty() {
+        items
+    } else {
+        format!("### {heading}\n\n{items}")
+    }
 }
 
 fn group(group: &Group<'_>) -> String {
-    let mut section = format!("### {}\n\nClaims: {}\n", group.heading(), text(some_of(&group.names())));
+    let mut section = format!(
+        "### {}\n\nClaims: {}\n",
+        group.heading(),
+        text(some_of(&group.names()))
+    );
     // Every line starts with a sign or is indented, so none can close the fence.
-    let diff =
-        group.diff(false).into_iter().map(|each| format!("{} {}", each.sign, line(clip(&each.text, MAX_LINE_BYTES))));
+    let diff = group
+        .diff(false)
+        .into_iter()
+        .map(|each| format!("{} {}", each.sign, line(clip(&each.text, MAX_LINE_BYTES))));
     let diff = abridged(diff.collect(), MAX_DIFF_LINES);
     if !diff.is_empty() {
-        section += &format!("\n```diff\n{}\n```\n\nRollback: {}\n", diff.join("\n"), group.rollback());
+        section += &format!(
+            "\n```diff\n{}\n```\n\nRollback: {}\n",
+            diff.join("\n"),
+            group.rollback()
+        );
     }
     if let Some((reason, message)) = group.blocked() {
-        section += &format!("\n**Blocked ({reason}):** {}\n", text(clip(message, 4 * MAX_LINE_BYTES)));
+        section += &format!(
+            "\n**Blocked ({reason}):** {}\n",
+            text(clip(message, 4 * MAX_LINE_BYTES))
+        );
     }
     section
 }

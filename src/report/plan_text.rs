@@ -19,24 +19,37 @@ impl PlanReport<'_> {
     pub fn text(&self, is_wide: bool) -> String {
         let most = if is_wide { usize::MAX } else { MAX_ENTRIES };
         let list = |heading: &str, entries: Vec<String>| {
-            let entries = abridged(entries, most).into_iter().map(|entry| format!("  {}\n", line(entry)));
+            let entries = abridged(entries, most)
+                .into_iter()
+                .map(|entry| format!("  {}\n", line(entry)));
             Some(entries.collect::<String>())
                 .filter(|entries| !entries.is_empty())
                 .map(|entries| format!("{}\n{entries}", strong(heading)))
         };
         let mut cohorts = Table::new(&["COHORT", "CLAIMS", "GATES", "FIRST"]);
-        self.cohort_rows().into_iter().for_each(|row| cohorts.row(row));
-        let holdouts = self
-            .holdouts()
+        self.cohort_rows()
             .into_iter()
-            .map(|(reason, message, names)| format!("{} ({reason}): {message}", named(&names, is_wide)));
+            .for_each(|row| cohorts.row(row));
+        let holdouts = self.holdouts().into_iter().map(|(reason, message, names)| {
+            format!("{} ({reason}): {message}", named(&names, is_wide))
+        });
         let hidden = self.groups.len().saturating_sub(most);
 
-        let mut sections =
-            vec![format!("{}\n{}\n", strong(format!("Plan: {}", self.title())), faint(self.method_sentence()))];
+        let mut sections = vec![format!(
+            "{}\n{}\n",
+            strong(format!("Plan: {}", self.title())),
+            faint(self.method_sentence())
+        )];
         // The largest group is last, and the others may refer to it.
-        let (outliers, rest) = self.groups.split_at(self.groups.len().min(most) - usize::from(hidden > 0));
-        sections.extend(outliers.iter().chain(rest.last()).map(|group| group_text(group, is_wide)));
+        let (outliers, rest) = self
+            .groups
+            .split_at(self.groups.len().min(most) - usize::from(hidden > 0));
+        sections.extend(
+            outliers
+                .iter()
+                .chain(rest.last())
+                .map(|group| group_text(group, is_wide)),
+        );
         sections.extend((hidden > 0).then(|| format!("{hidden} more groups; see -o wide\n")));
         sections.push(cohorts.text(false));
         sections.extend(list("Held", holdouts.collect()));
@@ -48,33 +61,52 @@ impl PlanReport<'_> {
     }
 
     fn closing(&self, most: usize) -> String {
-        let warnings =
-            abridged(self.warnings(), most).into_iter().map(|warning| caution(format!("Warning: {warning}")));
-        let verdict = if self.plan.verdict() == Verdict::Pass { good("Pass") } else { bad("Blocked") };
-        let lines = warnings.chain(self.halt().map(line)).chain([format!("{verdict}. {}.", self.tally())]);
+        let warnings = abridged(self.warnings(), most)
+            .into_iter()
+            .map(|warning| caution(format!("Warning: {warning}")));
+        let verdict = if self.plan.verdict() == Verdict::Pass {
+            good("Pass")
+        } else {
+            bad("Blocked")
+        };
+        let lines = warnings
+            .chain(self.halt().map(line))
+            .chain([format!("{verdict}. {}.", self.tally())]);
         lines.map(|line| line + "\n").collect()
     }
 }
 
 fn named(names: &[String], is_wide: bool) -> String {
-    if is_wide { names.join(", ") } else { some_of(names) }
+    if is_wide {
+        names.join(", ")
+    } else {
+        some_of(names)
+    }
 }
 
 fn group_text(group: &Group<'_>, is_wide: bool) -> String {
-    let (diff, rollback) = (group.diff(is_wide), format!("Rollback: {}", group.rollback()));
+    let (diff, rollback) = (
+        group.diff(is_wide),
+        format!("Rollback: {}", group.rollback()),
+    );
     let rollback = match group.rollback() {
         _ if diff.is_empty() => None,
         RollbackVerdict::Safe => Some(faint(rollback)),
         _ => Some(caution(rollback)),
     };
-    let blocked =
-        group.blocked().map(|(reason, message)| format!("{} {}", bad(format!("Blocked ({reason}):")), line(message)));
+    let blocked = group.blocked().map(|(reason, message)| {
+        format!("{} {}", bad(format!("Blocked ({reason}):")), line(message))
+    });
     let body = [faint(named(&group.names(), is_wide))]
         .into_iter()
         .chain(diff.iter().map(coloured))
         .chain(rollback)
         .chain(blocked);
-    format!("{}\n{}", strong(group.heading()), body.map(|text| format!("  {text}\n")).collect::<String>())
+    format!(
+        "{}\n{}",
+        strong(group.heading()),
+        body.map(|text| format!("  {text}\n")).collect::<String>()
+    )
 }
 
 fn coloured(Line { sign, text }: &Line) -> String {

@@ -54,13 +54,17 @@ impl StatusView<'_> {
             cohorts(&status),
             self.waiting(&status),
             self.in_flight(),
-            halt.map(|halt| self.halt(halt, &status)).unwrap_or_default(),
+            halt.map(|halt| self.halt(halt, &status))
+                .unwrap_or_default(),
             held(&status),
             self.not_restored(),
             self.next(&status),
         ];
         let filled = sections.iter().filter(|section| !section.is_empty());
-        filled.map(|section| section.join("\n") + "\n").collect::<Vec<String>>().join("\n")
+        filled
+            .map(|section| section.join("\n") + "\n")
+            .collect::<Vec<String>>()
+            .join("\n")
     }
 
     fn title(&self, status: &RolloutStatus) -> String {
@@ -69,11 +73,23 @@ impl StatusView<'_> {
             (Some(target), _) => format!(" to revision {} ({})", target.revision, target.name),
             (None, None) => String::new(),
         };
-        let took = status.started_at.map(|start| Duration::between(start, status.finished_at.unwrap_or(self.now)));
-        let word = if status.phase.is_stopped() { "after" } else { "for" };
-        let took = took.map(|took| format!(" {word} {}", took.whole_seconds())).unwrap_or_default();
+        let took = status
+            .started_at
+            .map(|start| Duration::between(start, status.finished_at.unwrap_or(self.now)));
+        let word = if status.phase.is_stopped() {
+            "after"
+        } else {
+            "for"
+        };
+        let took = took
+            .map(|took| format!(" {word} {}", took.whole_seconds()))
+            .unwrap_or_default();
         let subject = line(format!("{}{destination}", self.run.spec.composition));
-        format!("{}: {subject}: {}{took}", strong(self.run.name()), phase(status.phase))
+        format!(
+            "{}: {subject}: {}{took}",
+            strong(self.run.name()),
+            phase(status.phase)
+        )
     }
 
     fn waiting(&self, status: &RolloutStatus) -> Vec<String> {
@@ -84,37 +100,65 @@ impl StatusView<'_> {
             return vec![format!("{} {}", bad("Stalled:"), line(stall))];
         }
         let waiting = status.waiting_for.iter().map(|waiting| {
-            let left =
-                waiting.until.map(|until| format!(" ({} left)", Duration::between(self.now, until).whole_seconds()));
+            let left = waiting.until.map(|until| {
+                format!(
+                    " ({} left)",
+                    Duration::between(self.now, until).whole_seconds()
+                )
+            });
             let label = caution(format!("Waiting for {}:", waiting.reason));
-            format!("{label} {}{}", line(&waiting.message), left.unwrap_or_default())
+            format!(
+                "{label} {}{}",
+                line(&waiting.message),
+                left.unwrap_or_default()
+            )
         });
         waiting.collect()
     }
 
     fn in_phase(&self, wanted: impl Fn(PromotionPhase) -> bool) -> Vec<&ClaimPromotion> {
-        self.promotions.iter().filter(|promotion| wanted(promotion.phase())).collect()
+        self.promotions
+            .iter()
+            .filter(|promotion| wanted(promotion.phase()))
+            .collect()
     }
 
     fn in_flight(&self) -> Vec<String> {
-        let moving = self.in_phase(|phase| matches!(phase, PromotionPhase::Moving | PromotionPhase::Verifying));
+        let moving = self
+            .in_phase(|phase| matches!(phase, PromotionPhase::Moving | PromotionPhase::Verifying));
         let lines = moving.iter().take(SHOWN_CLAIMS).map(|promotion| {
             let status = promotion.status.clone().unwrap_or_default();
-            let doing = status.waiting_for.map_or(status.message, |waiting| waiting.message);
-            format!("  {}  {}  {}", line(&promotion.spec.claim), status.phase, faint(clip(&doing, MESSAGE_BYTES)))
+            let doing = status
+                .waiting_for
+                .map_or(status.message, |waiting| waiting.message);
+            format!(
+                "  {}  {}  {}",
+                line(&promotion.spec.claim),
+                status.phase,
+                faint(clip(&doing, MESSAGE_BYTES))
+            )
         });
         titled("In flight:", lines.collect())
     }
 
     fn not_restored(&self) -> Vec<String> {
         let all = self.promotions.iter().flat_map(|promotion| {
-            let plan = promotion.status.as_ref().and_then(|status| status.plan.as_ref());
-            plan.into_iter().flat_map(|plan| &plan.not_restored).map(|left| (&promotion.spec.claim, left))
+            let plan = promotion
+                .status
+                .as_ref()
+                .and_then(|status| status.plan.as_ref());
+            plan.into_iter()
+                .flat_map(|plan| &plan.not_restored)
+                .map(|left| (&promotion.spec.claim, left))
         });
         let all: Vec<_> = all.collect();
         let shown = all.iter().take(SHOWN_LEFTOVERS).flat_map(|(claim, left)| {
             let patch = (!left.patch.is_empty()).then(|| format!("    {}", line(&left.patch)));
-            std::iter::once(line(format!("  {claim}: {} {}", left.resource, left.message))).chain(patch)
+            std::iter::once(line(format!(
+                "  {claim}: {} {}",
+                left.resource, left.message
+            )))
+            .chain(patch)
         });
         let more = (all.len() > SHOWN_LEFTOVERS).then(|| {
             format!(
@@ -127,80 +171,161 @@ impl StatusView<'_> {
 
     fn halt(&self, halt: &Halt, status: &RolloutStatus) -> Vec<String> {
         let failed = self.in_phase(|phase| phase == PromotionPhase::Failed);
-        let places = [("cohort", &halt.cohort), ("claim", &halt.claim), ("gate", &halt.gate)];
-        let places = places.iter().filter(|(_, name)| !name.is_empty()).map(|(what, name)| format!(", {what} {name}"));
-        let mut lines = vec![format!("{} {}", bad("Halted:"), line(halt.reason.clone() + &places.collect::<String>()))];
+        let places = [
+            ("cohort", &halt.cohort),
+            ("claim", &halt.claim),
+            ("gate", &halt.gate),
+        ];
+        let places = places
+            .iter()
+            .filter(|(_, name)| !name.is_empty())
+            .map(|(what, name)| format!(", {what} {name}"));
+        let mut lines = vec![format!(
+            "{} {}",
+            bad("Halted:"),
+            line(halt.reason.clone() + &places.collect::<String>())
+        )];
         let said_below = |promotion: &&ClaimPromotion| {
-            promotion.status.as_ref().is_some_and(|own| !own.message.is_empty() && halt.message.contains(&own.message))
+            promotion
+                .status
+                .as_ref()
+                .is_some_and(|own| !own.message.is_empty() && halt.message.contains(&own.message))
         };
         if !failed.iter().take(SHOWN_CLAIMS).any(said_below) {
             lines.push(format!("  {}", line(&halt.message)));
         }
         if status.phase == Phase::Halted {
-            lines.push(if failed.is_empty() { "Failed: no claim".to_owned() } else { bad("Failed:") });
+            lines.push(if failed.is_empty() {
+                "Failed: no claim".to_owned()
+            } else {
+                bad("Failed:")
+            });
         }
-        lines.extend(failed.iter().take(SHOWN_CLAIMS).flat_map(|promotion| self.failure(promotion)));
+        lines.extend(
+            failed
+                .iter()
+                .take(SHOWN_CLAIMS)
+                .flat_map(|promotion| self.failure(promotion)),
+        );
         if failed.len() > SHOWN_CLAIMS {
-            lines.push(format!("  and {} more; `-o wide` lists every claim", failed.len() - SHOWN_CLAIMS));
+            lines.push(format!(
+                "  and {} more; `-o wide` lists every claim",
+                failed.len() - SHOWN_CLAIMS
+            ));
         }
         lines.extend(self.exposure(status));
         lines
     }
 
     fn failure(&self, promotion: &ClaimPromotion) -> Vec<String> {
-        let (claim, status) = (&promotion.spec.claim, promotion.status.clone().unwrap_or_default());
-        let now = self.present.failed.iter().find(|(failed, _)| failed == claim);
+        let (claim, status) = (
+            &promotion.spec.claim,
+            promotion.status.clone().unwrap_or_default(),
+        );
+        let now = self
+            .present
+            .failed
+            .iter()
+            .find(|(failed, _)| failed == claim);
         let now = now.map(|(_, state)| format!("    now: {}", line(clip(state, MESSAGE_BYTES))));
-        std::iter::once(format!("  {}: {}", strong(claim), line(&status.message))).chain(now).collect()
+        std::iter::once(format!("  {}: {}", strong(claim), line(&status.message)))
+            .chain(now)
+            .collect()
     }
 
     fn moved(&self) -> impl Iterator<Item = &ClaimPromotion> {
-        self.promotions.iter().filter(|promotion| was_moved(promotion))
+        self.promotions
+            .iter()
+            .filter(|promotion| was_moved(promotion))
     }
 
     /// Who is on the revision that halted the run.
     fn exposure(&self, status: &RolloutStatus) -> Option<String> {
-        let target = status.target.as_ref().filter(|_| status.phase == Phase::Halted)?;
+        let target = status
+            .target
+            .as_ref()
+            .filter(|_| status.phase == Phase::Halted)?;
         let (label, claims): (String, Vec<&ObjectRef>) = match &self.present.on_target {
-            Some(claims) => (format!("On revision {} now:", target.revision), claims.iter().collect()),
-            None => {
-                (format!("Moved to revision {}:", target.revision), self.moved().map(|one| &one.spec.claim).collect())
-            }
+            Some(claims) => (
+                format!("On revision {} now:", target.revision),
+                claims.iter().collect(),
+            ),
+            None => (
+                format!("Moved to revision {}:", target.revision),
+                self.moved().map(|one| &one.spec.claim).collect(),
+            ),
         };
         let mut text = match claims.len() {
             0 => "no claim".to_owned(),
-            count => format!("{count} of {}: {}", status.counts.total, line(some_of(&claims))),
+            count => format!(
+                "{count} of {}: {}",
+                status.counts.total,
+                line(some_of(&claims))
+            ),
         };
         if status.escaped > 0 {
-            text = format!("{text}; {}", bad(format!("{} got there without revroll", status.escaped)));
+            text = format!(
+                "{text}; {}",
+                bad(format!("{} got there without revroll", status.escaped))
+            );
         }
         Some(format!("{} {text}", strong(label)))
     }
 
     fn next(&self, status: &RolloutStatus) -> Vec<String> {
         let name = self.run.name();
-        let steps: Vec<(String, String)> = match (status.phase, status.waiting_for.as_ref().map(|wait| wait.reason)) {
-            _ if self.run.status.is_none() => vec![("doctor".to_owned(), "check the installation".to_owned())],
+        let steps: Vec<(String, String)> = match (
+            status.phase,
+            status.waiting_for.as_ref().map(|wait| wait.reason),
+        ) {
+            _ if self.run.status.is_none() => {
+                vec![("doctor".to_owned(), "check the installation".to_owned())]
+            }
             _ if status.superseded_by.is_some() => {
-                vec![step("status", status.superseded_by.as_deref().unwrap_or(name), "the run that took over")]
+                vec![step(
+                    "status",
+                    status.superseded_by.as_deref().unwrap_or(name),
+                    "the run that took over",
+                )]
             }
             (Phase::Halted, _) => self.ways_out(status),
             (Phase::Completed | Phase::Aborted, _) if status.counts.held > 0 => vec![
-                step("holdouts", name, "who stayed; `-o wide` says what clears each reason"),
+                step(
+                    "holdouts",
+                    name,
+                    "who stayed; `-o wide` says what clears each reason",
+                ),
                 step("retry", name, "collect those whose reason has cleared"),
             ],
-            (_, Some(WaitReason::Approval)) => vec![step("approve", name, "`--dry-run` shows the plan first")],
+            (_, Some(WaitReason::Approval)) => {
+                vec![step("approve", name, "`--dry-run` shows the plan first")]
+            }
             (_, Some(WaitReason::Resume)) => vec![step("resume", name, "start claims again")],
             _ => Vec::new(),
         };
-        let width = steps.iter().map(|(command, _)| command.len()).max().unwrap_or(0);
+        let width = steps
+            .iter()
+            .map(|(command, _)| command.len())
+            .max()
+            .unwrap_or(0);
         let command = |text: &str| line(format!("{} {text:width$}", self.invocation));
-        let lines = steps.iter().map(|(text, why)| format!("  {}  {}", command(text), faint(format!("# {why}"))));
+        let lines = steps
+            .iter()
+            .map(|(text, why)| format!("  {}  {}", command(text), faint(format!("# {why}"))));
         let mut lines = titled("Next:", lines.collect());
-        if let Some(halt) = status.halt.as_ref().filter(|_| status.phase == Phase::Halted && !lines.is_empty()) {
-            lines
-                .push(line(format!("  To fix forward, publish a revision and start a run with `supersedes: {name}`.")));
-            lines.push(format!("{} {}", strong("Playbook:"), playbook::for_halt(&halt.reason)));
+        if let Some(halt) = status
+            .halt
+            .as_ref()
+            .filter(|_| status.phase == Phase::Halted && !lines.is_empty())
+        {
+            lines.push(line(format!(
+                "  To fix forward, publish a revision and start a run with `supersedes: {name}`."
+            )));
+            lines.push(format!(
+                "{} {}",
+                strong("Playbook:"),
+                playbook::for_halt(&halt.reason)
+            ));
         }
         lines
     }
@@ -208,14 +333,27 @@ impl StatusView<'_> {
     fn ways_out(&self, status: &RolloutStatus) -> Vec<(String, String)> {
         let name = self.run.name();
         let moved = self.moved().count();
-        let safe = self.moved().filter(|promotion| rollback_verdict(promotion) == RollbackVerdict::Safe).count();
-        let rollback = (moved > 0 && !self.run.is_rollback())
-            .then(|| step("rollback", name, &format!("safe for {safe} of {}", counted(moved, "moved claim"))));
+        let safe = self
+            .moved()
+            .filter(|promotion| rollback_verdict(promotion) == RollbackVerdict::Safe)
+            .count();
+        let rollback = (moved > 0 && !self.run.is_rollback()).then(|| {
+            step(
+                "rollback",
+                name,
+                &format!("safe for {safe} of {}", counted(moved, "moved claim")),
+            )
+        });
         let retry = match &status.halt {
-            Some(halt) if halt.reason == "Escaped" => step("retry --adopt", name, "verify them where they are"),
+            Some(halt) if halt.reason == "Escaped" => {
+                step("retry --adopt", name, "verify them where they are")
+            }
             _ => step("retry", name, "if the cause was not the revision"),
         };
-        rollback.into_iter().chain([retry, step("abort", name, "release the lock; move nothing")]).collect()
+        rollback
+            .into_iter()
+            .chain([retry, step("abort", name, "release the lock; move nothing")])
+            .collect()
     }
 }
 
@@ -224,27 +362,39 @@ fn step(verb: &str, run: &str, why: &str) -> (String, String) {
 }
 
 fn titled(title: &str, lines: Vec<String>) -> Vec<String> {
-    if lines.is_empty() { lines } else { std::iter::once(strong(title)).chain(lines).collect() }
+    if lines.is_empty() {
+        lines
+    } else {
+        std::iter::once(strong(title)).chain(lines).collect()
+    }
 }
 
 /// Whether the run took the claim off its previous revision, or set out to.
 pub fn was_moved(promotion: &ClaimPromotion) -> bool {
     promotion.status.as_ref().is_some_and(|status| {
-        let left = status.previous.as_ref().is_some_and(|previous| previous.name != promotion.spec.target.name);
+        let left = status
+            .previous
+            .as_ref()
+            .is_some_and(|previous| previous.name != promotion.spec.target.name);
         let called_off = status.phase == PromotionPhase::Held && status.moved_generation.is_none();
         left && status.started_at.is_some() && !called_off
     })
 }
 
 pub fn rollback_verdict(promotion: &ClaimPromotion) -> RollbackVerdict {
-    let plan = promotion.status.as_ref().and_then(|status| status.plan.as_ref());
+    let plan = promotion
+        .status
+        .as_ref()
+        .and_then(|status| status.plan.as_ref());
     plan.map(|plan| plan.rollback.verdict).unwrap_or_default()
 }
 
 /// Why the run cannot go on without a person, if it cannot.
 pub fn stall(run: &RevisionRollout) -> Option<&str> {
     let conditions = &run.status.as_ref()?.conditions;
-    let stalled = conditions.iter().find(|condition| condition.type_ == "Stalled" && condition.status == "True")?;
+    let stalled = conditions
+        .iter()
+        .find(|condition| condition.type_ == "Stalled" && condition.status == "True")?;
     Some(&stalled.message)
 }
 
@@ -258,21 +408,55 @@ pub(super) fn phase(phase: Phase) -> String {
 }
 
 pub(super) fn cohorts(status: &RolloutStatus) -> Vec<String> {
-    let open = status.cohorts.iter().position(|cohort| cohort.phase != Phase::Completed).unwrap_or(usize::MAX);
-    let skipped = open.saturating_sub(1).min(status.cohorts.len().saturating_sub(SHOWN_COHORTS));
-    let shown: Vec<&CohortStatus> = status.cohorts.iter().skip(skipped).take(SHOWN_COHORTS).collect();
-    let name_width = shown.iter().map(|cohort| cohort.name.len()).max().unwrap_or(0);
+    let open = status
+        .cohorts
+        .iter()
+        .position(|cohort| cohort.phase != Phase::Completed)
+        .unwrap_or(usize::MAX);
+    let skipped = open
+        .saturating_sub(1)
+        .min(status.cohorts.len().saturating_sub(SHOWN_COHORTS));
+    let shown: Vec<&CohortStatus> = status
+        .cohorts
+        .iter()
+        .skip(skipped)
+        .take(SHOWN_COHORTS)
+        .collect();
+    let name_width = shown
+        .iter()
+        .map(|cohort| cohort.name.len())
+        .max()
+        .unwrap_or(0);
     let fraction = |counts: &Counts| format!("{}/{}", counts.verified, counts.total);
-    let count_width = shown.iter().map(|cohort| fraction(&cohort.counts).len()).max().unwrap_or(0);
+    let count_width = shown
+        .iter()
+        .map(|cohort| fraction(&cohort.counts).len())
+        .max()
+        .unwrap_or(0);
     let row = |cohort: &&CohortStatus| {
         let (name, counts) = (line(&cohort.name), &cohort.counts);
-        let approver = cohort.approved_by.as_ref().map(|approver| format!(", approved by {}", line(approver)));
-        let state = format!("{}{}{}", phase(cohort.phase), details(counts), approver.unwrap_or_default());
-        format!("  {name:name_width$}  {}  {:>count_width$}  {state}", bar(counts), fraction(counts))
+        let approver = cohort
+            .approved_by
+            .as_ref()
+            .map(|approver| format!(", approved by {}", line(approver)));
+        let state = format!(
+            "{}{}{}",
+            phase(cohort.phase),
+            details(counts),
+            approver.unwrap_or_default()
+        );
+        format!(
+            "  {name:name_width$}  {}  {:>count_width$}  {state}",
+            bar(counts),
+            fraction(counts)
+        )
     };
     let mut lines: Vec<String> = shown.iter().map(row).collect();
     if status.cohorts.len() > shown.len() {
-        lines.push(faint(format!("  and {} more; `-o yaml` has them all", status.cohorts.len() - shown.len())));
+        lines.push(faint(format!(
+            "  and {} more; `-o yaml` has them all",
+            status.cohorts.len() - shown.len()
+        )));
     }
     if status.counts.total > 0 {
         lines.push(format!("  {}", totals(&status.counts)));
@@ -281,17 +465,37 @@ pub(super) fn cohorts(status: &RolloutStatus) -> Vec<String> {
 }
 
 fn details(counts: &Counts) -> String {
-    let named = [(counts.in_flight, "in flight"), (counts.held, "held"), (counts.failed, "failed")];
-    named.iter().filter(|(count, _)| *count > 0).map(|(count, name)| format!(", {count} {name}")).collect()
+    let named = [
+        (counts.in_flight, "in flight"),
+        (counts.held, "held"),
+        (counts.failed, "failed"),
+    ];
+    named
+        .iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, name)| format!(", {count} {name}"))
+        .collect()
 }
 
 fn totals(counts: &Counts) -> String {
-    format!("{} of {} verified{}", counts.verified, counted(counts.total as usize, "claim"), details(counts))
+    format!(
+        "{} of {} verified{}",
+        counts.verified,
+        counted(counts.total as usize, "claim"),
+        details(counts)
+    )
 }
 
 /// Each state has its own character, so that the bar reads without colour, and at least one cell if any claim is in it.
 fn bar(counts: &Counts) -> String {
-    let amounts = [counts.verified, counts.failed, counts.in_flight, counts.held, counts.pending].map(|n| n as usize);
+    let amounts = [
+        counts.verified,
+        counts.failed,
+        counts.in_flight,
+        counts.held,
+        counts.pending,
+    ]
+    .map(|n| n as usize);
     let total: usize = amounts.iter().sum();
     if total == 0 {
         return " ".repeat(BAR_WIDTH);
@@ -302,22 +506,38 @@ fn bar(counts: &Counts) -> String {
         *widest = *widest + BAR_WIDTH - filled;
     }
     let [verified, failed, in_flight, held, pending] = cells;
-    let parts = [good("█".repeat(verified)), bad("✗".repeat(failed)), caution("▒".repeat(in_flight))];
+    let parts = [
+        good("█".repeat(verified)),
+        bad("✗".repeat(failed)),
+        caution("▒".repeat(in_flight)),
+    ];
     parts.concat() + &faint("-".repeat(held) + &"·".repeat(pending))
 }
 
 fn held(status: &RolloutStatus) -> Vec<String> {
     if status.phase == Phase::Halted {
-        let groups: Vec<String> =
-            status.holdouts.iter().map(|held| format!("{} {}", held.count, held.reason)).collect();
+        let groups: Vec<String> = status
+            .holdouts
+            .iter()
+            .map(|held| format!("{} {}", held.count, held.reason))
+            .collect();
         return (!groups.is_empty())
             .then(|| format!("{} {}", strong("Held:"), groups.join(", ")))
             .into_iter()
             .collect();
     }
     let lines = status.holdouts.iter().map(|group| {
-        let more = if group.count as usize > group.examples.len() { ", …" } else { "" };
-        format!("  {} {}: {}{more}", group.count, group.reason, line(group.examples.join(", ")))
+        let more = if group.count as usize > group.examples.len() {
+            ", …"
+        } else {
+            ""
+        };
+        format!(
+            "  {} {}: {}{more}",
+            group.count,
+            group.reason,
+            line(group.examples.join(", "))
+        )
     });
     titled("Held:", lines.collect())
 }
@@ -325,23 +545,64 @@ fn held(status: &RolloutStatus) -> Vec<String> {
 /// The run on one line, for a log. It changes only when the run does.
 pub fn progress_line(run: &RevisionRollout) -> String {
     let status = run.status.clone().unwrap_or_default();
-    let open = status.cohorts.iter().find(|cohort| cohort.phase == Phase::Progressing);
-    let open = open.map(|cohort| format!(" in {}", cohort.name)).unwrap_or_default();
-    let waiting = status.waiting_for.map(|waiting| format!("; waiting for {}: {}", waiting.reason, waiting.message));
-    line(format!("{}: {}{open}: {}{}", run.name(), status.phase, totals(&status.counts), waiting.unwrap_or_default()))
+    let open = status
+        .cohorts
+        .iter()
+        .find(|cohort| cohort.phase == Phase::Progressing);
+    let open = open
+        .map(|cohort| format!(" in {}", cohort.name))
+        .unwrap_or_default();
+    let waiting = status
+        .waiting_for
+        .map(|waiting| format!("; waiting for {}: {}", waiting.reason, waiting.message));
+    line(format!(
+        "{}: {}{open}: {}{}",
+        run.name(),
+        status.phase,
+        totals(&status.counts),
+        waiting.unwrap_or_default()
+    ))
 }
 
 /// Every claim of a run.
 pub fn claims_table(promotions: &[ClaimPromotion]) -> Table {
-    let headers = ["NAMESPACE", "NAME", "COHORT", "PHASE", "CHANGES", "ROLLBACK", "GATE", "REASON", "MESSAGE"];
+    let headers = [
+        "NAMESPACE",
+        "NAME",
+        "COHORT",
+        "PHASE",
+        "CHANGES",
+        "ROLLBACK",
+        "GATE",
+        "REASON",
+        "MESSAGE",
+    ];
     let mut table = Table::new(&headers);
     for promotion in promotions {
-        let (spec, status) = (promotion.spec.clone(), promotion.status.clone().unwrap_or_default());
-        let plan = status.plan.map(|plan| (plan.count.to_string(), plan.rollback.verdict.to_string()));
+        let (spec, status) = (
+            promotion.spec.clone(),
+            promotion.status.clone().unwrap_or_default(),
+        );
+        let plan = status
+            .plan
+            .map(|plan| (plan.count.to_string(), plan.rollback.verdict.to_string()));
         let (changes, rollback) = plan.unwrap_or_default();
-        let (namespace, phase) = (spec.claim.namespace.unwrap_or_default(), status.phase.to_string());
+        let (namespace, phase) = (
+            spec.claim.namespace.unwrap_or_default(),
+            status.phase.to_string(),
+        );
         let (gate, reason, message) = (status.gate, status.reason, status.message);
-        table.row([namespace, spec.claim.name, spec.cohort, phase, changes, rollback, gate, reason, message]);
+        table.row([
+            namespace,
+            spec.claim.name,
+            spec.cohort,
+            phase,
+            changes,
+            rollback,
+            gate,
+            reason,
+            message,
+        ]);
     }
     table
 }
@@ -355,17 +616,30 @@ mod tests {
     use crate::report::samples::{promotion, run};
 
     fn view(status: Value, promotions: &[ClaimPromotion], present: &Present) -> String {
-        let view = StatusView { run: &run(status), promotions, present, invocation: "revroll", now: Timestamp::MIN };
+        let view = StatusView {
+            run: &run(status),
+            promotions,
+            present,
+            invocation: "revroll",
+            now: Timestamp::MIN,
+        };
         strip_ansi_codes(&view.text()).into_owned()
     }
 
     #[test]
     fn a_halt_fits_one_screen_however_many_claims_failed_and_names_cause_exposure_and_way_out() {
-        let failed =
-            json!({"phase": "Failed", "message": "Instance: \u{1b}[2Jquota", "startedAt": "2026-01-01T00:00:00Z"});
-        let promotions: Vec<ClaimPromotion> = (0..50).map(|n| promotion(&format!("db-{n}"), failed.clone())).collect();
-        let claims: Vec<ObjectRef> = promotions.iter().map(|promotion| promotion.spec.claim.clone()).collect();
-        let present = Present { failed: vec![(claims[0].clone(), "still refused".into())], on_target: Some(claims) };
+        let failed = json!({"phase": "Failed", "message": "Instance: \u{1b}[2Jquota", "startedAt": "2026-01-01T00:00:00Z"});
+        let promotions: Vec<ClaimPromotion> = (0..50)
+            .map(|n| promotion(&format!("db-{n}"), failed.clone()))
+            .collect();
+        let claims: Vec<ObjectRef> = promotions
+            .iter()
+            .map(|promotion| promotion.spec.claim.clone())
+            .collect();
+        let present = Present {
+            failed: vec![(claims[0].clone(), "still refused".into())],
+            on_target: Some(claims),
+        };
         let cohort = |name: &str| json!({"name": name, "phase": "Halted", "counts": {"total": 1}, "planDigest": ""});
         let status = json!({"phase": "Halted", "counts": {"total": 90}, "cohorts": [cohort("a"), cohort("b")],
             "halt": {"reason": "ProviderError", "claim": "shop/db-0", "message": "Instance: \u{1b}[2Jquota"}});
@@ -386,8 +660,15 @@ mod tests {
     #[test]
     fn a_run_that_moved_nothing_offers_no_rollback() {
         let status = json!({"phase": "Halted", "halt": {"reason": "PlanBlocked", "message": "deletes instance"}});
-        let text = view(status, &[promotion("db", json!({"phase": "Planned"}))], &Present::default());
-        assert!(text.contains("deletes instance") && text.contains("Moved to revision 9: no claim"), "{text}");
+        let text = view(
+            status,
+            &[promotion("db", json!({"phase": "Planned"}))],
+            &Present::default(),
+        );
+        assert!(
+            text.contains("deletes instance") && text.contains("Moved to revision 9: no claim"),
+            "{text}"
+        );
         assert!(!text.contains("rollback"), "{text}");
     }
 
@@ -395,14 +676,27 @@ mod tests {
     fn a_waiting_run_names_the_command_that_ends_the_wait() {
         let status = json!({"phase": "Progressing", "waitingFor": {"reason": "Approval", "message": "for prod"}});
         let text = view(status, &[], &Present::default());
-        assert!(text.contains("Waiting for Approval: for prod") && text.contains("revroll approve postgres-r9"));
+        assert!(
+            text.contains("Waiting for Approval: for prod")
+                && text.contains("revroll approve postgres-r9")
+        );
     }
 
     #[test]
     fn a_bar_keeps_its_width_and_never_hides_a_failure() {
         for (verified, pending) in [(0, 0), (1, 1), (9999, 0), (3, 5000)] {
-            let bar = bar(&Counts { verified, pending, failed: 1, in_flight: 1, held: 1, total: 0 });
-            assert!(measure_text_width(&bar) == BAR_WIDTH && bar.contains('✗'), "{bar}");
+            let bar = bar(&Counts {
+                verified,
+                pending,
+                failed: 1,
+                in_flight: 1,
+                held: 1,
+                total: 0,
+            });
+            assert!(
+                measure_text_width(&bar) == BAR_WIDTH && bar.contains('✗'),
+                "{bar}"
+            );
         }
     }
 }

@@ -18,21 +18,36 @@ pub struct Table {
 
 impl Table {
     pub fn new(headers: &[&str]) -> Self {
-        Self { narrow: headers.len(), ..Self::default() }.wide(headers)
+        Self {
+            narrow: headers.len(),
+            ..Self::default()
+        }
+        .wide(headers)
     }
 
     /// Adds columns that only `-o wide` and CSV show.
     pub fn wide(mut self, headers: &[&str]) -> Self {
-        self.headers.extend(headers.iter().map(|header| (*header).to_owned()));
+        self.headers
+            .extend(headers.iter().map(|header| (*header).to_owned()));
         self
     }
 
     /// Tables with the same columns as one, with a first column that says which each row is from.
     pub fn stack(header: &str, parts: impl IntoIterator<Item = (impl Display, Self)>) -> Self {
         let mut whole = Self::new(&[header]);
-        for (name, part) in parts.into_iter().filter(|(_, part)| !part.headers.is_empty()) {
-            (whole.headers, whole.narrow) = ([vec![header.to_owned()], part.headers].concat(), part.narrow + 1);
-            whole.rows.extend(part.rows.into_iter().map(|row| [vec![name.to_string()], row].concat()));
+        for (name, part) in parts
+            .into_iter()
+            .filter(|(_, part)| !part.headers.is_empty())
+        {
+            (whole.headers, whole.narrow) = (
+                [vec![header.to_owned()], part.headers].concat(),
+                part.narrow + 1,
+            );
+            whole.rows.extend(
+                part.rows
+                    .into_iter()
+                    .map(|row| [vec![name.to_string()], row].concat()),
+            );
         }
         whole
     }
@@ -50,21 +65,47 @@ impl Table {
 
     /// Columns as kubectl prints them. An empty cell shows `-`, so that `awk` finds every column.
     pub fn text(&self, wide: bool) -> String {
-        let shown = if wide { self.headers.len() } else { self.narrow };
-        let visible = |cell: &String| if cell.is_empty() { "-".to_owned() } else { terminal::line(cell) };
-        let lines: Vec<Vec<String>> = self.lines().map(|row| row.iter().take(shown).map(visible).collect()).collect();
-        let width = |column: usize| lines.iter().map(|line| measure_text_width(&line[column])).max().unwrap_or(0);
+        let shown = if wide {
+            self.headers.len()
+        } else {
+            self.narrow
+        };
+        let visible = |cell: &String| {
+            if cell.is_empty() {
+                "-".to_owned()
+            } else {
+                terminal::line(cell)
+            }
+        };
+        let lines: Vec<Vec<String>> = self
+            .lines()
+            .map(|row| row.iter().take(shown).map(visible).collect())
+            .collect();
+        let width = |column: usize| {
+            lines
+                .iter()
+                .map(|line| measure_text_width(&line[column]))
+                .max()
+                .unwrap_or(0)
+        };
         let widths: Vec<usize> = (0..shown).map(width).collect();
-        let pad = |(cell, width): (&String, &usize)| cell.clone() + &" ".repeat(width + GAP - measure_text_width(cell));
+        let pad = |(cell, width): (&String, &usize)| {
+            cell.clone() + &" ".repeat(width + GAP - measure_text_width(cell))
+        };
         let align = |line: &Vec<String>| line.iter().zip(&widths).map(pad).collect::<String>();
-        lines.iter().map(|line| format!("{}\n", align(line).trim_end())).collect()
+        lines
+            .iter()
+            .map(|line| format!("{}\n", align(line).trim_end()))
+            .collect()
     }
 
     /// Every column, as RFC 4180 quotes it.
     pub fn csv(&self) -> String {
         let mut writer = csv::Writer::from_writer(Vec::new());
         for row in self.lines() {
-            writer.write_record(row.iter().map(|cell| csv_cell(cell))).expect("rows are equally long and in memory");
+            writer
+                .write_record(row.iter().map(|cell| csv_cell(cell)))
+                .expect("rows are equally long and in memory");
         }
         String::from_utf8_lossy(&writer.into_inner().unwrap_or_default()).into_owned()
     }
@@ -77,7 +118,11 @@ impl Table {
 /// Spreadsheets run a cell that starts like a formula, unless an apostrophe comes first.
 fn csv_cell(cell: &str) -> String {
     let text = terminal::block(cell);
-    if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}") } else { text }
+    if text.trim_start().starts_with(['=', '+', '-', '@']) {
+        format!("'{text}")
+    } else {
+        text
+    }
 }
 
 #[cfg(test)]
@@ -93,12 +138,18 @@ mod tests {
 
     #[test]
     fn columns_align_by_display_width_and_wide_ones_wait_to_be_asked_for() {
-        assert_eq!(table().text(false), "NAME     STATE\n数据库   -\na        ok\\u{1b}\n");
+        assert_eq!(
+            table().text(false),
+            "NAME     STATE\n数据库   -\na        ok\\u{1b}\n"
+        );
         assert!(table().text(true).ends_with("one, \"two\" three\n"));
     }
 
     #[test]
     fn csv_quotes_text_and_disarms_formulas() {
-        assert_eq!(table().csv(), "NAME,STATE,MESSAGE\n数据库,,'=cmd()\na,ok\\u{1b},\"one, \"\"two\"\"\nthree\"\n");
+        assert_eq!(
+            table().csv(),
+            "NAME,STATE,MESSAGE\n数据库,,'=cmd()\na,ok\\u{1b},\"one, \"\"two\"\"\nthree\"\n"
+        );
     }
 }

@@ -31,7 +31,8 @@ pub fn acts_on_terminals(character: char) -> bool {
 
 /// One word of a command that people will paste into a shell.
 pub fn shell_word(text: &str) -> String {
-    let plain = |character: char| character.is_ascii_alphanumeric() || "-_./:=@,".contains(character);
+    let plain =
+        |character: char| character.is_ascii_alphanumeric() || "-_./:=@,".contains(character);
     if !text.is_empty() && text.chars().all(plain) {
         text.to_owned()
     } else {
@@ -69,7 +70,10 @@ mod tests {
 
     #[test]
     fn escape_sequences_and_reordering_marks_are_spelt_out() {
-        assert_eq!(line("a\u{1b}[2J\rb\u{9b}\u{202e}é\r\nc\n"), r"a\u{1b}[2J\rb\u{9b}\u{202e}é c");
+        assert_eq!(
+            line("a\u{1b}[2J\rb\u{9b}\u{202e}é\r\nc\n"),
+            r"a\u{1b}[2J\rb\u{9b}\u{202e}é c"
+        );
         assert_eq!(block("a\r\n\tb\u{7}"), "a\n\tb\\u{7}");
     }
 

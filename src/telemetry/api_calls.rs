@@ -23,7 +23,10 @@ impl<S> Layer<S> for ApiCalls {
     type Service = Measured<S>;
 
     fn layer(&self, inner: S) -> Measured<S> {
-        Measured { inner, telemetry: self.0.clone() }
+        Measured {
+            inner,
+            telemetry: self.0.clone(),
+        }
     }
 }
 
@@ -40,11 +43,21 @@ where
     }
 
     fn call(&mut self, request: Request<In>) -> Self::Future {
-        let is_watch = request.uri().query().is_some_and(|query| query.split('&').any(|pair| pair == "watch=true"));
-        let verb = if is_watch { "WATCH".to_owned() } else { request.method().to_string() };
+        let is_watch = request
+            .uri()
+            .query()
+            .is_some_and(|query| query.split('&').any(|pair| pair == "watch=true"));
+        let verb = if is_watch {
+            "WATCH".to_owned()
+        } else {
+            request.method().to_string()
+        };
         let (telemetry, began) = (self.telemetry.clone(), Instant::now());
         let record = move |answer: &Result<Response<Out>, S::Error>| {
-            let code = answer.as_ref().ok().map(|response| response.status().as_u16());
+            let code = answer
+                .as_ref()
+                .ok()
+                .map(|response| response.status().as_u16());
             telemetry.metrics.api_called(&verb, code, began.elapsed());
         };
         self.inner.call(request).inspect(record).boxed()

@@ -31,7 +31,9 @@ use self::{
     receivers::Receiver,
     transition::Transition,
 };
-use crate::api::{fleet::FleetRollout, gate::Gate, promotion::ClaimPromotion, rollout::RevisionRollout};
+use crate::api::{
+    fleet::FleetRollout, gate::Gate, promotion::ClaimPromotion, rollout::RevisionRollout,
+};
 
 /// The default counts, but sets up no logging and sends nothing.
 #[derive(Default)]
@@ -54,11 +56,17 @@ impl Telemetry {
     fn connect(options: &TelemetryOptions) -> Result<Self, StartError> {
         let metrics = Metrics::default();
         let open = |destination| Outbox::open(destination, &metrics.deliveries);
-        let receivers = options.receivers()?.into_iter().map(|(receiver, to)| Ok((receiver, open(to)?)));
+        let receivers = options
+            .receivers()?
+            .into_iter()
+            .map(|(receiver, to)| Ok((receiver, open(to)?)));
         Ok(Self {
             receivers: receivers.collect::<Result<_, StartError>>()?,
             collector: options.collector()?.map(open).transpose()?,
-            origin: Origin { cluster: options.cluster_name.clone(), playbooks_url: options.playbooks_url.clone() },
+            origin: Origin {
+                cluster: options.cluster_name.clone(),
+                playbooks_url: options.playbooks_url.clone(),
+            },
             metrics,
             ..Self::default()
         })
@@ -76,8 +84,14 @@ impl Telemetry {
     /// Call once after each stored change of a fleet.
     pub fn fleet_changed(&self, before: &FleetRollout, after: &FleetRollout) {
         if before.phase() != after.phase() {
-            let halt = after.status.as_ref().and_then(|status| status.halt.as_ref());
-            let (cluster, reason) = (halt.map(|halt| &halt.cluster), halt.map(|halt| &halt.reason));
+            let halt = after
+                .status
+                .as_ref()
+                .and_then(|status| status.halt.as_ref());
+            let (cluster, reason) = (
+                halt.map(|halt| &halt.cluster),
+                halt.map(|halt| &halt.reason),
+            );
             tracing::info!(fleet = after.name(), phase = %after.phase(), cluster, reason, "a fleet changed phase");
         }
         if let Some(notice) = Notice::of_fleet(before, after) {
@@ -99,7 +113,9 @@ impl Telemetry {
         gates: &[Gate],
         published: Option<Timestamp>,
     ) {
-        let Some(transition) = Transition::new(before, after, gates) else { return };
+        let Some(transition) = Transition::new(before, after, gates) else {
+            return;
+        };
         log::promotion_changed(&transition);
         self.metrics.promotion_changed(&transition, published);
         if let Some(collector) = &self.collector
@@ -137,9 +153,14 @@ impl Telemetry {
     /// Every metric, in Prometheus's text format. Only the leader describes the fleet, so nothing counts twice.
     pub fn scrape(&self, source: &dyn GaugeSource) -> Result<String, prometheus::Error> {
         let leader = self.leader.load(Ordering::Relaxed);
-        let snapshot = if leader { source.snapshot() } else { Snapshot::default() };
+        let snapshot = if leader {
+            source.snapshot()
+        } else {
+            Snapshot::default()
+        };
         if let Some(compositions) = &snapshot.compositions {
-            self.metrics.follow(&compositions.keys().map(String::as_str).collect());
+            self.metrics
+                .follow(&compositions.keys().map(String::as_str).collect());
         }
         let mut families = self.metrics.gather();
         families.extend(gauges::measure(&snapshot, leader));

@@ -27,7 +27,10 @@ impl Origin {
     /// The address of a playbook, given its path in the project.
     pub fn link(&self, playbook: &str) -> Option<String> {
         let base = self.playbooks_url.as_ref()?.as_str().trim_end_matches('/');
-        Some(format!("{base}/{}", playbook.trim_start_matches("playbooks/")))
+        Some(format!(
+            "{base}/{}",
+            playbook.trim_start_matches("playbooks/")
+        ))
     }
 }
 
@@ -64,14 +67,22 @@ pub struct Notice {
 impl Notice {
     pub fn of_run(before: &RevisionRollout, after: &RevisionRollout) -> Option<Self> {
         let notice = Self::standing(after)?;
-        Self::standing(before).is_none_or(|told| told.id != notice.id).then_some(notice)
+        Self::standing(before)
+            .is_none_or(|told| told.id != notice.id)
+            .then_some(notice)
     }
 
     /// Its counts are of clusters, and its cohort is a wave.
     pub fn of_fleet(before: &FleetRollout, after: &FleetRollout) -> Option<Self> {
-        let notice = Self { kind: "FleetRollout", ..Self::of_run(&as_run(before), &as_run(after))? };
+        let notice = Self {
+            kind: "FleetRollout",
+            ..Self::of_run(&as_run(before), &as_run(after))?
+        };
         Some(match &notice.halt {
-            Some(_) => Self { playbook: Some(playbook::FLEET_HALTED), ..notice },
+            Some(_) => Self {
+                playbook: Some(playbook::FLEET_HALTED),
+                ..notice
+            },
             None => Self {
                 title: notice.title.replace(" for cohort ", " for wave "),
                 message: format!("{}.", progress(after.status.as_ref()?)),
@@ -83,7 +94,13 @@ impl Notice {
     /// What there is to tell about a run as it stands.
     fn standing(run: &RevisionRollout) -> Option<Self> {
         let (status, name) = (run.status.as_ref()?, run.name());
-        let Counts { total, verified, held, failed, .. } = status.counts;
+        let Counts {
+            total,
+            verified,
+            held,
+            failed,
+            ..
+        } = status.counts;
         let notice = |event: Event, detail: &str, title: String, command: &str| Self {
             id: sha256_hex(format!("{} {event:?} {detail}", run.run_ref().uid)),
             event,
@@ -91,7 +108,9 @@ impl Notice {
             rollout: name.to_owned(),
             composition: run.spec.composition.clone(),
             title,
-            message: format!("{verified} of {total} claims verified, {held} held, {failed} failed."),
+            message: format!(
+                "{verified} of {total} claims verified, {held} held, {failed} failed."
+            ),
             counts: status.counts,
             cohort: None,
             halt: None,
@@ -106,18 +125,36 @@ impl Notice {
                     cohort: Some(halt.cohort.clone()).filter(|cohort| !cohort.is_empty()),
                     playbook: Some(playbook::for_halt(&halt.reason)),
                     halt: Some(halt.clone()),
-                    ..notice(Event::Halted, "", format!("{name} halted: {}", halt.reason), "status")
+                    ..notice(
+                        Event::Halted,
+                        "",
+                        format!("{name} halted: {}", halt.reason),
+                        "status",
+                    )
                 })
             }
             Phase::Completed => {
                 let command = if held > 0 { "holdouts" } else { "report" };
-                Some(notice(Event::Completed, "", format!("{name} completed"), command))
+                Some(notice(
+                    Event::Completed,
+                    "",
+                    format!("{name} completed"),
+                    command,
+                ))
             }
             Phase::Pending | Phase::Progressing => {
                 let (cohort, digest) = awaiting_approval(status)?;
                 let title = format!("{name} needs approval for cohort {cohort}");
-                let notice = notice(Event::ApprovalNeeded, &format!("{cohort} {digest}"), title, "approve");
-                Some(Self { cohort: Some(cohort.to_owned()), ..notice })
+                let notice = notice(
+                    Event::ApprovalNeeded,
+                    &format!("{cohort} {digest}"),
+                    title,
+                    "approve",
+                );
+                Some(Self {
+                    cohort: Some(cohort.to_owned()),
+                    ..notice
+                })
             }
             Phase::Aborted => None,
         }
@@ -126,7 +163,13 @@ impl Notice {
 
 /// The name and plan digest of the cohort that waits for an approval.
 fn awaiting_approval(status: &RolloutStatus) -> Option<(&str, &str)> {
-    status.waiting_for.as_ref().filter(|waiting| waiting.reason == WaitReason::Approval)?;
-    let cohort = status.cohorts.iter().find(|cohort| cohort.phase == Phase::Pending)?;
+    status
+        .waiting_for
+        .as_ref()
+        .filter(|waiting| waiting.reason == WaitReason::Approval)?;
+    let cohort = status
+        .cohorts
+        .iter()
+        .find(|cohort| cohort.phase == Phase::Pending)?;
     Some((&cohort.name, &cohort.plan_digest))
 }

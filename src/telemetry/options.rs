@@ -16,19 +16,44 @@ pub struct TelemetryOptions {
     #[arg(long, value_name = "FILTER", env = "REVROLL_LOG")]
     pub log_level: Option<String>,
     /// An OTLP/HTTP collector, such as http://collector:4318, that gets one trace per moved claim
-    #[arg(long, value_name = "URL", env = "OTEL_EXPORTER_OTLP_ENDPOINT", hide_env_values = true)]
+    #[arg(
+        long,
+        value_name = "URL",
+        env = "OTEL_EXPORTER_OTLP_ENDPOINT",
+        hide_env_values = true
+    )]
     pub otlp_endpoint: Option<SecretString>,
     /// Headers for the collector, as `name=value,name=value`
-    #[arg(long, value_name = "HEADERS", env = "OTEL_EXPORTER_OTLP_HEADERS", hide_env_values = true)]
+    #[arg(
+        long,
+        value_name = "HEADERS",
+        env = "OTEL_EXPORTER_OTLP_HEADERS",
+        hide_env_values = true
+    )]
     pub otlp_headers: Option<SecretString>,
     /// A Slack incoming webhook to tell of halts, needed approvals and completed runs
-    #[arg(long, value_name = "URL", env = "REVROLL_NOTIFY_SLACK", hide_env_values = true)]
+    #[arg(
+        long,
+        value_name = "URL",
+        env = "REVROLL_NOTIFY_SLACK",
+        hide_env_values = true
+    )]
     pub notify_slack: Option<SecretString>,
     /// A Microsoft Teams workflow webhook to tell the same
-    #[arg(long, value_name = "URL", env = "REVROLL_NOTIFY_TEAMS", hide_env_values = true)]
+    #[arg(
+        long,
+        value_name = "URL",
+        env = "REVROLL_NOTIFY_TEAMS",
+        hide_env_values = true
+    )]
     pub notify_teams: Option<SecretString>,
     /// Any other receiver, which gets the same as JSON
-    #[arg(long, value_name = "URL", env = "REVROLL_NOTIFY_WEBHOOK", hide_env_values = true)]
+    #[arg(
+        long,
+        value_name = "URL",
+        env = "REVROLL_NOTIFY_WEBHOOK",
+        hide_env_values = true
+    )]
     pub notify_webhook: Option<SecretString>,
     /// What notifications and traces call this cluster
     #[arg(long, value_name = "NAME", env = "REVROLL_CLUSTER_NAME")]
@@ -72,27 +97,53 @@ impl TelemetryOptions {
         let mut receivers = Vec::new();
         for (receiver, flag, text) in given {
             if let Some(url) = http_url(flag, text.as_ref())? {
-                receivers.push((receiver, Destination { name: receiver.name(), url, headers: HeaderMap::new() }));
+                receivers.push((
+                    receiver,
+                    Destination {
+                        name: receiver.name(),
+                        url,
+                        headers: HeaderMap::new(),
+                    },
+                ));
             }
         }
         Ok(receivers)
     }
 
     pub(super) fn collector(&self) -> Result<Option<Destination>, StartError> {
-        let Some(mut url) = http_url("--otlp-endpoint", self.otlp_endpoint.as_ref())? else { return Ok(None) };
-        let base = url.path().trim_end_matches('/').trim_end_matches("/v1/traces").to_owned();
+        let Some(mut url) = http_url("--otlp-endpoint", self.otlp_endpoint.as_ref())? else {
+            return Ok(None);
+        };
+        let base = url
+            .path()
+            .trim_end_matches('/')
+            .trim_end_matches("/v1/traces")
+            .to_owned();
         url.set_path(&format!("{base}/v1/traces"));
-        let headers = headers(self.otlp_headers.as_ref().map_or("", ExposeSecret::expose_secret));
-        Ok(Some(Destination { name: "otlp", url, headers: headers.ok_or(StartError::Headers)? }))
+        let headers = headers(
+            self.otlp_headers
+                .as_ref()
+                .map_or("", ExposeSecret::expose_secret),
+        );
+        Ok(Some(Destination {
+            name: "otlp",
+            url,
+            headers: headers.ok_or(StartError::Headers)?,
+        }))
     }
 }
 
 /// An empty value, as an unset key of a Secret gives, means none.
 fn http_url(flag: &'static str, text: Option<&SecretString>) -> Result<Option<Url>, StartError> {
-    let Some(text) = text.map(|text| text.expose_secret().trim()).filter(|text| !text.is_empty()) else {
+    let Some(text) = text
+        .map(|text| text.expose_secret().trim())
+        .filter(|text| !text.is_empty())
+    else {
         return Ok(None);
     };
-    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let url = Url::parse(text)
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https"));
     url.map(Some).ok_or(StartError::Url(flag))
 }
 
@@ -105,5 +156,8 @@ fn headers(text: &str) -> Option<HeaderMap> {
         value.set_sensitive(true);
         Some((name.trim().parse::<HeaderName>().ok()?, value))
     };
-    text.split(',').filter(|pair| !pair.trim().is_empty()).map(header).collect()
+    text.split(',')
+        .filter(|pair| !pair.trim().is_empty())
+        .map(header)
+        .collect()
 }

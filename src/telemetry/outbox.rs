@@ -16,8 +16,10 @@ use crate::api::text::error_chain;
 pub const CAPACITY: usize = 1024;
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// About a minute of retries.
-const BACKOFF: ExponentialBuilder =
-    ExponentialBuilder::new().with_min_delay(Duration::from_millis(500)).with_max_times(6).with_jitter();
+const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(500))
+    .with_max_times(6)
+    .with_jitter();
 
 /// It has no `Debug`, since a webhook's URL is its password.
 pub struct Destination {
@@ -33,9 +35,13 @@ pub struct Outbox {
 
 impl Outbox {
     pub fn open(destination: Destination, deliveries: &IntCounterVec) -> Result<Self, StartError> {
-        let client = Client::builder().timeout(TIMEOUT).redirect(Policy::none()).build().map_err(StartError::Client)?;
-        let [sent, failed, dropped] =
-            ["sent", "failed", "dropped"].map(|result| deliveries.with_label_values(&[destination.name, result]));
+        let client = Client::builder()
+            .timeout(TIMEOUT)
+            .redirect(Policy::none())
+            .build()
+            .map_err(StartError::Client)?;
+        let [sent, failed, dropped] = ["sent", "failed", "dropped"]
+            .map(|result| deliveries.with_label_values(&[destination.name, result]));
         let (queue, mut queued) = mpsc::channel::<Value>(CAPACITY);
         tokio::runtime::Handle::try_current()?.spawn(async move {
             while let Some(document) = queued.recv().await {
@@ -76,7 +82,17 @@ impl Failure {
 }
 
 async fn send(client: &Client, destination: &Destination, document: &Value) -> Result<(), Failure> {
-    let request = client.post(destination.url.clone()).headers(destination.headers.clone()).json(document);
-    let answer = request.send().await.map_err(|error| Failure::Unreachable(error_chain(&error.without_url())))?;
-    if answer.status().is_success() { Ok(()) } else { Err(Failure::Refused(answer.status())) }
+    let request = client
+        .post(destination.url.clone())
+        .headers(destination.headers.clone())
+        .json(document);
+    let answer = request
+        .send()
+        .await
+        .map_err(|error| Failure::Unreachable(error_chain(&error.without_url())))?;
+    if answer.status().is_success() {
+        Ok(())
+    } else {
+        Err(Failure::Refused(answer.status()))
+    }
 }

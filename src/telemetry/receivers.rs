@@ -49,16 +49,34 @@ impl Receiver {
 fn facts(notice: &Notice) -> Vec<String> {
     let halt = notice.halt.clone().unwrap_or_default();
     let cohort = notice.cohort.clone().unwrap_or_default();
-    let facts =
-        [("Composition", &notice.composition), ("Cohort", &cohort), ("Claim", &halt.claim), ("Gate", &halt.gate)];
-    facts.iter().filter(|(_, value)| !value.is_empty()).map(|(name, value)| format!("{name}: {value}")).collect()
+    let facts = [
+        ("Composition", &notice.composition),
+        ("Cohort", &cohort),
+        ("Claim", &halt.claim),
+        ("Gate", &halt.gate),
+    ];
+    facts
+        .iter()
+        .filter(|(_, value)| !value.is_empty())
+        .map(|(name, value)| format!("{name}: {value}"))
+        .collect()
 }
 
 fn slack(notice: &Notice, title: &str, link: Option<String>) -> Value {
     let plain = |text: &str| json!({"type": "plain_text", "text": text, "emoji": false});
-    let escaped = |text: &str| text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
-    let link = link.map(|link| format!("  <{}|Playbook>", escaped(&link))).unwrap_or_default();
-    let message = if notice.message.is_empty() { title } else { &notice.message };
+    let escaped = |text: &str| {
+        text.replace('&', "&amp;")
+            .replace('<', "&lt;")
+            .replace('>', "&gt;")
+    };
+    let link = link
+        .map(|link| format!("  <{}|Playbook>", escaped(&link)))
+        .unwrap_or_default();
+    let message = if notice.message.is_empty() {
+        title
+    } else {
+        &notice.message
+    };
     json!({
         "text": escaped(title),
         "blocks": [
@@ -81,12 +99,17 @@ fn teams(notice: &Notice, title: &str, link: Option<String>) -> Value {
         Event::Completed => "Good",
     };
     let body = [
-        line(title, json!({"size": "Medium", "weight": "Bolder", "color": color})),
+        line(
+            title,
+            json!({"size": "Medium", "weight": "Bolder", "color": color}),
+        ),
         line(&notice.message, json!({})),
         line(&facts(notice).join(" · "), json!({"isSubtle": true})),
         line(&notice.command, json!({"fontType": "Monospace"})),
     ];
-    let actions = Vec::from_iter(link.map(|url| json!({"type": "Action.OpenUrl", "title": "Playbook", "url": url})));
+    let actions = Vec::from_iter(
+        link.map(|url| json!({"type": "Action.OpenUrl", "title": "Playbook", "url": url})),
+    );
     json!({"type": "message", "attachments": [{
         "contentType": "application/vnd.microsoft.card.adaptive",
         "content": {"type": "AdaptiveCard", "version": "1.4", "body": body, "actions": actions},

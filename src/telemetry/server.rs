@@ -21,18 +21,28 @@ pub async fn serve(
     telemetry: Arc<Telemetry>,
     source: Arc<dyn GaugeSource>,
 ) -> std::io::Result<()> {
-    let routes =
-        Router::new().route("/healthz", get("ok\n")).route("/readyz", get(ready)).route("/metrics", get(metrics));
+    let routes = Router::new()
+        .route("/healthz", get("ok\n"))
+        .route("/readyz", get(ready))
+        .route("/metrics", get(metrics));
     axum::serve(listener, routes.with_state((telemetry, source))).await
 }
 
 async fn ready(State((telemetry, _)): Shared) -> (StatusCode, &'static str) {
-    if telemetry.is_ready() { (StatusCode::OK, "ok\n") } else { (StatusCode::SERVICE_UNAVAILABLE, "not ready\n") }
+    if telemetry.is_ready() {
+        (StatusCode::OK, "ok\n")
+    } else {
+        (StatusCode::SERVICE_UNAVAILABLE, "not ready\n")
+    }
 }
 
 async fn metrics(State((telemetry, source)): Shared) -> Response {
     match telemetry.scrape(&*source) {
-        Ok(text) => ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response(),
+        Ok(text) => (
+            [(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")],
+            text,
+        )
+            .into_response(),
         Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response(),
     }
 }

@@ -14,7 +14,10 @@ use super::{
 
 fn run(name: &str, status: Value) -> RevisionRollout {
     let spec = json!({"composition": "postgres", "target": {"revision": 9}});
-    serde_json::from_value(json!({"metadata": {"name": name, "uid": "run"}, "spec": spec, "status": status})).unwrap()
+    serde_json::from_value(
+        json!({"metadata": {"name": name, "uid": "run"}, "spec": spec, "status": status}),
+    )
+    .unwrap()
 }
 
 fn progressing() -> RevisionRollout {
@@ -22,14 +25,22 @@ fn progressing() -> RevisionRollout {
 }
 
 fn halted() -> RevisionRollout {
-    let halt = json!({"claim": "shop/orders", "reason": "Refused", "message": "<!channel> [x](http://y)"});
+    let halt =
+        json!({"claim": "shop/orders", "reason": "Refused", "message": "<!channel> [x](http://y)"});
     run("r9", json!({"phase": "Halted", "halt": halt}))
 }
 
 fn awaiting(digest: &str) -> RevisionRollout {
     let cohort = |name: &str, phase: &str| json!({"name": name, "phase": phase, "counts": {}, "planDigest": digest});
-    let cohorts = [cohort("first", "Completed"), cohort("prod", "Pending"), cohort("rest", "Pending")];
-    run("r9", json!({"phase": "Progressing", "waitingFor": {"reason": "Approval", "message": ""}, "cohorts": cohorts}))
+    let cohorts = [
+        cohort("first", "Completed"),
+        cohort("prod", "Pending"),
+        cohort("rest", "Pending"),
+    ];
+    run(
+        "r9",
+        json!({"phase": "Progressing", "waitingFor": {"reason": "Approval", "message": ""}, "cohorts": cohorts}),
+    )
 }
 
 fn promotion(status: Value) -> ClaimPromotion {
@@ -38,7 +49,8 @@ fn promotion(status: Value) -> ClaimPromotion {
         "claim": {"apiVersion": "example.org/v1", "kind": "Database", "namespace": "shop", "name": "orders"},
         "target": {"name": "postgres-9", "revision": 9, "digest": ""},
     });
-    serde_json::from_value(json!({"metadata": {"name": "p"}, "spec": spec, "status": status})).unwrap()
+    serde_json::from_value(json!({"metadata": {"name": "p"}, "spec": spec, "status": status}))
+        .unwrap()
 }
 
 fn ended(phase: &str, outcome: &str) -> ClaimPromotion {
@@ -52,10 +64,21 @@ fn ended(phase: &str, outcome: &str) -> ClaimPromotion {
 
 fn fleet(names: &[&str]) -> Snapshot {
     let claims = [(Some(8), true, 3), (Some(9), true, 30), (None, false, 1)];
-    let claims: BTreeMap<_, _> = claims.map(|(revision, ready, count)| (ClaimState { revision, ready }, count)).into();
-    let state = CompositionState { claims, newest_revision: Some(9), ..CompositionState::default() };
+    let claims: BTreeMap<_, _> = claims
+        .map(|(revision, ready, count)| (ClaimState { revision, ready }, count))
+        .into();
+    let state = CompositionState {
+        claims,
+        newest_revision: Some(9),
+        ..CompositionState::default()
+    };
     Snapshot {
-        compositions: Some(names.iter().map(|name| ((*name).to_owned(), state.clone())).collect()),
+        compositions: Some(
+            names
+                .iter()
+                .map(|name| ((*name).to_owned(), state.clone()))
+                .collect(),
+        ),
         ..Snapshot::default()
     }
 }
@@ -69,21 +92,28 @@ fn leading(options: &TelemetryOptions) -> Telemetry {
 #[track_caller]
 fn assert_lines(text: &str, lines: &[&str]) {
     for line in lines {
-        assert!(text.lines().any(|found| found == *line), "no line {line} in\n{text}");
+        assert!(
+            text.lines().any(|found| found == *line),
+            "no line {line} in\n{text}"
+        );
     }
 }
 
 /// A loopback server that answers 503 to its first `refusals` requests, and passes on the rest.
-async fn receiver(refusals: usize) -> (String, mpsc::UnboundedReceiver<(String, HeaderMap, Value)>) {
+async fn receiver(
+    refusals: usize,
+) -> (String, mpsc::UnboundedReceiver<(String, HeaderMap, Value)>) {
     let (sender, received) = mpsc::unbounded_channel();
     let seen = Arc::new(std::sync::atomic::AtomicUsize::new(0));
-    let routes = Router::new().fallback(async move |uri: Uri, headers: HeaderMap, Json(body): Json<Value>| {
-        if seen.fetch_add(1, Ordering::SeqCst) < refusals {
-            return StatusCode::SERVICE_UNAVAILABLE;
-        }
-        sender.send((uri.path().to_owned(), headers, body)).unwrap();
-        StatusCode::OK
-    });
+    let routes = Router::new().fallback(
+        async move |uri: Uri, headers: HeaderMap, Json(body): Json<Value>| {
+            if seen.fetch_add(1, Ordering::SeqCst) < refusals {
+                return StatusCode::SERVICE_UNAVAILABLE;
+            }
+            sender.send((uri.path().to_owned(), headers, body)).unwrap();
+            StatusCode::OK
+        },
+    );
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
     tokio::spawn(axum::serve(listener, routes).into_future());
@@ -93,7 +123,10 @@ async fn receiver(refusals: usize) -> (String, mpsc::UnboundedReceiver<(String, 
 #[test]
 fn an_ending_is_counted_once_and_a_carried_over_verdict_not_at_all() {
     let telemetry = leading(&TelemetryOptions::default());
-    let (verifying, verified) = (promotion(json!({"phase": "Verifying"})), ended("Verified", "Passed"));
+    let (verifying, verified) = (
+        promotion(json!({"phase": "Verifying"})),
+        ended("Verified", "Passed"),
+    );
     let published = "2026-01-01T00:00:00Z".parse().ok();
     telemetry.promotion_changed(Some(&verifying), &verified, &[], published);
     telemetry.promotion_changed(Some(&verified), &verified, &[], published);
@@ -118,24 +151,42 @@ fn series_go_with_their_composition_but_not_while_the_cache_is_empty() {
     let telemetry = leading(&TelemetryOptions::default());
     telemetry.promotion_changed(None, &ended("Failed", "Failed"), &[], None);
     telemetry.run_changed(&progressing(), &halted());
-    assert!(telemetry.scrape(&Snapshot::default()).unwrap().contains("postgres"));
+    assert!(
+        telemetry
+            .scrape(&Snapshot::default())
+            .unwrap()
+            .contains("postgres")
+    );
     let text = telemetry.scrape(&fleet(&["redis"])).unwrap();
-    assert!(!text.contains("postgres") && text.contains("redis"), "{text}");
+    assert!(
+        !text.contains("postgres") && text.contains("redis"),
+        "{text}"
+    );
 }
 
 #[test]
 fn only_the_leader_describes_the_fleet_and_holdouts_come_from_the_latest_run() {
     let finished = |name: &str, started: &str, count: u32| {
-        let cohorts = json!([{"name": "all", "phase": "Completed", "counts": {}, "planDigest": ""}]);
+        let cohorts =
+            json!([{"name": "all", "phase": "Completed", "counts": {}, "planDigest": ""}]);
         let holdouts = json!([{"reason": "Conflict", "count": count, "examples": []}]);
         Arc::new(run(
             name,
             json!({"phase": "Completed", "startedAt": started, "cohorts": cohorts, "holdouts": holdouts}),
         ))
     };
-    let runs =
-        vec![finished("b", "2026-02-01T00:00:00Z", 2), finished("a", "2026-01-01T00:00:00Z", 7), halted().into()];
-    let (telemetry, snapshot) = (leading(&TelemetryOptions::default()), Snapshot { runs, ..fleet(&["postgres"]) });
+    let runs = vec![
+        finished("b", "2026-02-01T00:00:00Z", 2),
+        finished("a", "2026-01-01T00:00:00Z", 7),
+        halted().into(),
+    ];
+    let (telemetry, snapshot) = (
+        leading(&TelemetryOptions::default()),
+        Snapshot {
+            runs,
+            ..fleet(&["postgres"])
+        },
+    );
     assert_lines(
         &telemetry.scrape(&snapshot).unwrap(),
         &[
@@ -147,18 +198,32 @@ fn only_the_leader_describes_the_fleet_and_holdouts_come_from_the_latest_run() {
     );
     telemetry.set_leader(false);
     let text = telemetry.scrape(&snapshot).unwrap();
-    assert!(text.contains("revroll_leader 0") && !text.contains("revroll_claims"), "{text}");
+    assert!(
+        text.contains("revroll_leader 0") && !text.contains("revroll_claims"),
+        "{text}"
+    );
 }
 
 #[test]
 fn people_are_told_once_and_again_for_a_changed_plan() {
-    let told = |before: &RevisionRollout, after: &RevisionRollout| Notice::of_run(before, after).map(|told| told.title);
-    assert_eq!(told(&progressing(), &awaiting("a")).unwrap(), "r9 needs approval for cohort prod");
+    let told = |before: &RevisionRollout, after: &RevisionRollout| {
+        Notice::of_run(before, after).map(|told| told.title)
+    };
+    assert_eq!(
+        told(&progressing(), &awaiting("a")).unwrap(),
+        "r9 needs approval for cohort prod"
+    );
     assert_eq!(told(&awaiting("a"), &awaiting("a")), None);
     assert!(told(&awaiting("a"), &awaiting("b")).is_some());
     assert_eq!(told(&halted(), &halted()), None);
-    assert_eq!(told(&halted(), &run("r9", json!({"phase": "Aborted"}))), None);
-    assert_eq!(told(&progressing(), &run("r9", json!({"phase": "Completed"}))).unwrap(), "r9 completed");
+    assert_eq!(
+        told(&halted(), &run("r9", json!({"phase": "Aborted"}))),
+        None
+    );
+    assert_eq!(
+        told(&progressing(), &run("r9", json!({"phase": "Completed"}))).unwrap(),
+        "r9 completed"
+    );
 }
 
 #[tokio::test]
@@ -181,11 +246,23 @@ async fn a_halt_reaches_each_receiver_as_plain_text_even_after_a_refusal() {
     }
     let message = halted().status.unwrap().halt.unwrap().message;
     assert_eq!(got["/slack"]["text"], "eu-1: r9 halted: Refused");
-    assert_eq!(got["/slack"]["blocks"][1]["text"], json!({"type": "plain_text", "text": message, "emoji": false}));
+    assert_eq!(
+        got["/slack"]["blocks"][1]["text"],
+        json!({"type": "plain_text", "text": message, "emoji": false})
+    );
     let card = &got["/teams"]["attachments"][0]["content"];
-    assert_eq!(card["body"][1]["inlines"][0], json!({"type": "TextRun", "text": message}));
-    assert_eq!(card["actions"][0]["url"], "https://wiki.example.org/revroll/rollout-halted.md");
-    assert_eq!([&got["/hook"]["event"], &got["/hook"]["halt"]["claim"]], ["Halted", "shop/orders"]);
+    assert_eq!(
+        card["body"][1]["inlines"][0],
+        json!({"type": "TextRun", "text": message})
+    );
+    assert_eq!(
+        card["actions"][0]["url"],
+        "https://wiki.example.org/revroll/rollout-halted.md"
+    );
+    assert_eq!(
+        [&got["/hook"]["event"], &got["/hook"]["halt"]["claim"]],
+        ["Halted", "shop/orders"]
+    );
 }
 
 #[tokio::test]
@@ -201,7 +278,10 @@ async fn a_receiver_that_never_answers_costs_a_bounded_queue_and_delays_no_other
         telemetry.run_changed(&progressing(), &halted());
     }
     let text = telemetry.scrape(&Snapshot::default()).unwrap();
-    assert_lines(&text, &[r#"revroll_deliveries_total{destination="slack",result="dropped"} 5"#]);
+    assert_lines(
+        &text,
+        &[r#"revroll_deliveries_total{destination="slack",result="dropped"} 5"#],
+    );
     assert_eq!(received.recv().await.unwrap().2["event"], "Halted");
 }
 
@@ -214,19 +294,38 @@ async fn a_promotion_becomes_one_trace_with_its_stored_times() {
         ..TelemetryOptions::default()
     });
     telemetry.promotion_changed(None, &promotion(json!({"phase": "Held"})), &[], None);
-    telemetry.promotion_changed(Some(&promotion(json!({"phase": "Verifying"}))), &ended("Failed", "Failed"), &[], None);
+    telemetry.promotion_changed(
+        Some(&promotion(json!({"phase": "Verifying"}))),
+        &ended("Failed", "Failed"),
+        &[],
+        None,
+    );
     let (path, headers, body) = received.recv().await.unwrap();
-    assert_eq!((path.as_str(), headers["authorization"].to_str().unwrap()), ("/v1/traces", "Basic a+b=="));
-    let spans = body["resourceSpans"][0]["scopeSpans"][0]["spans"].as_array().unwrap();
-    assert_eq!(Vec::from_iter(spans.iter().map(|span| &span["name"])), ["promotion", "converge", "gate diff"]);
-    assert_eq!(spans[0]["status"], json!({"code": 2, "message": "port changed"}));
+    assert_eq!(
+        (path.as_str(), headers["authorization"].to_str().unwrap()),
+        ("/v1/traces", "Basic a+b==")
+    );
+    let spans = body["resourceSpans"][0]["scopeSpans"][0]["spans"]
+        .as_array()
+        .unwrap();
+    assert_eq!(
+        Vec::from_iter(spans.iter().map(|span| &span["name"])),
+        ["promotion", "converge", "gate diff"]
+    );
+    assert_eq!(
+        spans[0]["status"],
+        json!({"code": 2, "message": "port changed"})
+    );
     assert_eq!(spans[2]["parentSpanId"], spans[0]["spanId"]);
     assert_eq!(spans[2]["endTimeUnixNano"], "1767225683000000000");
 }
 
 #[test]
 fn a_bad_url_is_refused_without_being_shown() {
-    let options = TelemetryOptions { notify_slack: Some("hooks.example.org/s3cret".into()), ..Default::default() };
+    let options = TelemetryOptions {
+        notify_slack: Some("hooks.example.org/s3cret".into()),
+        ..Default::default()
+    };
     let error = Telemetry::connect(&options).err().unwrap().to_string();
     assert_eq!(error, "--notify-slack must be an http:// or https:// URL");
     assert!(!format!("{options:?}").contains("s3cret"));
@@ -235,11 +334,35 @@ fn a_bad_url_is_refused_without_being_shown() {
 #[tokio::test]
 async fn the_server_is_healthy_at_once_and_ready_when_told() {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let (address, telemetry) = (listener.local_addr().unwrap(), Arc::new(Telemetry::default()));
-    tokio::spawn(server::serve(listener, telemetry.clone(), Arc::new(Snapshot::default())));
-    let get = async |path: &str| reqwest::get(format!("http://{address}{path}")).await.unwrap();
-    assert_eq!([get("/healthz").await.status(), get("/readyz").await.status()], [200, 503]);
+    let (address, telemetry) = (
+        listener.local_addr().unwrap(),
+        Arc::new(Telemetry::default()),
+    );
+    tokio::spawn(server::serve(
+        listener,
+        telemetry.clone(),
+        Arc::new(Snapshot::default()),
+    ));
+    let get = async |path: &str| {
+        reqwest::get(format!("http://{address}{path}"))
+            .await
+            .unwrap()
+    };
+    assert_eq!(
+        [
+            get("/healthz").await.status(),
+            get("/readyz").await.status()
+        ],
+        [200, 503]
+    );
     telemetry.set_ready(true);
     assert_eq!(get("/readyz").await.status(), 200);
-    assert!(get("/metrics").await.text().await.unwrap().contains("revroll_build_info"));
+    assert!(
+        get("/metrics")
+            .await
+            .text()
+            .await
+            .unwrap()
+            .contains("revroll_build_info")
+    );
 }

@@ -21,15 +21,28 @@ fn hex_id(identity: &str, digits: usize) -> String {
 }
 
 pub fn trace_id(promotion: &ClaimPromotion) -> String {
-    hex_id(&format!("{} {}", promotion.spec.rollout.uid, promotion.spec.claim.uid), 32)
+    hex_id(
+        &format!(
+            "{} {}",
+            promotion.spec.rollout.uid, promotion.spec.claim.uid
+        ),
+        32,
+    )
 }
 
 fn attributes(pairs: &[(&str, &str)]) -> Value {
     let given = pairs.iter().filter(|(_, value)| !value.is_empty());
-    given.map(|(key, value)| json!({"key": key, "value": {"stringValue": value}})).collect()
+    given
+        .map(|(key, value)| json!({"key": key, "value": {"stringValue": value}}))
+        .collect()
 }
 
-fn span(trace: &str, name: &str, (start, end): (Timestamp, Timestamp), error: Option<&str>) -> Value {
+fn span(
+    trace: &str,
+    name: &str,
+    (start, end): (Timestamp, Timestamp),
+    error: Option<&str>,
+) -> Value {
     json!({
         "traceId": trace,
         "spanId": hex_id(&format!("{trace} {name}"), 16),
@@ -43,9 +56,14 @@ fn span(trace: &str, name: &str, (start, end): (Timestamp, Timestamp), error: Op
 
 /// The spans of a promotion that this change ends. `None` if it goes on, or never began.
 pub fn export(transition: &Transition, origin: &Origin) -> Option<Value> {
-    transition.entered().filter(|phase| phase.is_final() && !transition.is_carried_over())?;
+    transition
+        .entered()
+        .filter(|phase| phase.is_final() && !transition.is_carried_over())?;
     let (spec, status) = (&transition.promotion.spec, transition.after);
-    let (start, end) = (status.started_at.or(status.converged_at)?, status.finished_at?);
+    let (start, end) = (
+        status.started_at.or(status.converged_at)?,
+        status.finished_at?,
+    );
     let trace = trace_id(transition.promotion);
     let error = (status.phase == PromotionPhase::Failed).then_some(status.message.as_str());
 
@@ -61,7 +79,12 @@ pub fn export(transition: &Transition, origin: &Origin) -> Option<Value> {
         ("revroll.reason", &status.reason),
     ]);
     let unconverged = error.filter(|_| status.converged_at.is_none());
-    let mut spans = vec![span(&trace, "converge", (start, status.converged_at.unwrap_or(end)), unconverged)];
+    let mut spans = vec![span(
+        &trace,
+        "converge",
+        (start, status.converged_at.unwrap_or(end)),
+        unconverged,
+    )];
     spans.extend(gate_spans(&trace, transition));
     for child in &mut spans {
         child["parentSpanId"] = root["spanId"].clone();
@@ -71,7 +94,10 @@ pub fn export(transition: &Transition, origin: &Origin) -> Option<Value> {
     let service = attributes(&[
         ("service.name", "revroll"),
         ("service.version", env!("CARGO_PKG_VERSION")),
-        ("k8s.cluster.name", origin.cluster.as_deref().unwrap_or_default()),
+        (
+            "k8s.cluster.name",
+            origin.cluster.as_deref().unwrap_or_default(),
+        ),
     ]);
     let scoped = json!({"scope": {"name": "revroll"}, "spans": spans});
     Some(json!({"resourceSpans": [{"resource": {"attributes": service}, "scopeSpans": [scoped]}]}))
@@ -79,7 +105,10 @@ pub fn export(transition: &Transition, origin: &Origin) -> Option<Value> {
 
 fn gate_spans(trace: &str, transition: &Transition) -> impl Iterator<Item = Value> {
     transition.after.gates.iter().filter_map(move |record| {
-        let (outcome, start) = (record.outcome?, record.started_at.or(transition.after.converged_at)?);
+        let (outcome, start) = (
+            record.outcome?,
+            record.started_at.or(transition.after.converged_at)?,
+        );
         let error = (outcome != Outcome::Passed).then_some(record.message.as_str());
         let times = (start, record.took.unwrap_or_default().after(start));
         let mut span = span(trace, &format!("gate {}", record.name), times, error);

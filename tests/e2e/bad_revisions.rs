@@ -40,18 +40,34 @@ fn halted(name: &str, change: Change, gate: &str, cause: &str) -> (Fleet, Vec<Re
     let claims = fleet.populate(Claim::sample(3));
     let run = Run::start(&fleet, "bad", &fleet.publish(change), gated(&fleet));
     let halt = run.wait("Halted")["halt"].clone();
-    assert_eq!((text(&halt["claim"]), text(&halt["gate"])), (format!("{name}/db-0").as_str(), gate), "{halt}");
+    assert_eq!(
+        (text(&halt["claim"]), text(&halt["gate"])),
+        (format!("{name}/db-0").as_str(), gate),
+        "{halt}"
+    );
     assert!(text(&halt["message"]).contains(cause), "{halt}");
-    assert_eq!([fleet.history(&claims[1]), fleet.history(&claims[2])], [[1], [1]]);
+    assert_eq!(
+        [fleet.history(&claims[1]), fleet.history(&claims[2])],
+        [[1], [1]]
+    );
     (fleet, claims, run)
 }
 
 #[test]
 fn refused_logins_halt_the_run_until_a_fix_repairs_that_claim_first() {
-    let (fleet, claims, bad) = halted("bad-network", Change::BrokenNetwork, "app-login", "pg_hba.conf");
+    let (fleet, claims, bad) = halted(
+        "bad-network",
+        Change::BrokenNetwork,
+        "app-login",
+        "pg_hba.conf",
+    );
     let screen = bad.command("status", &[]);
     assert_eq!(screen.code, 3);
-    assert!(screen.stdout.contains("bad-network/db-0") && screen.stdout.lines().count() <= 24, "{}", screen.stdout);
+    assert!(
+        screen.stdout.contains("bad-network/db-0") && screen.stdout.lines().count() <= 24,
+        "{}",
+        screen.stdout
+    );
     assert!(event(&claims[0], "RevisionFailed").contains(&bad.name));
     assert!(event(&bad.reference(), "Halted").contains("db-0"));
 
@@ -68,7 +84,13 @@ fn refused_logins_halt_the_run_until_a_fix_repairs_that_claim_first() {
     let repaired = fix.promotion(&claims[0]);
     assert!(time(&repaired["finishedAt"]) <= time(&fix.promotion(&claims[1])["startedAt"]));
     assert_eq!(repaired["previous"]["revision"], 1);
-    assert_eq!(claims.iter().map(|claim| fleet.history(claim)).collect::<Vec<_>>(), [&[1, 2, 4][..], &[1, 4], &[1, 4]]);
+    assert_eq!(
+        claims
+            .iter()
+            .map(|claim| fleet.history(claim))
+            .collect::<Vec<_>>(),
+        [&[1, 2, 4][..], &[1, 4], &[1, 4]]
+    );
     assert_eq!(fleet.orders(&claims[0]).unwrap(), 25);
     for older in [bad, next] {
         assert_eq!(older.wait("Aborted")["supersededBy"], json!(fix.name));
@@ -77,7 +99,12 @@ fn refused_logins_halt_the_run_until_a_fix_repairs_that_claim_first() {
 
 #[test]
 fn an_update_that_the_provider_refuses_halts_with_its_error_and_a_retry_breaks_no_second_claim() {
-    let (fleet, claims, bad) = halted("bad-update", Change::RefusedUpdate, "", "backupRetentionDays");
+    let (fleet, claims, bad) = halted(
+        "bad-update",
+        Change::RefusedUpdate,
+        "",
+        "backupRetentionDays",
+    );
     let retry = Run::named(&bad.command("retry", &[]).success().stdout);
     assert_eq!(retry.wait("Halted")["halt"]["claim"], "bad-update/db-0");
     assert_eq!(revisions(&fleet, &claims), [2, 1, 1]);
@@ -85,14 +112,26 @@ fn an_update_that_the_provider_refuses_halts_with_its_error_and_a_retry_breaks_n
 
 #[test]
 fn backups_that_restore_empty_halt_the_run_and_leave_no_scratch_claim() {
-    let (fleet, claims, _) = halted("bad-backups", Change::EmptyBackups, "restore", "restored == source");
-    Lab::shared().wait_until("the copy to go", || fleet.claims().len() == 3 && fleet.databases().len() == 3);
+    let (fleet, claims, _) = halted(
+        "bad-backups",
+        Change::EmptyBackups,
+        "restore",
+        "restored == source",
+    );
+    Lab::shared().wait_until("the copy to go", || {
+        fleet.claims().len() == 3 && fleet.databases().len() == 3
+    });
     assert_eq!(fleet.orders(&claims[0]).unwrap(), 25);
 }
 
 #[test]
 fn a_failing_function_halts_the_run_before_anything_moves() {
-    let (fleet, claims, _) = halted("bad-function", Change::FailingFunction, "provider-state", "fatal");
+    let (fleet, claims, _) = halted(
+        "bad-function",
+        Change::FailingFunction,
+        "provider-state",
+        "fatal",
+    );
     assert_eq!(fleet.history(&claims[0]), [1]);
 }
 
@@ -105,7 +144,13 @@ fn on_failure_rolls_the_broken_claim_back() {
     spec["gates"].as_array_mut().unwrap().pop();
     let run = Run::start(&fleet, "bad", &fleet.publish(Change::BrokenNetwork), spec);
 
-    assert_eq!(Run::named(&format!("{}-rollback", run.name)).wait("Completed")["counts"]["verified"], 1);
-    assert_eq!([fleet.history(&claims[0]), fleet.history(&claims[1])], [&[1, 2, 1][..], &[1]]);
+    assert_eq!(
+        Run::named(&format!("{}-rollback", run.name)).wait("Completed")["counts"]["verified"],
+        1
+    );
+    assert_eq!(
+        [fleet.history(&claims[0]), fleet.history(&claims[1])],
+        [&[1, 2, 1][..], &[1]]
+    );
     assert_eq!(fleet.orders(&claims[0]).unwrap(), 25);
 }

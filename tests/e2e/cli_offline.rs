@@ -34,13 +34,29 @@ fn lint(text: &str) -> Output {
 fn lint_says_no_with_lines_for_mistakes_of_schema_and_of_meaning() {
     assert_eq!(lint(RUN).success().stdout, "");
     for (from, to, expected) in [
-        ("when", "wen", "<stdin>:9: spec.cohorts[0].wen: unknown field; did you mean `when`?"),
+        (
+            "when",
+            "wen",
+            "<stdin>:9: spec.cohorts[0].wen: unknown field; did you mean `when`?",
+        ),
         ("claim.", "clam.", "<stdin>:9: spec.cohorts[0].when: "),
-        ("{revision: 9}", "{revision: 9, name: x}", "<stdin>:6: spec.target: give exactly one"),
-        ("RevisionRollout", "RevisionRolout", "<stdin>:2: kind: unknown kind; did you mean `RevisionRollout`?"),
+        (
+            "{revision: 9}",
+            "{revision: 9, name: x}",
+            "<stdin>:6: spec.target: give exactly one",
+        ),
+        (
+            "RevisionRollout",
+            "RevisionRolout",
+            "<stdin>:2: kind: unknown kind; did you mean `RevisionRollout`?",
+        ),
     ] {
         let output = lint(&RUN.replace(from, to));
-        assert!(output.code == 3 && output.stdout.starts_with(expected), "{}", output.stdout);
+        assert!(
+            output.code == 3 && output.stdout.starts_with(expected),
+            "{}",
+            output.stdout
+        );
     }
     assert_eq!(lint("apiVersion: v1\nkind: ConfigMap\n").code, 3);
 }
@@ -48,11 +64,23 @@ fn lint_says_no_with_lines_for_mistakes_of_schema_and_of_meaning() {
 #[test]
 fn errors_exit_with_one_and_bad_usage_with_two() {
     for (args, code, message) in [
-        (&["lint", "-f", "missing.yaml"][..], 1, "cannot read missing.yaml"),
+        (
+            &["lint", "-f", "missing.yaml"][..],
+            1,
+            "cannot read missing.yaml",
+        ),
         (&["inventory"], 1, "set KUBECONFIG or --kubeconfig"),
-        (&["inventory", "--kubeconfig", "missing"], 1, "cannot read the kubeconfig missing"),
+        (
+            &["inventory", "--kubeconfig", "missing"],
+            1,
+            "cannot read the kubeconfig missing",
+        ),
         (&["inventory", "-o", "xml"], 2, "possible values"),
-        (&["inventory", "-l", "env:prod"], 2, "not a label requirement"),
+        (
+            &["inventory", "-l", "env:prod"],
+            2,
+            "not a label requirement",
+        ),
         (&["status"], 2, "<RUN>"),
         (&["stauts"], 2, "status"),
     ] {
@@ -67,7 +95,11 @@ fn errors_exit_with_one_and_bad_usage_with_two() {
 
 #[test]
 fn a_reader_that_leaves_early_is_no_error() {
-    let mut child = offline(PROGRAM, &["crds"]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut child = offline(PROGRAM, &["crds"])
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     drop(child.stdout.take());
     let output = child.wait_with_output().unwrap();
     assert_eq!((output.status.code(), output.stderr), (Some(0), Vec::new()));
@@ -79,13 +111,27 @@ fn as_a_plugin_it_calls_itself_kubectl_revroll() {
     let plugin = dir.path().join("kubectl-revroll");
     std::os::unix::fs::symlink(PROGRAM, &plugin).unwrap();
     let help = Output::of(&mut offline(plugin, &["status", "--help"])).success();
-    assert!(help.stdout.contains("Usage: kubectl revroll status"), "{}", help.stdout);
+    assert!(
+        help.stdout.contains("Usage: kubectl revroll status"),
+        "{}",
+        help.stdout
+    );
 }
 
 #[test]
 fn an_alias_bomb_is_refused_under_a_memory_cap() {
-    let levels: String = (1..30).map(|n| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9))).collect();
-    let mut capped = offline("/bin/sh", &["-c", "ulimit -d 524288 && exec \"$0\" lint -f -", PROGRAM]);
+    let levels: String = (1..30)
+        .map(|n| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9)))
+        .collect();
+    let mut capped = offline(
+        "/bin/sh",
+        &["-c", "ulimit -d 524288 && exec \"$0\" lint -f -", PROGRAM],
+    );
     let output = Output::with_input(&mut capped, format!("a0: &a0 x\n{levels}"));
-    assert!(output.code == 3 && output.stdout.contains("limit"), "{}{}", output.stdout, output.stderr);
+    assert!(
+        output.code == 3 && output.stdout.contains("limit"),
+        "{}{}",
+        output.stdout,
+        output.stderr
+    );
 }

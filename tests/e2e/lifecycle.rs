@@ -10,19 +10,62 @@ fn one_cohort(mut cohort: Value) -> Value {
 #[test]
 fn every_layout_moves_and_kubectl_can_wait_for_it() {
     let lab = Lab::shared();
-    let layouts = [Layout::Claim, Layout::LegacyComposite, Layout::Namespaced, Layout::Cluster];
-    let count = if lab.options().crossplane == Version::V2 { 4 } else { 2 };
+    let layouts = [
+        Layout::Claim,
+        Layout::LegacyComposite,
+        Layout::Namespaced,
+        Layout::Cluster,
+    ];
+    let count = if lab.options().crossplane == Version::V2 {
+        4
+    } else {
+        2
+    };
     for (index, layout) in layouts.into_iter().take(count).enumerate() {
-        let fleet = lab.fleet_with(&format!("moves{index}"), FleetOptions { layout, ..FleetOptions::default() });
+        let fleet = lab.fleet_with(
+            &format!("moves{index}"),
+            FleetOptions {
+                layout,
+                ..FleetOptions::default()
+            },
+        );
         let claim = &fleet.populate(Claim::sample(1))[0];
-        let run = Run::start(&fleet, "r2", &fleet.publish(Change::Good), json!({"cohorts": null}));
-        lab.kubectl(&["wait", "--for=condition=Converged", "--timeout=180s", &format!("rr/{}", run.name)]).success();
+        let run = Run::start(
+            &fleet,
+            "r2",
+            &fleet.publish(Change::Good),
+            json!({"cohorts": null}),
+        );
+        lab.kubectl(&[
+            "wait",
+            "--for=condition=Converged",
+            "--timeout=180s",
+            &format!("rr/{}", run.name),
+        ])
+        .success();
 
-        assert_eq!(fleet.resources(claim)["instance"]["status"]["atProvider"]["backupRetentionDays"], 14);
+        assert_eq!(
+            fleet.resources(claim)["instance"]["status"]["atProvider"]["backupRetentionDays"],
+            14
+        );
         let promotion = run.promotion(claim);
-        assert_eq!((&promotion["phase"], &promotion["previous"]["revision"]), (&json!("Verified"), &json!(1)));
-        let table = lab.kubectl(&["get", "cpr", "-l", &format!("revroll.dev/rollout={}", run.name)]).success().stdout;
-        assert!(table.contains("COHORT") && table.contains("Verified"), "{table}");
+        assert_eq!(
+            (&promotion["phase"], &promotion["previous"]["revision"]),
+            (&json!("Verified"), &json!(1))
+        );
+        let table = lab
+            .kubectl(&[
+                "get",
+                "cpr",
+                "-l",
+                &format!("revroll.dev/rollout={}", run.name),
+            ])
+            .success()
+            .stdout;
+        assert!(
+            table.contains("COHORT") && table.contains("Verified"),
+            "{table}"
+        );
     }
 }
 
@@ -37,7 +80,10 @@ fn an_automatic_claim_is_pinned_before_it_moves() {
     assert_eq!(fleet.history(claim), [3, 2]);
     let stored = lab.get(claim);
     assert_eq!(stored["spec"]["compositionUpdatePolicy"], "Manual");
-    assert_eq!(stored["metadata"]["annotations"]["revroll.dev/pinned-from"], "Automatic");
+    assert_eq!(
+        stored["metadata"]["annotations"]["revroll.dev/pinned-from"],
+        "Automatic"
+    );
 }
 
 #[test]
@@ -50,14 +96,24 @@ fn claims_that_jumped_halt_the_run_unless_it_adopts_them() {
     assert_eq!(run.wait("Halted")["halt"]["reason"], "Escaped");
     run.until("one escaped claim", |status| status["escaped"] == 1);
 
-    let adopting =
-        Run::start(&fleet, "adopt", &target, json!({"cohorts": null, "adopt": true, "supersedes": run.name}));
+    let adopting = Run::start(
+        &fleet,
+        "adopt",
+        &target,
+        json!({"cohorts": null, "adopt": true, "supersedes": run.name}),
+    );
     let status = adopting.wait("Completed");
-    assert_eq!((&status["counts"]["verified"], &status["escaped"]), (&json!(1), &json!(0)));
+    assert_eq!(
+        (&status["counts"]["verified"], &status["escaped"]),
+        (&json!(1), &json!(0))
+    );
 
     let next = fleet.publish(Change::Cosmetic);
     fleet.wait_observed(claim, 3);
-    assert_eq!(Run::start(&fleet, "r3", &next, one_cohort(json!({}))).wait("Halted")["halt"]["reason"], "Escaped");
+    assert_eq!(
+        Run::start(&fleet, "r3", &next, one_cohort(json!({}))).wait("Halted")["halt"]["reason"],
+        "Escaped"
+    );
 }
 
 #[test]
@@ -72,20 +128,38 @@ fn an_invalid_run_is_refused_or_stalls_and_names_the_field() {
         (json!({"composition": "nowhere"}), "spec.composition"),
         (json!({"target": {"revision": 7}}), "spec.target.revision"),
         (foreign, "spec.target.name"),
-        (json!({"target": {"revision": null, "before": "nothing"}}), "spec.target.before"),
+        (
+            json!({"target": {"revision": null, "before": "nothing"}}),
+            "spec.target.before",
+        ),
         (json!({"target": {"name": "both"}}), "spec.target"),
-        (json!({"conflicts": [{"name": "typo", "when": "has(claim.spec"}]}), "spec.conflicts[0].when"),
-        (json!({"cohorts": [{"name": "twice"}, {"name": "twice"}]}), "spec.cohorts"),
+        (
+            json!({"conflicts": [{"name": "typo", "when": "has(claim.spec"}]}),
+            "spec.conflicts[0].when",
+        ),
+        (
+            json!({"cohorts": [{"name": "twice"}, {"name": "twice"}]}),
+            "spec.cohorts",
+        ),
         (json!({"timeout": "-5m"}), "spec.timeout"),
         (json!({"errorGrace": "99999d"}), "99999d"),
-        (json!({"windows": [{"schedule": "0 2 * * *", "duration": "1h", "timeZone": "Nowhere"}]}), "spec.windows[0]"),
+        (
+            json!({"windows": [{"schedule": "0 2 * * *", "duration": "1h", "timeZone": "Nowhere"}]}),
+            "spec.windows[0]",
+        ),
     ];
     for (index, (spec, field)) in cases.into_iter().enumerate() {
-        let message = match lab.try_apply_object(&Run::object(&fleet, &index.to_string(), json!({"revision": 2}), spec))
-        {
+        let message = match lab.try_apply_object(&Run::object(
+            &fleet,
+            &index.to_string(),
+            json!({"revision": 2}),
+            spec,
+        )) {
             Err(refusal) => format!("{refusal:#}"),
             Ok(run) => {
-                let stalled = lab.wait_for(&Ref::of(&run), field, |run| condition(run, "Stalled")["status"] == "True");
+                let stalled = lab.wait_for(&Ref::of(&run), field, |run| {
+                    condition(run, "Stalled")["status"] == "True"
+                });
                 lab.delete(&Ref::of(&run));
                 text(&condition(&stalled, "Stalled")["message"]).to_owned()
             }
@@ -101,7 +175,12 @@ fn a_run_may_come_before_its_revision_and_be_suspended_but_not_edited() {
     lab.controller();
     let fleet = lab.fleet("early");
     let claims = fleet.populate(Claim::sample(2));
-    let object = Run::object(&fleet, "next", json!({"matchLabels": {"release": "next"}}), json!({"suspend": true}));
+    let object = Run::object(
+        &fleet,
+        "next",
+        json!({"matchLabels": {"release": "next"}}),
+        json!({"suspend": true}),
+    );
     let run = Run::named(text(&lab.apply_object(&object)["metadata"]["name"]));
     run.waiting_for("Target");
 
@@ -114,7 +193,9 @@ fn a_run_may_come_before_its_revision_and_be_suspended_but_not_edited() {
     assert!(format!("{:#}", edit.unwrap_err()).contains("timeout cannot be edited"));
 
     let late = fleet.populate([Claim::new("late")]).remove(0);
-    run.until("the late claim", |status| status["cohorts"][1]["counts"]["total"] == 2);
+    run.until("the late claim", |status| {
+        status["cohorts"][1]["counts"]["total"] == 2
+    });
     run.command("resume", &[]).success();
     assert_eq!(run.wait("Completed")["counts"]["verified"], 3);
     assert_eq!(fleet.desired(&late), Some(2));
@@ -126,7 +207,9 @@ fn an_abort_ends_a_soak_and_frees_the_lock_and_a_retry_verifies_in_place() {
     let claims = fleet.populate(Claim::sample(2));
     let target = fleet.publish(Change::Good);
     let run = Run::start(&fleet, "slow", &target, one_cohort(json!({"soak": "1h"})));
-    Lab::shared().wait_until("the soak", || run.promotion(&claims[0])["convergedAt"].is_string());
+    Lab::shared().wait_until("the soak", || {
+        run.promotion(&claims[0])["convergedAt"].is_string()
+    });
     let next = Run::start(&fleet, "quick", &target, one_cohort(json!({"soak": "1s"})));
     next.waiting_for("Lock");
 
@@ -134,7 +217,10 @@ fn an_abort_ends_a_soak_and_frees_the_lock_and_a_retry_verifies_in_place() {
     assert_eq!(run.wait("Aborted")["holdouts"][0]["count"], 2);
     assert_eq!(next.wait("Completed")["counts"]["verified"], 2);
     let kept = next.promotion(&claims[0]);
-    assert_eq!((&kept["previous"]["revision"], &kept["writes"]), (&json!(1), &Value::Null));
+    assert_eq!(
+        (&kept["previous"]["revision"], &kept["writes"]),
+        (&json!(1), &Value::Null)
+    );
 }
 
 #[test]
@@ -156,7 +242,8 @@ fn deleting_a_halted_run_does_not_lift_its_halt() {
     lab.delete(&next.reference());
     lab.wait_gone(&next.reference());
     assert_eq!(fleet.desired(claim), Some(2));
-    let lock = Ref::new("coordination.k8s.io/v1", "Lease", "revroll-lock-deleted").within("revroll-system");
+    let lock = Ref::new("coordination.k8s.io/v1", "Lease", "revroll-lock-deleted")
+        .within("revroll-system");
     assert_eq!(lab.get(&lock)["spec"]["holderIdentity"], Value::Null);
 }
 
@@ -164,8 +251,20 @@ fn deleting_a_halted_run_does_not_lift_its_halt() {
 fn a_claim_that_never_converges_fails_at_its_deadline() {
     let fleet = Lab::shared().fleet("deadline");
     let claims = fleet.populate(Claim::sample(2));
-    fleet.provider(Behaviour { delay: std::time::Duration::from_secs(600), ..Behaviour::default() });
-    let status = Run::start(&fleet, "r2", &fleet.publish(Change::Good), json!({"timeout": "3s"})).wait("Halted");
-    assert!(text(&status["halt"]["message"]).contains("within 3s"), "{status}");
+    fleet.provider(Behaviour {
+        delay: std::time::Duration::from_secs(600),
+        ..Behaviour::default()
+    });
+    let status = Run::start(
+        &fleet,
+        "r2",
+        &fleet.publish(Change::Good),
+        json!({"timeout": "3s"}),
+    )
+    .wait("Halted");
+    assert!(
+        text(&status["halt"]["message"]).contains("within 3s"),
+        "{status}"
+    );
     assert_eq!(revisions(&fleet, &claims), [2, 1]);
 }

@@ -22,14 +22,22 @@ fn read(path: &str) -> String {
 
 fn promtool(args: &[&str]) {
     let present = Command::new("promtool").arg("--version").output().is_ok();
-    assert!(present, "promtool is not on PATH; Debian has it in the package prometheus");
+    assert!(
+        present,
+        "promtool is not on PATH; Debian has it in the package prometheus"
+    );
     Output::of(Command::new("promtool").current_dir(project("")).args(args)).success();
 }
 
 /// Every string under `key`, at any depth.
 fn strings_at<'a>(value: &'a Value, key: &str) -> Vec<&'a str> {
-    let children = value.as_object().into_iter().flat_map(|fields| fields.values());
-    let below = children.chain(value.as_array().into_iter().flatten()).flat_map(|child| strings_at(child, key));
+    let children = value
+        .as_object()
+        .into_iter()
+        .flat_map(|fields| fields.values());
+    let below = children
+        .chain(value.as_array().into_iter().flatten())
+        .flat_map(|child| strings_at(child, key));
     value[key].as_str().into_iter().chain(below).collect()
 }
 
@@ -54,10 +62,20 @@ fn each_alert_links_to_a_playbook_that_names_it_and_the_chart_sets_the_objective
     fs::write(&file, spec.to_string()).unwrap();
     promtool(&["check", "rules", file.path().to_str().unwrap()]);
 
-    let rules = spec["groups"].as_array().unwrap().iter().flat_map(|group| group["rules"].as_array().unwrap());
+    let rules = spec["groups"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .flat_map(|group| group["rules"].as_array().unwrap());
     for rule in rules.filter(|rule| rule["alert"].is_string()) {
-        let (alert, url) = (rule["alert"].as_str().unwrap(), rule["annotations"]["runbook_url"].as_str().unwrap());
-        for page in [url.replace("https://wiki.example.org", "playbooks"), "playbooks/README.md".to_owned()] {
+        let (alert, url) = (
+            rule["alert"].as_str().unwrap(),
+            rule["annotations"]["runbook_url"].as_str().unwrap(),
+        );
+        for page in [
+            url.replace("https://wiki.example.org", "playbooks"),
+            "playbooks/README.md".to_owned(),
+        ] {
             assert!(read(&page).contains(alert), "{page} does not name {alert}");
         }
     }
@@ -72,31 +90,59 @@ struct Inbox {
 
 impl Inbox {
     fn open() -> Self {
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
-        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-        let (url, received) = (format!("http://{}", listener.local_addr().unwrap()), Arc::new(Mutex::new(Vec::new())));
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(1)
+            .enable_all()
+            .build()
+            .unwrap();
+        let listener = runtime
+            .block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))
+            .unwrap();
+        let (url, received) = (
+            format!("http://{}", listener.local_addr().unwrap()),
+            Arc::new(Mutex::new(Vec::new())),
+        );
         let kept = received.clone();
-        let keep =
-            async move |uri: Uri, Json(body): Json<Value>| kept.lock().unwrap().push((uri.path().to_owned(), body));
+        let keep = async move |uri: Uri, Json(body): Json<Value>| {
+            kept.lock().unwrap().push((uri.path().to_owned(), body))
+        };
         runtime.spawn(axum::serve(listener, Router::new().fallback(keep)).into_future());
-        Self { url, received, _runtime: runtime }
+        Self {
+            url,
+            received,
+            _runtime: runtime,
+        }
     }
 
     fn at(&self, path: &str) -> Value {
-        self.received.lock().unwrap().iter().filter(|(to, _)| to == path).map(|(_, body)| body.clone()).collect()
+        self.received
+            .lock()
+            .unwrap()
+            .iter()
+            .filter(|(to, _)| to == path)
+            .map(|(_, body)| body.clone())
+            .collect()
     }
 }
 
 fn scrape(controller: &Controller) -> String {
-    http_get(&format!("http://{}/metrics", controller.address)).unwrap().1
+    http_get(&format!("http://{}/metrics", controller.address))
+        .unwrap()
+        .1
 }
 
 /// The gauges that describe the fleet.
 fn fleet_gauges(controller: &Controller) -> BTreeSet<String> {
     let wanted = |line: &&str| {
-        ["revroll_claims", "revroll_holdouts", "revroll_rollout_"].iter().any(|name| line.starts_with(name))
+        ["revroll_claims", "revroll_holdouts", "revroll_rollout_"]
+            .iter()
+            .any(|name| line.starts_with(name))
     };
-    scrape(controller).lines().filter(wanted).map(str::to_owned).collect()
+    scrape(controller)
+        .lines()
+        .filter(wanted)
+        .map(str::to_owned)
+        .collect()
 }
 
 #[test]
@@ -105,14 +151,28 @@ fn a_drill_shows_in_every_panel_and_alert_log_trace_and_notification() {
     let fleet = lab.fleet("watched");
     fleet.populate(claims_with_a_conflict(2));
     let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let (hook, dead) = (format!("{}/hook", inbox.url), format!("http://{}/s3cret", silent.local_addr().unwrap()));
-    let controller =
-        lab.start_controller(&["--notify-webhook", &hook, "--notify-slack", &dead, "--otlp-endpoint", &inbox.url], &[]);
+    let (hook, dead) = (
+        format!("{}/hook", inbox.url),
+        format!("http://{}/s3cret", silent.local_addr().unwrap()),
+    );
+    let controller = lab.start_controller(
+        &[
+            "--notify-webhook",
+            &hook,
+            "--notify-slack",
+            &dead,
+            "--otlp-endpoint",
+            &inbox.url,
+        ],
+        &[],
+    );
     let rules = ["recording", "alerts"].map(|name| project(&format!("grafana/rules/{name}.yaml")));
     let prometheus = lab.prometheus(&[&rules[0], &rules[1]], &[("revroll", &controller.address)]);
     let policy = json!({"supported": {"last": 1}});
     lab.create(&json!({"apiVersion": "revroll.dev/v1alpha1", "kind": "RolloutPolicy", "metadata": {"name": "watched"}, "spec": policy}));
-    lab.wait_until("the first scrape", || !prometheus.query("revroll_promotions_total").is_empty());
+    lab.wait_until("the first scrape", || {
+        !prometheus.query("revroll_promotions_total").is_empty()
+    });
 
     lab.create(&story("good", &fleet, &fleet.publish(Change::Good)));
     await_approval(&lab, "good");
@@ -135,7 +195,12 @@ fn a_drill_shows_in_every_panel_and_alert_log_trace_and_notification() {
     ] {
         lab.wait_until(expected, || !prometheus.query(expected).is_empty());
     }
-    assert_eq!(prometheus.query(r#"ALERTS{alertstate="firing", severity="page"}"#).len(), 1);
+    assert_eq!(
+        prometheus
+            .query(r#"ALERTS{alertstate="firing", severity="page"}"#)
+            .len(),
+        1
+    );
     every_panel_has_data(&lab, &prometheus);
     every_metric_is_documented_and_names_no_claim(&scrape(&controller));
     people_were_told(&lab, &inbox, &controller.log());
@@ -143,55 +208,104 @@ fn a_drill_shows_in_every_panel_and_alert_log_trace_and_notification() {
     let before = fleet_gauges(&controller);
     controller.terminate();
     let restarted = lab.start_controller(&[], &[]);
-    lab.wait_until("the same gauges after a restart", || fleet_gauges(&restarted) == before);
+    lab.wait_until("the same gauges after a restart", || {
+        fleet_gauges(&restarted) == before
+    });
     lab.delete(&Ref::revroll("RevisionRollout", "next"));
-    lab.wait_until("the deleted run's series to go", || !scrape(&restarted).contains(r#"rollout="next""#));
+    lab.wait_until("the deleted run's series to go", || {
+        !scrape(&restarted).contains(r#"rollout="next""#)
+    });
 }
 
 /// The queries of all dashboards, with their variables filled in.
 pub fn panel_queries(composition: &str) -> Vec<String> {
-    let variables = [("$cluster", ".*"), ("$composition", composition), ("$__range", "1h"), ("$__rate_interval", "1h")];
-    let filled =
-        |query: &str| variables.iter().fold(query.to_owned(), |query, (name, value)| query.replace(name, value));
+    let variables = [
+        ("$cluster", ".*"),
+        ("$composition", composition),
+        ("$__range", "1h"),
+        ("$__rate_interval", "1h"),
+    ];
+    let filled = |query: &str| {
+        variables
+            .iter()
+            .fold(query.to_owned(), |query, (name, value)| {
+                query.replace(name, value)
+            })
+    };
     let of_dashboard = |name: &str| {
-        let dashboard: Value = serde_json::from_str(&read(&format!("grafana/dashboards/{name}.json"))).unwrap();
-        let queries: Vec<String> = strings_at(&dashboard, "expr").into_iter().map(filled).collect();
+        let dashboard: Value =
+            serde_json::from_str(&read(&format!("grafana/dashboards/{name}.json"))).unwrap();
+        let queries: Vec<String> = strings_at(&dashboard, "expr")
+            .into_iter()
+            .map(filled)
+            .collect();
         assert!(queries.len() > 10);
         queries
     };
-    ["executive", "on-call", "debug"].into_iter().flat_map(of_dashboard).collect()
+    ["executive", "on-call", "debug"]
+        .into_iter()
+        .flat_map(of_dashboard)
+        .collect()
 }
 
 fn every_panel_has_data(lab: &Lab, prometheus: &Prometheus) {
     for query in panel_queries("watched") {
-        lab.wait_until(&query, || prometheus.query(&query).iter().any(|series| series["value"][1] != "NaN"));
+        lab.wait_until(&query, || {
+            prometheus
+                .query(&query)
+                .iter()
+                .any(|series| series["value"][1] != "NaN")
+        });
     }
 }
 
 fn every_metric_is_documented_and_names_no_claim(metrics: &str) {
     let manual = read("docs/metrics.md");
-    for name in metrics.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next()) {
-        assert!(manual.contains(&format!("`{name}`")), "docs/metrics.md lacks {name}");
+    for name in metrics
+        .lines()
+        .filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next())
+    {
+        assert!(
+            manual.contains(&format!("`{name}`")),
+            "docs/metrics.md lacks {name}"
+        );
     }
-    assert!(!metrics.contains("db-0") && !metrics.contains("ledger"), "{metrics}");
+    assert!(
+        !metrics.contains("db-0") && !metrics.contains("ledger"),
+        "{metrics}"
+    );
 }
 
 fn people_were_told(lab: &Lab, inbox: &Inbox, log: &str) {
     lab.wait_until("three notices and three traces", || {
         inbox.at("/hook")[2].is_object() && inbox.at("/v1/traces")[2].is_object()
     });
-    assert_eq!(strings_at(&inbox.at("/hook"), "event"), ["ApprovalNeeded", "Completed", "Halted"]);
+    assert_eq!(
+        strings_at(&inbox.at("/hook"), "event"),
+        ["ApprovalNeeded", "Completed", "Halted"]
+    );
     let traces = inbox.at("/v1/traces");
     let canary = &traces[0]["resourceSpans"][0]["scopeSpans"][0]["spans"];
     let spans = strings_at(canary, "name");
     assert!(
-        ["promotion", "converge", "gate app-login", "gate restore"].iter().all(|name| spans.contains(name)),
+        ["promotion", "converge", "gate app-login", "gate restore"]
+            .iter()
+            .all(|name| spans.contains(name)),
         "{spans:?}"
     );
 
-    let lines: Vec<Value> = log.lines().map(|line| serde_json::from_str(line).expect(line)).collect();
-    let failure = lines.iter().find(|line| line["message"] == "claim failed").unwrap();
-    assert_eq!([&failure["claim"], &failure["gate"]], ["watched/db-0", "app-login"]);
+    let lines: Vec<Value> = log
+        .lines()
+        .map(|line| serde_json::from_str(line).expect(line))
+        .collect();
+    let failure = lines
+        .iter()
+        .find(|line| line["message"] == "claim failed")
+        .unwrap();
+    assert_eq!(
+        [&failure["claim"], &failure["gate"]],
+        ["watched/db-0", "app-login"]
+    );
     assert_eq!(failure["trace_id"], strings_at(&traces[2], "traceId")[0]);
     assert!(!log.contains("s3cret"));
 }

@@ -3,7 +3,10 @@
 use std::{collections::BTreeMap, fs, path::PathBuf};
 
 use crate::{
-    install::{await_guards, claims_with_a_conflict, installed, single_cluster_files, start_as_installed, story},
+    install::{
+        await_guards, claims_with_a_conflict, installed, single_cluster_files, start_as_installed,
+        story,
+    },
     support::*,
 };
 
@@ -24,14 +27,27 @@ impl<'a> Reader<'a> {
         let mut blocks = BTreeMap::new();
         for path in single_cluster_files("playbooks") {
             for section in fs::read_to_string(&path).unwrap().split("\n## ") {
-                let script: String =
-                    section.split("```sh\n").skip(1).filter_map(|rest| rest.split("```").next()).collect();
-                let place = format!("{}#{}", path.file_stem().unwrap().display(), section.lines().next().unwrap());
+                let script: String = section
+                    .split("```sh\n")
+                    .skip(1)
+                    .filter_map(|rest| rest.split("```").next())
+                    .collect();
+                let place = format!(
+                    "{}#{}",
+                    path.file_stem().unwrap().display(),
+                    section.lines().next().unwrap()
+                );
                 blocks.extend((!script.is_empty()).then_some((place, (script, false))));
             }
         }
         let folder = PathBuf::from(lab.write("rollout.yaml", "")).with_file_name("");
-        Self { lab, folder, variables: BTreeMap::new(), blocks, faults: Vec::new() }
+        Self {
+            lab,
+            folder,
+            variables: BTreeMap::new(),
+            blocks,
+            faults: Vec::new(),
+        }
     }
 
     fn set(&mut self, name: &'static str, value: &str) {
@@ -47,7 +63,10 @@ impl<'a> Reader<'a> {
 
     /// Runs one block, which must print `expected`.
     fn follow(&mut self, place: &str, expected: &str) {
-        let (script, done) = self.blocks.get_mut(place).unwrap_or_else(|| panic!("no commands under {place}"));
+        let (script, done) = self
+            .blocks
+            .get_mut(place)
+            .unwrap_or_else(|| panic!("no commands under {place}"));
         let mut bash = self.lab.command("timeout");
         bash.args(["300", "bash", "-c", &format!("{PRELUDE}{script}true")])
             .current_dir(&self.folder)
@@ -56,7 +75,10 @@ impl<'a> Reader<'a> {
         let printed = format!("{}{}", output.stdout, output.stderr);
         println!("{place}:\n{printed}");
         if output.code != 0 || !printed.contains(expected) {
-            self.faults.push(format!("{place} exited with {}, and should print {expected:?}", output.code));
+            self.faults.push(format!(
+                "{place} exited with {}, and should print {expected:?}",
+                output.code
+            ));
         }
         *done = true;
     }
@@ -72,8 +94,10 @@ impl<'a> Reader<'a> {
     fn prepare_release(&mut self, name: &str, fleet: &Fleet, change: Change, mut more: Value) {
         let mut composition = fleet.composition_for(&change.template());
         composition["metadata"]["labels"] = json!({"revroll.dev/release": name});
-        (more["composition"], more["target"]) =
-            (json!(fleet.composition), json!({"matchLabels": composition["metadata"]["labels"]}));
+        (more["composition"], more["target"]) = (
+            json!(fleet.composition),
+            json!({"matchLabels": composition["metadata"]["labels"]}),
+        );
         let run = json!({"apiVersion": "revroll.dev/v1alpha1", "kind": "RevisionRollout", "metadata": {"name": name}, "spec": more});
         self.lab.write("composition.yaml", composition.to_string());
         self.lab.write("rollout.yaml", run.to_string());
@@ -94,7 +118,13 @@ fn every_playbook_works_from_adoption_to_recovery() {
     let mut reader = Reader::new(&lab);
     claims_escape(&mut reader);
 
-    let fleet = lab.fleet_with("adopted", FleetOptions { automatic: true, ..FleetOptions::default() });
+    let fleet = lab.fleet_with(
+        "adopted",
+        FleetOptions {
+            automatic: true,
+            ..FleetOptions::default()
+        },
+    );
     let mut claims = claims_with_a_conflict(2);
     claims.push(Claim::new("frozen").annotation("revroll.dev/hold", "audit"));
     let claims = fleet.populate(claims);
@@ -105,18 +135,43 @@ fn every_playbook_works_from_adoption_to_recovery() {
     check_on_the_controller(&mut reader);
 
     // That one takes several clusters, so the fleet test follows it.
-    reader.blocks.retain(|place, _| !place.starts_with("fleet-halted#"));
-    let unread: Vec<&String> = reader.blocks.iter().filter(|(_, (_, done))| !done).map(|(place, _)| place).collect();
-    assert!(unread.is_empty() && reader.faults.is_empty(), "{:#?}\nnever run: {unread:?}", reader.faults);
+    reader
+        .blocks
+        .retain(|place, _| !place.starts_with("fleet-halted#"));
+    let unread: Vec<&String> = reader
+        .blocks
+        .iter()
+        .filter(|(_, (_, done))| !done)
+        .map(|(place, _)| place)
+        .collect();
+    assert!(
+        unread.is_empty() && reader.faults.is_empty(),
+        "{:#?}\nnever run: {unread:?}",
+        reader.faults
+    );
 }
 
 fn claims_escape(reader: &mut Reader) {
-    let fleet = reader.lab.fleet_with("loose", FleetOptions { automatic: true, ..FleetOptions::default() });
+    let fleet = reader.lab.fleet_with(
+        "loose",
+        FleetOptions {
+            automatic: true,
+            ..FleetOptions::default()
+        },
+    );
     let claims = fleet.populate(Claim::sample(1));
     reader.facing(&fleet, "db-0");
     // Until the guards are in force, the API server refuses every edit of a Composition.
-    let edit = ["annotate", "composition", "loose", "note=1", "--dry-run=server"];
-    reader.lab.wait_until("edits to be taken", || reader.lab.kubectl(&edit).code == 0);
+    let edit = [
+        "annotate",
+        "composition",
+        "loose",
+        "note=1",
+        "--dry-run=server",
+    ];
+    reader
+        .lab
+        .wait_until("edits to be taken", || reader.lab.kubectl(&edit).code == 0);
     let revision = fleet.publish(Change::Good);
     fleet.wait_observed(&claims[0], revision.number);
     reader.halt("loose-r2", &fleet, &revision);
@@ -136,7 +191,10 @@ fn adopt_and_release(reader: &mut Reader, fleet: &Fleet) {
 
     let rules = story("unused", fleet, &fleet.revisions()[0])["spec"].clone();
     let template = json!({"cohorts": rules["cohorts"], "conflicts": rules["conflicts"], "gates": [rules["gates"][0]]});
-    lab.patch(&Ref::revroll("RolloutPolicy", "adopted"), json!({"spec": {"template": template}}));
+    lab.patch(
+        &Ref::revroll("RolloutPolicy", "adopted"),
+        json!({"spec": {"template": template}}),
+    );
     reader.prepare_release("backups", fleet, Change::Good, json!({}));
     reader.set("RUN", "backups");
     reader.follow("releasing-a-revision#Plan", "backupRetentionDays");
@@ -186,7 +244,8 @@ fn recover(reader: &mut Reader, fleet: &Fleet, canary: &Ref) {
 
     reader.halt("again", fleet, &broken);
     reader.follow("rollout-halted#Retry", "Halted");
-    let retried = lab.get(&Ref::revroll("RevisionRollout", "again"))["status"]["supersededBy"].clone();
+    let retried =
+        lab.get(&Ref::revroll("RevisionRollout", "again"))["status"]["supersededBy"].clone();
     reader.prepare_release(
         "fix",
         fleet,
@@ -196,11 +255,18 @@ fn recover(reader: &mut Reader, fleet: &Fleet, canary: &Ref) {
     reader.follow("roll-back-or-fix-forward#Fix forward", "Completed");
     assert_eq!(fleet.orders(canary).unwrap(), 25);
 
-    lab.write("rollout.yaml", quick("rehearsal", fleet, fleet.revisions().last().unwrap()).to_string());
+    lab.write(
+        "rollout.yaml",
+        quick("rehearsal", fleet, fleet.revisions().last().unwrap()).to_string(),
+    );
     reader.follow("game-day#Drill", "kind: Composition");
     reader.halt("dropped", fleet, &fleet.publish(Change::DroppedInstance));
     reader.follow("rollout-halted#Give up", "");
-    lab.wait_for(&Ref::revroll("RevisionRollout", "dropped"), "the abort", |run| run["status"]["phase"] == "Aborted");
+    lab.wait_for(
+        &Ref::revroll("RevisionRollout", "dropped"),
+        "the abort",
+        |run| run["status"]["phase"] == "Aborted",
+    );
 }
 
 fn check_on_the_controller(reader: &mut Reader) {

@@ -67,25 +67,55 @@ spec:
 fn a_good_revision_completes_and_one_that_allows_no_connections_halts() {
     let lab = Lab::shared();
     assert!(lab.start_provider_sql(), "set REVROLL_LAB_PROVIDER_SQL");
-    assert!(lab.start_real_functions().len() >= 2, "set REVROLL_LAB_FUNCTIONS");
-    let fleet = lab.fleet_with("sql", FleetOptions { template: Some("{}".into()), ..FleetOptions::default() });
+    assert!(
+        lab.start_real_functions().len() >= 2,
+        "set REVROLL_LAB_FUNCTIONS"
+    );
+    let fleet = lab.fleet_with(
+        "sql",
+        FleetOptions {
+            template: Some("{}".into()),
+            ..FleetOptions::default()
+        },
+    );
     let first = fleet.publish_pipeline(pipeline(10));
     let claims = fleet.populate(Claim::sample(3));
     let limit = |claim: &Ref| {
-        let rows = fleet.sql(claim, "select datconnlimit from pg_database where datname = current_database()");
+        let rows = fleet.sql(
+            claim,
+            "select datconnlimit from pg_database where datname = current_database()",
+        );
         rows.map(|rows| rows.concat().concat())
     };
     for claim in &claims {
-        lab.eventually("a login", || fleet.sql(claim, "insert into orders values (1)"));
+        lab.eventually("a login", || {
+            fleet.sql(claim, "insert into orders values (1)")
+        });
         assert_eq!(fleet.desired(claim), Some(first.number));
     }
     lab.controller();
 
     let good = fleet.publish_pipeline(pipeline(20));
-    assert_eq!(lab.wait_for_phase(&start_run(lab, &good), "Completed")["status"]["counts"]["verified"], 3);
+    assert_eq!(
+        lab.wait_for_phase(&start_run(lab, &good), "Completed")["status"]["counts"]["verified"],
+        3
+    );
     assert!(claims.iter().all(|claim| limit(claim).unwrap() == "20"));
 
-    let halted = lab.wait_for_phase(&start_run(lab, &fleet.publish_pipeline(pipeline(0))), "Halted");
-    assert_eq!([&halted["status"]["halt"]["claim"], &halted["status"]["halt"]["gate"]], ["sql/db-0", "login"]);
-    assert!(claims[1..].iter().all(|claim| limit(claim).unwrap() == "20"));
+    let halted = lab.wait_for_phase(
+        &start_run(lab, &fleet.publish_pipeline(pipeline(0))),
+        "Halted",
+    );
+    assert_eq!(
+        [
+            &halted["status"]["halt"]["claim"],
+            &halted["status"]["halt"]["gate"]
+        ],
+        ["sql/db-0", "login"]
+    );
+    assert!(
+        claims[1..]
+            .iter()
+            .all(|claim| limit(claim).unwrap() == "20")
+    );
 }

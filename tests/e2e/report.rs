@@ -24,23 +24,52 @@ fn the_report_follows_a_run_and_explains_every_claim() {
     lab.create(&story("reported-r2", &fleet, &fleet.publish(Change::Good)));
     await_approval(lab, "reported-r2");
 
-    let server = lab.spawn("report", lab.revroll_command().args(["report", "reported-r2", "--serve"]));
-    lab.wait_until("the report's address", || server.log().contains("until interrupted"));
-    let url = server.log().split(' ').find(|word| word.starts_with("http://127.0.0.1:")).unwrap().to_owned();
+    let server = lab.spawn(
+        "report",
+        lab.revroll_command()
+            .args(["report", "reported-r2", "--serve"]),
+    );
+    lab.wait_until("the report's address", || {
+        server.log().contains("until interrupted")
+    });
+    let url = server
+        .log()
+        .split(' ')
+        .find(|word| word.starts_with("http://127.0.0.1:"))
+        .unwrap()
+        .to_owned();
     let mut browser = Browser::start(lab);
     browser.open(lab, &url);
     assert!(browser.text("#banner").contains("Waiting for Approval"));
     lab.revroll(&["approve", "reported-r2"]).success();
-    lab.wait_until("the open page to show the end", || browser.text("#title").contains("Completed"));
+    lab.wait_until("the open page to show the end", || {
+        browser.text("#title").contains("Completed")
+    });
     assert_eq!(browser.errors, Vec::<Value>::new());
 
-    let report = |format: &str| lab.revroll(&["report", "reported-r2", "-o", format]).success();
-    browser.open(lab, &format!("file://{}", lab.write("reported.html", report("html").stdout)));
+    let report = |format: &str| {
+        lab.revroll(&["report", "reported-r2", "-o", format])
+            .success()
+    };
+    browser.open(
+        lab,
+        &format!(
+            "file://{}",
+            lab.write("reported.html", report("html").stdout)
+        ),
+    );
     drop(server);
     the_page_explains_every_claim(&mut browser);
     assert_eq!(report("csv").stdout.lines().count(), 6);
-    assert!(report("markdown").stdout.contains("3 of 5 claims of reported verified on revision 2, 2 held back."));
-    assert_eq!(report("json").json()["rollback"], json!({"safe": 3, "unknown": 0, "unsafe": 0}));
+    assert!(
+        report("markdown")
+            .stdout
+            .contains("3 of 5 claims of reported verified on revision 2, 2 held back.")
+    );
+    assert_eq!(
+        report("json").json()["rollback"],
+        json!({"safe": 3, "unknown": 0, "unsafe": 0})
+    );
     assert_eq!(lab.revroll(&["report", "no-such-run"]).code, 1);
 
     it_stays_usable_with_ten_thousand_claims(lab, &mut browser);
@@ -49,17 +78,37 @@ fn the_report_follows_a_run_and_explains_every_claim() {
 
 fn the_page_explains_every_claim(browser: &mut Browser) {
     browser.screenshot("light");
-    assert_eq!([browser.count("#grid i.Verified"), browser.count("#grid i.Held")], [3, 2]);
+    assert_eq!(
+        [
+            browser.count("#grid i.Verified"),
+            browser.count("#grid i.Held")
+        ],
+        [3, 2]
+    );
     assert!(browser.text("#changes").contains("7 → 14"));
-    assert!(browser.text("#timeline").contains("Cohort remaining opened, approved by"));
+    assert!(
+        browser
+            .text("#timeline")
+            .contains("Cohort remaining opened, approved by")
+    );
     let holdouts = browser.text("#holdouts");
-    assert!(holdouts.contains(MARKUP) && holdouts.contains("revroll.dev/accept="), "{holdouts}");
+    assert!(
+        holdouts.contains(MARKUP) && holdouts.contains("revroll.dev/accept="),
+        "{holdouts}"
+    );
     assert_eq!(browser.count("img"), 0);
 
     browser.click("#grid i");
     let evidence = browser.text("#detail");
     assert!(
-        ["reported/db-0", "restore", "Before the move: 25", "Observed"].iter().all(|part| evidence.contains(part)),
+        [
+            "reported/db-0",
+            "restore",
+            "Before the move: 25",
+            "Observed"
+        ]
+        .iter()
+        .all(|part| evidence.contains(part)),
         "{evidence}"
     );
     browser.screenshot("evidence");
@@ -70,11 +119,20 @@ fn the_page_explains_every_claim(browser: &mut Browser) {
     browser.click("#theme");
     assert_ne!(browser.evaluate(background), light);
     browser.type_into("#search", "NETWORK conflict");
-    assert_eq!([browser.count("#claims tbody tr"), browser.count("#grid i.dim")], [1, 4]);
+    assert_eq!(
+        [
+            browser.count("#claims tbody tr"),
+            browser.count("#grid i.dim")
+        ],
+        [1, 4]
+    );
     browser.screenshot("dark");
 
     browser.resize(390, 800);
-    assert_eq!(browser.evaluate("document.documentElement.scrollWidth"), 390);
+    assert_eq!(
+        browser.evaluate("document.documentElement.scrollWidth"),
+        390
+    );
     browser.screenshot("phone");
     browser.resize(1220, 900);
 }
@@ -84,19 +142,34 @@ fn it_stays_usable_with_ten_thousand_claims(lab: &Lab, browser: &mut Browser) {
     let mut stored = lab.promotions("reported-r2");
     stored.sort_by_key(|promotion| promotion["spec"]["claim"]["name"].to_string());
     let copy = |index: usize| {
-        let mut promotion = stored[[0, 4, 1][usize::from(index > 9) + usize::from(index > 99)]].clone();
+        let mut promotion =
+            stored[[0, 4, 1][usize::from(index > 9) + usize::from(index > 99)]].clone();
         promotion["spec"]["claim"]["name"] = format!("claim-{index:05}").into();
         if index == 7777 {
-            json_patch::merge(&mut promotion["status"], &json!({"phase": "Failed", "reason": "QuotaExceeded"}));
+            json_patch::merge(
+                &mut promotion["status"],
+                &json!({"phase": "Failed", "reason": "QuotaExceeded"}),
+            );
         }
         serde_json::from_value::<ClaimPromotion>(promotion).unwrap()
     };
     let promotions: Vec<ClaimPromotion> = (0..10_000).map(copy).collect();
-    let run = serde_json::from_value(lab.get(&Ref::revroll("RevisionRollout", "reported-r2"))).unwrap();
-    let page = RunReport::new(&run, &promotions, &Default::default(), jiff::Timestamp::now()).page(Mode::File).unwrap();
+    let run =
+        serde_json::from_value(lab.get(&Ref::revroll("RevisionRollout", "reported-r2"))).unwrap();
+    let page = RunReport::new(
+        &run,
+        &promotions,
+        &Default::default(),
+        jiff::Timestamp::now(),
+    )
+    .page(Mode::File)
+    .unwrap();
     browser.open(lab, &format!("file://{}", lab.write("large.html", page)));
     browser.screenshot("large");
-    assert_eq!([browser.count("#grid i"), browser.count("#claims tbody tr")], [10_000, 50]);
+    assert_eq!(
+        [browser.count("#grid i"), browser.count("#claims tbody tr")],
+        [10_000, 50]
+    );
     assert!(browser.text("#claims tbody tr").contains("claim-07777"));
     browser.click("#claims > button");
     assert_eq!(browser.count("#claims tbody tr"), 200);

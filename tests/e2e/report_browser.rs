@@ -26,19 +26,41 @@ pub struct Browser {
 
 impl Browser {
     pub fn start(lab: &Lab) -> Self {
-        let program = std::env::var("REVROLL_LAB_CHROMIUM").unwrap_or_else(|_| "chromium".to_owned());
+        let program =
+            std::env::var("REVROLL_LAB_CHROMIUM").unwrap_or_else(|_| "chromium".to_owned());
         let profile = tempfile::tempdir().unwrap();
         let mut command = lab.command("sh");
         // The pipe is on descriptors 3 and 4.
-        command.args(["-c", r#"exec "$@" 3<&0 4>&1 >/dev/null 2>&1"#, "sh", &program, OFFLINE]).args(FLAGS.split(' '));
+        command
+            .args([
+                "-c",
+                r#"exec "$@" 3<&0 4>&1 >/dev/null 2>&1"#,
+                "sh",
+                &program,
+                OFFLINE,
+            ])
+            .args(FLAGS.split(' '));
         command.arg(format!("--user-data-dir={}", profile.path().display()));
         // Chromium refuses to start as root with its sandbox.
         command.args((profile.path().metadata().unwrap().uid() == 0).then_some("--no-sandbox"));
-        let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut process = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
         let answers = BufReader::new(process.stdout.take().unwrap());
-        let mut browser = Self { process, answers, session: None, errors: Vec::new(), _profile: profile };
+        let mut browser = Self {
+            process,
+            answers,
+            session: None,
+            errors: Vec::new(),
+            _profile: profile,
+        };
         let target = browser.call("Target.createTarget", json!({"url": "about:blank"}));
-        let attached = browser.call("Target.attachToTarget", json!({"targetId": target["targetId"], "flatten": true}));
+        let attached = browser.call(
+            "Target.attachToTarget",
+            json!({"targetId": target["targetId"], "flatten": true}),
+        );
         browser.session = Some(attached["sessionId"].clone());
         browser.call("Runtime.enable", json!({}));
         browser.call("Log.enable", json!({}));
@@ -52,7 +74,12 @@ impl Browser {
             request["sessionId"] = session.clone();
         }
         let gone = "Chromium is not running; install it, or name it in REVROLL_LAB_CHROMIUM";
-        self.process.stdin.as_mut().unwrap().write_all(format!("{request}\0").as_bytes()).expect(gone);
+        self.process
+            .stdin
+            .as_mut()
+            .unwrap()
+            .write_all(format!("{request}\0").as_bytes())
+            .expect(gone);
         loop {
             let mut bytes = Vec::new();
             self.answers.read_until(0, &mut bytes).unwrap();
@@ -62,31 +89,48 @@ impl Browser {
                 assert_eq!(message["error"], Value::Null, "{request}");
                 return message["result"].take();
             }
-            if message["method"] == "Runtime.exceptionThrown" || message["params"]["entry"]["level"] == "error" {
+            if message["method"] == "Runtime.exceptionThrown"
+                || message["params"]["entry"]["level"] == "error"
+            {
                 self.errors.push(message);
             }
         }
     }
 
     pub fn evaluate(&mut self, expression: &str) -> Value {
-        let mut answer = self.call("Runtime.evaluate", json!({"expression": expression, "returnByValue": true}));
+        let mut answer = self.call(
+            "Runtime.evaluate",
+            json!({"expression": expression, "returnByValue": true}),
+        );
         assert_eq!(answer["exceptionDetails"], Value::Null, "{expression}");
         answer["result"]["value"].take()
     }
 
     pub fn open(&mut self, lab: &Lab, url: &str) {
         self.call("Page.navigate", json!({"url": url}));
-        let loaded = format!("location.href == {} && document.readyState == 'complete'", json!(url));
+        let loaded = format!(
+            "location.href == {} && document.readyState == 'complete'",
+            json!(url)
+        );
         lab.wait_until("the page to load", || self.evaluate(&loaded) == true);
         assert_eq!(self.errors, Vec::<Value>::new());
     }
 
     pub fn text(&mut self, selector: &str) -> String {
-        self.evaluate(&format!("document.querySelector({}).innerText", json!(selector))).as_str().unwrap().to_owned()
+        self.evaluate(&format!(
+            "document.querySelector({}).innerText",
+            json!(selector)
+        ))
+        .as_str()
+        .unwrap()
+        .to_owned()
     }
 
     pub fn count(&mut self, selector: &str) -> Value {
-        self.evaluate(&format!("document.querySelectorAll({}).length", json!(selector)))
+        self.evaluate(&format!(
+            "document.querySelectorAll({}).length",
+            json!(selector)
+        ))
     }
 
     /// With the mouse, so that it fails if something covers the element.
@@ -108,17 +152,26 @@ impl Browser {
     }
 
     pub fn resize(&mut self, width: u32, height: u32) {
-        let screen = json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
+        let screen =
+            json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
         self.call("Emulation.setDeviceMetricsOverride", screen);
     }
 
     /// Saves a screenshot if `REVROLL_LAB_SCREENSHOTS` names a folder for them.
     pub fn screenshot(&mut self, name: &str) {
-        let Ok(folder) = std::env::var("REVROLL_LAB_SCREENSHOTS") else { return };
+        let Ok(folder) = std::env::var("REVROLL_LAB_SCREENSHOTS") else {
+            return;
+        };
         let whole = self.count("dialog[open]") == 0;
-        let picture = self.call("Page.captureScreenshot", json!({"captureBeyondViewport": whole}));
-        std::fs::write(format!("{folder}/{name}.png"), STANDARD.decode(picture["data"].as_str().unwrap()).unwrap())
-            .unwrap();
+        let picture = self.call(
+            "Page.captureScreenshot",
+            json!({"captureBeyondViewport": whole}),
+        );
+        std::fs::write(
+            format!("{folder}/{name}.png"),
+            STANDARD.decode(picture["data"].as_str().unwrap()).unwrap(),
+        )
+        .unwrap();
     }
 }
 

@@ -12,7 +12,11 @@ impl Run {
         let lab = Lab::shared();
         lab.controller();
         let object = Self::object(fleet, suffix, json!({"revision": target.number}), spec);
-        Self::named(lab.apply_object(&object)["metadata"]["name"].as_str().unwrap())
+        Self::named(
+            lab.apply_object(&object)["metadata"]["name"]
+                .as_str()
+                .unwrap(),
+        )
     }
 
     pub fn object(fleet: &Fleet, suffix: &str, target: Value, overrides: Value) -> Value {
@@ -32,7 +36,9 @@ impl Run {
     }
 
     pub fn named(name: &str) -> Self {
-        Self { name: name.trim().rsplit('/').next().unwrap().to_owned() }
+        Self {
+            name: name.trim().rsplit('/').next().unwrap().to_owned(),
+        }
     }
 
     /// Runs `revroll <verb> <this run> <more>`.
@@ -48,35 +54,47 @@ impl Run {
     #[track_caller]
     pub fn wait(&self, phase: &str) -> Value {
         Lab::shared().wait_for_phase(&self.name, phase);
-        self.until("no claim in flight", |status| status["counts"]["inFlight"] == 0)
+        self.until("no claim in flight", |status| {
+            status["counts"]["inFlight"] == 0
+        })
     }
 
     #[track_caller]
     pub fn waiting_for(&self, reason: &str) -> Value {
-        self.until(&format!("a wait for {reason}"), |status| status["waitingFor"]["reason"] == reason)
+        self.until(&format!("a wait for {reason}"), |status| {
+            status["waitingFor"]["reason"] == reason
+        })
     }
 
     #[track_caller]
     pub fn until(&self, what: &str, holds: impl Fn(&Value) -> bool) -> Value {
-        Lab::shared().wait_for(&self.reference(), what, |run| holds(&run["status"]))["status"].clone()
+        Lab::shared().wait_for(&self.reference(), what, |run| holds(&run["status"]))["status"]
+            .clone()
     }
 
     /// The status of a claim's promotion, or null.
     pub fn promotion(&self, claim: &Ref) -> Value {
-        let found =
-            Lab::shared().promotions(&self.name).into_iter().find(|it| it["spec"]["claim"]["name"] == claim.name);
+        let found = Lab::shared()
+            .promotions(&self.name)
+            .into_iter()
+            .find(|it| it["spec"]["claim"]["name"] == claim.name);
         found.map_or(Value::Null, |promotion| promotion["status"].clone())
     }
 
     #[track_caller]
     pub fn wait_promotion(&self, claim: &Ref, phase: &str) -> Value {
-        Lab::shared().wait_until(&format!("{claim} to be {phase}"), || self.promotion(claim)["phase"] == phase);
+        Lab::shared().wait_until(&format!("{claim} to be {phase}"), || {
+            self.promotion(claim)["phase"] == phase
+        });
         self.promotion(claim)
     }
 }
 
 pub fn revisions(fleet: &Fleet, claims: &[Ref]) -> Vec<i64> {
-    claims.iter().map(|claim| fleet.desired(claim).unwrap()).collect()
+    claims
+        .iter()
+        .map(|claim| fleet.desired(claim).unwrap())
+        .collect()
 }
 
 /// Waits for an event with this reason about the object of this name, and returns its text.
@@ -90,14 +108,19 @@ pub fn event(about: &Ref, reason: &str) -> String {
                 && regarding["name"] == about.name
                 && regarding["namespace"].as_str().unwrap_or_default() == about.namespace
         };
-        let found = lab.list("events.k8s.io/v1", "Event", "").into_iter().find(is_it);
+        let found = lab
+            .list("events.k8s.io/v1", "Event", "")
+            .into_iter()
+            .find(is_it);
         Ok(text(&found.ok_or_else(|| anyhow::anyhow!("there is none"))?["note"]).to_owned())
     })
 }
 
 #[track_caller]
 pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_else(|| panic!("{value} is no string"))
+    value
+        .as_str()
+        .unwrap_or_else(|| panic!("{value} is no string"))
 }
 
 pub fn time(value: &Value) -> jiff::Timestamp {

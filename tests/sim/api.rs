@@ -33,7 +33,9 @@ impl Request {
         match self {
             Self::Get(object) | Self::Merge(object, _) | Self::Delete(object) => &object.kind,
             Self::List(kind, _) => &kind.kind,
-            Self::Create(object) | Self::Replace(object) | Self::ReplaceStatus(object) => kind_of(object),
+            Self::Create(object) | Self::Replace(object) | Self::ReplaceStatus(object) => {
+                kind_of(object)
+            }
         }
     }
 }
@@ -51,7 +53,10 @@ pub struct Change {
 
 impl Change {
     pub fn object(&self) -> &Arc<Object> {
-        self.after.as_ref().or(self.before.as_ref()).expect("a change has a side")
+        self.after
+            .as_ref()
+            .or(self.before.as_ref())
+            .expect("a change has a side")
     }
 }
 
@@ -76,7 +81,10 @@ impl Api {
     }
 
     pub fn all(&self, kind: &str) -> impl Iterator<Item = &Arc<Object>> + use<'_> {
-        self.shelves.get(kind).into_iter().flat_map(|shelf| shelf.objects.values())
+        self.shelves
+            .get(kind)
+            .into_iter()
+            .flat_map(|shelf| shelf.objects.values())
     }
 
     /// Every change to a kind, as a watch would report it.
@@ -86,9 +94,14 @@ impl Api {
 
     /// The objects of a kind after its first `changes` changes.
     pub fn snapshot(&self, kind: &str, changes: usize) -> Vec<Arc<Object>> {
-        let latest: BTreeMap<&str, &Change> =
-            self.log(kind)[..changes].iter().map(|change| (change.object().name(), change)).collect();
-        latest.into_values().filter_map(|change| change.after.clone()).collect()
+        let latest: BTreeMap<&str, &Change> = self.log(kind)[..changes]
+            .iter()
+            .map(|change| (change.object().name(), change))
+            .collect();
+        latest
+            .into_values()
+            .filter_map(|change| change.after.clone())
+            .collect()
     }
 
     /// Every object. Runs come before the lock and the promotions that refer to them.
@@ -104,7 +117,10 @@ impl Api {
     /// Stores an object of a dump just as it is.
     pub fn restore(&mut self, object: Object) {
         self.version = self.version.max(object.resource_version().parse().unwrap());
-        self.record(Change { before: None, after: Some(Arc::new(object)) });
+        self.record(Change {
+            before: None,
+            after: Some(Arc::new(object)),
+        });
     }
 
     /// The changes since the last call.
@@ -114,9 +130,15 @@ impl Api {
 
     pub fn serve(&mut self, request: Request) -> Answer {
         let stored = match request {
-            Request::Get(object) => return Ok(self.get(&object.kind, &object.name).into_iter().collect()),
+            Request::Get(object) => {
+                return Ok(self.get(&object.kind, &object.name).into_iter().collect());
+            }
             Request::List(kind, selector) => {
-                return Ok(self.all(&kind.kind).filter(|object| selects(&selector, object)).cloned().collect());
+                return Ok(self
+                    .all(&kind.kind)
+                    .filter(|object| selects(&selector, object))
+                    .cloned()
+                    .collect());
             }
             Request::Delete(object) => return self.delete(&object).map(|()| Vec::new()),
             Request::Create(object) => self.create(object),
@@ -141,26 +163,41 @@ impl Api {
         Ok(self.commit(None, object))
     }
 
-    pub fn merge(&mut self, kind: &str, name: &str, patch: &Value) -> Result<Arc<Object>, ApiError> {
-        let mut object = Object::clone(&*self.get(kind, name).ok_or_else(|| refusal(404, "not found"))?);
+    pub fn merge(
+        &mut self,
+        kind: &str,
+        name: &str,
+        patch: &Value,
+    ) -> Result<Arc<Object>, ApiError> {
+        let mut object = Object::clone(
+            &*self
+                .get(kind, name)
+                .ok_or_else(|| refusal(404, "not found"))?,
+        );
         json_patch::merge(&mut object.0, patch);
         self.update(object, false)
     }
 
     /// A write that changes nothing keeps the resource version.
     fn update(&mut self, sent: Object, only_status: bool) -> Result<Arc<Object>, ApiError> {
-        let old = self.get(kind_of(&sent), sent.name()).ok_or_else(|| refusal(404, "not found"))?;
+        let old = self
+            .get(kind_of(&sent), sent.name())
+            .ok_or_else(|| refusal(404, "not found"))?;
         let differs = |sent: &str, stored: &str| !sent.is_empty() && sent != stored;
-        if differs(sent.resource_version(), old.resource_version()) || differs(sent.uid(), old.uid()) {
+        if differs(sent.resource_version(), old.resource_version())
+            || differs(sent.uid(), old.uid())
+        {
             return Err(refusal(409, "the object has been modified"));
         }
         let (mut new, status) = match (only_status, has_status_subresource(&old)) {
             (true, _) => (Object::clone(&old), Some(sent.0["status"].clone())),
             (false, is_apart) => (sent, is_apart.then(|| old.0["status"].clone())),
         };
-        let is_new_generation =
-            new.0["spec"] != old.0["spec"] || (status.is_none() && new.0["status"] != old.0["status"]);
-        status.into_iter().for_each(|status| set_status(&mut new, status));
+        let is_new_generation = new.0["spec"] != old.0["spec"]
+            || (status.is_none() && new.0["status"] != old.0["status"]);
+        status
+            .into_iter()
+            .for_each(|status| set_status(&mut new, status));
         for field in ["uid", "resourceVersion", "creationTimestamp"] {
             new.0["metadata"][field] = old.0["metadata"][field].clone();
         }
@@ -176,7 +213,10 @@ impl Api {
     }
 
     pub fn delete(&mut self, object: &ObjectRef) -> Result<(), ApiError> {
-        match self.get(&object.kind, &object.name).filter(|found| found.uid() == object.uid) {
+        match self
+            .get(&object.kind, &object.name)
+            .filter(|found| found.uid() == object.uid)
+        {
             Some(old) if !has_finalizers(&old) => self.remove(old),
             Some(old) if !old.is_deleting() => {
                 let mut new = Object::clone(&old);
@@ -193,17 +233,26 @@ impl Api {
         self.version += 1;
         object.0["metadata"]["resourceVersion"] = self.version.to_string().into();
         let object = Arc::new(object);
-        self.record(Change { before, after: Some(object.clone()) });
+        self.record(Change {
+            before,
+            after: Some(object.clone()),
+        });
         object
     }
 
     fn remove(&mut self, object: Arc<Object>) {
         self.version += 1;
-        self.record(Change { before: Some(object), after: None });
+        self.record(Change {
+            before: Some(object),
+            after: None,
+        });
     }
 
     fn record(&mut self, change: Change) {
-        let shelf = self.shelves.entry(kind_of(change.object()).to_owned()).or_default();
+        let shelf = self
+            .shelves
+            .entry(kind_of(change.object()).to_owned())
+            .or_default();
         let name = change.object().name().to_owned();
         match &change.after {
             Some(object) => shelf.objects.insert(name, object.clone()),
@@ -219,7 +268,9 @@ fn has_status_subresource(object: &Object) -> bool {
 }
 
 fn has_finalizers(object: &Object) -> bool {
-    object.0["metadata"]["finalizers"].as_array().is_some_and(|names| !names.is_empty())
+    object.0["metadata"]["finalizers"]
+        .as_array()
+        .is_some_and(|names| !names.is_empty())
 }
 
 fn set_status(object: &mut Object, status: Value) {
@@ -237,5 +288,8 @@ fn selects(selector: &str, object: &Object) -> bool {
 }
 
 fn refusal(code: u16, message: &str) -> ApiError {
-    ApiError::Refused { code, message: message.to_owned() }
+    ApiError::Refused {
+        code,
+        message: message.to_owned(),
+    }
 }

@@ -23,13 +23,21 @@ pub struct Client(pub mpsc::Sender<Call>);
 impl Client {
     async fn call(&self, request: Request) -> Result<Vec<Object>, ApiError> {
         let (reply, answer) = oneshot::channel();
-        self.0.send(Call { request, reply }).expect("the simulation outlives its clients");
-        let objects = answer.await.unwrap_or_else(|_| Err(ApiError::Unavailable("the request timed out".into())))?;
+        self.0
+            .send(Call { request, reply })
+            .expect("the simulation outlives its clients");
+        let objects = answer
+            .await
+            .unwrap_or_else(|_| Err(ApiError::Unavailable("the request timed out".into())))?;
         Ok(objects.into_iter().map(Arc::unwrap_or_clone).collect())
     }
 
     async fn write(&self, request: Request) -> Result<Object, ApiError> {
-        Ok(self.call(request).await?.pop().expect("a write answers with its object"))
+        Ok(self
+            .call(request)
+            .await?
+            .pop()
+            .expect("a write answers with its object"))
     }
 }
 
@@ -43,8 +51,14 @@ impl Reader for Client {
         Ok(self.call(Request::Get(object.clone())).await?.pop())
     }
 
-    async fn list(&self, kind: &Kind, _: Option<&str>, selector: &str) -> Result<Vec<Object>, ApiError> {
-        self.call(Request::List(kind.clone(), selector.to_owned())).await
+    async fn list(
+        &self,
+        kind: &Kind,
+        _: Option<&str>,
+        selector: &str,
+    ) -> Result<Vec<Object>, ApiError> {
+        self.call(Request::List(kind.clone(), selector.to_owned()))
+            .await
     }
 
     async fn document(&self, path: &str) -> Result<Value, ApiError> {
@@ -75,7 +89,8 @@ impl Writer for Client {
     }
 
     async fn merge(&self, object: &ObjectRef, patch: &Value) -> Result<Object, ApiError> {
-        self.write(Request::Merge(object.clone(), patch.clone())).await
+        self.write(Request::Merge(object.clone(), patch.clone()))
+            .await
     }
 
     async fn delete(&self, object: &ObjectRef) -> Result<(), ApiError> {

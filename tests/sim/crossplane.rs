@@ -76,7 +76,10 @@ pub fn is_manual(object: &Object) -> bool {
 
 /// The object that the owner edits.
 pub fn edited(api: &Api, name: &str) -> Option<Arc<Object>> {
-    api.get(CLAIM, name).or_else(|| api.get(COMPOSITE, name).filter(|found| found.0["spec"]["claimRef"].is_null()))
+    api.get(CLAIM, name).or_else(|| {
+        api.get(COMPOSITE, name)
+            .filter(|found| found.0["spec"]["claimRef"].is_null())
+    })
 }
 
 pub fn install(api: &mut Api) {
@@ -87,7 +90,10 @@ pub fn install(api: &mut Api) {
         "versions": [{"name": "v1", "referenceable": true}],
     });
     let composition = json!({"compositeTypeRef": Kind::new(VERSION, COMPOSITE)});
-    for (kind, spec) in [("CompositeResourceDefinition", xrd), ("Composition", composition)] {
+    for (kind, spec) in [
+        ("CompositeResourceDefinition", xrd),
+        ("Composition", composition),
+    ] {
         let object = json!({"apiVersion": EXTENSIONS, "kind": kind, "metadata": {"name": COMPOSITION}, "spec": spec});
         api.create(Object(object)).unwrap();
     }
@@ -95,7 +101,12 @@ pub fn install(api: &mut Api) {
 
 /// Returns the new revision's name.
 pub fn publish(api: &mut Api, quality: Quality) -> String {
-    let number = api.log(REVISION).iter().filter(|change| change.before.is_none()).count() + 1;
+    let number = api
+        .log(REVISION)
+        .iter()
+        .filter(|change| change.before.is_none())
+        .count()
+        + 1;
     let name = format!("r{number}");
     let revision = json!({
         "apiVersion": EXTENSIONS,
@@ -122,7 +133,10 @@ pub fn chores(api: &Api, change: &Change) -> Vec<(Chore, String)> {
         CLAIM => vec![(Chore::Sync, name())],
         COMPOSITE => vec![(Chore::Sync, name()), (Chore::Compose, name())],
         INSTANCE => vec![(Chore::Provide, name())],
-        REVISION => api.all(COMPOSITE).map(|composite| (Chore::Compose, composite.name().to_owned())).collect(),
+        REVISION => api
+            .all(COMPOSITE)
+            .map(|composite| (Chore::Compose, composite.name().to_owned()))
+            .collect(),
         _ => Vec::new(),
     }
 }
@@ -140,7 +154,9 @@ impl Chore {
 
 /// While the composite is Automatic its ref overwrites the claim's, even a ref that came together with Manual.
 fn sync(api: &mut Api, name: &str) -> Option<()> {
-    let claim = api.get(CLAIM, name).filter(|claim| claim.annotation(PAUSED).is_none())?;
+    let claim = api
+        .get(CLAIM, name)
+        .filter(|claim| claim.annotation(PAUSED).is_none())?;
     let mut spec = claim.0["spec"].clone();
     json_patch::merge(
         &mut spec,
@@ -149,25 +165,48 @@ fn sync(api: &mut Api, name: &str) -> Option<()> {
     let Some(composite) = api.get(COMPOSITE, name) else {
         api.create(Object(json!({"apiVersion": VERSION, "kind": COMPOSITE, "metadata": {"name": name}, "spec": spec})))
             .ok()?;
-        return api.merge(CLAIM, name, &json!({"spec": {"resourceRef": {"name": name}}})).ok().map(drop);
+        return api
+            .merge(
+                CLAIM,
+                name,
+                &json!({"spec": {"resourceRef": {"name": name}}}),
+            )
+            .ok()
+            .map(drop);
     };
     if let Some(revision) = revision_of(&composite).filter(|_| !is_manual(&composite)) {
         spec["compositionRevisionRef"] = json!({"name": revision});
-        api.merge(CLAIM, name, &json!({"spec": {"compositionRevisionRef": {"name": revision}}})).ok()?;
+        api.merge(
+            CLAIM,
+            name,
+            &json!({"spec": {"compositionRevisionRef": {"name": revision}}}),
+        )
+        .ok()?;
     }
     (spec != composite.0["spec"]).then_some(())?;
-    api.merge(COMPOSITE, name, &json!({"spec": spec})).ok().map(drop)
+    api.merge(COMPOSITE, name, &json!({"spec": spec}))
+        .ok()
+        .map(drop)
 }
 
 fn compose(api: &mut Api, name: &str) -> Option<()> {
-    let composite = api.get(COMPOSITE, name).filter(|composite| composite.annotation(PAUSED).is_none())?;
-    let newest = api.all(REVISION).max_by_key(|revision| revision.0["spec"]["revision"].as_u64())?.name().to_owned();
-    let wanted = revision_of(&composite).filter(|_| is_manual(&composite)).unwrap_or(&newest);
+    let composite = api
+        .get(COMPOSITE, name)
+        .filter(|composite| composite.annotation(PAUSED).is_none())?;
+    let newest = api
+        .all(REVISION)
+        .max_by_key(|revision| revision.0["spec"]["revision"].as_u64())?
+        .name()
+        .to_owned();
+    let wanted = revision_of(&composite)
+        .filter(|_| is_manual(&composite))
+        .unwrap_or(&newest);
     if revision_of(&composite) != Some(wanted) {
         let patch = json!({"spec": {"compositionRevisionRef": {"name": wanted}}});
         return api.merge(COMPOSITE, name, &patch).ok().map(drop);
     }
-    (composite.0["status"]["conditions"][0]["observedGeneration"] != composite.generation()).then_some(())?;
+    (composite.0["status"]["conditions"][0]["observedGeneration"] != composite.generation())
+        .then_some(())?;
     let revision = api.get(REVISION, wanted)?;
     let spec = json!({"revision": wanted, "quality": revision.0["spec"]["quality"]});
     let mut instance = api.get(INSTANCE, name).map_or_else(
@@ -175,7 +214,12 @@ fn compose(api: &mut Api, name: &str) -> Option<()> {
         Arc::unwrap_or_clone,
     );
     instance.0["spec"] = spec;
-    api.serve(if instance.uid().is_empty() { Request::Create(instance) } else { Request::Replace(instance) }).ok()?;
+    api.serve(if instance.uid().is_empty() {
+        Request::Create(instance)
+    } else {
+        Request::Replace(instance)
+    })
+    .ok()?;
     let stamp = |kind: &str| json!({"type": kind, "status": "True", "observedGeneration": composite.generation()});
     let mut stamped = Object::clone(&composite);
     stamped.0["status"] = json!({"conditions": [stamp("Synced"), stamp("Ready")]});
@@ -185,7 +229,10 @@ fn compose(api: &mut Api, name: &str) -> Option<()> {
 fn provide(api: &mut Api, name: &str) -> Option<()> {
     let mut instance = Arc::unwrap_or_clone(api.get(INSTANCE, name)?);
     let spec = instance.0["spec"].clone();
-    let is_applied = !matches!(Quality::of(&spec).flaw_for(name), Some(Flaw::Refused | Flaw::Stuck));
+    let is_applied = !matches!(
+        Quality::of(&spec).flaw_for(name),
+        Some(Flaw::Refused | Flaw::Stuck)
+    );
     (is_applied && instance.0["status"] != spec).then_some(())?;
     instance.0["status"] = spec;
     api.serve(Request::Replace(instance)).ok().map(drop)

@@ -30,13 +30,19 @@ impl World {
         self.release(false);
         self.come_to_rest()?;
         if !self.packets.is_empty() {
-            self.ledger.note(|| "-- the abandoned writes arrive".to_owned());
+            self.ledger
+                .note(|| "-- the abandoned writes arrive".to_owned());
             self.release(true);
             self.come_to_rest()?;
         }
         self.stays_quiet()?;
-        let is_excused = |uid: &str| has_late_writes(schedule) && self.ledger.late_scratch.contains(uid);
-        require(self.api.all(SCRATCH).all(|left| is_excused(left.uid())), "P8", "a scratch object is left")?;
+        let is_excused =
+            |uid: &str| has_late_writes(schedule) && self.ledger.late_scratch.contains(uid);
+        require(
+            self.api.all(SCRATCH).all(|left| is_excused(left.uid())),
+            "P8",
+            "a scratch object is left",
+        )?;
         self.policy_has_settled()?;
         self.runs().try_for_each(|run| self.is_accounted(run))?;
         self.is_unharmed(schedule)
@@ -55,8 +61,15 @@ impl World {
             if unrest.is_ok() {
                 break;
             }
-            for run in self.runs().filter(|run| !run.phase().is_stopped()).cloned().collect::<Vec<_>>() {
-                self.api.merge(RUN, run.name(), &json!({"spec": {"suspend": null}})).unwrap();
+            for run in self
+                .runs()
+                .filter(|run| !run.phase().is_stopped())
+                .cloned()
+                .collect::<Vec<_>>()
+            {
+                self.api
+                    .merge(RUN, run.name(), &json!({"spec": {"suspend": null}}))
+                    .unwrap();
                 self.users().approve(&run);
             }
             self.digest(Author::User)?;
@@ -76,11 +89,23 @@ impl World {
                 reason => reason == Some(WaitReason::Target),
             };
             live(run.phase().is_stopped() || is_blocked, "a run never ends")?;
-            live(run.metadata.deletion_timestamp.is_none(), "a deleted run never goes")?;
+            live(
+                run.metadata.deletion_timestamp.is_none(),
+                "a deleted run never goes",
+            )?;
             live(slots(run).is_empty(), "a slot is never freed")?;
         }
-        live(self.ledger.lock == self.ledger.halted, "the lock does not name the halted run, and it alone")?;
-        live(self.ledger.promotions.values().all(|one| !status(one).needs_cleanup), "a cleanup never ends")
+        live(
+            self.ledger.lock == self.ledger.halted,
+            "the lock does not name the halted run, and it alone",
+        )?;
+        live(
+            self.ledger
+                .promotions
+                .values()
+                .all(|one| !status(one).needs_cleanup),
+            "a cleanup never ends",
+        )
     }
 
     /// What polling finds may still be written. After that neither time nor a restart brings a write.
@@ -96,32 +121,74 @@ impl World {
                 self.ledger.note(|| "-- a restart".to_owned());
                 self.replace_leaders();
                 self.work_until(Moment::Rest, 0)?;
-                return require(self.ledger.writes == writes, "liveness", "only a restart got some work done");
+                return require(
+                    self.ledger.writes == writes,
+                    "liveness",
+                    "only a restart got some work done",
+                );
             }
         }
         Err(Breach::new("liveness", "the writes never stop"))
     }
 
     fn follow_ups(&self) -> usize {
-        let annotations = self.ledger.runs.values().filter_map(|run| run.metadata.annotations.as_ref());
-        annotations.filter(|all| all.contains_key(FRUITLESS)).count()
+        let annotations = self
+            .ledger
+            .runs
+            .values()
+            .filter_map(|run| run.metadata.annotations.as_ref());
+        annotations
+            .filter(|all| all.contains_key(FRUITLESS))
+            .count()
     }
 
     /// A paused claim's pin does not reach its composite.
     fn policy_has_settled(&self) -> Result<(), Breach> {
-        let Some(policy) = self.api.all(POLICY).next() else { return Ok(()) };
-        let unpinned: Vec<_> = self.api.all(COMPOSITE).filter(|composite| !is_manual(composite)).collect();
-        let is_paused = |name: &str| edited(&self.api, name).is_some_and(|claim| claim.annotation(PAUSED).is_some());
-        require(unpinned.iter().all(|composite| is_paused(composite.name())), "liveness", "a claim is never pinned")?;
+        let Some(policy) = self.api.all(POLICY).next() else {
+            return Ok(());
+        };
+        let unpinned: Vec<_> = self
+            .api
+            .all(COMPOSITE)
+            .filter(|composite| !is_manual(composite))
+            .collect();
+        let is_paused = |name: &str| {
+            edited(&self.api, name).is_some_and(|claim| claim.annotation(PAUSED).is_some())
+        };
+        require(
+            unpinned.iter().all(|composite| is_paused(composite.name())),
+            "liveness",
+            "a claim is never pinned",
+        )?;
         let counted = policy.0["status"]["unpinned"].as_u64().unwrap_or_default();
-        require(counted == unpinned.len() as u64, "P6", "a policy miscounts the claims that would jump")
+        require(
+            counted == unpinned.len() as u64,
+            "P6",
+            "a policy miscounts the claims that would jump",
+        )
     }
 
     fn is_accounted(&self, run: &RevisionRollout) -> Result<(), Breach> {
-        let counts = run.status.as_ref().map(|status| status.counts).unwrap_or_default();
-        require(counts.total == counts.decided(), "P6", "a stopped run counts a claim as undecided")?;
-        let count = |phase| self.ledger.promotions_of(run).filter(|one| one.phase() == phase).count() as u32;
-        let (verified, failed) = (count(PromotionPhase::Verified), count(PromotionPhase::Failed));
+        let counts = run
+            .status
+            .as_ref()
+            .map(|status| status.counts)
+            .unwrap_or_default();
+        require(
+            counts.total == counts.decided(),
+            "P6",
+            "a stopped run counts a claim as undecided",
+        )?;
+        let count = |phase| {
+            self.ledger
+                .promotions_of(run)
+                .filter(|one| one.phase() == phase)
+                .count() as u32
+        };
+        let (verified, failed) = (
+            count(PromotionPhase::Verified),
+            count(PromotionPhase::Failed),
+        );
         // History may have been pruned.
         let is_whole = self.ledger.promotions_of(run).count() as u32 >= counts.total;
         let is_right = !is_whole || (verified, failed) == (counts.verified, counts.failed);
@@ -134,7 +201,8 @@ impl World {
             use Fault::*;
             matches!(
                 action,
-                Action::Nothing | Action::Fault(Crash | Refuse | LoseAnswer | Drop(_) | Rewind(..) | Release)
+                Action::Nothing
+                    | Action::Fault(Crash | Refuse | LoseAnswer | Drop(_) | Rewind(..) | Release)
             )
         };
         if schedule.setup.target.flaw.is_some()
@@ -143,15 +211,25 @@ impl World {
         {
             return Ok(());
         }
-        self.runs().filter_map(|run| run.status.as_ref()).try_for_each(|status| {
-            let is_complete = status.phase == Phase::Completed && status.counts.verified == status.counts.total;
-            require(is_complete, "liveness", "a harmless fault kept a good revision from a claim")
-        })
+        self.runs()
+            .filter_map(|run| run.status.as_ref())
+            .try_for_each(|status| {
+                let is_complete = status.phase == Phase::Completed
+                    && status.counts.verified == status.counts.total;
+                require(
+                    is_complete,
+                    "liveness",
+                    "a harmless fault kept a good revision from a claim",
+                )
+            })
     }
 }
 
 /// A gate's object that is created after its cleanup is left to the garbage collector, which is not modelled.
 fn has_late_writes(schedule: &Schedule) -> bool {
     use Fault::*;
-    schedule.steps.iter().any(|step| matches!(step.then, Action::Fault(TimeOut | Freeze | Rival | Delay)))
+    schedule
+        .steps
+        .iter()
+        .any(|step| matches!(step.then, Action::Fault(TimeOut | Freeze | Rival | Delay)))
 }

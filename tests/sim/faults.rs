@@ -15,11 +15,14 @@ impl World {
                 self.replace_leaders();
             }
             (Fault::Freeze, _) => {
-                self.packets.iter_mut().for_each(|packet| packet.is_held = true);
+                self.packets
+                    .iter_mut()
+                    .for_each(|packet| packet.is_held = true);
                 self.replace_leaders();
             }
             (Fault::Rival, _) => {
-                call.into_iter().for_each(|call| self.packets[call].is_held = true);
+                call.into_iter()
+                    .for_each(|call| self.packets[call].is_held = true);
                 self.keep_newest_leader();
                 self.start_process();
             }
@@ -28,16 +31,30 @@ impl World {
                 self.serve(call)?;
                 self.packets.remove(call);
             }
-            (Fault::TimeOut, Some(call)) => (self.packets[call].reply, self.packets[call].is_held) = (None, true),
+            (Fault::TimeOut, Some(call)) => {
+                (self.packets[call].reply, self.packets[call].is_held) = (None, true)
+            }
             (Fault::Delay, Some(call)) => self.packets[call].is_held = true,
             (Fault::DelayAnswer, Some(call)) => {
                 self.serve(call)?;
                 self.packets[call].is_held = true;
             }
-            (Fault::Refuse | Fault::LoseAnswer | Fault::TimeOut | Fault::Delay | Fault::DelayAnswer, None) => {}
+            (
+                Fault::Refuse
+                | Fault::LoseAnswer
+                | Fault::TimeOut
+                | Fault::Delay
+                | Fault::DelayAnswer,
+                None,
+            ) => {}
             (Fault::Stall(topic), _) => {
-                let watches = self.processes.iter_mut().flat_map(|process| &mut process.watches);
-                watches.filter(|watch| topic.covers(&watch.kind.kind)).for_each(|watch| watch.is_stalled = true);
+                let watches = self
+                    .processes
+                    .iter_mut()
+                    .flat_map(|process| &mut process.watches);
+                watches
+                    .filter(|watch| topic.covers(&watch.kind.kind))
+                    .for_each(|watch| watch.is_stalled = true);
             }
             (Fault::Drop(topic), _) => self.relist(topic, 0),
             (Fault::Rewind(topic, behind), _) => self.relist(topic, behind.into()),
@@ -53,16 +70,24 @@ impl World {
     }
 
     pub fn keep_newest_leader(&mut self) {
-        self.processes.drain(..self.processes.len().saturating_sub(1));
+        self.processes
+            .drain(..self.processes.len().saturating_sub(1));
     }
 
     /// Lets watches and held calls go on. Writes whose callers have given up stay held unless `abandoned_too`.
     pub fn release(&mut self, abandoned_too: bool) {
         for packet in &mut self.packets {
-            let is_abandoned = packet.reply.as_ref().is_none_or(|reply| reply.is_canceled());
-            packet.is_held &= is_abandoned && !abandoned_too && matches!(packet.flight, Flight::Out(_));
+            let is_abandoned = packet
+                .reply
+                .as_ref()
+                .is_none_or(|reply| reply.is_canceled());
+            packet.is_held &=
+                is_abandoned && !abandoned_too && matches!(packet.flight, Flight::Out(_));
         }
-        self.processes.iter_mut().flat_map(|process| &mut process.watches).for_each(|watch| watch.is_stalled = false);
+        self.processes
+            .iter_mut()
+            .flat_map(|process| &mut process.watches)
+            .for_each(|watch| watch.is_stalled = false);
     }
 
     fn relist(&mut self, topic: Topic, behind: usize) {

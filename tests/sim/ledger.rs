@@ -39,12 +39,19 @@ pub struct Breach {
 
 impl Breach {
     pub fn new(promise: &'static str, what: impl Into<String>) -> Self {
-        Self { promise, what: what.into() }
+        Self {
+            promise,
+            what: what.into(),
+        }
     }
 }
 
 pub fn require(holds: bool, promise: &'static str, otherwise: &str) -> Result<(), Breach> {
-    if holds { Ok(()) } else { Err(Breach::new(promise, otherwise)) }
+    if holds {
+        Ok(())
+    } else {
+        Err(Breach::new(promise, otherwise))
+    }
 }
 
 #[derive(Default)]
@@ -78,11 +85,17 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn telling() -> Self {
-        Self { story: Some(Vec::new()), ..Self::default() }
+        Self {
+            story: Some(Vec::new()),
+            ..Self::default()
+        }
     }
 
     pub fn note(&mut self, line: impl FnOnce() -> String) {
-        self.story.iter_mut().zip([line]).for_each(|(story, line)| story.push(line()));
+        self.story
+            .iter_mut()
+            .zip([line])
+            .for_each(|(story, line)| story.push(line()));
     }
 
     pub fn review(&mut self, api: &Api, change: &Change, author: Author) -> Result<(), Breach> {
@@ -90,7 +103,8 @@ impl Ledger {
         let object = change.object();
         if author == Author::Controller {
             promises::own_objects(self, change)?;
-            self.created.extend(change.before.is_none().then(|| object.uid().to_owned()));
+            self.created
+                .extend(change.before.is_none().then(|| object.uid().to_owned()));
         }
         match kind_of(object) {
             RUN if change.after.is_some() => self.review_run(api, object.parse().unwrap())?,
@@ -98,26 +112,49 @@ impl Ledger {
             LOCK => self.review_lock(object),
             CLAIM | COMPOSITE => self.review_claim(api, change, author)?,
             SCRATCH if change.before.is_none() => {
-                let is_late = self.owner_of(object).is_none_or(|owner| owner.phase().is_final());
-                self.late_scratch.extend(is_late.then(|| object.uid().to_owned()));
+                let is_late = self
+                    .owner_of(object)
+                    .is_none_or(|owner| owner.phase().is_final());
+                self.late_scratch
+                    .extend(is_late.then(|| object.uid().to_owned()));
             }
-            REVISION => drop(self.qualities.insert(object.name().to_owned(), Quality::of(&object.0["spec"]))),
+            REVISION => drop(
+                self.qualities
+                    .insert(object.name().to_owned(), Quality::of(&object.0["spec"])),
+            ),
             _ => {}
         }
-        if matches!(kind_of(object), RUN | PROMOTION | LOCK) { promises::in_flight(self, api) } else { Ok(()) }
+        if matches!(kind_of(object), RUN | PROMOTION | LOCK) {
+            promises::in_flight(self, api)
+        } else {
+            Ok(())
+        }
     }
 
     fn review_run(&mut self, api: &Api, run: RevisionRollout) -> Result<(), Breach> {
         let reference = run.run_ref();
         let before = self.runs.get(&reference.uid);
-        before.map_or(Ok(()), |before| promises::run_changed(self, api, before, &run))?;
-        let has_halted = |run: &RevisionRollout| run.status.as_ref().is_some_and(|status| status.halt.is_some());
+        before.map_or(Ok(()), |before| {
+            promises::run_changed(self, api, before, &run)
+        })?;
+        let has_halted = |run: &RevisionRollout| {
+            run.status
+                .as_ref()
+                .is_some_and(|status| status.halt.is_some())
+        };
         if has_halted(&run) && !before.is_some_and(has_halted) {
             self.halted = Some(reference.clone());
         }
-        self.halted.take_if(|halted| *halted == reference && run.spec.abort);
-        if run.status.as_ref().is_some_and(|status| status.started_at.is_some()) {
-            let claims = api.all(COMPOSITE).filter_map(|composite| crossplane::edited(api, composite.name()));
+        self.halted
+            .take_if(|halted| *halted == reference && run.spec.abort);
+        if run
+            .status
+            .as_ref()
+            .is_some_and(|status| status.started_at.is_some())
+        {
+            let claims = api
+                .all(COMPOSITE)
+                .filter_map(|composite| crossplane::edited(api, composite.name()));
             self.fleets
                 .entry(reference.uid.clone())
                 .or_insert_with(|| claims.map(|one| one.uid().to_owned()).collect());
@@ -128,10 +165,14 @@ impl Ledger {
 
     fn review_promotion(&mut self, change: &Change) -> Result<(), Breach> {
         let before = self.promotions.remove(change.object().name());
-        let after: Option<ClaimPromotion> = change.after.as_ref().map(|object| object.parse().unwrap());
+        let after: Option<ClaimPromotion> =
+            change.after.as_ref().map(|object| object.parse().unwrap());
         promises::promotion_changed(self, before.as_ref(), after.as_ref())?;
         let Some(after) = after else { return Ok(()) };
-        let (run, is_failure) = (after.spec.rollout.clone(), after.phase() == PromotionPhase::Failed);
+        let (run, is_failure) = (
+            after.spec.rollout.clone(),
+            after.phase() == PromotionPhase::Failed,
+        );
         let is_news = before.is_none_or(|before| before.phase() != after.phase());
         self.promotions.insert(after.name().to_owned(), after);
         // The failure itself stops later runs, whether or not its run lives to report it.
@@ -143,13 +184,19 @@ impl Ledger {
     }
 
     fn review_lock(&mut self, lease: &Object) {
-        let holder = lease.text("/spec/holderIdentity").zip(lease.annotation("revroll.dev/holder-uid"));
-        self.lock = holder.map(|(name, uid)| RunRef { name: name.to_owned(), uid: uid.to_owned() });
+        let holder = lease
+            .text("/spec/holderIdentity")
+            .zip(lease.annotation("revroll.dev/holder-uid"));
+        self.lock = holder.map(|(name, uid)| RunRef {
+            name: name.to_owned(),
+            uid: uid.to_owned(),
+        });
         if let Some(holder) = self.lock.as_ref().map(|holder| &self.runs[&holder.uid]) {
             self.halted.take_if(|halted| {
                 let undoes = &self.runs[&halted.uid].spec.target.before;
                 let is_again = undoes.is_some() && *undoes == holder.spec.target.before;
-                *halted != holder.run_ref() && (is_again || holder.spec.supersedes.as_ref() == Some(&halted.name))
+                *halted != holder.run_ref()
+                    && (is_again || holder.spec.supersedes.as_ref() == Some(&halted.name))
             });
         }
     }
@@ -161,15 +208,19 @@ impl Ledger {
             return Ok(());
         };
         let mut is_move = false;
-        if let Some(before) = change.before.as_ref().filter(|_| author == Author::Controller)
+        if let Some(before) = change
+            .before
+            .as_ref()
+            .filter(|_| author == Author::Controller)
             && let Some(promotion) = promises::claim_changed(self, api, before, after)?
         {
             is_move = true;
             self.moved.insert(after.uid().to_owned(), promotion);
             self.witness.forget(after.uid());
         }
-        let is_repinned =
-            |before: &Object| (revision_of(before), is_manual(before)) != (revision_of(after), is_manual(after));
+        let is_repinned = |before: &Object| {
+            (revision_of(before), is_manual(before)) != (revision_of(after), is_manual(after))
+        };
         // Crossplane does so only while the composite is Automatic, and then the composite never took the move.
         if author != Author::Controller && change.before.as_deref().is_some_and(is_repinned) {
             self.moved.remove(after.uid());
@@ -186,26 +237,41 @@ impl Ledger {
     }
 
     pub fn owner_of(&self, scratch: &Object) -> Option<&ClaimPromotion> {
-        self.promotions.values().find(|promotion| promotion.metadata.uid.as_deref() == scratch.label(SCRATCH_LABEL))
+        self.promotions
+            .values()
+            .find(|promotion| promotion.metadata.uid.as_deref() == scratch.label(SCRATCH_LABEL))
     }
 
     pub fn promotions_of(&self, run: &RevisionRollout) -> impl Iterator<Item = &ClaimPromotion> {
-        self.promotions.values().filter(|promotion| run.metadata.uid.as_ref() == Some(&promotion.spec.rollout.uid))
+        self.promotions
+            .values()
+            .filter(|promotion| run.metadata.uid.as_ref() == Some(&promotion.spec.rollout.uid))
     }
 
     /// Whether a cohort is past its `maxFailures`, without the promotions that are `left_out`.
     pub fn has_too_many_failures(&self, run: &RevisionRollout, left_out: &[String]) -> bool {
         cohorts(run).iter().any(|cohort| {
-            let members = self.promotions_of(run).filter(|promotion| promotion.spec.cohort == cohort.name);
+            let members = self
+                .promotions_of(run)
+                .filter(|promotion| promotion.spec.cohort == cohort.name);
             let failed = members.filter(|promotion| promotion.phase() == PromotionPhase::Failed);
-            failed.filter(|one| !left_out.iter().any(|name| name == one.name())).count() > cohort.max_failures as usize
+            failed
+                .filter(|one| !left_out.iter().any(|name| name == one.name()))
+                .count()
+                > cohort.max_failures as usize
         })
     }
 }
 
 pub fn cohorts(run: &RevisionRollout) -> &[Cohort] {
     let inherited = || run.status.as_ref()?.inherited.cohorts.as_deref();
-    run.spec.strategy.rules.cohorts.as_deref().or_else(inherited).unwrap_or_default()
+    run.spec
+        .strategy
+        .rules
+        .cohorts
+        .as_deref()
+        .or_else(inherited)
+        .unwrap_or_default()
 }
 
 pub fn slots(run: &RevisionRollout) -> &[String] {
@@ -233,8 +299,21 @@ fn describe(api: &Api, change: &Change, author: Author) -> String {
         "/status/proven",
     ];
     let object = change.object();
-    let fields = SHOWN.iter().filter_map(|path| Some(format!(" {}={}", &path[1..], object.0.pointer(path)?)));
-    let state = if change.after.is_some() { fields.collect() } else { " is gone".to_owned() };
-    let state = ["metadata/", "spec/", "status/", "\""].iter().fold(state, |text, noise| text.replace(noise, ""));
-    format!("{} {author:?}: {} {}{state}", api.now.strftime("%T%.3f"), kind_of(object), object.name())
+    let fields = SHOWN
+        .iter()
+        .filter_map(|path| Some(format!(" {}={}", &path[1..], object.0.pointer(path)?)));
+    let state = if change.after.is_some() {
+        fields.collect()
+    } else {
+        " is gone".to_owned()
+    };
+    let state = ["metadata/", "spec/", "status/", "\""]
+        .iter()
+        .fold(state, |text, noise| text.replace(noise, ""));
+    format!(
+        "{} {author:?}: {} {}{state}",
+        api.now.strftime("%T%.3f"),
+        kind_of(object),
+        object.name()
+    )
 }

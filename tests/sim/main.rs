@@ -26,16 +26,25 @@ use schedule::Schedule;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
+    std::env::var(name).map_or(default, |text| {
+        text.parse()
+            .unwrap_or_else(|_| panic!("{name} must be a number"))
+    })
 }
 
 #[test]
 fn random_schedules_keep_every_promise() {
     let (first, count) = (setting("SIM_FIRST_SEED", 0), setting("SIM_SCHEDULES", 1500));
-    let (enough, limit) = (setting("SIM_BREACHES", 1) as usize, Duration::from_secs(setting("SIM_SECONDS", u64::MAX)));
+    let (enough, limit) = (
+        setting("SIM_BREACHES", 1) as usize,
+        Duration::from_secs(setting("SIM_SECONDS", u64::MAX)),
+    );
     let found = search::explore(first..first + count, enough, limit);
     for (seed, breach) in &found {
-        println!("seed {seed}: {}", search::report(&search::shrink(Schedule::random(*seed), breach), breach));
+        println!(
+            "seed {seed}: {}",
+            search::report(&search::shrink(Schedule::random(*seed), breach), breach)
+        );
     }
     assert!(found.is_empty(), "{found:#?}");
 }
@@ -56,7 +65,12 @@ fn recorded_schedules_keep_every_promise() {
 #[test]
 fn a_seed_always_tells_the_same_story() {
     for seed in 0..20 {
-        let [first, second] = [(); 2].map(|()| search::play(&Schedule::random(seed), Ledger::telling()).1.ledger.story);
+        let [first, second] = [(); 2].map(|()| {
+            search::play(&Schedule::random(seed), Ledger::telling())
+                .1
+                .ledger
+                .story
+        });
         assert!(first.as_ref().is_some_and(|story| story.len() > 10));
         assert_eq!(first, second, "seed {seed}");
     }

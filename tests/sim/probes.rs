@@ -45,11 +45,17 @@ pub struct Witness(pub Arc<Mutex<BTreeSet<[String; 3]>>>);
 
 impl Witness {
     fn note(&self, claim: &str, revision: &str, check: &str) {
-        self.0.lock().unwrap().insert([claim, revision, check].map(str::to_owned));
+        self.0
+            .lock()
+            .unwrap()
+            .insert([claim, revision, check].map(str::to_owned));
     }
 
     pub fn saw(&self, claim: &str, revision: &str, check: &str) -> bool {
-        self.0.lock().unwrap().contains(&[claim, revision, check].map(str::to_owned))
+        self.0
+            .lock()
+            .unwrap()
+            .contains(&[claim, revision, check].map(str::to_owned))
     }
 
     /// What was seen before a move says nothing about it.
@@ -59,13 +65,21 @@ impl Witness {
 }
 
 async fn instance(reader: &dyn Reader, subject: &Subject) -> Result<Object, ApiError> {
-    Ok(reader.get(&Kind::new(VERSION, INSTANCE).named(None, subject.claim.name())).await?.unwrap_or_default())
+    Ok(reader
+        .get(&Kind::new(VERSION, INSTANCE).named(None, subject.claim.name()))
+        .await?
+        .unwrap_or_default())
 }
 
 fn health_of(instance: &Object) -> Health {
     let (spec, status) = (&instance.0["spec"], &instance.0["status"]);
-    if instance.annotation(OUTAGE).is_some() || Quality::of(spec).flaw_for(instance.name()) == Some(Flaw::Refused) {
-        Health::Failing(Trouble::new("ProviderError", "the provider reports an error"))
+    if instance.annotation(OUTAGE).is_some()
+        || Quality::of(spec).flaw_for(instance.name()) == Some(Flaw::Refused)
+    {
+        Health::Failing(Trouble::new(
+            "ProviderError",
+            "the provider reports an error",
+        ))
     } else if spec.is_null() || spec != status {
         Health::Pending(Trouble::new("Timeout", "the provider has not finished"))
     } else {
@@ -78,7 +92,10 @@ fn flaw_of(change: Move<'_>) -> Option<Flaw> {
 }
 
 fn objection(reason: &str) -> Objection {
-    Objection { gate: "provider-diff".to_owned(), trouble: Trouble::new(reason, "a change is not allowed") }
+    Objection {
+        gate: "provider-diff".to_owned(),
+        trouble: Trouble::new(reason, "a change is not allowed"),
+    }
 }
 
 pub struct ModelInspector {
@@ -93,18 +110,33 @@ impl Inspector for ModelInspector {
     }
 
     async fn preview(&self, change: Move<'_>) -> Result<Preview, ApiError> {
-        let (from, to) = (change.subject.revision().unwrap_or_default(), change.target.name());
+        let (from, to) = (
+            change.subject.revision().unwrap_or_default(),
+            change.target.name(),
+        );
         let parameters = &change.subject.claim.0["spec"]["parameters"];
         let is_unsafe = Quality::of(&change.target.object.0["spec"]).irreversible && from != to;
-        let verdict = if is_unsafe { RollbackVerdict::Unsafe } else { RollbackVerdict::Safe };
+        let verdict = if is_unsafe {
+            RollbackVerdict::Unsafe
+        } else {
+            RollbackVerdict::Safe
+        };
         let record = PlanRecord {
             digest: format!("{from} to {to} at size {}", parameters["size"]),
             count: u32::from(from != to),
-            rollback: Rollback { verdict, ..Rollback::default() },
+            rollback: Rollback {
+                verdict,
+                ..Rollback::default()
+            },
             ..PlanRecord::default()
         };
-        let conflicts = (parameters["custom"] == true).then(|| "it would override a custom setting".to_owned());
-        Ok(Preview { record, conflicts: conflicts.into_iter().collect(), ..Preview::default() })
+        let conflicts =
+            (parameters["custom"] == true).then(|| "it would override a custom setting".to_owned());
+        Ok(Preview {
+            record,
+            conflicts: conflicts.into_iter().collect(),
+            ..Preview::default()
+        })
     }
 
     fn judge(&self, change: Move<'_>, _: &Preview, _: &[Gate]) -> Option<Objection> {
@@ -120,15 +152,33 @@ impl Inspector for ModelInspector {
         _: Timestamp,
     ) -> Result<Convergence, ApiError> {
         let instance = instance(&*self.reader, change.subject).await?;
-        let stamp = change.subject.composite.as_ref().and_then(|composite| composite.condition("Synced")?.generation);
-        let has_run = stamp >= Some(moved_generation) && instance.0["spec"]["revision"] == change.target.name();
-        let health = if has_run { health_of(&instance) } else { Health::Pending(Trouble::new("Timeout", "not run")) };
+        let stamp = change
+            .subject
+            .composite
+            .as_ref()
+            .and_then(|composite| composite.condition("Synced")?.generation);
+        let has_run = stamp >= Some(moved_generation)
+            && instance.0["spec"]["revision"] == change.target.name();
+        let health = if has_run {
+            health_of(&instance)
+        } else {
+            Health::Pending(Trouble::new("Timeout", "not run"))
+        };
         let is_surprising = health == Health::Healthy && flaw_of(change) == Some(Flaw::Surprising);
         if health == Health::Healthy && !is_surprising {
-            self.witness.note(change.subject.claim.uid(), change.target.name(), CONVERGENCE);
+            self.witness.note(
+                change.subject.claim.uid(),
+                change.target.name(),
+                CONVERGENCE,
+            );
         }
         let objection = is_surprising.then(|| objection("UnexpectedDiff"));
-        Ok(Convergence { health, plan: None, gates: Vec::new(), objection })
+        Ok(Convergence {
+            health,
+            plan: None,
+            gates: Vec::new(),
+            objection,
+        })
     }
 }
 
@@ -138,7 +188,10 @@ pub struct ModelGates {
 }
 
 fn scratch_of(promotion: &ClaimPromotion) -> ObjectRef {
-    Kind::new("batch/v1", SCRATCH).named(Some("apps"), promotion.metadata.uid.as_deref().unwrap_or_default())
+    Kind::new("batch/v1", SCRATCH).named(
+        Some("apps"),
+        promotion.metadata.uid.as_deref().unwrap_or_default(),
+    )
 }
 
 async fn run_job(context: GateContext<'_>) -> Result<Progress, ApiError> {
@@ -146,12 +199,17 @@ async fn run_job(context: GateContext<'_>) -> Result<Progress, ApiError> {
     if context.reader.get(&job).await?.is_some() {
         return Ok(Progress::Passed);
     }
-    let metadata = json!({"namespace": job.namespace, "name": job.name, "labels": {SCRATCH_LABEL: job.name}});
+    let metadata =
+        json!({"namespace": job.namespace, "name": job.name, "labels": {SCRATCH_LABEL: job.name}});
     context
         .writer
-        .create(&Object(json!({"apiVersion": job.api_version, "kind": job.kind, "metadata": metadata})))
+        .create(&Object(
+            json!({"apiVersion": job.api_version, "kind": job.kind, "metadata": metadata}),
+        ))
         .await?;
-    Ok(Progress::Running { again_at: Duration::from_millis(5).after(context.now) })
+    Ok(Progress::Running {
+        again_at: Duration::from_millis(5).after(context.now),
+    })
 }
 
 #[async_trait]
@@ -172,7 +230,11 @@ impl Gates for ModelGates {
         context: GateContext<'_>,
     ) -> Result<Progress, ApiError> {
         let instance = instance(context.reader, context.subject).await?;
-        let converged = context.promotion.status.as_ref().and_then(|status| status.converged_at);
+        let converged = context
+            .promotion
+            .status
+            .as_ref()
+            .and_then(|status| status.converged_at);
         let is_last = matches!((stage, converged), (Stage::Soak { since }, Some(at)) if since >= SOAK.after(at));
         let flaw = Quality::of(&instance.0["status"]).flaw_for(instance.name());
         let progress = if gate.job.is_some() {
@@ -183,14 +245,24 @@ impl Gates for ModelGates {
             Progress::Passed
         };
         if stage != Stage::Before && progress == Progress::Passed {
-            let revision = instance.0["status"]["revision"].as_str().unwrap_or_default();
-            self.witness.note(context.subject.claim.uid(), revision, if is_last { SOAKED } else { &gate.name });
+            let revision = instance.0["status"]["revision"]
+                .as_str()
+                .unwrap_or_default();
+            self.witness.note(
+                context.subject.claim.uid(),
+                revision,
+                if is_last { SOAKED } else { &gate.name },
+            );
             record.outcome = Some(Outcome::Passed);
         }
         Ok(progress)
     }
 
-    async fn keeps_closed(&self, _: &Gate, _: GateContext<'_>) -> Result<Option<Trouble>, ApiError> {
+    async fn keeps_closed(
+        &self,
+        _: &Gate,
+        _: GateContext<'_>,
+    ) -> Result<Option<Trouble>, ApiError> {
         Ok(None)
     }
 

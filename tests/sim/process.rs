@@ -38,8 +38,12 @@ const RETRY_MILLIS: i64 = 100;
 static TELEMETRY: LazyLock<Arc<Telemetry>> = LazyLock::new(Arc::default);
 
 /// Timers need a runtime to register with. Nothing drives this one, so real time never reaches a schedule.
-static IDLE_RUNTIME: LazyLock<tokio::runtime::Runtime> =
-    LazyLock::new(|| tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap());
+static IDLE_RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| {
+    tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .build()
+        .unwrap()
+});
 
 pub struct Watch {
     pub kind: Kind,
@@ -77,7 +81,12 @@ pub struct Process {
 
 impl Process {
     /// It believes that it leads for as long as it lives. `wall` is its clock, in milliseconds.
-    pub fn start(api: &Api, calls: mpsc::Sender<Call>, wall: Arc<AtomicI64>, witness: &Witness) -> Self {
+    pub fn start(
+        api: &Api,
+        calls: mpsc::Sender<Call>,
+        wall: Arc<AtomicI64>,
+        witness: &Witness,
+    ) -> Self {
         Self::start_hub(api, calls, wall, witness, Members::default())
     }
 
@@ -89,12 +98,21 @@ impl Process {
         members: Members,
     ) -> Self {
         let client = Arc::new(Client(calls));
-        let writer = GuardedWriter { writer: client.clone(), reader: client.clone(), is_leader: Arc::new(|| true) };
+        let writer = GuardedWriter {
+            writer: client.clone(),
+            reader: client.clone(),
+            is_leader: Arc::new(|| true),
+        };
         let context = Arc::new(Context {
             reader: client.clone(),
             writer: Arc::new(writer),
-            inspector: Arc::new(ModelInspector { reader: client, witness: witness.clone() }),
-            gates: Arc::new(ModelGates { witness: witness.clone() }),
+            inspector: Arc::new(ModelInspector {
+                reader: client,
+                witness: witness.clone(),
+            }),
+            gates: Arc::new(ModelGates {
+                witness: witness.clone(),
+            }),
             members,
             telemetry: TELEMETRY.clone(),
             cache: Arc::default(),
@@ -105,9 +123,20 @@ impl Process {
         });
         let kinds = fixed_kinds().into_iter().chain(crossplane::kinds());
         let watches = kinds
-            .map(|kind| Watch { available: api.log(&kind.kind).len(), kind, position: 0, is_stalled: false })
+            .map(|kind| Watch {
+                available: api.log(&kind.kind).len(),
+                kind,
+                position: 0,
+                is_stalled: false,
+            })
             .collect();
-        let mut process = Self { context, watches, queue: Vec::new(), memories: BTreeMap::new(), passes: Vec::new() };
+        let mut process = Self {
+            context,
+            watches,
+            queue: Vec::new(),
+            memories: BTreeMap::new(),
+            passes: Vec::new(),
+        };
         (0..process.watches.len()).for_each(|watch| process.relist(api, watch, 0));
         process
     }
@@ -117,14 +146,26 @@ impl Process {
         let watch = &mut self.watches[watch];
         watch.position = api.log(&watch.kind.kind).len().saturating_sub(behind);
         let objects = api.snapshot(&watch.kind.kind, watch.position);
-        objects.iter().for_each(|object| self.context.remember(object));
-        let seen: BTreeSet<String> = objects.iter().map(|object| object.reference().to_string()).collect();
-        self.context.wakeups.wake(self.context.cache.write(|state| state.relisted(&watch.kind, &seen)));
+        objects
+            .iter()
+            .for_each(|object| self.context.remember(object));
+        let seen: BTreeSet<String> = objects
+            .iter()
+            .map(|object| object.reference().to_string())
+            .collect();
+        self.context.wakeups.wake(
+            self.context
+                .cache
+                .write(|state| state.relisted(&watch.kind, &seen)),
+        );
     }
 
     pub fn notice(&mut self, change: &Change) {
         let kind = kind_of(change.object());
-        self.watches.iter_mut().filter(|watch| watch.kind.kind == kind).for_each(|watch| watch.available += 1);
+        self.watches
+            .iter_mut()
+            .filter(|watch| watch.kind.kind == kind)
+            .for_each(|watch| watch.available += 1);
     }
 
     pub fn deliver(&mut self, api: &Api, watch: usize) {
@@ -134,7 +175,10 @@ impl Process {
         match &change.after {
             Some(object) => self.context.remember(object),
             None => {
-                let keys = self.context.cache.write(|state| state.observe_deletion(change.object()));
+                let keys = self
+                    .context
+                    .cache
+                    .write(|state| state.observe_deletion(change.object()));
                 self.context.wakeups.wake(keys);
             }
         }
@@ -148,16 +192,29 @@ impl Process {
             (memory, result)
         };
         let is_ready = Arc::new(Flag(true.into()));
-        self.passes.push(Pass { key, work: work.boxed_local(), is_ready, is_outdated: false });
+        self.passes.push(Pass {
+            key,
+            work: work.boxed_local(),
+            is_ready,
+            is_outdated: false,
+        });
     }
 
     /// Runs each pass up to its next call, and queues the work that has been asked for.
     pub fn proceed(&mut self, now: i64) {
         self.take_wakeups(now);
-        while let Some(index) = self.passes.iter().position(|pass| pass.is_ready.0.swap(false, Relaxed)) {
+        while let Some(index) = self
+            .passes
+            .iter()
+            .position(|pass| pass.is_ready.0.swap(false, Relaxed))
+        {
             let _runtime = IDLE_RUNTIME.enter();
             let pass = &mut self.passes[index];
-            let polled = pass.work.poll_unpin(&mut task::Context::from_waker(&Waker::from(pass.is_ready.clone())));
+            let polled = pass
+                .work
+                .poll_unpin(&mut task::Context::from_waker(&Waker::from(
+                    pass.is_ready.clone(),
+                )));
             self.take_wakeups(now);
             if let Poll::Ready((memory, result)) = polled {
                 let pass = self.passes.remove(index);
@@ -177,7 +234,8 @@ impl Process {
         for key in self.context.wakeups.take() {
             if let Some(pass) = self.passes.iter_mut().find(|pass| pass.key == key) {
                 pass.is_outdated = true;
-            } else if let Some((due, _)) = self.queue.iter_mut().find(|(_, queued)| *queued == key) {
+            } else if let Some((due, _)) = self.queue.iter_mut().find(|(_, queued)| *queued == key)
+            {
                 *due = now.min(*due);
             } else {
                 self.queue.push((now, key));

@@ -99,9 +99,24 @@ const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 impl Safeguard {
     /// Makes the safeguard depend on an environment variable, so that one build serves for all.
     fn wire(&self, source: &str) -> String {
-        assert_eq!(source.matches(self.code).count(), 1, "`{}` must occur once in src/{}", self.code, self.file);
-        let removed = format!(r#"std::env::var("SIM_WITHOUT").is_ok_and(|name| name == {:?})"#, self.name);
-        source.replace(self.code, &self.edit.replace("$REMOVED", &removed).replace("$CODE", self.code))
+        assert_eq!(
+            source.matches(self.code).count(),
+            1,
+            "`{}` must occur once in src/{}",
+            self.code,
+            self.file
+        );
+        let removed = format!(
+            r#"std::env::var("SIM_WITHOUT").is_ok_and(|name| name == {:?})"#,
+            self.name
+        );
+        source.replace(
+            self.code,
+            &self
+                .edit
+                .replace("$REMOVED", &removed)
+                .replace("$CODE", self.code),
+        )
     }
 }
 
@@ -109,12 +124,17 @@ impl Safeguard {
 fn copy_wired(from: &Path, to: &Path) {
     if from.is_dir() {
         fs::create_dir_all(to).unwrap();
-        let names = fs::read_dir(from).unwrap().map(|entry| entry.unwrap().file_name());
+        let names = fs::read_dir(from)
+            .unwrap()
+            .map(|entry| entry.unwrap().file_name());
         let names = names.filter(|name| name != "target" && name != ".git");
         return names.for_each(|name| copy_wired(&from.join(&name), &to.join(&name)));
     }
     let mut bytes = fs::read(from).unwrap();
-    for safeguard in SAFEGUARDS.iter().filter(|safeguard| from == Path::new(ROOT).join("src").join(safeguard.file)) {
+    for safeguard in SAFEGUARDS
+        .iter()
+        .filter(|safeguard| from == Path::new(ROOT).join("src").join(safeguard.file))
+    {
         bytes = safeguard.wire(str::from_utf8(&bytes).unwrap()).into_bytes();
     }
     if fs::read(to).ok().as_ref() != Some(&bytes) {
@@ -128,7 +148,14 @@ fn build_wired_copy() -> PathBuf {
     let copy = scratch.join("without-safeguards");
     copy_wired(Path::new(ROOT), &copy);
     let built = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()))
-        .args(["test", "--workspace", "--test", "sim", "--no-run", "--message-format=json-render-diagnostics"])
+        .args([
+            "test",
+            "--workspace",
+            "--test",
+            "sim",
+            "--no-run",
+            "--message-format=json-render-diagnostics",
+        ])
         // Cargo tells builds apart by their settings and not by their directory.
         .args(["--config", "profile.dev.package.revroll.codegen-units=255"])
         .env("CARGO_TARGET_DIR", scratch.parent().unwrap())
@@ -137,17 +164,39 @@ fn build_wired_copy() -> PathBuf {
         .output()
         .unwrap();
     assert!(built.status.success(), "the wired copy does not build");
-    let mut messages = serde_json::Deserializer::from_slice(&built.stdout).into_iter::<Value>().flatten();
-    messages.find(|message| message["target"]["name"] == "sim").unwrap()["executable"].as_str().unwrap().into()
+    let mut messages = serde_json::Deserializer::from_slice(&built.stdout)
+        .into_iter::<Value>()
+        .flatten();
+    messages
+        .find(|message| message["target"]["name"] == "sim")
+        .unwrap()["executable"]
+        .as_str()
+        .unwrap()
+        .into()
 }
 
 /// The first broken promise that the recorded or the random schedules report, with its schedule.
 fn first_breach(simulation: &Path, without: &str) -> Option<String> {
-    ["recorded_schedules", "random_schedules"].into_iter().find_map(|test| {
-        let ran = Command::new(simulation).args([test, "--nocapture"]).env("SIM_WITHOUT", without).output().unwrap();
-        let printed = String::from_utf8_lossy(&ran.stdout);
-        Some(format!("{test}: {}", printed.split_once("BROKEN ")?.1.lines().take(2).collect::<Vec<_>>().join("\n  ")))
-    })
+    ["recorded_schedules", "random_schedules"]
+        .into_iter()
+        .find_map(|test| {
+            let ran = Command::new(simulation)
+                .args([test, "--nocapture"])
+                .env("SIM_WITHOUT", without)
+                .output()
+                .unwrap();
+            let printed = String::from_utf8_lossy(&ran.stdout);
+            Some(format!(
+                "{test}: {}",
+                printed
+                    .split_once("BROKEN ")?
+                    .1
+                    .lines()
+                    .take(2)
+                    .collect::<Vec<_>>()
+                    .join("\n  ")
+            ))
+        })
 }
 
 #[test]
@@ -170,5 +219,8 @@ fn removing_any_safeguard_breaks_a_promise() {
             None => missed.push(name),
         }
     }
-    assert!(missed.is_empty(), "the simulation passes without: {missed:?}");
+    assert!(
+        missed.is_empty(),
+        "the simulation passes without: {missed:?}"
+    );
 }

@@ -158,7 +158,10 @@ impl Setup {
 
     /// Whether some claim goes to the target by itself.
     pub fn jumps(&self) -> bool {
-        let has_automatic = self.claims.iter().any(|shape| !matches!(shape, Shape::Claim | Shape::Composite));
+        let has_automatic = self
+            .claims
+            .iter()
+            .any(|shape| !matches!(shape, Shape::Claim | Shape::Composite));
         has_automatic && !self.has(Feature::Downgrade) && !self.has(Feature::Pinning)
     }
 
@@ -178,10 +181,24 @@ impl Setup {
             (Pinning, 0.15),
             (OnPublish, 0.5),
         ];
-        let options: Vec<Feature> = odds.iter().filter(|(_, odds)| rng.random_bool(*odds)).map(|pair| pair.0).collect();
-        let is_automatic = if options.contains(&Downgrade) || options.contains(&Pinning) { 0.7 } else { 0.03 };
-        let claims = (0..pick(rng, &[1, 2, 2, 2, 3, 3, 4])).map(|_| shape(rng, is_automatic)).collect();
-        Self { claims, target: quality(rng), options }
+        let options: Vec<Feature> = odds
+            .iter()
+            .filter(|(_, odds)| rng.random_bool(*odds))
+            .map(|pair| pair.0)
+            .collect();
+        let is_automatic = if options.contains(&Downgrade) || options.contains(&Pinning) {
+            0.7
+        } else {
+            0.03
+        };
+        let claims = (0..pick(rng, &[1, 2, 2, 2, 3, 3, 4]))
+            .map(|_| shape(rng, is_automatic))
+            .collect();
+        Self {
+            claims,
+            target: quality(rng),
+            options,
+        }
     }
 }
 
@@ -191,10 +208,19 @@ impl Schedule {
         let setup = Setup::random(rng);
         // Each schedule draws on a few kinds of trouble, which then meet far more often than in an even mix.
         let faults_only = rng.random_bool(0.2);
-        let mut palette: Vec<Action> = (0..rng.random_range(2..7)).map(|_| action(rng, faults_only)).collect();
+        let mut palette: Vec<Action> = (0..rng.random_range(2..7))
+            .map(|_| action(rng, faults_only))
+            .collect();
         palette.push(Action::Fault(Fault::Release));
-        let step = |index: u64| Step { until: moment(rng, index == 0), order: rng.random(), then: pick(rng, &palette) };
-        Self { steps: (0..2 + seed % 9).map(step).collect(), setup }
+        let step = |index: u64| Step {
+            until: moment(rng, index == 0),
+            order: rng.random(),
+            then: pick(rng, &palette),
+        };
+        Self {
+            steps: (0..2 + seed % 9).map(step).collect(),
+            setup,
+        }
     }
 }
 
@@ -204,15 +230,35 @@ fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
 
 fn shape(rng: &mut Rng, is_automatic: f64) -> Shape {
     use Shape::*;
-    let shapes = if rng.random_bool(is_automatic) { [AutomaticComposite, AutomaticClaim] } else { [Composite, Claim] };
+    let shapes = if rng.random_bool(is_automatic) {
+        [AutomaticComposite, AutomaticClaim]
+    } else {
+        [Composite, Claim]
+    };
     pick(rng, &shapes)
 }
 
 fn quality(rng: &mut Rng) -> Quality {
     use Flaw::*;
-    let flaw = pick(rng, &[Destructive, Refused, Stuck, Surprising, Surprising, Unreachable, Unreachable, Decaying]);
+    let flaw = pick(
+        rng,
+        &[
+            Destructive,
+            Refused,
+            Stuck,
+            Surprising,
+            Surprising,
+            Unreachable,
+            Unreachable,
+            Decaying,
+        ],
+    );
     let flaw = rng.random_bool(0.5).then_some(flaw);
-    Quality { flaw, spares_canary: flaw.is_some() && rng.random_bool(0.4), irreversible: rng.random_bool(0.25) }
+    Quality {
+        flaw,
+        spares_canary: flaw.is_some() && rng.random_bool(0.4),
+        irreversible: rng.random_bool(0.25),
+    }
 }
 
 fn watched(rng: &mut Rng) -> Topic {
@@ -224,7 +270,10 @@ fn watched(rng: &mut Rng) -> Topic {
 fn moment(rng: &mut Rng, is_first: bool) -> Moment {
     let (topic, others) = match rng.random_range(0..10) {
         0..=1 => (Topic::Claim, pick(rng, &[0, 0, 1])),
-        2 => (pick(rng, &[Topic::Promotion, Topic::Run, Topic::Lock]), rng.random_range(0..3)),
+        2 => (
+            pick(rng, &[Topic::Promotion, Topic::Run, Topic::Lock]),
+            rng.random_range(0..3),
+        ),
         _ if is_first => (Topic::Any, rng.random_range(0..20)),
         _ => (Topic::Any, pick(rng, &[0, 0, 1, 1, 2, 3, 4, 6, 9])),
     };
@@ -237,25 +286,63 @@ fn moment(rng: &mut Rng, is_first: bool) -> Moment {
 }
 
 fn action(rng: &mut Rng, faults_only: bool) -> Action {
-    match if faults_only { 0 } else { rng.random_range(0..10) } {
+    match if faults_only {
+        0
+    } else {
+        rng.random_range(0..10)
+    } {
         0..=3 => {
             use Fault::*;
             let (topic, behind) = (watched(rng), pick(rng, &[1, 2, 4, 8, 30]));
             let jump = Jump(pick(rng, &[-600, -5, 5, 15, 4000]));
-            let faults = [Crash, Refuse, LoseAnswer, TimeOut, Delay, DelayAnswer, Freeze, Rival, jump];
-            Action::Fault(pick(rng, &[&faults[..], &[Stall(topic), Drop(topic), Rewind(topic, behind)]].concat()))
+            let faults = [
+                Crash,
+                Refuse,
+                LoseAnswer,
+                TimeOut,
+                Delay,
+                DelayAnswer,
+                Freeze,
+                Rival,
+                jump,
+            ];
+            Action::Fault(pick(
+                rng,
+                &[
+                    &faults[..],
+                    &[Stall(topic), Drop(topic), Rewind(topic, behind)],
+                ]
+                .concat(),
+            ))
         }
         4..=6 => {
             use RunEdit::*;
             let (fix, next) = (Supersede(quality(rng)), Follow(quality(rng)));
-            let steering = [Suspend, Resume, Approve, Abort, Abort, Delete, Recreate, DeleteTarget];
-            let edit = pick(rng, &[&steering[..], &[Retry, RollBack, RollBackUnsafe, fix, next]].concat());
+            let steering = [
+                Suspend,
+                Resume,
+                Approve,
+                Abort,
+                Abort,
+                Delete,
+                Recreate,
+                DeleteTarget,
+            ];
+            let edit = pick(
+                rng,
+                &[&steering[..], &[Retry, RollBack, RollBackUnsafe, fix, next]].concat(),
+            );
             Action::Run(pick(rng, &[0, 0, 0, 1]), edit)
         }
         _ => {
             use ClaimEdit::*;
             let (pin, create) = (Pin(rng.random_range(1..4)), Create(shape(rng, 0.3)));
-            let edit = pick(rng, &[Hold, Pause, Customise, Outage, Resize, pin, Automate, Delete, create, create]);
+            let edit = pick(
+                rng,
+                &[
+                    Hold, Pause, Customise, Outage, Resize, pin, Automate, Delete, create, create,
+                ],
+            );
             Action::Claim(pick(rng, &[0, 0, 0, 1, 1, 2, 4]), edit)
         }
     }

@@ -12,7 +12,9 @@ use serde_json::{Value, json};
 
 use crate::{
     api::{Api, kind_of},
-    crossplane::{self, CLAIM, COMPOSITE, COMPOSITION, INSTANCE, PAUSED, Quality, REVISION, VERSION, edited},
+    crossplane::{
+        self, CLAIM, COMPOSITE, COMPOSITION, INSTANCE, PAUSED, Quality, REVISION, VERSION, edited,
+    },
     probes::{OUTAGE, SOAK},
     schedule::{ClaimEdit, Feature, RunEdit, Setup, Shape},
 };
@@ -30,12 +32,20 @@ pub struct Users<'a> {
 
 /// The revision that the claims start on.
 pub fn base(setup: &Setup) -> &'static str {
-    if setup.has(Feature::Downgrade) { "r2" } else { "r1" }
+    if setup.has(Feature::Downgrade) {
+        "r2"
+    } else {
+        "r1"
+    }
 }
 
 fn strategy(setup: &Setup) -> Value {
-    let choose = |feature: Feature, with: Value, without: Value| if setup.has(feature) { with } else { without };
-    let canary = setup.has(Feature::Canary).then(|| json!({"name": "canary", "size": 1}));
+    let choose = |feature: Feature, with: Value, without: Value| {
+        if setup.has(feature) { with } else { without }
+    };
+    let canary = setup
+        .has(Feature::Canary)
+        .then(|| json!({"name": "canary", "size": 1}));
     let rest = json!({
         "name": "rest",
         "maxInFlight": choose(Feature::Parallel, json!(2), json!(1)),
@@ -43,8 +53,12 @@ fn strategy(setup: &Setup) -> Value {
         "approval": choose(Feature::Approval, json!("Required"), json!("None")),
         "soak": choose(Feature::Soak, json!(SOAK), json!("0s")),
     });
-    let login = setup.has(Feature::LoginGate).then(|| json!({"name": "login", "connectivity": {"tcp": {}}}));
-    let job = setup.has(Feature::JobGate).then(|| json!({"name": "smoke", "job": {"image": "smoke"}}));
+    let login = setup
+        .has(Feature::LoginGate)
+        .then(|| json!({"name": "login", "connectivity": {"tcp": {}}}));
+    let job = setup
+        .has(Feature::JobGate)
+        .then(|| json!({"name": "smoke", "job": {"image": "smoke"}}));
     json!({
         "cohorts": canary.into_iter().chain([rest]).collect::<Vec<Value>>(),
         "gates": login.into_iter().chain(job).collect::<Vec<Value>>(),
@@ -66,8 +80,16 @@ impl Users<'_> {
             self.create_claim(&format!("c{number}"), *shape);
         }
         if self.setup.has(Feature::Pinning) {
-            let start = if self.setup.has(Feature::OnPublish) { "OnPublish" } else { "Never" };
-            self.create(POLICY, COMPOSITION, json!({"start": start, "template": strategy(self.setup)}));
+            let start = if self.setup.has(Feature::OnPublish) {
+                "OnPublish"
+            } else {
+                "Never"
+            };
+            self.create(
+                POLICY,
+                COMPOSITION,
+                json!({"start": start, "template": strategy(self.setup)}),
+            );
         }
     }
 
@@ -91,7 +113,15 @@ impl Users<'_> {
     }
 
     fn free_name(&self) -> String {
-        format!("run{}", self.api.log(RUN).iter().filter(|change| change.before.is_none()).count() + 1)
+        format!(
+            "run{}",
+            self.api
+                .log(RUN)
+                .iter()
+                .filter(|change| change.before.is_none())
+                .count()
+                + 1
+        )
     }
 
     fn create_run(&mut self, target: &str, supersedes: Option<&str>) {
@@ -103,11 +133,24 @@ impl Users<'_> {
 
     /// Every run that was ever created has a number, deleted or not.
     pub fn edit_run(&mut self, number: u8, edit: RunEdit) -> Option<()> {
-        let mut created = self.api.log(RUN).iter().rev().filter(|change| change.before.is_none());
+        let mut created = self
+            .api
+            .log(RUN)
+            .iter()
+            .rev()
+            .filter(|change| change.before.is_none());
         let name = created.nth(number.into())?.object().name().to_owned();
-        let last = self.api.log(RUN).iter().rfind(|change| change.object().name() == name)?.object().clone();
-        let (run, exists): (RevisionRollout, bool) = (last.parse().unwrap(), self.api.get(RUN, &name).is_some());
-        let steer = |api: &mut Api, spec: Value| drop(api.merge(RUN, &name, &json!({"spec": spec})));
+        let last = self
+            .api
+            .log(RUN)
+            .iter()
+            .rfind(|change| change.object().name() == name)?
+            .object()
+            .clone();
+        let (run, exists): (RevisionRollout, bool) =
+            (last.parse().unwrap(), self.api.get(RUN, &name).is_some());
+        let steer =
+            |api: &mut Api, spec: Value| drop(api.merge(RUN, &name, &json!({"spec": spec})));
         match edit {
             RunEdit::Suspend => steer(self.api, json!({"suspend": true})),
             RunEdit::Resume => steer(self.api, json!({"suspend": null})),
@@ -119,11 +162,16 @@ impl Users<'_> {
                 self.create(RUN, &name, spec);
             }
             RunEdit::Delete | RunEdit::Recreate => self.api.delete(&last.reference()).ok()?,
-            RunEdit::Retry => self.create(RUN, &self.free_name(), json!(follow_up::retry(&run, "").spec)),
+            RunEdit::Retry => self.create(
+                RUN,
+                &self.free_name(),
+                json!(follow_up::retry(&run, "").spec),
+            ),
             RunEdit::RollBack | RunEdit::RollBackUnsafe => {
                 let mut spec = follow_up::rollback(&run, "").spec;
                 let first = edited(self.api, "c0").filter(|_| edit == RunEdit::RollBackUnsafe);
-                spec.allow_unsafe.extend(first.map(|claim| claim.reference().to_string()));
+                spec.allow_unsafe
+                    .extend(first.map(|claim| claim.reference().to_string()));
                 self.create(RUN, &self.free_name(), json!(spec));
             }
             RunEdit::Supersede(quality) => {
@@ -144,11 +192,13 @@ impl Users<'_> {
     /// Approves the plan that the run shows, if it waits for that.
     pub fn approve(&mut self, run: &RevisionRollout) -> Option<()> {
         let status = run.status.as_ref()?;
-        status.waiting_for.as_ref().filter(|waiting| waiting.reason == WaitReason::Approval)?;
+        status
+            .waiting_for
+            .as_ref()
+            .filter(|waiting| waiting.reason == WaitReason::Approval)?;
         let (cohort, uid) = (status.cohorts.last()?, run.run_ref().uid);
         let rollout = json!({"kind": RUN, "name": run.name(), "uid": uid});
-        let spec =
-            json!({"rollout": rollout, "cohort": cohort.name, "planDigest": cohort.plan_digest, "approver": "a"});
+        let spec = json!({"rollout": rollout, "cohort": cohort.name, "planDigest": cohort.plan_digest, "approver": "a"});
         self.create(APPROVAL, &format!("{uid}-{}", cohort.plan_digest), spec);
         Some(())
     }
@@ -159,36 +209,59 @@ impl Users<'_> {
             json_patch::merge(&mut spec, &pin(base(self.setup)));
         }
         let (kind, metadata) = match shape {
-            Shape::Claim | Shape::AutomaticClaim => (CLAIM, json!({"namespace": "apps", "name": name})),
+            Shape::Claim | Shape::AutomaticClaim => {
+                (CLAIM, json!({"namespace": "apps", "name": name}))
+            }
             Shape::Composite | Shape::AutomaticComposite => (COMPOSITE, json!({"name": name})),
         };
-        self.api.create(Object(json!({"apiVersion": VERSION, "kind": kind, "metadata": metadata, "spec": spec}))).ok();
+        self.api
+            .create(Object(
+                json!({"apiVersion": VERSION, "kind": kind, "metadata": metadata, "spec": spec}),
+            ))
+            .ok();
     }
 
     pub fn edit_claim(&mut self, number: u8, edit: ClaimEdit) -> Option<()> {
         let name = format!("c{number}");
         if matches!(edit, ClaimEdit::Delete | ClaimEdit::Create(_)) {
-            for object in [CLAIM, COMPOSITE, INSTANCE].map(|kind| self.api.get(kind, &name)).into_iter().flatten() {
+            for object in [CLAIM, COMPOSITE, INSTANCE]
+                .map(|kind| self.api.get(kind, &name))
+                .into_iter()
+                .flatten()
+            {
                 self.api.delete(&object.reference()).ok()?;
             }
         }
         if let ClaimEdit::Create(shape) = edit {
             self.create_claim(&name, shape);
         }
-        let object = if edit == ClaimEdit::Outage { self.api.get(INSTANCE, &name) } else { edited(self.api, &name) }?;
+        let object = if edit == ClaimEdit::Outage {
+            self.api.get(INSTANCE, &name)
+        } else {
+            edited(self.api, &name)
+        }?;
         let toggle = |key: &str| json!({"metadata": {"annotations": {key: object.annotation(key).xor(Some("true"))}}});
         let parameters = &object.0["spec"]["parameters"];
         let patch = match edit {
             ClaimEdit::Hold => toggle(HOLD),
             ClaimEdit::Pause => toggle(PAUSED),
             ClaimEdit::Outage => toggle(OUTAGE),
-            ClaimEdit::Customise => json!({"spec": {"parameters": {"custom": parameters["custom"] != true}}}),
-            ClaimEdit::Resize => json!({"spec": {"parameters": {"size": parameters["size"].as_u64()? + 1}}}),
-            ClaimEdit::Pin(number) => json!({"spec": pin(self.api.get(REVISION, &format!("r{number}"))?.name())}),
+            ClaimEdit::Customise => {
+                json!({"spec": {"parameters": {"custom": parameters["custom"] != true}}})
+            }
+            ClaimEdit::Resize => {
+                json!({"spec": {"parameters": {"size": parameters["size"].as_u64()? + 1}}})
+            }
+            ClaimEdit::Pin(number) => {
+                json!({"spec": pin(self.api.get(REVISION, &format!("r{number}"))?.name())})
+            }
             ClaimEdit::Automate => json!({"spec": {"compositionUpdatePolicy": "Automatic"}}),
             ClaimEdit::Delete | ClaimEdit::Create(_) => return Some(()),
         };
-        self.api.merge(kind_of(&object), &name, &patch).ok().map(drop)
+        self.api
+            .merge(kind_of(&object), &name, &patch)
+            .ok()
+            .map(drop)
     }
 }
 

@@ -131,18 +131,31 @@ impl World {
     }
 
     pub fn users(&mut self) -> Users<'_> {
-        Users { api: &mut self.api, setup: &self.setup }
+        Users {
+            api: &mut self.api,
+            setup: &self.setup,
+        }
     }
 
     pub fn start_process(&mut self) {
-        let mut process = Process::start(&self.api, self.calls.0.clone(), self.wall.clone(), &self.ledger.witness);
+        let mut process = Process::start(
+            &self.api,
+            self.calls.0.clone(),
+            self.wall.clone(),
+            &self.ledger.witness,
+        );
         process.proceed(self.elapsed);
         self.processes.push(process);
     }
 
     pub fn jump(&mut self, milliseconds: i64) {
-        self.ledger.set_back_from = self.ledger.set_back_from.max((milliseconds < 0).then_some(self.api.now));
-        self.api.now = Timestamp::from_millisecond(self.wall.fetch_add(milliseconds, Relaxed) + milliseconds).unwrap();
+        self.ledger.set_back_from = self
+            .ledger
+            .set_back_from
+            .max((milliseconds < 0).then_some(self.api.now));
+        self.api.now =
+            Timestamp::from_millisecond(self.wall.fetch_add(milliseconds, Relaxed) + milliseconds)
+                .unwrap();
     }
 
     pub fn sleep(&mut self, milliseconds: i64) {
@@ -152,13 +165,25 @@ impl World {
 
     /// False if no timer is set.
     pub fn sleep_until_timer(&mut self) -> bool {
-        let next = self.processes.iter().flat_map(|process| &process.queue).map(|(due, _)| *due).min();
-        next.map(|due| self.sleep((due - self.elapsed).max(SHORTEST_SLEEP))).is_some()
+        let next = self
+            .processes
+            .iter()
+            .flat_map(|process| &process.queue)
+            .map(|(due, _)| *due)
+            .min();
+        next.map(|due| self.sleep((due - self.elapsed).max(SHORTEST_SLEEP)))
+            .is_some()
     }
 
     pub fn play(&mut self, step: &Step) -> Result<(), Breach> {
         self.rng = Rng::seed_from_u64(step.order.into());
-        self.weights = [(); 4].map(|()| if step.order == 0 { 1 } else { 4_u32.pow(self.rng.random_range(0..3)) });
+        self.weights = [(); 4].map(|()| {
+            if step.order == 0 {
+                1
+            } else {
+                4_u32.pow(self.rng.random_range(0..3))
+            }
+        });
         let awaited = self.work_until(step.until, SLEEPS_PER_STEP)?;
         self.ledger.note(|| format!("-- {:?}", step.then));
         match step.then {
@@ -171,7 +196,11 @@ impl World {
     }
 
     /// Returns the packet that the moment is about. Gives up after so many `sleeps`.
-    pub fn work_until(&mut self, moment: Moment, mut sleeps: usize) -> Result<Option<usize>, Breach> {
+    pub fn work_until(
+        &mut self,
+        moment: Moment,
+        mut sleeps: usize,
+    ) -> Result<Option<usize>, Breach> {
         let mut passed: u8 = 0;
         for tick in 0..LONGEST_BURST {
             if matches!(moment, Moment::Ticks(ticks) if tick >= ticks.into()) {
@@ -184,7 +213,10 @@ impl World {
                 sleeps -= 1;
                 continue;
             };
-            if let (Moment::Before(topic, others) | Moment::After(topic, others), Work::Packet(index)) = (moment, work)
+            if let (
+                Moment::Before(topic, others) | Moment::After(topic, others),
+                Work::Packet(index),
+            ) = (moment, work)
                 && matches!(&self.packets[index].flight, Flight::Out(sent) if sent.is_write() && topic.covers(sent.kind()))
             {
                 if passed == others {
@@ -201,7 +233,11 @@ impl World {
     }
 
     fn choose(&mut self) -> Option<Work> {
-        let packets = self.packets.iter().enumerate().filter(|(_, packet)| !packet.is_held);
+        let packets = self
+            .packets
+            .iter()
+            .enumerate()
+            .filter(|(_, packet)| !packet.is_held);
         let mut open: Vec<Work> = packets.map(|(index, _)| Work::Packet(index)).collect();
         for (process, running) in self.processes.iter().enumerate() {
             for (watch, state) in running.watches.iter().enumerate() {
@@ -232,9 +268,16 @@ impl World {
     fn tick(&mut self, work: Work) -> Result<(), Breach> {
         self.sleep(1);
         match work {
-            Work::Packet(index) if matches!(self.packets[index].flight, Flight::Out(_)) => return self.serve(index),
+            Work::Packet(index) if matches!(self.packets[index].flight, Flight::Out(_)) => {
+                return self.serve(index);
+            }
             Work::Packet(index) => {
-                if let Packet { flight: Flight::Back(answer), reply: Some(reply), .. } = self.packets.remove(index) {
+                if let Packet {
+                    flight: Flight::Back(answer),
+                    reply: Some(reply),
+                    ..
+                } = self.packets.remove(index)
+                {
                     reply.send(answer).ok();
                 }
             }
@@ -264,9 +307,15 @@ impl World {
     /// Checks the promises against the writes just made, and lets the processes go on to their next calls.
     pub fn digest(&mut self, author: Author) -> Result<(), Breach> {
         self.review(author)?;
-        self.processes.iter_mut().for_each(|process| process.proceed(self.elapsed));
+        self.processes
+            .iter_mut()
+            .for_each(|process| process.proceed(self.elapsed));
         for Call { request, reply } in self.calls.1.try_iter() {
-            self.packets.push(Packet { flight: Flight::Out(request), reply: Some(reply), is_held: false });
+            self.packets.push(Packet {
+                flight: Flight::Out(request),
+                reply: Some(reply),
+                is_held: false,
+            });
         }
         Ok(())
     }
@@ -274,7 +323,9 @@ impl World {
     fn review(&mut self, author: Author) -> Result<(), Breach> {
         for change in self.api.take_news() {
             self.ledger.review(&self.api, &change, author)?;
-            self.processes.iter_mut().for_each(|process| process.notice(&change));
+            self.processes
+                .iter_mut()
+                .for_each(|process| process.notice(&change));
             for chore in crossplane::chores(&self.api, &change) {
                 if !self.chores.contains(&chore) {
                     self.chores.push(chore);

@@ -30,15 +30,24 @@ pub struct Plan {
 /// Medians over rounds, in each of which the three take turns.
 pub fn inventory(stage: &Stage, rounds: usize) -> Result<Inventory> {
     let (mut revroll, mut kubectl, mut downloads) = (Vec::new(), Vec::new(), Vec::new());
-    let by_hand = format!("kubectl get databases.{0},xdatabases.{0} -A -o json | jq -r '{JOIN}'", stage.fleet.group);
+    let by_hand = format!(
+        "kubectl get databases.{0},xdatabases.{0} -A -o json | jq -r '{JOIN}'",
+        stage.fleet.group
+    );
     for _ in 0..rounds {
         downloads.push(stage.download(&stage.claim_lists())?);
         let (usage, output) = meter::shell(&stage.lab, "revroll inventory -o json", 0)?;
         revroll.push(usage);
-        ensure!(claims_in(&output)? == stage.size, "the inventory is not of the whole fleet");
+        ensure!(
+            claims_in(&output)? == stage.size,
+            "the inventory is not of the whole fleet"
+        );
         let (usage, output) = meter::shell(&stage.lab, &by_hand, 0)?;
         kubectl.push(usage);
-        ensure!(output.lines().count() == stage.size, "kubectl and jq did not list the whole fleet");
+        ensure!(
+            output.lines().count() == stage.size,
+            "kubectl and jq did not list the whole fleet"
+        );
     }
     Ok(Inventory {
         revroll: Usage::median(&revroll),
@@ -50,18 +59,28 @@ pub fn inventory(stage: &Stage, rounds: usize) -> Result<Inventory> {
 /// Unless the function `renders`, it answers from memory, which leaves only revroll's own work.
 pub fn plan(stage: &Stage, renders: bool, rounds: usize) -> Result<Plan> {
     let run = stage.rollout("plan", &stage.target, json!([{"name": "all"}]));
-    let command = format!("revroll plan -o json -f '{}'", stage.lab.write("plan.json", run.to_string()));
+    let command = format!(
+        "revroll plan -o json -f '{}'",
+        stage.lab.write("plan.json", run.to_string())
+    );
     let (mut revroll, mut replays, mut calls) = (Vec::new(), Vec::new(), 0);
     for _ in 0..rounds {
         stage.function.rewind(renders);
         let (usage, output) = meter::shell(&stage.lab, &command, 0)?;
         revroll.push(usage);
-        ensure!(claims_in(&output)? == stage.size, "the plan is not of the whole fleet");
+        ensure!(
+            claims_in(&output)? == stage.size,
+            "the plan is not of the whole fleet"
+        );
         calls = stage.function.calls();
         replays.push(stage.lab.block_on(stage.function.replay())?);
     }
     stage.function.rewind(false);
-    Ok(Plan { revroll: Usage::median(&revroll), replay_seconds: median(replays), calls })
+    Ok(Plan {
+        revroll: Usage::median(&revroll),
+        replay_seconds: median(replays),
+        calls,
+    })
 }
 
 fn claims_in(output: &str) -> Result<usize> {

@@ -44,20 +44,33 @@ pub struct Churn {
 /// A run whose function fails for every claim with a message of 10 kB.
 pub fn halt(stage: &Stage) -> Result<Halt> {
     let controller = stage.controller()?;
-    stage.lab.create(&stage.rollout("broken", &stage.broken, json!([{"name": "all"}])));
+    stage
+        .lab
+        .create(&stage.rollout("broken", &stage.broken, json!([{"name": "all"}])));
     let status = stage.await_status("broken", |status| status["phase"] == "Halted")?;
     let peak_mib = meter::peak_mib(&controller)?;
     stop_controller(controller)?;
     let (report, output) = meter::shell(&stage.lab, "revroll report broken -o json", 0)?;
     let reported = items(&serde_json::from_str::<Value>(&output)?["claims"]).len();
-    ensure!(reported == stage.size, "the report has {reported} of {} claims", stage.size);
-    Ok(Halt { status_bytes: status.to_string().len(), peak_mib, report })
+    ensure!(
+        reported == stage.size,
+        "the report has {reported} of {} claims",
+        stage.size
+    );
+    Ok(Halt {
+        status_bytes: status.to_string().len(),
+        peak_mib,
+        report,
+    })
 }
 
 /// Runs take one claim back and forth, on the lab's ordinary platform. All but the last few are deleted.
 pub fn churn() -> Result<Churn> {
     let (lab, audit) = Audit::start_lab()?;
-    let options = || FleetOptions { template: Some(stage::FIRST.into()), ..FleetOptions::default() };
+    let options = || FleetOptions {
+        template: Some(stage::FIRST.into()),
+        ..FleetOptions::default()
+    };
     let fleet = lab.fleet_with("churn", options());
     fleet.populate([Claim::new("db")]);
     fleet.publish_template(&stage::second());
@@ -65,24 +78,33 @@ pub fn churn() -> Result<Churn> {
     let round = |number: usize| {
         roll(&lab, &fleet, number, &revisions[number % 2]);
         if number.is_multiple_of(RUNS / XRDS) {
-            add_and_remove(&lab, &lab.fleet_with(&format!("passing-{number}"), options()));
+            add_and_remove(
+                &lab,
+                &lab.fleet_with(&format!("passing-{number}"), options()),
+            );
         }
     };
     (1..=WARM_UP_RUNS).for_each(round);
     let start = footprint(&controller, &audit)?;
     (WARM_UP_RUNS + 1..=WARM_UP_RUNS + RUNS).for_each(round);
     let end = footprint(&controller, &audit)?;
-    Ok(Churn { start, end, promotions: lab.list("revroll.dev/v1alpha1", "ClaimPromotion", "").len() })
+    Ok(Churn {
+        start,
+        end,
+        promotions: lab.list("revroll.dev/v1alpha1", "ClaimPromotion", "").len(),
+    })
 }
 
 fn roll(lab: &Lab, fleet: &Fleet, number: usize, target: &Revision) {
     let named = |number: usize| Ref::revroll("RevisionRollout", &format!("run-{number}"));
     let mut run = named(number).stub();
-    run["spec"] =
-        json!({"composition": fleet.composition, "target": {"name": target.name}, "cohorts": [{"name": "all"}]});
+    run["spec"] = json!({"composition": fleet.composition, "target": {"name": target.name}, "cohorts": [{"name": "all"}]});
     lab.create(&run);
     let status = &lab.wait_for_phase(&named(number).name, "Completed")["status"];
-    assert!(status["counts"]["verified"] == 1, "a run did not verify its claim: {status}");
+    assert!(
+        status["counts"]["verified"] == 1,
+        "a run did not verify its claim: {status}"
+    );
     lab.delete(&named(number.saturating_sub(KEPT_RUNS)));
 }
 
@@ -92,8 +114,18 @@ fn add_and_remove(lab: &Lab, fleet: &Fleet) {
         let name = format!("{}s.{}", kind.to_lowercase(), fleet.group);
         Ref::new("apiextensions.k8s.io/v1", "CustomResourceDefinition", &name)
     };
-    let revisions = fleet.revisions().into_iter().map(|revision| revision.reference());
-    for object in [fleet.xrd(), composition, crd(&fleet.kind), crd(fleet.composite_kind())].into_iter().chain(revisions)
+    let revisions = fleet
+        .revisions()
+        .into_iter()
+        .map(|revision| revision.reference());
+    for object in [
+        fleet.xrd(),
+        composition,
+        crd(&fleet.kind),
+        crd(fleet.composite_kind()),
+    ]
+    .into_iter()
+    .chain(revisions)
     {
         lab.delete(&object);
     }
@@ -106,6 +138,9 @@ fn footprint(controller: &Controller, audit: &Audit) -> Result<Footprint> {
     Ok(Footprint {
         resident_mib: meter::resident_mib(controller)?,
         watches: audit::open_watches(&audit.since(0)?),
-        series: metrics.lines().filter(|line| !line.starts_with('#')).count(),
+        series: metrics
+            .lines()
+            .filter(|line| !line.starts_with('#'))
+            .count(),
     })
 }

@@ -36,7 +36,16 @@ impl Etcd {
 
     /// The objects get the same resource version, so no two may be of one kind.
     pub async fn store(&self, puts: impl IntoIterator<Item = Put>) -> Result<()> {
-        let success = puts.into_iter().map(|put| Operation { put: Some(put) }).collect();
-        grpc::call(&self.0, "/etcdserverpb.KV/Txn", Transaction { success }.encode_to_vec().into()).await.map(drop)
+        let success = puts
+            .into_iter()
+            .map(|put| Operation { put: Some(put) })
+            .collect();
+        grpc::call(
+            &self.0,
+            "/etcdserverpb.KV/Txn",
+            Transaction { success }.encode_to_vec().into(),
+        )
+        .await
+        .map(drop)
     }
 }

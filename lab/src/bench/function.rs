@@ -50,24 +50,47 @@ pub struct Recorder {
 impl Recorder {
     pub async fn start(function: Arc<Function>, pki: &Pki) -> Result<Arc<Self>> {
         let incoming = TcpIncoming::bind(([127, 0, 0, 1], 0).into())?.with_nodelay(Some(true));
-        let (port, ca) = (incoming.local_addr()?.port(), Certificate::from_pem(&pki.ca));
-        let client = ClientTlsConfig::new().ca_certificate(ca.clone()).identity(pki.client.for_grpc());
-        let channel = Channel::from_shared(format!("https://127.0.0.1:{port}"))?.tls_config(client)?.connect_lazy();
-        let recorder = Arc::new(Self { port, function, channel, tape: Mutex::default() });
+        let (port, ca) = (
+            incoming.local_addr()?.port(),
+            Certificate::from_pem(&pki.ca),
+        );
+        let client = ClientTlsConfig::new()
+            .ca_certificate(ca.clone())
+            .identity(pki.client.for_grpc());
+        let channel = Channel::from_shared(format!("https://127.0.0.1:{port}"))?
+            .tls_config(client)?
+            .connect_lazy();
+        let recorder = Arc::new(Self {
+            port,
+            function,
+            channel,
+            tape: Mutex::default(),
+        });
         let serving = recorder.clone();
         let service = tower::service_fn(move |request: axum::http::Request<tonic::body::Body>| {
             let recorder = serving.clone();
             let method = tower::service_fn(move |call| recorder.clone().answer(call));
-            async move { Ok::<_, Infallible>(tonic::server::Grpc::new(Raw).unary(method, request).await) }
+            async move {
+                Ok::<_, Infallible>(tonic::server::Grpc::new(Raw).unary(method, request).await)
+            }
         });
-        let tls = ServerTlsConfig::new().identity(pki.server.for_grpc()).client_ca_root(ca);
-        tokio::spawn(Server::builder().tls_config(tls)?.serve_with_incoming(service, incoming));
+        let tls = ServerTlsConfig::new()
+            .identity(pki.server.for_grpc())
+            .client_ca_root(ca);
+        tokio::spawn(
+            Server::builder()
+                .tls_config(tls)?
+                .serve_with_incoming(service, incoming),
+        );
         Ok(recorder)
     }
 
     /// Starts a new recording. Unless it `renders`, each input is rendered only once.
     pub fn rewind(&self, renders: bool) {
-        *lock(&self.tape) = Tape { renders, ..Tape::default() };
+        *lock(&self.tape) = Tape {
+            renders,
+            ..Tape::default()
+        };
     }
 
     pub fn calls(&self) -> usize {
@@ -90,7 +113,9 @@ impl Recorder {
     }
 
     async fn answer(self: Arc<Self>, call: Request<Bytes>) -> Result<Response<Bytes>, Status> {
-        let (call, malformed) = (call.into_inner(), |error| Status::invalid_argument(format!("{error}")));
+        let (call, malformed) = (call.into_inner(), |error| {
+            Status::invalid_argument(format!("{error}"))
+        });
         let input = Input::decode(call.clone()).map_err(malformed)?.input;
         {
             let mut tape = lock(&self.tape);
@@ -103,7 +128,13 @@ impl Recorder {
             }
         }
         let request = Request::new(RunFunctionRequest::decode(call).map_err(malformed)?);
-        let answer = Bytes::from(self.function.run_function(request).await?.get_ref().encode_to_vec());
+        let answer = Bytes::from(
+            self.function
+                .run_function(request)
+                .await?
+                .get_ref()
+                .encode_to_vec(),
+        );
         lock(&self.tape).answers.insert(input, answer.clone());
         Ok(Response::new(answer))
     }

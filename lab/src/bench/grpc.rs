@@ -47,5 +47,8 @@ impl Decoder for Raw {
 pub async fn call(channel: &Channel, path: &'static str, message: Bytes) -> Result<Bytes> {
     let mut client = tonic::client::Grpc::new(channel.clone());
     client.ready().await?;
-    Ok(client.unary(Request::new(message), PathAndQuery::from_static(path), Raw).await?.into_inner())
+    Ok(client
+        .unary(Request::new(message), PathAndQuery::from_static(path), Raw)
+        .await?
+        .into_inner())
 }

@@ -30,7 +30,11 @@ pub struct Args {
     #[arg(long, value_delimiter = ',', default_value = "100,1000,10000")]
     claims: Vec<NonZeroUsize>,
     /// What to measure
-    #[arg(long, value_delimiter = ',', default_value = "inventory,plan,plan-alone,run,halt,churn")]
+    #[arg(
+        long,
+        value_delimiter = ',',
+        default_value = "inventory,plan,plan-alone,run,halt,churn"
+    )]
     only: Vec<Part>,
     /// How often a command and its baselines take turns
     #[arg(long, default_value = "3")]
@@ -78,17 +82,37 @@ struct Fleet {
 }
 
 pub fn run(mut args: Args) -> Result<()> {
-    let mut figures = args.figures.as_deref().map(load).transpose()?.unwrap_or_default();
+    let mut figures = args
+        .figures
+        .as_deref()
+        .map(load)
+        .transpose()?
+        .unwrap_or_default();
     // The later parts move claims, or leave a halted run.
     args.only.sort();
     args.only.dedup();
-    let sized: Vec<Part> = args.only.iter().copied().filter(|part| *part < Part::Churn).collect();
-    for size in args.claims.iter().map(|size| size.get()).filter(|_| !sized.is_empty()) {
+    let sized: Vec<Part> = args
+        .only
+        .iter()
+        .copied()
+        .filter(|part| *part < Part::Churn)
+        .collect();
+    for size in args
+        .claims
+        .iter()
+        .map(|size| size.get())
+        .filter(|_| !sized.is_empty())
+    {
         eprintln!("{size} claims: seeding");
         let stage = Stage::set(size)?;
         for part in &sized {
             eprintln!("{size} claims: {part:?}");
-            measure(&stage, *part, &args, figures.fleets.entry(size).or_default())?;
+            measure(
+                &stage,
+                *part,
+                &args,
+                figures.fleets.entry(size).or_default(),
+            )?;
             save(&args, &figures)?;
         }
     }
@@ -114,13 +138,21 @@ fn measure(stage: &Stage, part: Part, args: &Args, fleet: &mut Fleet) -> Result<
 }
 
 fn load(file: &Path) -> Result<Figures> {
-    let read =
-        || anyhow::Ok(if file.exists() { serde_json::from_slice(&fs::read(file)?)? } else { Figures::default() });
+    let read = || {
+        anyhow::Ok(if file.exists() {
+            serde_json::from_slice(&fs::read(file)?)?
+        } else {
+            Figures::default()
+        })
+    };
     read().with_context(|| format!("cannot read the figures in {}", file.display()))
 }
 
 fn save(args: &Args, figures: &Figures) -> Result<()> {
-    let contents = [serde_json::to_string_pretty(figures)? + "\n", plot::svg(figures)];
+    let contents = [
+        serde_json::to_string_pretty(figures)? + "\n",
+        plot::svg(figures),
+    ];
     for (file, content) in [&args.figures, &args.plot].into_iter().zip(contents) {
         if let Some(file) = file {
             fs::write(file, content).with_context(|| format!("cannot write {}", file.display()))?;

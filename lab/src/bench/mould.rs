@@ -17,9 +17,18 @@ pub fn index_of(claim: &Value) -> Option<usize> {
 }
 
 pub fn key_of(object: &Value) -> String {
-    let Ref { api_version, kind, namespace, name } = Ref::of(object);
+    let Ref {
+        api_version,
+        kind,
+        namespace,
+        name,
+    } = Ref::of(object);
     let group = api_version.split('/').next().unwrap_or_default();
-    let scope = if namespace.is_empty() { String::new() } else { format!("{namespace}/") };
+    let scope = if namespace.is_empty() {
+        String::new()
+    } else {
+        format!("{namespace}/")
+    };
     format!("/registry/{group}/{}s/{scope}{name}", kind.to_lowercase())
 }
 
@@ -33,22 +42,45 @@ pub struct Snapshot {
 
 impl Snapshot {
     pub fn objects(&self) -> impl Iterator<Item = &Value> {
-        [&self.claim, &self.composite].into_iter().chain(&self.resources)
+        [&self.claim, &self.composite]
+            .into_iter()
+            .chain(&self.resources)
     }
 
     /// A mould for these objects, which belong to this snapshot's claim.
     pub fn mould<'a>(&self, objects: impl IntoIterator<Item = &'a Value>) -> Mould {
-        let Ref { api_version, kind, name: composite, .. } = Ref::of(&self.composite);
-        let owner = format!("{composite}{kind}.{}", api_version.split('/').next().unwrap_or_default());
-        let mut blanks = vec![(sha256(&owner), Piece::Manager), (claim_name(0), Piece::Name)];
-        let uids = self.objects().map(|object| format!("{:.8}", text(&object["metadata"]["uid"])));
-        blanks.extend(uids.map(|start| (start.clone(), Piece::Uid(u32::from_str_radix(&start, 16).unwrap_or(0)))));
+        let Ref {
+            api_version,
+            kind,
+            name: composite,
+            ..
+        } = Ref::of(&self.composite);
+        let owner = format!(
+            "{composite}{kind}.{}",
+            api_version.split('/').next().unwrap_or_default()
+        );
+        let mut blanks = vec![
+            (sha256(&owner), Piece::Manager),
+            (claim_name(0), Piece::Name),
+        ];
+        let uids = self
+            .objects()
+            .map(|object| format!("{:.8}", text(&object["metadata"]["uid"])));
+        blanks.extend(uids.map(|start| {
+            (
+                start.clone(),
+                Piece::Uid(u32::from_str_radix(&start, 16).unwrap_or(0)),
+            )
+        }));
         let shape = |object: &Value| {
             let mut stored = object.clone();
             remove(&mut stored["metadata"], "resourceVersion");
             [key_of(object), stored.to_string()].map(|text| cut(&text, &blanks))
         };
-        Mould { shapes: objects.into_iter().map(shape).collect(), owner }
+        Mould {
+            shapes: objects.into_iter().map(shape).collect(),
+            owner,
+        }
     }
 }
 
@@ -70,8 +102,13 @@ pub struct Mould {
 }
 
 fn cut(text: &str, blanks: &[(String, Piece)]) -> Vec<Piece> {
-    let Some(((mark, blank), others)) = blanks.split_first() else { return vec![Piece::Text(text.into())] };
-    text.split(mark).map(|part| cut(part, others)).collect::<Vec<_>>().join(blank)
+    let Some(((mark, blank), others)) = blanks.split_first() else {
+        return vec![Piece::Text(text.into())];
+    };
+    text.split(mark)
+        .map(|part| cut(part, others))
+        .collect::<Vec<_>>()
+        .join(blank)
 }
 
 impl Mould {
@@ -90,7 +127,13 @@ impl Mould {
             }
             filled
         };
-        self.shapes.iter().map(|[key, value]| Put { key: fill(key), value: fill(value) }).collect()
+        self.shapes
+            .iter()
+            .map(|[key, value]| Put {
+                key: fill(key),
+                value: fill(value),
+            })
+            .collect()
     }
 }
 
@@ -102,20 +145,33 @@ mod tests {
 
     #[test]
     fn a_copy_has_its_own_names_and_uids_and_still_hangs_together() {
-        let object =
-            |kind: &str, metadata: Value| json!({"apiVersion": "a.org/v1", "kind": kind, "metadata": metadata});
+        let object = |kind: &str, metadata: Value| json!({"apiVersion": "a.org/v1", "kind": kind, "metadata": metadata});
         let snapshot = Snapshot {
-            claim: object("Database", json!({"name": "db-000000", "namespace": "n", "uid": "aaaaaaa0-1"})),
-            composite: object("XDatabase", json!({"name": "db-000000-x", "uid": "bbbbbbb0-1", "resourceVersion": "7"})),
+            claim: object(
+                "Database",
+                json!({"name": "db-000000", "namespace": "n", "uid": "aaaaaaa0-1"}),
+            ),
+            composite: object(
+                "XDatabase",
+                json!({"name": "db-000000-x", "uid": "bbbbbbb0-1", "resourceVersion": "7"}),
+            ),
             resources: vec![object(
                 "Bucket",
                 json!({"name": "db-000000-x-y", "uid": "ccccccc0-1", "of": "bbbbbbb0-1"}),
             )],
         };
         let copies = snapshot.mould(snapshot.objects()).cast(3);
-        let metadata = |at: usize| serde_json::from_str::<Value>(&copies[at].value).unwrap()["metadata"].take();
+        let metadata = |at: usize| {
+            serde_json::from_str::<Value>(&copies[at].value).unwrap()["metadata"].take()
+        };
         assert_eq!(copies[0].key, "/registry/a.org/databases/n/db-000003");
-        assert_eq!(metadata(1), json!({"name": "db-000003-x", "uid": "bbbbbbb3-1"}));
-        assert_eq!(metadata(2), json!({"name": "db-000003-x-y", "uid": "ccccccc3-1", "of": "bbbbbbb3-1"}));
+        assert_eq!(
+            metadata(1),
+            json!({"name": "db-000003-x", "uid": "bbbbbbb3-1"})
+        );
+        assert_eq!(
+            metadata(2),
+            json!({"name": "db-000003-x-y", "uid": "ccccccc3-1", "of": "bbbbbbb3-1"})
+        );
     }
 }

@@ -41,7 +41,13 @@ impl Platform {
     /// The provider takes `settle` on average, and from half to one and a half times that.
     pub fn start(stage: &Stage, settle: Duration) -> Result<Self> {
         let (before, after) = (&stage.before, &stage.after);
-        let changed = || after.resources.iter().zip(&before.resources).filter(|(new, old)| new["spec"] != old["spec"]);
+        let changed = || {
+            after
+                .resources
+                .iter()
+                .zip(&before.resources)
+                .filter(|(new, old)| new["spec"] != old["spec"])
+        };
         let unconfirmed = |(new, old): (&Value, &Value)| {
             let mut resource = new.clone();
             resource["status"] = old["status"].clone();
@@ -59,14 +65,21 @@ impl Platform {
         });
         let (lab, fleet) = (&stage.lab, &stage.fleet);
         let claims = lab.block_on(lab.0.api.watchable(&fleet.api_version, &fleet.kind))?;
-        let now = lab.block_on(claims.list(&ListParams::default().limit(1)))?.metadata.resource_version;
+        let now = lab
+            .block_on(claims.list(&ListParams::default().limit(1)))?
+            .metadata
+            .resource_version;
         let following = script.clone().follow(claims, now.unwrap_or_default());
         let task = lab.0.runtime.spawn(async { complain(following.await) });
         Ok(Self { script, task })
     }
 
     pub async fn converged(&self, index: usize) -> Result<()> {
-        Ok(self.script.converged[index].subscribe().wait_for(|converged| *converged).await.map(drop)?)
+        Ok(self.script.converged[index]
+            .subscribe()
+            .wait_for(|converged| *converged)
+            .await
+            .map(drop)?)
     }
 
     /// When each claim's last evidence was written, in order.
@@ -83,15 +96,24 @@ impl Drop for Platform {
 
 fn complain(outcome: Result<()>) {
     if let Err(error) = outcome {
-        eprintln!("error: the benchmark's platform failed, so a claim will not converge: {error:#}");
+        eprintln!(
+            "error: the benchmark's platform failed, so a claim will not converge: {error:#}"
+        );
     }
 }
 
 impl Script {
-    async fn follow(self: Arc<Self>, claims: Api<DynamicObject>, mut version: String) -> Result<()> {
+    async fn follow(
+        self: Arc<Self>,
+        claims: Api<DynamicObject>,
+        mut version: String,
+    ) -> Result<()> {
         let mut moved: HashSet<usize> = HashSet::new();
         loop {
-            let mut events = claims.watch(&WatchParams::default(), &version).await?.boxed();
+            let mut events = claims
+                .watch(&WatchParams::default(), &version)
+                .await?
+                .boxed();
             while let Some(event) = events.try_next().await? {
                 let claim = match event {
                     WatchEvent::Modified(claim) => claim,
@@ -101,7 +123,9 @@ impl Script {
                 version = claim.metadata.resource_version.clone().unwrap_or_default();
                 let claim = json!(claim);
                 let is_moved = claim["spec"]["compositionRevisionRef"]["name"] == self.target;
-                if let Some(index) = index_of(&claim).filter(|index| is_moved && moved.insert(*index)) {
+                if let Some(index) =
+                    index_of(&claim).filter(|index| is_moved && moved.insert(*index))
+                {
                     let script = self.clone();
                     tokio::spawn(async move { complain(script.converge(index, claim).await) });
                 }
@@ -113,10 +137,19 @@ impl Script {
         Condition::synced(&Ok(())).stamp(&mut claim);
         Condition::available().stamp(&mut claim);
         remove(&mut claim["metadata"], "resourceVersion");
-        let synced = Put { key: key_of(&claim), value: claim.to_string() };
-        self.etcd.store(self.composed.cast(index).into_iter().chain([synced])).await?;
+        let synced = Put {
+            key: key_of(&claim),
+            value: claim.to_string(),
+        };
+        self.etcd
+            .store(self.composed.cast(index).into_iter().chain([synced]))
+            .await?;
         // Multiples of the golden ratio spread evenly over any set of claims.
-        tokio::time::sleep(self.settle.mul_f64(0.5 + (index as f64 * 0.618_034).fract())).await;
+        tokio::time::sleep(
+            self.settle
+                .mul_f64(0.5 + (index as f64 * 0.618_034).fract()),
+        )
+        .await;
         let provided = self.provided.cast(index);
         lock(&self.evidence).push(Timestamp::now());
         self.etcd.store(provided).await?;

@@ -66,7 +66,10 @@ pub struct Run {
 
 pub fn run(stage: &Stage, pace: Pace) -> Result<Run> {
     let moves = pace.moves.map_or(stage.size, |moves| moves.min(stage.size));
-    ensure!(moves > pace.in_flight.into(), "a run needs more claims to move than --in-flight");
+    ensure!(
+        moves > pace.in_flight.into(),
+        "a run needs more claims to move than --in-flight"
+    );
     let by_hand_seconds = by_hand(stage, pace, moves)?;
     stage.seed(moves)?;
 
@@ -79,26 +82,43 @@ pub fn run(stage: &Stage, pace: Pace) -> Result<Run> {
 
     stage.lab.revroll(&["approve", NAME]).success();
     let platform = Platform::start(stage, Duration::from_secs(pace.settle))?;
-    let download_seconds = stage.download(&[stage.claim_lists(), vec![PROMOTIONS.into()]].concat())?;
+    let download_seconds =
+        stage.download(&[stage.claim_lists(), vec![PROMOTIONS.into()]].concat())?;
     let (mark, restarted) = (stage.audit.mark()?, Timestamp::now());
     let controller = stage.controller()?;
     stage.await_status(NAME, |status| status["cohorts"][0]["phase"] != "Pending")?;
     let starting = meter::cpu_seconds(&controller)?;
     let status = stage.await_status(NAME, |status| {
-        status["phase"] == "Completed" || (status["cohorts"][0]["phase"] == "Completed" && awaits_approval(status))
+        status["phase"] == "Completed"
+            || (status["cohorts"][0]["phase"] == "Completed" && awaits_approval(status))
     })?;
-    ensure!(status["counts"]["verified"] == moves, "not every claim was verified: {status}");
+    ensure!(
+        status["counts"]["verified"] == moves,
+        "not every claim was verified: {status}"
+    );
     let entries = stage.audit.since(mark)?;
     let (decided, ended) = status_writes(&entries)?;
     let mut moving = cost(&controller, moves, &entries, seconds(decided, ended))?;
     moving.cpu_seconds -= starting;
-    stage.lab.patch(&Ref::revroll("RevisionRollout", NAME), json!({"spec": {"abort": status["phase"] != "Completed"}}));
+    stage.lab.patch(
+        &Ref::revroll("RevisionRollout", NAME),
+        json!({"spec": {"abort": status["phase"] != "Completed"}}),
+    );
     stage.await_status(NAME, |status| status["phase"] != "Progressing")?;
     stop_controller(controller)?;
 
     let (handover, write) = handovers(&entries, &platform.evidence(), pace);
     let restart_seconds = seconds(restarted, decided);
-    Ok(Run { planning, moving, by_hand_seconds, handover, write, idle_writes, restart_seconds, download_seconds })
+    Ok(Run {
+        planning,
+        moving,
+        by_hand_seconds,
+        handover,
+        write,
+        idle_writes,
+        restart_seconds,
+        download_seconds,
+    })
 }
 
 /// It is told of convergence by the platform itself, so it loses no time in finding out.
@@ -106,28 +126,44 @@ fn by_hand(stage: &Stage, pace: Pace, moves: usize) -> Result<f64> {
     let platform = Platform::start(stage, Duration::from_secs(pace.settle))?;
     let patch = json!({"spec": {"compositionRevisionRef": {"name": stage.target.name}}});
     let carry = async |index: usize| {
-        stage.lab.0.api.merge(&stage.claim(index), "", &patch).await?;
+        stage
+            .lab
+            .0
+            .api
+            .merge(&stage.claim(index), "", &patch)
+            .await?;
         platform.converged(index).await
     };
     let began = Instant::now();
-    stage
-        .lab
-        .block_on(stream::iter(0..moves).map(carry).buffer_unordered(pace.in_flight.into()).try_collect::<()>())?;
+    stage.lab.block_on(
+        stream::iter(0..moves)
+            .map(carry)
+            .buffer_unordered(pace.in_flight.into())
+            .try_collect::<()>(),
+    )?;
     Ok(began.elapsed().as_secs_f64())
 }
 
 /// An approval keeps planning apart from moving.
 fn plan(stage: &Stage, controller: &Controller, pace: Pace, moves: usize) -> Result<Cost> {
-    let mut cohorts =
-        vec![json!({"name": "moved", "size": moves, "maxInFlight": pace.in_flight, "approval": "Required"})];
+    let mut cohorts = vec![
+        json!({"name": "moved", "size": moves, "maxInFlight": pace.in_flight, "approval": "Required"}),
+    ];
     cohorts.extend((moves < stage.size).then(|| json!({"name": "rest", "approval": "Required"})));
     let (mark, created) = (stage.audit.mark()?, Timestamp::now());
-    stage.lab.create(&stage.rollout(NAME, &stage.target, cohorts.into()));
+    stage
+        .lab
+        .create(&stage.rollout(NAME, &stage.target, cohorts.into()));
     stage.await_status(NAME, awaits_approval)?;
     // The event that announces the wait follows the status.
     std::thread::sleep(Duration::from_secs(2));
     let entries = stage.audit.since(mark)?;
-    cost(controller, stage.size, &entries, seconds(created, status_writes(&entries)?.1))
+    cost(
+        controller,
+        stage.size,
+        &entries,
+        seconds(created, status_writes(&entries)?.1),
+    )
 }
 
 fn awaits_approval(status: &Value) -> bool {
@@ -146,13 +182,18 @@ fn cost(controller: &Controller, claims: usize, entries: &[Entry], seconds: f64)
 }
 
 fn writes_to<'a>(entries: &'a [Entry], resource: &'a str) -> impl Iterator<Item = &'a Entry> {
-    entries.iter().filter(move |entry| entry.is_stored_write() && entry.object_ref.resource == resource)
+    entries
+        .iter()
+        .filter(move |entry| entry.is_stored_write() && entry.object_ref.resource == resource)
 }
 
 /// When the first and the last write to the run were stored.
 fn status_writes(entries: &[Entry]) -> Result<(Timestamp, Timestamp)> {
     let times = || writes_to(entries, "revisionrollouts").map(|entry| entry.answered);
-    times().min().zip(times().max()).context("the audit log has no write to the run")
+    times()
+        .min()
+        .zip(times().max())
+        .context("the audit log has no write to the run")
 }
 
 /// Once the slots are full, the nth claim to converge makes room for the nth further patch.
@@ -160,9 +201,23 @@ fn handovers(entries: &[Entry], evidence: &[Timestamp], pace: Pace) -> (Spread, 
     let mut patches: Vec<&Entry> = writes_to(entries, "databases").collect();
     patches.sort_by_key(|patch| patch.received);
     let next = patches.iter().skip(pace.in_flight.into());
-    let gaps = evidence.iter().zip(next).map(|(evidence, patch)| seconds(*evidence, patch.received));
-    let spread = |values: Vec<f64>| Spread { median: median(values.clone()), p99: quantile(values, 0.99) };
-    (spread(gaps.collect()), spread(patches.iter().map(|patch| seconds(patch.received, patch.answered)).collect()))
+    let gaps = evidence
+        .iter()
+        .zip(next)
+        .map(|(evidence, patch)| seconds(*evidence, patch.received));
+    let spread = |values: Vec<f64>| Spread {
+        median: median(values.clone()),
+        p99: quantile(values, 0.99),
+    };
+    (
+        spread(gaps.collect()),
+        spread(
+            patches
+                .iter()
+                .map(|patch| seconds(patch.received, patch.answered))
+                .collect(),
+        ),
+    )
 }
 
 fn seconds(from: Timestamp, to: Timestamp) -> f64 {

@@ -23,7 +23,9 @@ const PATIENCE: Duration = Duration::from_secs(3600);
 
 /// It changes a field of two of the three resources.
 pub fn second() -> String {
-    FIRST.replace("Days: 7", "Days: 14").replace("0/8]", "0/8, 10.20.0.0/16]")
+    FIRST
+        .replace("Days: 7", "Days: 14")
+        .replace("0/8]", "0/8, 10.20.0.0/16]")
 }
 
 pub struct Stage {
@@ -45,20 +47,44 @@ impl Stage {
     pub fn set(size: usize) -> Result<Self> {
         let (lab, audit) = Audit::start_lab()?;
         lab.install_crds();
-        let fleet = lab.fleet_with("bench", FleetOptions { template: Some(FIRST.into()), ..FleetOptions::default() });
-        let model = fleet.create(Claim::new(&claim_name(0)).label("env", "prod").parameter("size", json!("small")));
+        let fleet = lab.fleet_with(
+            "bench",
+            FleetOptions {
+                template: Some(FIRST.into()),
+                ..FleetOptions::default()
+            },
+        );
+        let model = fleet.create(
+            Claim::new(&claim_name(0))
+                .label("env", "prod")
+                .parameter("size", json!("small")),
+        );
         fleet.wait_ready(&model);
         let before = converged(&lab, &fleet, &model);
         let target = fleet.publish_template(&second());
         fleet.move_to(&model, &target);
         let after = converged(&lab, &fleet, &model);
-        let broken = fleet.publish_template(&format!("{FIRST}fatal: {}\n", "the vault is unreachable; ".repeat(400)));
+        let broken = fleet.publish_template(&format!(
+            "{FIRST}fatal: {}\n",
+            "the vault is unreachable; ".repeat(400)
+        ));
 
         lab.stop_platform();
         let function = lab.block_on(Recorder::start(lab.0.function.clone(), &lab.0.pki))?;
         lab.register_function(function::NAME, function.port)?;
         let etcd = lab.block_on(Etcd::connect(&lab.0.cluster.etcd_url))?;
-        let stage = Self { size, audit, etcd, function, before, after, target, broken, fleet, lab };
+        let stage = Self {
+            size,
+            audit,
+            etcd,
+            function,
+            before,
+            after,
+            target,
+            broken,
+            fleet,
+            lab,
+        };
         stage.seed(size)?;
         Ok(stage)
     }
@@ -67,32 +93,52 @@ impl Stage {
     pub fn seed(&self, count: usize) -> Result<()> {
         let mould = self.before.mould(self.before.objects());
         let stores = stream::iter(0..count).map(|index| self.etcd.store(mould.cast(index)));
-        self.lab.block_on(stores.buffer_unordered(SEEDS_AT_ONCE).try_collect::<()>())?;
+        self.lab
+            .block_on(stores.buffer_unordered(SEEDS_AT_ONCE).try_collect::<()>())?;
         // A write that nothing follows, and that differs from any before it.
         let mut last = self.before.clone();
-        for object in [&mut last.claim, &mut last.composite].into_iter().chain(&mut last.resources) {
-            object["metadata"]["annotations"]["lab.example.org/seeded"] = json!(jiff::Timestamp::now());
+        for object in [&mut last.claim, &mut last.composite]
+            .into_iter()
+            .chain(&mut last.resources)
+        {
+            object["metadata"]["annotations"]["lab.example.org/seeded"] =
+                json!(jiff::Timestamp::now());
         }
-        self.lab.block_on(self.etcd.store(last.mould(last.objects()).cast(0)))?;
+        self.lab
+            .block_on(self.etcd.store(last.mould(last.objects()).cast(0)))?;
         for object in last.objects() {
-            let path = format!("{}/{}?resourceVersion=0", home(object), text(&object["metadata"]["name"]));
+            let path = format!(
+                "{}/{}?resourceVersion=0",
+                home(object),
+                text(&object["metadata"]["name"])
+            );
             patiently("the API server's cache", || {
-                let cached = self.lab.block_on(self.lab.0.api.send(Method::GET, &path, "text/plain", None))?;
+                let cached = self.lab.block_on(self.lab.0.api.send(
+                    Method::GET,
+                    &path,
+                    "text/plain",
+                    None,
+                ))?;
                 let cached: Value = serde_json::from_str(&cached)?;
-                Ok((cached["metadata"]["annotations"] == object["metadata"]["annotations"]).then_some(()))
+                Ok(
+                    (cached["metadata"]["annotations"] == object["metadata"]["annotations"])
+                        .then_some(()),
+                )
             })?;
         }
         Ok(())
     }
 
     pub fn claim(&self, index: usize) -> Ref {
-        Ref { name: claim_name(index), ..Ref::of(&self.before.claim) }
+        Ref {
+            name: claim_name(index),
+            ..Ref::of(&self.before.claim)
+        }
     }
 
     pub fn rollout(&self, name: &str, target: &Revision, cohorts: Value) -> Value {
         let mut run = Ref::revroll("RevisionRollout", name).stub();
-        run["spec"] =
-            json!({"composition": self.fleet.composition, "target": {"name": target.name}, "cohorts": cohorts});
+        run["spec"] = json!({"composition": self.fleet.composition, "target": {"name": target.name}, "cohorts": cohorts});
         run
     }
 
@@ -104,25 +150,39 @@ impl Stage {
     pub fn await_status(&self, run: &str, holds: impl Fn(&Value) -> bool) -> Result<Value> {
         patiently(run, || {
             let status = self.lab.try_get(&Ref::revroll("RevisionRollout", run))?["status"].take();
-            ensure!(holds(&status) || status["phase"] != "Halted", "{run} halted: {}", status["halt"]);
+            ensure!(
+                holds(&status) || status["phase"] != "Halted",
+                "{run} halted: {}",
+                status["halt"]
+            );
             Ok(holds(&status).then_some(status))
         })
     }
 
     /// The lists of all claims and of all composites.
     pub fn claim_lists(&self) -> Vec<String> {
-        [&self.before.claim, &self.before.composite].map(|object| collection(object, "")).into()
+        [&self.before.claim, &self.before.composite]
+            .map(|object| collection(object, ""))
+            .into()
     }
 
     /// The seconds for the quickest way to fetch these lists: at once, whole, uncompressed, unparsed, and from the
     /// API server's cache however stale that is.
     pub fn download(&self, lists: &[String]) -> Result<f64> {
         let trusted = [reqwest::Certificate::from_pem(self.lab.ca().as_bytes())?];
-        let client = reqwest::Client::builder().no_proxy().http1_only().tls_certs_only(trusted).build()?;
+        let client = reqwest::Client::builder()
+            .no_proxy()
+            .http1_only()
+            .tls_certs_only(trusted)
+            .build()?;
         let cluster = &self.lab.0.cluster;
         let fetch = async |list: &String| -> Result<()> {
             let request = client.get(format!("{}{list}?resourceVersion=0", cluster.url()));
-            let mut reply = request.bearer_auth(&cluster.admin_token).send().await?.error_for_status()?;
+            let mut reply = request
+                .bearer_auth(&cluster.admin_token)
+                .send()
+                .await?
+                .error_for_status()?;
             while reply.chunk().await?.is_some() {}
             Ok(())
         };
@@ -134,7 +194,10 @@ impl Stage {
 
 /// Its Lease is long, so that a starved machine does not cost it the leadership.
 pub fn start_controller(lab: &Lab, audit: &Audit) -> Result<Controller> {
-    lab.try_start_controller(&["--lease-duration", "2m"], &[("KUBECONFIG", &audit.kubeconfig)])
+    lab.try_start_controller(
+        &["--lease-duration", "2m"],
+        &[("KUBECONFIG", &audit.kubeconfig)],
+    )
 }
 
 /// Lets the controller give up its Lease, so that the next one need not wait for it.
@@ -155,24 +218,44 @@ fn patiently<T>(what: &str, mut look: impl FnMut() -> Result<Option<T>>) -> Resu
 }
 
 fn collection(object: &Value, scope: &str) -> String {
-    format!("/apis/{}{scope}/{}s", text(&object["apiVersion"]), text(&object["kind"]).to_lowercase())
+    format!(
+        "/apis/{}{scope}/{}s",
+        text(&object["apiVersion"]),
+        text(&object["kind"]).to_lowercase()
+    )
 }
 
 fn home(object: &Value) -> String {
-    let scope = object["metadata"]["namespace"].as_str().map(|namespace| format!("/namespaces/{namespace}"));
+    let scope = object["metadata"]["namespace"]
+        .as_str()
+        .map(|namespace| format!("/namespaces/{namespace}"));
     collection(object, &scope.unwrap_or_default())
 }
 
 fn converged(lab: &Lab, fleet: &Fleet, claim: &Ref) -> Snapshot {
     lab.eventually("the first claim to converge", || {
         let resources = fleet.resources(claim).into_values().collect();
-        let snapshot = Snapshot { claim: lab.get(claim), composite: fleet.composite(claim), resources };
+        let snapshot = Snapshot {
+            claim: lab.get(claim),
+            composite: fleet.composite(claim),
+            resources,
+        };
         for object in snapshot.objects() {
-            let is_current = condition(object, "Synced")["observedGeneration"] == object["metadata"]["generation"];
-            ensure!(is_current && condition(object, "Ready")["status"] == "True", "it has {object}");
+            let is_current = condition(object, "Synced")["observedGeneration"]
+                == object["metadata"]["generation"];
+            ensure!(
+                is_current && condition(object, "Ready")["status"] == "True",
+                "it has {object}"
+            );
         }
         for resource in &snapshot.resources {
-            ensure!(contains(&resource["status"]["atProvider"], &resource["spec"]["forProvider"]), "it has {resource}");
+            ensure!(
+                contains(
+                    &resource["status"]["atProvider"],
+                    &resource["spec"]["forProvider"]
+                ),
+                "it has {resource}"
+            );
         }
         Ok(snapshot)
     })

@@ -31,58 +31,148 @@ const fn row(
     target: Target,
     cell: fn(&Fleet, Option<&Fleet>) -> Option<Cell>,
 ) -> Row {
-    Row { what, unit, target, cell }
+    Row {
+        what,
+        unit,
+        target,
+        cell,
+    }
 }
 
 const ROWS: &[Row] = &[
-    row("`inventory` time / bare download", "x", Target::AtMost(1.5), |fleet, _| {
-        fleet.inventory.as_ref().map(|found| ratio(found.revroll.seconds, found.download_seconds, "s"))
-    }),
-    row("kubectl and jq time / `inventory`", "x", Target::AtLeast(10.0), |fleet, _| {
-        fleet.inventory.as_ref().map(|found| ratio(found.kubectl.seconds, found.revroll.seconds, "s"))
-    }),
-    row("`inventory` memory / kubectl and jq", "x", Target::AtMost(0.1), |fleet, _| {
-        fleet.inventory.as_ref().map(|found| ratio(found.revroll.peak_mib, found.kubectl.peak_mib, "MiB"))
-    }),
-    row("`plan` speed / its function calls alone", "x", Target::AtLeast(0.7), |fleet, _| {
-        fleet.plan.as_ref().map(speed)
-    }),
-    row("The same, with a function that costs nothing", "x", Target::None, |fleet, _| {
-        fleet.plan_alone.as_ref().map(speed)
-    }),
-    row("Run time / patching by hand", "x", Target::AtMost(1.5), |fleet, _| fleet.run.as_ref().map(whole_run)),
-    row("Evidence to next patch / one write, median", "x", Target::None, |fleet, _| {
-        fleet.run.as_ref().map(|run| ratio(run.handover.median * 1e3, run.write.median * 1e3, "ms"))
-    }),
-    row("Evidence to next patch / one write, p99", "x", Target::AtMost(10.0), |fleet, _| {
-        fleet.run.as_ref().map(|run| ratio(run.handover.p99 * 1e3, run.write.p99 * 1e3, "ms"))
-    }),
-    row("Stored writes a claim", "", Target::AtMost(7.0), |fleet, _| {
-        bare(per_claim(fleet, |cost| cost.stored_writes as f64)?)
-    }),
-    row("Stored writes in 35 idle seconds", "", Target::AtMost(0.0), |fleet, _| {
-        bare(fleet.run.as_ref()?.idle_writes as f64)
-    }),
-    row("Controller peak memory, moving", " MiB", Target::AtMost(100.0), |fleet, _| {
-        bare(fleet.run.as_ref()?.moving.peak_mib)
-    }),
-    row("Controller peak memory, planning", " MiB", Target::None, |fleet, _| {
-        bare(fleet.run.as_ref()?.planning.peak_mib)
-    }),
-    row("Controller CPU / a tenth of the claims", "x", Target::AtMost(11.0), |fleet, tenth| {
-        growth(fleet, tenth?, |cost| cost.cpu_seconds * 1e3, "ms")
-    }),
-    row("API requests / a tenth of the claims", "x", Target::AtMost(11.0), |fleet, tenth| {
-        growth(fleet, tenth?, Cost::request_count, "requests")
-    }),
-    row("Restart to first decision / bare download", "x", Target::AtMost(2.0), |fleet, _| {
-        fleet.run.as_ref().map(|run| ratio(run.restart_seconds, run.download_seconds, "s"))
-    }),
-    row("Status of a run whose claims all fail", " KiB", Target::None, |fleet, _| {
-        let halt = fleet.halt.as_ref()?;
-        let (controller, report) = (figure(halt.peak_mib), figure(halt.report.seconds));
-        Some((halt.status_bytes as f64 / 1024.0, format!("controller {controller} MiB, full report in {report} s")))
-    }),
+    row(
+        "`inventory` time / bare download",
+        "x",
+        Target::AtMost(1.5),
+        |fleet, _| {
+            fleet
+                .inventory
+                .as_ref()
+                .map(|found| ratio(found.revroll.seconds, found.download_seconds, "s"))
+        },
+    ),
+    row(
+        "kubectl and jq time / `inventory`",
+        "x",
+        Target::AtLeast(10.0),
+        |fleet, _| {
+            fleet
+                .inventory
+                .as_ref()
+                .map(|found| ratio(found.kubectl.seconds, found.revroll.seconds, "s"))
+        },
+    ),
+    row(
+        "`inventory` memory / kubectl and jq",
+        "x",
+        Target::AtMost(0.1),
+        |fleet, _| {
+            fleet
+                .inventory
+                .as_ref()
+                .map(|found| ratio(found.revroll.peak_mib, found.kubectl.peak_mib, "MiB"))
+        },
+    ),
+    row(
+        "`plan` speed / its function calls alone",
+        "x",
+        Target::AtLeast(0.7),
+        |fleet, _| fleet.plan.as_ref().map(speed),
+    ),
+    row(
+        "The same, with a function that costs nothing",
+        "x",
+        Target::None,
+        |fleet, _| fleet.plan_alone.as_ref().map(speed),
+    ),
+    row(
+        "Run time / patching by hand",
+        "x",
+        Target::AtMost(1.5),
+        |fleet, _| fleet.run.as_ref().map(whole_run),
+    ),
+    row(
+        "Evidence to next patch / one write, median",
+        "x",
+        Target::None,
+        |fleet, _| {
+            fleet
+                .run
+                .as_ref()
+                .map(|run| ratio(run.handover.median * 1e3, run.write.median * 1e3, "ms"))
+        },
+    ),
+    row(
+        "Evidence to next patch / one write, p99",
+        "x",
+        Target::AtMost(10.0),
+        |fleet, _| {
+            fleet
+                .run
+                .as_ref()
+                .map(|run| ratio(run.handover.p99 * 1e3, run.write.p99 * 1e3, "ms"))
+        },
+    ),
+    row(
+        "Stored writes a claim",
+        "",
+        Target::AtMost(7.0),
+        |fleet, _| bare(per_claim(fleet, |cost| cost.stored_writes as f64)?),
+    ),
+    row(
+        "Stored writes in 35 idle seconds",
+        "",
+        Target::AtMost(0.0),
+        |fleet, _| bare(fleet.run.as_ref()?.idle_writes as f64),
+    ),
+    row(
+        "Controller peak memory, moving",
+        " MiB",
+        Target::AtMost(100.0),
+        |fleet, _| bare(fleet.run.as_ref()?.moving.peak_mib),
+    ),
+    row(
+        "Controller peak memory, planning",
+        " MiB",
+        Target::None,
+        |fleet, _| bare(fleet.run.as_ref()?.planning.peak_mib),
+    ),
+    row(
+        "Controller CPU / a tenth of the claims",
+        "x",
+        Target::AtMost(11.0),
+        |fleet, tenth| growth(fleet, tenth?, |cost| cost.cpu_seconds * 1e3, "ms"),
+    ),
+    row(
+        "API requests / a tenth of the claims",
+        "x",
+        Target::AtMost(11.0),
+        |fleet, tenth| growth(fleet, tenth?, Cost::request_count, "requests"),
+    ),
+    row(
+        "Restart to first decision / bare download",
+        "x",
+        Target::AtMost(2.0),
+        |fleet, _| {
+            fleet
+                .run
+                .as_ref()
+                .map(|run| ratio(run.restart_seconds, run.download_seconds, "s"))
+        },
+    ),
+    row(
+        "Status of a run whose claims all fail",
+        " KiB",
+        Target::None,
+        |fleet, _| {
+            let halt = fleet.halt.as_ref()?;
+            let (controller, report) = (figure(halt.peak_mib), figure(halt.report.seconds));
+            Some((
+                halt.status_bytes as f64 / 1024.0,
+                format!("controller {controller} MiB, full report in {report} s"),
+            ))
+        },
+    ),
 ];
 
 impl Cost {
@@ -96,7 +186,10 @@ fn bare(value: f64) -> Option<Cell> {
 }
 
 fn ratio(ours: f64, theirs: f64, unit: &str) -> Cell {
-    (ours / theirs, format!("{} / {} {unit}", figure(ours), figure(theirs)))
+    (
+        ours / theirs,
+        format!("{} / {} {unit}", figure(ours), figure(theirs)),
+    )
 }
 
 fn speed(plan: &Plan) -> Cell {
@@ -106,14 +199,30 @@ fn speed(plan: &Plan) -> Cell {
 /// The claims that moved bear their share of the planning.
 fn whole_run(run: &Run) -> Cell {
     let share = run.moving.claims as f64 / run.planning.claims as f64;
-    let (value, basis) = ratio(run.planning.seconds * share + run.moving.seconds, run.by_hand_seconds, "s");
-    (value, if share < 1.0 { format!("{basis}, {} moved", run.moving.claims) } else { basis })
+    let (value, basis) = ratio(
+        run.planning.seconds * share + run.moving.seconds,
+        run.by_hand_seconds,
+        "s",
+    );
+    (
+        value,
+        if share < 1.0 {
+            format!("{basis}, {} moved", run.moving.claims)
+        } else {
+            basis
+        },
+    )
 }
 
 /// For planning one claim and moving it.
 pub fn per_claim(fleet: &Fleet, amount: fn(&Cost) -> f64) -> Option<f64> {
     let run = fleet.run.as_ref()?;
-    Some([&run.planning, &run.moving].map(|cost| amount(cost) / cost.claims as f64).iter().sum())
+    Some(
+        [&run.planning, &run.moving]
+            .map(|cost| amount(cost) / cost.claims as f64)
+            .iter()
+            .sum(),
+    )
 }
 
 fn growth(fleet: &Fleet, tenth: &Fleet, amount: fn(&Cost) -> f64, unit: &str) -> Option<Cell> {
@@ -139,8 +248,16 @@ impl Target {
             Self::AtLeast(limit) => value >= limit,
             Self::None => true,
         };
-        let basis = if basis.is_empty() { basis } else { format!(" ({basis})") };
-        format!("{}{unit}{}{basis}", figure(value), if is_met { "" } else { " **miss**" })
+        let basis = if basis.is_empty() {
+            basis
+        } else {
+            format!(" ({basis})")
+        };
+        format!(
+            "{}{unit}{}{basis}",
+            figure(value),
+            if is_met { "" } else { " **miss**" }
+        )
     }
 
     fn describe(self, unit: &str) -> String {
@@ -153,14 +270,32 @@ impl Target {
 }
 
 pub fn markdown(figures: &Figures) -> String {
-    let sizes: String = figures.fleets.keys().map(|size| format!(" {size} claims |")).collect();
-    let mut table = format!("| What | Target |{sizes}\n|{}\n", "---|".repeat(figures.fleets.len() + 2));
-    for Row { what, unit, target, cell } in ROWS {
+    let sizes: String = figures
+        .fleets
+        .keys()
+        .map(|size| format!(" {size} claims |"))
+        .collect();
+    let mut table = format!(
+        "| What | Target |{sizes}\n|{}\n",
+        "---|".repeat(figures.fleets.len() + 2)
+    );
+    for Row {
+        what,
+        unit,
+        target,
+        cell,
+    } in ROWS
+    {
         let cells = figures.fleets.iter().map(|(size, fleet)| {
             let found = cell(fleet, figures.fleets.get(&(size / 10)));
             found.map_or("-".to_owned(), |found| target.show(found, unit))
         });
-        let _ = writeln!(table, "| {what} | {} | {} |", target.describe(unit), cells.collect::<Vec<_>>().join(" | "));
+        let _ = writeln!(
+            table,
+            "| {what} | {} | {} |",
+            target.describe(unit),
+            cells.collect::<Vec<_>>().join(" | ")
+        );
     }
     table + &figures.churn.as_ref().map(churn).unwrap_or_default()
 }
@@ -186,8 +321,17 @@ mod tests {
 
     #[test]
     fn a_miss_is_marked_even_where_rounding_hides_it() {
-        assert_eq!(Target::AtMost(1.5).show(ratio(3.0, 2.0, "s"), "x"), "1.50x (3 / 2 s)");
-        assert_eq!(Target::AtMost(1.5).show(ratio(3.002, 2.0, "s"), "x"), "1.50x **miss** (3.0 / 2 s)");
-        assert_eq!(Target::AtLeast(10.0).show((f64::NAN, String::new()), "x"), "NaNx **miss**");
+        assert_eq!(
+            Target::AtMost(1.5).show(ratio(3.0, 2.0, "s"), "x"),
+            "1.50x (3 / 2 s)"
+        );
+        assert_eq!(
+            Target::AtMost(1.5).show(ratio(3.002, 2.0, "s"), "x"),
+            "1.50x **miss** (3.0 / 2 s)"
+        );
+        assert_eq!(
+            Target::AtLeast(10.0).show((f64::NAN, String::new()), "x"),
+            "NaNx **miss**"
+        );
     }
 }

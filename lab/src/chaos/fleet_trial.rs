@@ -37,26 +37,57 @@ enum Step {
     Abort,
 }
 
-pub fn play(federation: &Federation, scenario: &Scenario, script: &FleetScenario) -> Result<Outcome> {
+pub fn play(
+    federation: &Federation,
+    scenario: &Scenario,
+    script: &FleetScenario,
+) -> Result<Outcome> {
     let (name, estate) = (&scenario.name, federation.estate(&scenario.name));
-    let changes = [scenario.revision, scenario.revision, script.last_cluster_has.unwrap_or(scenario.revision)];
-    let revisions: Vec<_> = (0..).zip(changes).map(|(index, change)| estate.publish_in(index, change, name)).collect();
+    let changes = [
+        scenario.revision,
+        scenario.revision,
+        script.last_cluster_has.unwrap_or(scenario.revision),
+    ];
+    let revisions: Vec<_> = (0..)
+        .zip(changes)
+        .map(|(index, change)| estate.publish_in(index, change, name))
+        .collect();
     let faults_before = federation.faults();
     federation.interfere(&scenario.interference);
-    let trial = Trial { federation, fleet: federation.create_fleet(name, name, &json!(scenario.run))? };
+    let trial = Trial {
+        federation,
+        fleet: federation.create_fleet(name, name, &json!(scenario.run))?,
+    };
     script.steps.iter().for_each(|step| trial.take(step));
     let status = trial.await_end();
     let faults = federation.faults() - faults_before;
-    ensure!(faults > 0 || scenario.interference == Interference::default(), "the interference never struck");
+    ensure!(
+        faults > 0 || scenario.interference == Interference::default(),
+        "the interference never struck"
+    );
     federation.interfere(&Interference::default());
 
-    let (moved, most_in_flight) = (estate.reached(&revisions).iter().sum(), federation.most_at_once(name)?);
-    ensure!(most_in_flight <= 1, "{most_in_flight} clusters were under way at once");
+    let (moved, most_in_flight) = (
+        estate.reached(&revisions).iter().sum(),
+        federation.most_at_once(name)?,
+    );
+    ensure!(
+        most_in_flight <= 1,
+        "{most_in_flight} clusters were under way at once"
+    );
     estate.check_data()?;
-    check_ending(&scenario.expect, &status, moved).with_context(|| format!("the fleet has {status:#}"))?;
+    check_ending(&scenario.expect, &status, moved)
+        .with_context(|| format!("the fleet has {status:#}"))?;
     federation.hub().delete(&trial.fleet);
-    trial.wait("the deleted fleet to go", || federation.hub().find(&trial.fleet).is_none());
-    Ok(Outcome { status, moved, most_in_flight, faults })
+    trial.wait("the deleted fleet to go", || {
+        federation.hub().find(&trial.fleet).is_none()
+    });
+    Ok(Outcome {
+        status,
+        moved,
+        most_in_flight,
+        faults,
+    })
 }
 
 struct Trial<'a> {
@@ -69,16 +100,26 @@ impl Trial<'_> {
         let run_in = |cluster: &str| self.federation.cluster(cluster).run_of(&self.fleet.name);
         match step {
             Step::AwaitRunning(cluster) => {
-                self.wait("a running cluster", || run_in(cluster).is_some_and(|run| run["spec"]["suspend"] != true));
+                self.wait("a running cluster", || {
+                    run_in(cluster).is_some_and(|run| run["spec"]["suspend"] != true)
+                });
             }
             Step::AwaitRun { cluster, phase } => {
-                self.wait(phase, || run_in(cluster).is_some_and(|run| run["status"]["phase"] == *phase));
+                self.wait(phase, || {
+                    run_in(cluster).is_some_and(|run| run["status"]["phase"] == *phase)
+                });
             }
-            Step::AwaitUnreachable => self.wait("an unreachable cluster", || self.status()["unreachable"] == 1),
+            Step::AwaitUnreachable => self.wait("an unreachable cluster", || {
+                self.status()["unreachable"] == 1
+            }),
             Step::AwaitEnd => drop(self.await_end()),
             Step::CutOff(cluster) => self.federation.cluster(cluster).cut_off(true),
             Step::Reconnect(cluster) => self.federation.cluster(cluster).cut_off(false),
-            Step::Abort => drop(self.federation.hub().patch(&self.fleet, json!({"spec": {"abort": true}}))),
+            Step::Abort => drop(
+                self.federation
+                    .hub()
+                    .patch(&self.fleet, json!({"spec": {"abort": true}})),
+            ),
         }
     }
 
@@ -97,7 +138,9 @@ impl Trial<'_> {
         self.wait("the fleet to end", || {
             let status = self.status();
             ["Completed", "Halted", "Aborted"].contains(&text(&status["phase"]))
-                && items(&status["slots"]).iter().all(|slot| slot["phase"] != "Running")
+                && items(&status["slots"])
+                    .iter()
+                    .all(|slot| slot["phase"] != "Running")
         });
         self.status()
     }

@@ -39,8 +39,9 @@ pub fn choose(names: &[String], quick: bool) -> Result<Vec<Scenario>> {
     let mut chosen = Vec::<Scenario>::new();
     for name in names {
         let scenario = all.iter().find(|scenario| scenario.name == *name);
-        let scenario =
-            scenario.with_context(|| format!("no scenario is called {name:?}; `cargo lab chaos --list` shows them"))?;
+        let scenario = scenario.with_context(|| {
+            format!("no scenario is called {name:?}; `cargo lab chaos --list` shows them")
+        })?;
         if chosen.iter().all(|other| other.name != *name) {
             chosen.push(scenario.clone());
         }
@@ -51,19 +52,45 @@ pub fn choose(names: &[String], quick: bool) -> Result<Vec<Scenario>> {
 /// Plays them in turn, printing a row of a Markdown table for each. Fails if any did.
 pub fn run(scenarios: &[Scenario], options: &Options) -> Result<()> {
     let mut arena = Some(Arena::start(options)?);
-    println!("On {}:\n", arena.as_ref().map(|arena| arena.lab.crossplane()).unwrap_or_default());
+    println!(
+        "On {}:\n",
+        arena
+            .as_ref()
+            .map(|arena| arena.lab.crossplane())
+            .unwrap_or_default()
+    );
     print_row(
-        ["Scenario", "Result", "Run", "Moved", "At once", "API faults", "Seconds", "Halted by"].map(String::from),
+        [
+            "Scenario",
+            "Result",
+            "Run",
+            "Moved",
+            "At once",
+            "API faults",
+            "Seconds",
+            "Halted by",
+        ]
+        .map(String::from),
     );
     print_row(WIDTHS.map(|width| "-".repeat(width)));
     let (mut failures, mut federation) = (Vec::new(), None);
     for scenario in scenarios {
         let (outcome, seconds) = match &scenario.fleet {
-            Some(script) => attempt(&mut federation, Federation::start, |on| fleet_trial::play(on, scenario, script))?,
-            None => attempt(&mut arena, || Arena::start(options), |on| trial::play(on, scenario))?,
+            Some(script) => attempt(&mut federation, Federation::start, |on| {
+                fleet_trial::play(on, scenario, script)
+            })?,
+            None => attempt(
+                &mut arena,
+                || Arena::start(options),
+                |on| trial::play(on, scenario),
+            )?,
         };
         print_row(cells(scenario, outcome.as_ref().ok(), seconds));
-        failures.extend(outcome.err().map(|error| format!("{}: {error:#}", scenario.name)));
+        failures.extend(
+            outcome
+                .err()
+                .map(|error| format!("{}: {error:#}", scenario.name)),
+        );
     }
     ensure!(
         failures.is_empty(),
@@ -72,7 +99,10 @@ pub fn run(scenarios: &[Scenario], options: &Options) -> Result<()> {
         scenarios.len(),
         failures.join("\n\n")
     );
-    println!("\nAll {} passed: no limit exceeded, no database lost, no scratch object left.", scenarios.len());
+    println!(
+        "\nAll {} passed: no limit exceeded, no database lost, no scratch object left.",
+        scenarios.len()
+    );
     Ok(())
 }
 
@@ -83,8 +113,8 @@ fn attempt<S>(
     play: impl FnOnce(&S) -> Result<Outcome>,
 ) -> Result<(Result<Outcome>, u64)> {
     let (stage, started) = (kept.take().map_or_else(start, Ok)?, Instant::now());
-    let outcome =
-        catch_unwind(AssertUnwindSafe(|| play(&stage))).unwrap_or_else(|_| Err(anyhow!("see the message above")));
+    let outcome = catch_unwind(AssertUnwindSafe(|| play(&stage)))
+        .unwrap_or_else(|_| Err(anyhow!("see the message above")));
     let seconds = started.elapsed().as_secs();
     *kept = outcome.is_ok().then_some(stage);
     Ok((outcome, seconds))
@@ -93,7 +123,11 @@ fn attempt<S>(
 const WIDTHS: [usize; 8] = [25, 6, 9, 6, 7, 10, 7, 36];
 
 fn print_row(cells: [String; 8]) {
-    let padded: Vec<_> = cells.iter().zip(WIDTHS).map(|(cell, width)| format!("{cell:<width$}")).collect();
+    let padded: Vec<_> = cells
+        .iter()
+        .zip(WIDTHS)
+        .map(|(cell, width)| format!("{cell:<width$}"))
+        .collect();
     println!("| {} |", padded.join(" | "));
 }
 
@@ -107,10 +141,12 @@ fn cells(scenario: &Scenario, outcome: Option<&Outcome>, seconds: u64) -> [Strin
         cell(&|outcome| outcome.most_in_flight.to_string()),
         cell(&|outcome| outcome.faults.to_string()),
         seconds.to_string(),
-        cell(&|outcome| match ["reason", "gate"].map(|field| text(&outcome.status["halt"][field])) {
-            [reason, ""] => reason.into(),
-            [reason, gate] => format!("{reason} ({gate})"),
-        }),
+        cell(
+            &|outcome| match ["reason", "gate"].map(|field| text(&outcome.status["halt"][field])) {
+                [reason, ""] => reason.into(),
+                [reason, gate] => format!("{reason} ({gate})"),
+            },
+        ),
     ]
 }
 
@@ -131,6 +167,11 @@ mod tests {
 
     #[test]
     fn an_unknown_name_points_to_the_list() {
-        assert!(choose(&["meteor".into()], false).unwrap_err().to_string().contains("--list"));
+        assert!(
+            choose(&["meteor".into()], false)
+                .unwrap_err()
+                .to_string()
+                .contains("--list")
+        );
     }
 }

@@ -25,8 +25,12 @@ impl Recorder {
 #[tonic::async_trait]
 impl Reconciler for Recorder {
     fn affected(&self, _: &Controller, changed: &Value) -> Vec<Ref> {
-        lock(&self.0)
-            .insert(text(&changed["metadata"]["resourceVersion"]).parse().unwrap_or_default(), changed.clone());
+        lock(&self.0).insert(
+            text(&changed["metadata"]["resourceVersion"])
+                .parse()
+                .unwrap_or_default(),
+            changed.clone(),
+        );
         Vec::new()
     }
 
@@ -56,9 +60,14 @@ impl Replay {
             match text(&object["kind"]) {
                 "RevisionRollout" if name(object) == run => replay.see_run(object),
                 "ClaimPromotion" if object["spec"]["rollout"]["name"] == run => {
-                    replay.promotions.insert(text(&object["spec"]["claim"]["name"]).into(), object.clone());
+                    replay.promotions.insert(
+                        text(&object["spec"]["claim"]["name"]).into(),
+                        object.clone(),
+                    );
                 }
-                _ if object["apiVersion"] == claims && object["metadata"]["labels"][super::SCRATCH_LABEL].is_null() => {
+                _ if object["apiVersion"] == claims
+                    && object["metadata"]["labels"][super::SCRATCH_LABEL].is_null() =>
+                {
                     replay.see_claim(object, target)?;
                 }
                 _ => {}
@@ -80,26 +89,52 @@ impl Replay {
             claim["spec"]["parameters"],
             claim["spec"]["writeConnectionSecretToRef"]
         ]);
-        let first = self.owners_fields.entry(name(claim).into()).or_insert_with(|| fields.clone());
-        ensure!(*first == fields, "the owner's fields of {} went from {first} to {fields}", name(claim));
-        let on_target = claim["spec"]["compositionRevisionRef"]["name"] == target && !is_deleting(claim);
-        if on_target && self.moved.insert(name(claim).into()) { self.see_move(name(claim)) } else { Ok(()) }
+        let first = self
+            .owners_fields
+            .entry(name(claim).into())
+            .or_insert_with(|| fields.clone());
+        ensure!(
+            *first == fields,
+            "the owner's fields of {} went from {first} to {fields}",
+            name(claim)
+        );
+        let on_target =
+            claim["spec"]["compositionRevisionRef"]["name"] == target && !is_deleting(claim);
+        if on_target && self.moved.insert(name(claim).into()) {
+            self.see_move(name(claim))
+        } else {
+            Ok(())
+        }
     }
 
     fn see_move(&mut self, claim: &str) -> Result<()> {
         let promotion = self.promotions.get(claim).unwrap_or(&Value::Null);
-        let stored = promotion["status"]["phase"] == "Moving" && promotion["status"]["previous"].is_object();
-        ensure!(stored, "{claim} moved while its promotion had {}", promotion["status"]);
-        let admitted = self.last_slots.as_ref().is_none_or(|slots| slots.contains(&json!(name(promotion))));
+        let stored =
+            promotion["status"]["phase"] == "Moving" && promotion["status"]["previous"].is_object();
+        ensure!(
+            stored,
+            "{claim} moved while its promotion had {}",
+            promotion["status"]
+        );
+        let admitted = self
+            .last_slots
+            .as_ref()
+            .is_none_or(|slots| slots.contains(&json!(name(promotion))));
         ensure!(admitted, "{claim} was started after the halt");
 
         let undecided = |claim: &&String| {
-            self.promotions.get(*claim).is_none_or(|it| ["Moving", "Verifying"].contains(&text(&it["status"]["phase"])))
+            self.promotions
+                .get(*claim)
+                .is_none_or(|it| ["Moving", "Verifying"].contains(&text(&it["status"]["phase"])))
         };
         let in_flight = self.moved.iter().filter(undecided).count();
         self.most_in_flight = self.most_in_flight.max(in_flight);
-        let cohort = items(&self.run["spec"]["cohorts"]).iter().find(|it| it["name"] == promotion["spec"]["cohort"]);
-        let limit = cohort.and_then(|cohort| cohort["maxInFlight"].as_u64()).unwrap_or(1);
+        let cohort = items(&self.run["spec"]["cohorts"])
+            .iter()
+            .find(|it| it["name"] == promotion["spec"]["cohort"]);
+        let limit = cohort
+            .and_then(|cohort| cohort["maxInFlight"].as_u64())
+            .unwrap_or(1);
         ensure!(
             in_flight as u64 <= limit,
             "{in_flight} claims were in flight when {claim} moved; the limit is {limit}"
@@ -128,21 +163,35 @@ mod tests {
     }
 
     fn broken_promise(history: &[Value]) -> String {
-        Replay::check(history, "run", "db/v1", "new").err().map(|error| error.to_string()).unwrap_or_default()
+        Replay::check(history, "run", "db/v1", "new")
+            .err()
+            .map(|error| error.to_string())
+            .unwrap_or_default()
     }
 
     #[test]
     fn one_claim_after_another_keeps_every_promise() {
-        let history =
-            [promotion("a", "Moving"), moved("a"), promotion("a", "Verified"), promotion("b", "Moving"), moved("b")];
+        let history = [
+            promotion("a", "Moving"),
+            moved("a"),
+            promotion("a", "Verified"),
+            promotion("b", "Moving"),
+            moved("b"),
+        ];
         assert_eq!(broken_promise(&history), "");
     }
 
     #[test]
     fn each_broken_promise_is_caught() {
         let (a, b) = (promotion("a", "Moving"), promotion("b", "Moving"));
-        assert!(broken_promise(&[a.clone(), moved("a"), b, moved("b")]).contains("2 claims were in flight"));
-        assert!(broken_promise(&[promotion("a", "Planned"), moved("a")]).contains("moved while its promotion"));
+        assert!(
+            broken_promise(&[a.clone(), moved("a"), b, moved("b")])
+                .contains("2 claims were in flight")
+        );
+        assert!(
+            broken_promise(&[promotion("a", "Planned"), moved("a")])
+                .contains("moved while its promotion")
+        );
         assert!(broken_promise(&[run("Halted"), a.clone(), moved("a")]).contains("after the halt"));
         let mut relabelled = moved("a");
         relabelled["metadata"]["labels"] = json!({"env": "prod"});

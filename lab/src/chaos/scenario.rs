@@ -59,7 +59,11 @@ pub struct Edit {
 
 pub fn edited(template: String, edits: &[Edit]) -> Result<String> {
     edits.iter().try_fold(template, |template, edit| {
-        ensure!(template.contains(&edit.replace), "the template has no {:?} to replace", edit.replace);
+        ensure!(
+            template.contains(&edit.replace),
+            "the template has no {:?} to replace",
+            edit.replace
+        );
         Ok(template.replace(&edit.replace, &edit.with))
     })
 }
@@ -135,17 +139,29 @@ pub struct Expectation {
 }
 
 pub fn load(folder: &Path) -> Result<Vec<Scenario>> {
-    let entries = folder.read_dir().with_context(|| format!("cannot read {}", folder.display()))?;
-    let mut files = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
-    files.retain(|file| file.extension().is_some_and(|extension| extension == "yaml" || extension == "yml"));
+    let entries = folder
+        .read_dir()
+        .with_context(|| format!("cannot read {}", folder.display()))?;
+    let mut files = entries
+        .map(|entry| Ok(entry?.path()))
+        .collect::<Result<Vec<_>>>()?;
+    files.retain(|file| {
+        file.extension()
+            .is_some_and(|extension| extension == "yaml" || extension == "yml")
+    });
     files.sort();
     let mut scenarios = Vec::<Scenario>::new();
     for file in files {
-        let documents = std::fs::read_to_string(&file).map_err(Into::into).and_then(|text| parse_yaml(&text));
+        let documents = std::fs::read_to_string(&file)
+            .map_err(Into::into)
+            .and_then(|text| parse_yaml(&text));
         for document in documents.with_context(|| file.display().to_string())? {
             let place = format!("{}: scenario {}", file.display(), document["name"]);
             let scenario: Scenario = serde_json::from_value(document).context(place.clone())?;
-            ensure!(scenarios.iter().all(|other| other.name != scenario.name), "{place}: the name is taken");
+            ensure!(
+                scenarios.iter().all(|other| other.name != scenario.name),
+                "{place}: the name is taken"
+            );
             scenarios.push(scenario);
         }
     }

@@ -33,59 +33,110 @@ struct Trial<'a> {
 }
 
 pub fn play(arena: &Arena, scenario: &Scenario) -> Result<Outcome> {
-    let objects: Vec<_> = scenario.objects.iter().map(|object| arena.lab.apply_object(object)).collect();
+    let objects: Vec<_> = scenario
+        .objects
+        .iter()
+        .map(|object| arena.lab.apply_object(object))
+        .collect();
     let trial = Trial::stage(arena, scenario)?;
     let (databases, faults_before) = (trial.fleet.databases(), arena.proxy.faults());
     arena.add_controller();
     arena.proxy.interfere(scenario.interference.clone());
     trial.start_run(scenario)?;
     for step in &scenario.steps {
-        trial.take(step).with_context(|| format!("at step {step:?}"))?;
+        trial
+            .take(step)
+            .with_context(|| format!("at step {step:?}"))?;
     }
     let status = trial.await_end();
     trial.await_tidiness(&databases);
     let faults = arena.proxy.faults() - faults_before;
-    ensure!(faults > 0 || scenario.interference == Interference::default(), "the interference never struck");
+    ensure!(
+        faults > 0 || scenario.interference == Interference::default(),
+        "the interference never struck"
+    );
     arena.proxy.interfere(Interference::default());
 
-    let replay =
-        Replay::check(&arena.recorder.history(), &trial.run.name, &trial.fleet.api_version, &trial.target.name)?;
+    let replay = Replay::check(
+        &arena.recorder.history(),
+        &trial.run.name,
+        &trial.fleet.api_version,
+        &trial.target.name,
+    )?;
     trial.check_data(&databases)?;
     check_ending(&scenario.expect, &status, replay.moved.len())
         .with_context(|| format!("the run has {}", summary(&status)))?;
 
     // The next scenario gets a controller of its own, with nothing left to do.
     arena.lab.delete(&trial.run);
-    trial.wait("the deleted run to go", || arena.lab.find(&trial.run).is_none());
+    trial.wait("the deleted run to go", || {
+        arena.lab.find(&trial.run).is_none()
+    });
     arena.kill_controllers();
-    objects.iter().for_each(|object| arena.lab.delete(&Ref::of(object)));
-    trial.claims.iter().for_each(|claim| arena.lab.delete(claim));
-    Ok(Outcome { status, moved: replay.moved.len(), most_in_flight: replay.most_in_flight, faults })
+    objects
+        .iter()
+        .for_each(|object| arena.lab.delete(&Ref::of(object)));
+    trial
+        .claims
+        .iter()
+        .for_each(|claim| arena.lab.delete(claim));
+    Ok(Outcome {
+        status,
+        moved: replay.moved.len(),
+        most_in_flight: replay.most_in_flight,
+        faults,
+    })
 }
 
 fn summary(status: &Value) -> Value {
-    ["phase", "counts", "halt", "holdouts"].into_iter().map(|field| (field, status[field].clone())).collect()
+    ["phase", "counts", "halt", "holdouts"]
+        .into_iter()
+        .map(|field| (field, status[field].clone()))
+        .collect()
 }
 
 pub fn check_ending(expect: &Expectation, status: &Value, moved: usize) -> Result<()> {
-    let (halt, count) = (&status["halt"], |name: &str| status["counts"][name].as_u64().unwrap_or_default());
-    let accounted: u64 = ["verified", "held", "failed", "pending", "inFlight"].map(count).iter().sum();
+    let (halt, count) = (&status["halt"], |name: &str| {
+        status["counts"][name].as_u64().unwrap_or_default()
+    });
+    let accounted: u64 = ["verified", "held", "failed", "pending", "inFlight"]
+        .map(count)
+        .iter()
+        .sum();
     ensure!(accounted == count("total"), "the counts do not add up");
     ensure!(
-        expect.phase.as_ref().is_none_or(|phase| status["phase"] == *phase),
+        expect
+            .phase
+            .as_ref()
+            .is_none_or(|phase| status["phase"] == *phase),
         "expected the phase {:?}",
         expect.phase
     );
     ensure!(
-        expect.verified.is_none_or(|verified| verified == count("verified")),
+        expect
+            .verified
+            .is_none_or(|verified| verified == count("verified")),
         "expected {:?} verified",
         expect.verified
     );
-    ensure!(expect.moved_at_most.is_none_or(|most| moved <= most), "{moved} claims moved");
-    ensure!(expect.gate.as_ref().is_none_or(|gate| halt["gate"] == *gate), "expected the gate {:?}", expect.gate);
+    ensure!(
+        expect.moved_at_most.is_none_or(|most| moved <= most),
+        "{moved} claims moved"
+    );
+    ensure!(
+        expect
+            .gate
+            .as_ref()
+            .is_none_or(|gate| halt["gate"] == *gate),
+        "expected the gate {:?}",
+        expect.gate
+    );
     let said = format!("{}: {}", text(&halt["reason"]), text(&halt["message"]));
     ensure!(
-        expect.says.as_ref().is_none_or(|words| said.contains(words)),
+        expect
+            .says
+            .as_ref()
+            .is_none_or(|words| said.contains(words)),
         "expected the halt to say {:?}",
         expect.says
     );
@@ -95,18 +146,38 @@ pub fn check_ending(expect: &Expectation, status: &Value, moved: usize) -> Resul
 impl<'a> Trial<'a> {
     fn stage(arena: &'a Arena, scenario: &Scenario) -> Result<Self> {
         let (lab, first_template) = (&arena.lab, edited(STOCK.into(), &scenario.base_edits)?);
-        let options = FleetOptions { template: Some(first_template.clone()), ..FleetOptions::default() };
+        let options = FleetOptions {
+            template: Some(first_template.clone()),
+            ..FleetOptions::default()
+        };
         let fleet = lab.fleet_with(&scenario.name, options);
         arena.watches.watch(&fleet.api_version, &fleet.kind);
         let claims = fleet.populate(Claim::sample(scenario.claims));
-        let template = edited(edited(scenario.revision.template(), &scenario.base_edits)?, &scenario.edits)?;
-        let (target, run) = (fleet.publish_template(&template), Ref::revroll("RevisionRollout", &scenario.name));
-        Ok(Self { arena, lab, fleet, claims, first_template, target, run })
+        let template = edited(
+            edited(scenario.revision.template(), &scenario.base_edits)?,
+            &scenario.edits,
+        )?;
+        let (target, run) = (
+            fleet.publish_template(&template),
+            Ref::revroll("RevisionRollout", &scenario.name),
+        );
+        Ok(Self {
+            arena,
+            lab,
+            fleet,
+            claims,
+            first_template,
+            target,
+            run,
+        })
     }
 
     fn start_run(&self, scenario: &Scenario) -> Result<()> {
-        let common = std::fs::read_to_string(folder().join("run.yaml")).context("cannot read chaos/run.yaml")?;
-        let mut run = parse_yaml(&common.replace("$NAME", &scenario.name))?.pop().context("chaos/run.yaml is empty")?;
+        let common = std::fs::read_to_string(folder().join("run.yaml"))
+            .context("cannot read chaos/run.yaml")?;
+        let mut run = parse_yaml(&common.replace("$NAME", &scenario.name))?
+            .pop()
+            .context("chaos/run.yaml is empty")?;
         json_patch::merge(&mut run["spec"], &json!(scenario.run));
         self.lab.try_apply_object(&run).map(drop)
     }
@@ -115,7 +186,11 @@ impl<'a> Trial<'a> {
         let (lab, arena) = (self.lab, self.arena);
         if matches!(
             step,
-            Step::Stop(_) | Step::RestartEtcd | Step::Delete(_) | Step::RevertComposition | Step::Annotate(_)
+            Step::Stop(_)
+                | Step::RestartEtcd
+                | Step::Delete(_)
+                | Step::RevertComposition
+                | Step::Annotate(_)
         ) {
             ensure!(
                 self.final_status().is_none(),
@@ -124,11 +199,12 @@ impl<'a> Trial<'a> {
             );
         }
         match step {
-            Step::AwaitMoved(count) => {
-                self.wait("claims to move", || self.moved() >= *count || self.final_status().is_some())
-            }
+            Step::AwaitMoved(count) => self.wait("claims to move", || {
+                self.moved() >= *count || self.final_status().is_some()
+            }),
             Step::AwaitSoak => self.wait("a soak", || {
-                lab.promotions(&self.run.name).iter().any(is_soaking) || self.final_status().is_some()
+                lab.promotions(&self.run.name).iter().any(is_soaking)
+                    || self.final_status().is_some()
             }),
             Step::AwaitEnd => drop(self.await_end()),
             Step::Endure(seconds) => {
@@ -141,16 +217,24 @@ impl<'a> Trial<'a> {
             Step::Takeover => {
                 let former = arena.leader();
                 arena.add_controller();
-                self.wait("a new leader", || arena.leader().is_some_and(|leader| Some(leader) != former));
+                self.wait("a new leader", || {
+                    arena.leader().is_some_and(|leader| Some(leader) != former)
+                });
             }
             Step::Delete(Victim::TargetRevision) => lab.delete(&self.target.reference()),
-            Step::Delete(Victim::PreviousRevision) => {
-                lab.delete(&self.fleet.revisions().first().context("no revision")?.reference())
-            }
+            Step::Delete(Victim::PreviousRevision) => lab.delete(
+                &self
+                    .fleet
+                    .revisions()
+                    .first()
+                    .context("no revision")?
+                    .reference(),
+            ),
             Step::Delete(Victim::Xrd) => lab.delete(&self.fleet.xrd()),
-            Step::RevertComposition => {
-                drop(self.fleet.publish_object(self.fleet.composition_for(&self.first_template)))
-            }
+            Step::RevertComposition => drop(
+                self.fleet
+                    .publish_object(self.fleet.composition_for(&self.first_template)),
+            ),
             Step::Annotate(annotations) => {
                 lab.try_patch(
                     self.claims.first().context("no claim")?,
@@ -182,15 +266,20 @@ impl<'a> Trial<'a> {
     }
 
     fn moved(&self) -> usize {
-        let on_target = |claim: Value| claim["spec"]["compositionRevisionRef"]["name"] == self.target.name;
-        self.claims.iter().filter(|claim| self.lab.try_get(claim).is_ok_and(on_target)).count()
+        let on_target =
+            |claim: Value| claim["spec"]["compositionRevisionRef"]["name"] == self.target.name;
+        self.claims
+            .iter()
+            .filter(|claim| self.lab.try_get(claim).is_ok_and(on_target))
+            .count()
     }
 
     /// The run's status, once it has stopped and decided every claim that it started.
     fn final_status(&self) -> Option<Value> {
         let status = self.lab.try_get(&self.run).ok()?["status"].take();
         let stopped = ["Completed", "Halted", "Aborted"].contains(&text(&status["phase"]));
-        (stopped && status["counts"]["inFlight"].as_u64().unwrap_or_default() == 0).then_some(status)
+        (stopped && status["counts"]["inFlight"].as_u64().unwrap_or_default() == 0)
+            .then_some(status)
     }
 
     fn await_end(&self) -> Value {
@@ -201,22 +290,37 @@ impl<'a> Trial<'a> {
     }
 
     fn await_tidiness(&self, databases: &[String]) {
-        let kinds =
-            [(self.fleet.api_version.as_str(), self.fleet.kind.as_str()), ("batch/v1", "Job"), ("v1", "Secret")];
+        let kinds = [
+            (self.fleet.api_version.as_str(), self.fleet.kind.as_str()),
+            ("batch/v1", "Job"),
+            ("v1", "Secret"),
+        ];
         self.lab.eventually("every scratch object to go", || {
             self.arena.supervise();
             // A kind whose XRD was removed cannot be listed, and has no objects.
-            let objects =
-                kinds.iter().flat_map(|(api, kind)| self.lab.try_list(api, kind, SCRATCH_LABEL).unwrap_or_default());
+            let objects = kinds.iter().flat_map(|(api, kind)| {
+                self.lab
+                    .try_list(api, kind, SCRATCH_LABEL)
+                    .unwrap_or_default()
+            });
             let mut left: Vec<_> = objects.map(|object| Ref::of(&object).to_string()).collect();
-            left.extend(self.fleet.databases().into_iter().filter(|database| !databases.contains(database)));
+            left.extend(
+                self.fleet
+                    .databases()
+                    .into_iter()
+                    .filter(|database| !databases.contains(database)),
+            );
             ensure!(left.is_empty(), "left: {left:?}");
             Ok(())
         });
     }
 
     fn check_data(&self, databases: &[String]) -> Result<()> {
-        ensure!(databases.len() == self.claims.len(), "{} claims had the databases {databases:?}", self.claims.len());
+        ensure!(
+            databases.len() == self.claims.len(),
+            "{} claims had the databases {databases:?}",
+            self.claims.len()
+        );
         databases.iter().try_for_each(|database| {
             let orders = self
                 .lab
@@ -229,6 +333,10 @@ impl<'a> Trial<'a> {
 }
 
 fn is_soaking(promotion: &Value) -> bool {
-    let (status, passed) = (&promotion["status"], |gate: &Value| gate["outcome"] == "Passed");
-    status["phase"] == "Verifying" && status["convergedAt"].is_string() && items(&status["gates"]).iter().all(passed)
+    let (status, passed) = (&promotion["status"], |gate: &Value| {
+        gate["outcome"] == "Passed"
+    });
+    status["phase"] == "Verifying"
+        && status["convergedAt"].is_string()
+        && items(&status["gates"]).iter().all(passed)
 }

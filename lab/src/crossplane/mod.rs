@@ -51,9 +51,12 @@ pub fn function_revision(name: &str, port: u16, version: Version) -> Value {
 /// The roles that Crossplane's RBAC manager, which the lab does not run, makes for an XRD or a provider.
 pub fn aggregated_roles(prefix: &str, groups: &[&str], tenant_facing: bool) -> [Value; 2] {
     let role = |suffix: &str, targets: &[&str], verbs: &[&str]| {
-        let targets = targets.iter().filter(|target| tenant_facing || !target.starts_with("ns-"));
-        let labels: Value =
-            targets.map(|target| (format!("rbac.crossplane.io/aggregate-to-{target}"), "true")).collect();
+        let targets = targets
+            .iter()
+            .filter(|target| tenant_facing || !target.starts_with("ns-"));
+        let labels: Value = targets
+            .map(|target| (format!("rbac.crossplane.io/aggregate-to-{target}"), "true"))
+            .collect();
         json!({
             "apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole",
             "metadata": {"name": format!("crossplane:{prefix}:aggregate-to-{suffix}"), "labels": labels},
@@ -62,6 +65,10 @@ pub fn aggregated_roles(prefix: &str, groups: &[&str], tenant_facing: bool) -> [
     };
     [
         role("view", &["view", "ns-view"], &["get", "list", "watch"]),
-        role("edit", &["edit", "ns-edit", "admin", "ns-admin", "crossplane"], &["*"]),
+        role(
+            "edit",
+            &["edit", "ns-edit", "admin", "ns-admin", "crossplane"],
+            &["*"],
+        ),
     ]
 }

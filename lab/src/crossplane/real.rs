@@ -29,24 +29,40 @@ impl Program {
     }
 
     fn named_by(variable: &str) -> Result<Option<Self>> {
-        let Some(binary) = path_from_env(variable) else { return Ok(None) };
-        ensure!(binary.is_file(), "{variable} names {}, which is not a file", binary.display());
+        let Some(binary) = path_from_env(variable) else {
+            return Ok(None);
+        };
+        ensure!(
+            binary.is_file(),
+            "{variable} names {}, which is not a file",
+            binary.display()
+        );
         let crds = path_from_env(&format!("{variable}_CRDS")).filter(|folder| folder.is_dir());
-        let crds =
-            crds.with_context(|| format!("with {variable}, set {variable}_CRDS to the folder that holds its CRDs"))?;
+        let crds = crds.with_context(|| {
+            format!("with {variable}, set {variable}_CRDS to the folder that holds its CRDs")
+        })?;
         Ok(Some(Self { binary, crds }))
     }
 
     pub fn crossplane_version(&self) -> Version {
-        let since_v2 = self.crds.join("apiextensions.crossplane.io_managedresourcedefinitions.yaml");
-        if since_v2.exists() { Version::V2 } else { Version::V1_20 }
+        let since_v2 = self
+            .crds
+            .join("apiextensions.crossplane.io_managedresourcedefinitions.yaml");
+        if since_v2.exists() {
+            Version::V2
+        } else {
+            Version::V1_20
+        }
     }
 
     pub fn definitions(&self) -> Result<Vec<Value>> {
         let mut definitions = Vec::new();
         for entry in self.crds.read_dir()? {
             let path = entry?.path();
-            if path.extension().is_some_and(|extension| extension == "yaml") {
+            if path
+                .extension()
+                .is_some_and(|extension| extension == "yaml")
+            {
                 let yaml = std::fs::read_to_string(&path)?;
                 definitions.extend(parse_yaml(&yaml).with_context(|| path.display().to_string())?);
             }
@@ -54,7 +70,13 @@ impl Program {
         Ok(definitions)
     }
 
-    pub fn start_core(&self, host: &Supervisor, pki: &Pki, kubeconfig: &Path, syncer: Syncer) -> Result<Process> {
+    pub fn start_core(
+        &self,
+        host: &Supervisor,
+        pki: &Pki,
+        kubeconfig: &Path,
+        syncer: Syncer,
+    ) -> Result<Process> {
         let (health, cache) = (free_port(), host.path("packages"));
         std::fs::create_dir_all(&cache)?;
         let mut command = Command::new(&self.binary);
@@ -62,10 +84,19 @@ impl Program {
         std::os::unix::process::CommandExt::arg0(&mut command, "crossplane");
         command.args(["core", "start", "--max-reconcile-rate=200"]);
         command.args((syncer == Syncer::ClientSide).then_some("--enable-ssa-claims=false"));
-        command.env("KUBECONFIG", kubeconfig).env("TLS_CLIENT_CERTS_DIR", &pki.client.dir);
-        command.env("XPKG_CACHE_DIR", &cache).env("CACHE_DIR", &cache);
-        command.env("ENABLE_WEBHOOKS", "false").env("WEBHOOK_ENABLED", "false").env("PACKAGE_RUNTIME", "External");
-        command.env("METRICS_PORT", free_port().to_string()).env("HEALTH_PROBE_PORT", health.to_string());
+        command
+            .env("KUBECONFIG", kubeconfig)
+            .env("TLS_CLIENT_CERTS_DIR", &pki.client.dir);
+        command
+            .env("XPKG_CACHE_DIR", &cache)
+            .env("CACHE_DIR", &cache);
+        command
+            .env("ENABLE_WEBHOOKS", "false")
+            .env("WEBHOOK_ENABLED", "false")
+            .env("PACKAGE_RUNTIME", "External");
+        command
+            .env("METRICS_PORT", free_port().to_string())
+            .env("HEALTH_PROBE_PORT", health.to_string());
         let process = host.spawn("crossplane", &mut command)?;
         wait::listening("Crossplane", &process, health)?;
         Ok(process)
@@ -86,13 +117,23 @@ impl Program {
 /// The binaries in `REVROLL_LAB_FUNCTIONS`, a list like `PATH`, each under its file's name.
 pub fn function_binaries() -> Vec<(String, PathBuf)> {
     let list = std::env::var_os("REVROLL_LAB_FUNCTIONS").unwrap_or_default();
-    std::env::split_paths(&list).filter_map(|path| Some((path.file_name()?.to_str()?.to_owned(), path))).collect()
+    std::env::split_paths(&list)
+        .filter_map(|path| Some((path.file_name()?.to_str()?.to_owned(), path)))
+        .collect()
 }
 
 /// Returns the function with its port.
-pub fn start_function(host: &Supervisor, pki: &Pki, name: &str, binary: &Path) -> Result<(Process, u16)> {
+pub fn start_function(
+    host: &Supervisor,
+    pki: &Pki,
+    name: &str,
+    binary: &Path,
+) -> Result<(Process, u16)> {
     let (port, mut command) = (free_port(), Command::new(binary));
-    command.arg(format!("--address=127.0.0.1:{port}")).arg("--tls-certs-dir").arg(&pki.server.dir);
+    command
+        .arg(format!("--address=127.0.0.1:{port}"))
+        .arg("--tls-certs-dir")
+        .arg(&pki.server.dir);
     let process = host.spawn(name, &mut command)?;
     wait::listening(name, &process, port)?;
     Ok((process, port))

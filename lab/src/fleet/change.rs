@@ -36,7 +36,9 @@ pub enum Change {
 
 impl Change {
     pub fn template(self) -> String {
-        let good = STOCK.replace("backupRetentionDays: 7", RETENTION).replace("127.0.0.0/8", NETWORKS);
+        let good = STOCK
+            .replace("backupRetentionDays: 7", RETENTION)
+            .replace("127.0.0.0/8", NETWORKS);
         match self {
             Self::Cosmetic => format!("{{# Reworded. #}}\n{STOCK}"),
             Self::Good => good,
@@ -45,12 +47,12 @@ impl Change {
             Self::EmptyBackups => good.replace(RETENTION, "backupRetentionDays: 0"),
             Self::FailingFunction => good + "fatal: cannot look up the backup vault\n",
             Self::InvalidResource => good.replace("storageGB: 20", "storageGB: 0"),
-            Self::RenamedKey => {
-                good.replace("\n  instance:", "\n  database:").replace("connection.instance", "connection.database")
-            }
-            Self::DroppedInstance => {
-                good.replace("\n  instance:", "\n{% if false %}").replace("\n  network:", "\n{% endif %}\n  network:")
-            }
+            Self::RenamedKey => good
+                .replace("\n  instance:", "\n  database:")
+                .replace("connection.instance", "connection.database"),
+            Self::DroppedInstance => good
+                .replace("\n  instance:", "\n{% if false %}")
+                .replace("\n  network:", "\n{% endif %}\n  network:"),
             Self::EngineUpgrade => good.replace("engineVersion or 15", "engineVersion or 16"),
             Self::ImmutableField => good.replace("region: eu-1", "region: eu-2"),
         }

@@ -13,7 +13,12 @@ pub struct Claim {
 
 impl Claim {
     pub fn new(name: &str) -> Self {
-        Self { name: name.into(), namespace: None, automatic: false, patch: json!({}) }
+        Self {
+            name: name.into(),
+            namespace: None,
+            automatic: false,
+            patch: json!({}),
+        }
     }
 
     /// `db-0` is a sandbox. The rest take turns: production of high tolerance, of low tolerance, and staging.
@@ -32,7 +37,10 @@ impl Claim {
 
     /// Puts it in the namespace `<fleet>-<suffix>` instead of `<fleet>`.
     pub fn namespace(self, suffix: &str) -> Self {
-        Self { namespace: Some(suffix.into()), ..self }
+        Self {
+            namespace: Some(suffix.into()),
+            ..self
+        }
     }
 
     pub fn label(self, key: &str, value: &str) -> Self {
@@ -48,7 +56,10 @@ impl Claim {
     }
 
     pub fn automatic(self) -> Self {
-        Self { automatic: true, ..self }
+        Self {
+            automatic: true,
+            ..self
+        }
     }
 
     /// Merges anything into the object. A null removes what the fleet would have set.
@@ -61,9 +72,9 @@ impl Claim {
 /// Combines two merge patches, keeping their nulls.
 fn overlay(base: &mut Value, top: Value) {
     match top {
-        Value::Object(map) if base.is_object() => {
-            map.into_iter().for_each(|(key, value)| overlay(&mut base[key], value))
-        }
+        Value::Object(map) if base.is_object() => map
+            .into_iter()
+            .for_each(|(key, value)| overlay(&mut base[key], value)),
         other => *base = other,
     }
 }

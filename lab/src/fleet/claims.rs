@@ -38,15 +38,29 @@ impl Fleet {
 
     /// The object that [`Fleet::create`] would send.
     pub fn object_for(&self, claim: Claim) -> Value {
-        let home = claim.namespace.map_or(self.composition.clone(), |suffix| format!("{}-{suffix}", self.composition));
+        let home = claim.namespace.map_or(self.composition.clone(), |suffix| {
+            format!("{}-{suffix}", self.composition)
+        });
         let of = Ref::new(&self.api_version, &self.kind, &claim.name);
-        let mut object = of.within(if self.layout.is_namespaced() { &home } else { "" }).stub();
-        let policy = if self.automatic || claim.automatic { "Automatic" } else { "Manual" };
+        let mut object = of
+            .within(if self.layout.is_namespaced() {
+                &home
+            } else {
+                ""
+            })
+            .stub();
+        let policy = if self.automatic || claim.automatic {
+            "Automatic"
+        } else {
+            "Manual"
+        };
         let fields = json!({"compositionRef": {"name": self.composition}, "compositionUpdatePolicy": policy});
         json_patch::merge(&mut object, &self.machinery(fields));
         object["spec"]["parameters"] = json!({});
         match self.layout {
-            Layout::Claim => object["spec"]["writeConnectionSecretToRef"] = json!({"name": claim.name}),
+            Layout::Claim => {
+                object["spec"]["writeConnectionSecretToRef"] = json!({"name": claim.name})
+            }
             Layout::LegacyComposite => {
                 object["spec"]["writeConnectionSecretToRef"] =
                     json!({"name": claim.name, "namespace": self.composition});
@@ -60,16 +74,23 @@ impl Fleet {
     /// Waits until the claim is Ready and, the first time, until its application has logged in and written its orders.
     #[track_caller]
     pub fn wait_ready(&self, claim: &Ref) {
-        let stored = self.lab.wait_for(claim, "Ready", |claim| condition(claim, "Ready")["status"] == "True");
+        let stored = self.lab.wait_for(claim, "Ready", |claim| {
+            condition(claim, "Ready")["status"] == "True"
+        });
         let has_secret = !self.layout.is_legacy() || connection_secret(&stored).is_some();
         if self.has_databases && has_secret && lock(&self.seeded).insert(claim.clone()) {
-            self.lab.eventually(&format!("a login to {claim}"), || self.sql(claim, SEED));
+            self.lab
+                .eventually(&format!("a login to {claim}"), || self.sql(claim, SEED));
         }
     }
 
     #[track_caller]
     pub fn claims(&self) -> Vec<Ref> {
-        self.lab.list(&self.api_version, &self.kind, "").iter().map(Ref::of).collect()
+        self.lab
+            .list(&self.api_version, &self.kind, "")
+            .iter()
+            .map(Ref::of)
+            .collect()
     }
 
     #[track_caller]
@@ -82,7 +103,9 @@ impl Fleet {
         if claim.kind == self.composite_kind() {
             return Ok(stored);
         }
-        let bound = stored["spec"].get("resourceRef").with_context(|| format!("{claim} is not bound"))?;
+        let bound = stored["spec"]
+            .get("resourceRef")
+            .with_context(|| format!("{claim} is not bound"))?;
         self.lab.try_get(&Ref::from_field(bound, ""))
     }
 
@@ -91,9 +114,15 @@ impl Fleet {
     pub fn resources(&self, claim: &Ref) -> BTreeMap<String, Value> {
         let xr = self.composite(claim);
         let references = items(&machinery(&xr)["resourceRefs"]).iter();
-        let resources = references.filter_map(|reference| self.lab.find(&Ref::from_field(reference, namespace(&xr))));
+        let resources = references
+            .filter_map(|reference| self.lab.find(&Ref::from_field(reference, namespace(&xr))));
         resources
-            .map(|resource| (text(&resource["metadata"]["annotations"][KEY_ANNOTATION]).into(), resource))
+            .map(|resource| {
+                (
+                    text(&resource["metadata"]["annotations"][KEY_ANNOTATION]).into(),
+                    resource,
+                )
+            })
             .collect()
     }
 
@@ -102,7 +131,10 @@ impl Fleet {
     pub fn desired(&self, claim: &Ref) -> Option<i64> {
         let xr = self.try_composite(claim).ok()?;
         let name = machinery(&xr)["compositionRevisionRef"]["name"].as_str()?;
-        self.revisions().iter().find(|revision| revision.name == name).map(|revision| revision.number)
+        self.revisions()
+            .iter()
+            .find(|revision| revision.name == name)
+            .map(|revision| revision.number)
     }
 
     /// The last of [`Fleet::history`].
@@ -114,9 +146,13 @@ impl Fleet {
     /// The revisions with which Crossplane has called the lab's function for this claim, in order. No object records this.
     #[track_caller]
     pub fn history(&self, claim: &Ref) -> Vec<i64> {
-        let Ok(xr) = self.try_composite(claim) else { return Vec::new() };
+        let Ok(xr) = self.try_composite(claim) else {
+            return Vec::new();
+        };
         let (names, revisions) = (self.lab.0.function.calls(&xr).revisions, self.revisions());
-        let known = names.iter().filter_map(|name| revisions.iter().find(|revision| revision.name == *name));
+        let known = names
+            .iter()
+            .filter_map(|name| revisions.iter().find(|revision| revision.name == *name));
         known.map(|revision| revision.number).collect()
     }
 
@@ -132,14 +168,23 @@ impl Fleet {
     /// On 2.x this includes the end of that pass. The provider may still be at work.
     #[track_caller]
     pub fn wait_observed(&self, claim: &Ref, number: i64) {
-        self.lab.eventually(&format!("{claim} to observe revision {number}"), || {
-            let history = self.history(claim);
-            ensure!(history.last() == Some(&number), "it has observed {history:?}");
-            let xr = self.try_composite(claim)?;
-            let finished = condition(&xr, "Responsive")["observedGeneration"] == xr["metadata"]["generation"];
-            ensure!(finished || self.lab.options().crossplane == Version::V1_20, "its XR has {}", xr["status"]);
-            Ok(())
-        });
+        self.lab
+            .eventually(&format!("{claim} to observe revision {number}"), || {
+                let history = self.history(claim);
+                ensure!(
+                    history.last() == Some(&number),
+                    "it has observed {history:?}"
+                );
+                let xr = self.try_composite(claim)?;
+                let finished = condition(&xr, "Responsive")["observedGeneration"]
+                    == xr["metadata"]["generation"];
+                ensure!(
+                    finished || self.lab.options().crossplane == Version::V1_20,
+                    "its XR has {}",
+                    xr["status"]
+                );
+                Ok(())
+            });
     }
 
     /// Pins the claim if need be and moves it, as an operator would by hand. Waits until it observes the revision.
@@ -147,40 +192,61 @@ impl Fleet {
     pub fn move_to(&self, claim: &Ref, revision: &Revision) {
         let fields = json!({"compositionUpdatePolicy": "Manual", "compositionRevisionRef": {"name": revision.name}});
         // Crossplane takes the ref back for as long as it sees the XR on Automatic.
-        self.lab.wait_until(&format!("{claim} to refer to {}", revision.name), || {
-            self.lab.patch(claim, self.machinery(fields.clone()));
-            self.desired(claim) == Some(revision.number)
-        });
+        self.lab
+            .wait_until(&format!("{claim} to refer to {}", revision.name), || {
+                self.lab.patch(claim, self.machinery(fields.clone()));
+                self.desired(claim) == Some(revision.number)
+            });
         self.wait_observed(claim, revision.number);
     }
 
     /// Logs in as the claim's application would, and returns the rows as text.
     pub fn sql(&self, claim: &Ref, statements: &str) -> Result<Vec<Vec<String>>> {
         let login = self.login(claim)?;
-        self.lab.block_on(async { postgres::rows(&postgres::connect(&login).await?, statements).await })
+        self.lab
+            .block_on(async { postgres::rows(&postgres::connect(&login).await?, statements).await })
     }
 
     pub(crate) fn login(&self, claim: &Ref) -> Result<tokio_postgres::Config> {
-        let home = if claim.namespace.is_empty() { &self.composition } else { &claim.namespace };
-        let source = connection_secret(&self.lab.try_get(claim)?).unwrap_or_else(|| Ref::secret(home, &claim.name));
+        let home = if claim.namespace.is_empty() {
+            &self.composition
+        } else {
+            &claim.namespace
+        };
+        let source = connection_secret(&self.lab.try_get(claim)?)
+            .unwrap_or_else(|| Ref::secret(home, &claim.name));
         let secret = self.lab.try_secret(&source.namespace, &source.name)?;
-        let key = |key: &str| secret.get(key).with_context(|| format!("{source} has no {key}"));
+        let key = |key: &str| {
+            secret
+                .get(key)
+                .with_context(|| format!("{source} has no {key}"))
+        };
         let mut config = tokio_postgres::Config::new();
         config.host(key("endpoint")?).port(key("port")?.parse()?);
-        config.user(key("username")?).password(key("password")?).dbname(key("database")?);
+        config
+            .user(key("username")?)
+            .password(key("password")?)
+            .dbname(key("database")?);
         Ok(config)
     }
 
     /// How many orders the claim's application sees: 25, unless something was lost.
     pub fn orders(&self, claim: &Ref) -> Result<i64> {
-        Ok(self.sql(claim, "select count(*) from orders")?.concat().concat().parse()?)
+        Ok(self
+            .sql(claim, "select count(*) from orders")?
+            .concat()
+            .concat()
+            .parse()?)
     }
 
     /// The databases on the PostgreSQL server that the stock template made for this fleet, whether or not a claim is left.
     #[track_caller]
     pub fn databases(&self) -> Vec<String> {
         let prefix = self.group.split_inclusive('.').next().unwrap_or_default();
-        let mut databases = self.lab.block_on(self.lab.postgres().databases()).or_panic();
+        let mut databases = self
+            .lab
+            .block_on(self.lab.postgres().databases())
+            .or_panic();
         databases.retain(|name| name.starts_with(prefix));
         databases
     }

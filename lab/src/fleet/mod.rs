@@ -71,7 +71,9 @@ impl Lab {
 
     #[track_caller]
     pub fn fleet_with(&self, name: &str, options: FleetOptions) -> Fleet {
-        let group = options.group.unwrap_or_else(|| format!("{name}.example.org"));
+        let group = options
+            .group
+            .unwrap_or_else(|| format!("{name}.example.org"));
         let template = options.template.as_deref().unwrap_or(STOCK);
         let fleet = Fleet {
             composition: name.into(),
@@ -80,7 +82,8 @@ impl Lab {
             kind: "Database".into(),
             layout: options.layout,
             automatic: options.automatic,
-            has_databases: template.contains("kind: NetworkRule") && template.contains("connection.instance"),
+            has_databases: template.contains("kind: NetworkRule")
+                && template.contains("connection.instance"),
             seeded: Mutex::default(),
             lab: self.clone(),
         };
@@ -97,11 +100,19 @@ impl Fleet {
     }
 
     pub fn composite_kind(&self) -> &str {
-        if self.layout == Layout::Claim { "XDatabase" } else { &self.kind }
+        if self.layout == Layout::Claim {
+            "XDatabase"
+        } else {
+            &self.kind
+        }
     }
 
     pub fn xrd(&self) -> Ref {
-        let api_version = if self.layout.is_legacy() { API } else { "apiextensions.crossplane.io/v2" };
+        let api_version = if self.layout.is_legacy() {
+            API
+        } else {
+            "apiextensions.crossplane.io/v2"
+        };
         let name = format!("{}s.{}", self.composite_kind().to_lowercase(), self.group);
         Ref::new(api_version, "CompositeResourceDefinition", &name)
     }
@@ -111,15 +122,25 @@ impl Fleet {
         let (lab, xrd) = (&self.lab, self.xrd());
         lab.namespace(&self.composition);
         lab.create(&self.definition());
-        for role in crossplane::aggregated_roles(&format!("composite:{}", xrd.name), &[&self.group], true) {
+        for role in
+            crossplane::aggregated_roles(&format!("composite:{}", xrd.name), &[&self.group], true)
+        {
             lab.apply_object(&role);
         }
-        let last = if self.layout == Layout::Claim { "Offered" } else { "Established" };
+        let last = if self.layout == Layout::Claim {
+            "Offered"
+        } else {
+            "Established"
+        };
         lab.wait_for(&xrd, last, |xrd| {
-            ["Established", last].iter().all(|kind| condition(xrd, kind)["status"] == "True")
+            ["Established", last]
+                .iter()
+                .all(|kind| condition(xrd, kind)["status"] == "True")
         });
         for kind in [self.composite_kind(), &self.kind] {
-            lab.eventually(&format!("{kind} to be served"), || lab.try_list(&self.api_version, kind, ""));
+            lab.eventually(&format!("{kind} to be served"), || {
+                lab.try_list(&self.api_version, kind, "")
+            });
         }
     }
 
@@ -145,6 +166,10 @@ impl Fleet {
 
     /// An object with Crossplane's own fields, such as the revision ref, where this layout keeps them.
     pub fn machinery(&self, fields: Value) -> Value {
-        if self.layout.is_legacy() { json!({"spec": fields}) } else { json!({"spec": {"crossplane": fields}}) }
+        if self.layout.is_legacy() {
+            json!({"spec": fields})
+        } else {
+            json!({"spec": {"crossplane": fields}})
+        }
     }
 }

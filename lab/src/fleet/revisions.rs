@@ -36,8 +36,12 @@ impl Fleet {
     pub fn publish_pipeline(&self, steps: Value) -> Revision {
         let mut composition = self.composition_for("");
         composition["spec"]["pipeline"] = steps;
-        let next = self.revisions().last().map_or(1, |latest| latest.number + 1);
-        composition["metadata"]["annotations"] = json!({"lab.example.org/publication": next.to_string()});
+        let next = self
+            .revisions()
+            .last()
+            .map_or(1, |latest| latest.number + 1);
+        composition["metadata"]["annotations"] =
+            json!({"lab.example.org/publication": next.to_string()});
         self.publish_object(composition)
     }
 
@@ -45,14 +49,24 @@ impl Fleet {
     #[track_caller]
     pub fn publish_object(&self, composition: Value) -> Revision {
         let lab = &self.lab;
-        let content =
-            |stored: &Value| json!([stored["metadata"]["labels"], stored["metadata"]["annotations"], stored["spec"]]);
+        let content = |stored: &Value| {
+            json!([
+                stored["metadata"]["labels"],
+                stored["metadata"]["annotations"],
+                stored["spec"]
+            ])
+        };
         let before = lab.find(&Ref::of(&composition)).as_ref().map(content);
-        let highest = self.revisions_of(name(&composition)).last().map_or(0, |latest| latest.number);
+        let highest = self
+            .revisions_of(name(&composition))
+            .last()
+            .map_or(0, |latest| latest.number);
         let changed = before != Some(content(&lab.apply_object(&composition)));
         let revision = lab.eventually("a new revision", || {
             let latest = self.revisions_of(name(&composition)).pop();
-            latest.filter(|latest| latest.number > highest || !changed).context("Crossplane made none")
+            latest
+                .filter(|latest| latest.number > highest || !changed)
+                .context("Crossplane made none")
         });
         if lab.options().crossplane == Version::V2 {
             lab.wait_for(&revision.reference(), "a checked pipeline", |stored| {
@@ -92,7 +106,11 @@ impl Fleet {
 
     #[track_caller]
     fn revisions_of(&self, composition: &str) -> Vec<Revision> {
-        let stored = self.lab.list(API, "CompositionRevision", &format!("{COMPOSITION_LABEL}={composition}"));
+        let stored = self.lab.list(
+            API,
+            "CompositionRevision",
+            &format!("{COMPOSITION_LABEL}={composition}"),
+        );
         let revision = |stored: &Value| Revision {
             name: name(stored).into(),
             number: stored["spec"]["revision"].as_i64().unwrap_or_default(),

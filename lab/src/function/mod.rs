@@ -46,26 +46,43 @@ pub struct Calls {
 
 impl Function {
     pub fn new(ttl: Duration) -> Arc<Self> {
-        Arc::new(Self { ttl, ..Self::default() })
+        Arc::new(Self {
+            ttl,
+            ..Self::default()
+        })
     }
 
     /// Serves the protocol at `path` alone, until the runtime ends. Returns the port.
     pub async fn serve(self: &Arc<Self>, pki: &Pki, path: &'static str) -> Result<u16> {
         let incoming = TcpIncoming::bind(([127, 0, 0, 1], 0).into())?.with_nodelay(Some(true));
         let port = incoming.local_addr()?.port();
-        let tls = ServerTlsConfig::new().identity(pki.server.for_grpc()).client_ca_root(Certificate::from_pem(&pki.ca));
+        let tls = ServerTlsConfig::new()
+            .identity(pki.server.for_grpc())
+            .client_ca_root(Certificate::from_pem(&pki.ca));
         let route = MapRequestLayer::new(move |mut request: HttpRequest<tonic::body::Body>| {
-            let served = if request.uri().path() == path { protocol::V1 } else { "/unimplemented" };
+            let served = if request.uri().path() == path {
+                protocol::V1
+            } else {
+                "/unimplemented"
+            };
             *request.uri_mut() = Uri::from_static(served);
             request
         });
         let service = FunctionRunnerServiceServer::from_arc(self.clone());
-        tokio::spawn(Server::builder().tls_config(tls)?.layer(route).serve_with_incoming(service, incoming));
+        tokio::spawn(
+            Server::builder()
+                .tls_config(tls)?
+                .layer(route)
+                .serve_with_incoming(service, incoming),
+        );
         Ok(port)
     }
 
     pub fn calls(&self, xr: &Value) -> Calls {
-        lock(&self.calls).get(text(&xr["metadata"]["uid"])).cloned().unwrap_or_default()
+        lock(&self.calls)
+            .get(text(&xr["metadata"]["uid"]))
+            .cloned()
+            .unwrap_or_default()
     }
 
     fn record(&self, xr: &Value) {
@@ -81,16 +98,24 @@ impl Function {
 
 #[tonic::async_trait]
 impl FunctionRunnerService for Function {
-    async fn run_function(&self, call: Request<RunFunctionRequest>) -> Result<Response<RunFunctionResponse>, Status> {
+    async fn run_function(
+        &self,
+        call: Request<RunFunctionRequest>,
+    ) -> Result<Response<RunFunctionResponse>, Status> {
         self.brake.released().await;
         let internal = |error: anyhow::Error| Status::internal(format!("{error:#}"));
         let request = protocol::to_json(call.get_ref()).map_err(internal)?;
         // revroll's previews call this function too, and say nothing about what a claim observes.
-        let agent = call.metadata().get("user-agent").and_then(|agent| agent.to_str().ok()).unwrap_or_default();
+        let agent = call
+            .metadata()
+            .get("user-agent")
+            .and_then(|agent| agent.to_str().ok())
+            .unwrap_or_default();
         if agent.contains("grpc-go") || agent.contains(protocol::STAND_IN_AGENT) {
             self.record(&request["observed"]["composite"]["resource"]);
         }
-        let output = template::render(&request).unwrap_or_else(|error| json!({"fatal": format!("{error:#}")}));
+        let output = template::render(&request)
+            .unwrap_or_else(|error| json!({"fatal": format!("{error:#}")}));
         if let Some(seconds) = output["delay"].as_f64() {
             tokio::time::sleep(Duration::try_from_secs_f64(seconds).unwrap_or_default()).await;
         }
@@ -99,6 +124,8 @@ impl FunctionRunnerService for Function {
         }
         let mut response = template::respond(&request, &output);
         response["meta"] = json!({"tag": text(&request["meta"]["tag"]), "ttl": format!("{}s", self.ttl.as_secs())});
-        protocol::from_json(response).map(Response::new).map_err(internal)
+        protocol::from_json(response)
+            .map(Response::new)
+            .map_err(internal)
     }
 }

@@ -25,7 +25,10 @@ fn restore_integers(value: &mut Value) {
         Value::Array(items) => items.iter_mut().for_each(restore_integers),
         Value::Object(map) => map.values_mut().for_each(restore_integers),
         _ => {
-            if let Some(number) = value.as_f64().filter(|number| number.fract() == 0.0 && number.abs() < 9e15) {
+            if let Some(number) = value
+                .as_f64()
+                .filter(|number| number.fract() == 0.0 && number.abs() < 9e15)
+            {
                 *value = json!(number as i64);
             }
         }
@@ -34,5 +37,9 @@ fn restore_integers(value: &mut Value) {
 
 /// The map, or an empty one: the JSON form omits what is empty, and refuses null in its place.
 pub fn map_or_empty(value: &Value) -> Value {
-    if value.is_object() { value.clone() } else { json!({}) }
+    if value.is_object() {
+        value.clone()
+    } else {
+        json!({})
+    }
 }

@@ -6,11 +6,15 @@ use minijinja::{Environment, UndefinedBehavior};
 use serde_json::{Value, json};
 
 use super::protocol::map_or_empty;
-use crate::kubernetes::object::{base64, condition, entries, items, namespace, parse_yaml, remove, secret_data, text};
+use crate::kubernetes::object::{
+    base64, condition, entries, items, namespace, parse_yaml, remove, secret_data, text,
+};
 use crate::provider;
 
 pub fn render(request: &Value) -> Result<Value> {
-    let template = request["input"]["template"].as_str().context("the step's input has no template")?;
+    let template = request["input"]["template"]
+        .as_str()
+        .context("the step's input has no template")?;
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::Chainable);
     environment.add_filter("b64encode", |plain: String| text(&base64(plain)).to_owned());
@@ -21,17 +25,31 @@ pub fn render(request: &Value) -> Result<Value> {
 }
 
 fn each(map: &Value, convert: impl Fn(&Value) -> Value) -> Value {
-    entries(map).map(|(key, value)| (key, convert(value))).collect()
+    entries(map)
+        .map(|(key, value)| (key, convert(value)))
+        .collect()
 }
 
 fn decoded(data: &Value) -> Value {
-    secret_data(&json!({"data": data})).iter().map(|(key, bytes)| (key, String::from_utf8_lossy(bytes))).collect()
+    secret_data(&json!({"data": data}))
+        .iter()
+        .map(|(key, bytes)| (key, String::from_utf8_lossy(bytes)))
+        .collect()
 }
 
 fn variables(request: &Value) -> Value {
-    let (xr, observed) = (&request["observed"]["composite"]["resource"], &request["observed"]["resources"]);
-    let required = entries(&request["extraResources"]).chain(entries(&request["requiredResources"]));
-    let resources = |list: &Value| items(&list["items"]).iter().map(|item| item["resource"].clone()).collect::<Value>();
+    let (xr, observed) = (
+        &request["observed"]["composite"]["resource"],
+        &request["observed"]["resources"],
+    );
+    let required =
+        entries(&request["extraResources"]).chain(entries(&request["requiredResources"]));
+    let resources = |list: &Value| {
+        items(&list["items"])
+            .iter()
+            .map(|item| item["resource"].clone())
+            .collect::<Value>()
+    };
     json!({
         "xr": xr,
         "params": map_or_empty(&xr["spec"]["parameters"]),
@@ -50,12 +68,20 @@ pub fn respond(request: &Value, output: &Value) -> Value {
     json_patch::merge(&mut context, &map_or_empty(&output["context"]));
     let results: Vec<_> = [("warning", "SEVERITY_WARNING"), ("fatal", "SEVERITY_FATAL")]
         .into_iter()
-        .filter_map(|(key, severity)| Some(json!({"severity": severity, "message": output[key].as_str()?})))
+        .filter_map(|(key, severity)| {
+            Some(json!({"severity": severity, "message": output[key].as_str()?}))
+        })
         .collect();
-    let mut response = json!({"desired": desired(request, output), "context": context, "results": results});
+    let mut response =
+        json!({"desired": desired(request, output), "context": context, "results": results});
     if output["require"].is_object() {
-        let current = items(&request["meta"]["capabilities"]).contains(&json!("CAPABILITY_REQUIRED_RESOURCES"));
-        let field = if current { "resources" } else { "extraResources" };
+        let current = items(&request["meta"]["capabilities"])
+            .contains(&json!("CAPABILITY_REQUIRED_RESOURCES"));
+        let field = if current {
+            "resources"
+        } else {
+            "extraResources"
+        };
         response["requirements"][field] = each(&output["require"], selector);
     }
     if output["requireSchemas"].is_object() {
@@ -72,15 +98,22 @@ fn desired(request: &Value, output: &Value) -> Value {
             remove(&mut desired["resources"], key);
             continue;
         }
-        let ready = output["ready"][key].as_bool().unwrap_or(is_ready(&request["observed"]["resources"][key]));
+        let ready = output["ready"][key]
+            .as_bool()
+            .unwrap_or(is_ready(&request["observed"]["resources"][key]));
         let ready = if ready { "READY_TRUE" } else { "READY_FALSE" };
         desired["resources"][key] = json!({"resource": resource, "ready": ready});
     }
     if output["status"].is_object() {
-        json_patch::merge(&mut desired["composite"]["resource"]["status"], &output["status"]);
+        json_patch::merge(
+            &mut desired["composite"]["resource"]["status"],
+            &output["status"],
+        );
     }
     for (key, value) in entries(&output["connection"]) {
-        let plain = value.as_str().map_or_else(|| value.to_string(), String::from);
+        let plain = value
+            .as_str()
+            .map_or_else(|| value.to_string(), String::from);
         desired["composite"]["connectionDetails"][key] = base64(plain);
     }
     desired
@@ -89,12 +122,14 @@ fn desired(request: &Value, output: &Value) -> Value {
 /// Like function-auto-ready, this reads `Ready` and neither `Synced` nor the generation.
 fn is_ready(observed: &Value) -> bool {
     let resource = &observed["resource"];
-    let built_in = !text(&resource["apiVersion"]).contains('.') || text(&resource["apiVersion"]).contains("k8s.io/");
+    let built_in = !text(&resource["apiVersion"]).contains('.')
+        || text(&resource["apiVersion"]).contains("k8s.io/");
     resource.is_object() && (built_in || condition(resource, "Ready")["status"] == "True")
 }
 
 fn selector(wanted: &Value) -> Value {
-    let mut selector = json!({"apiVersion": text(&wanted["apiVersion"]), "kind": text(&wanted["kind"])});
+    let mut selector =
+        json!({"apiVersion": text(&wanted["apiVersion"]), "kind": text(&wanted["kind"])});
     match wanted["name"].as_str() {
         Some(name) => selector["matchName"] = json!(name),
         None => selector["matchLabels"] = json!({"labels": map_or_empty(&wanted["labels"])}),
@@ -118,7 +153,9 @@ mod tests {
     fn earlier_resources_carry_over_unless_set_to_null() {
         let request = json!({"desired": {"resources": {"kept": {"resource": {}}, "dropped": {"resource": {}}}}});
         let response = answer("resources: {dropped: null, added: {kind: Bucket}}", request);
-        let keys: Vec<_> = entries(&response["desired"]["resources"]).map(|(key, _)| key.as_str()).collect();
+        let keys: Vec<_> = entries(&response["desired"]["resources"])
+            .map(|(key, _)| key.as_str())
+            .collect();
         assert_eq!(keys.len(), 2);
         assert!(keys.contains(&"kept") && keys.contains(&"added"));
     }
@@ -127,7 +164,13 @@ mod tests {
     fn requirements_use_the_field_that_the_caller_understands() {
         let template = "require: {settings: {apiVersion: v1, kind: ConfigMap, name: settings}}";
         let current = json!({"meta": {"capabilities": ["CAPABILITY_REQUIRED_RESOURCES"]}});
-        assert_eq!(answer(template, current)["requirements"]["resources"]["settings"]["matchName"], "settings");
-        assert_eq!(answer(template, json!({}))["requirements"]["extraResources"]["settings"]["kind"], "ConfigMap");
+        assert_eq!(
+            answer(template, current)["requirements"]["resources"]["settings"]["matchName"],
+            "settings"
+        );
+        assert_eq!(
+            answer(template, json!({}))["requirements"]["extraResources"]["settings"]["kind"],
+            "ConfigMap"
+        );
     }
 }

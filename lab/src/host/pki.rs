@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use rcgen::{BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair};
+use rcgen::{
+    BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
+};
 
 use super::process::Supervisor;
 
@@ -33,13 +35,29 @@ impl Pki {
             params.extended_key_usages = vec![usage];
             let key = KeyPair::generate()?;
             let (certificate, key) = (params.signed_by(&key, &issuer)?.pem(), key.serialize_pem());
-            for (file, pem) in [("ca.crt", &ca), ("tls.crt", &certificate), ("tls.key", &key)] {
+            for (file, pem) in [
+                ("ca.crt", &ca),
+                ("tls.crt", &certificate),
+                ("tls.key", &key),
+            ] {
                 host.write(&format!("tls/{name}/{file}"), pem)?;
             }
-            Ok(Identity { certificate, key, dir: host.path("tls").join(name) })
+            Ok(Identity {
+                certificate,
+                key,
+                dir: host.path("tls").join(name),
+            })
         };
-        let server = issue("server", &["localhost", "127.0.0.1"], ExtendedKeyUsagePurpose::ServerAuth)?;
-        let client = issue("client", &["crossplane"], ExtendedKeyUsagePurpose::ClientAuth)?;
+        let server = issue(
+            "server",
+            &["localhost", "127.0.0.1"],
+            ExtendedKeyUsagePurpose::ServerAuth,
+        )?;
+        let client = issue(
+            "client",
+            &["crossplane"],
+            ExtendedKeyUsagePurpose::ClientAuth,
+        )?;
         Ok(Self { ca, server, client })
     }
 }
@@ -51,7 +69,8 @@ impl Identity {
 }
 
 fn named(name: &str, hosts: &[&str]) -> Result<CertificateParams> {
-    let mut params = CertificateParams::new(hosts.iter().map(ToString::to_string).collect::<Vec<_>>())?;
+    let mut params =
+        CertificateParams::new(hosts.iter().map(ToString::to_string).collect::<Vec<_>>())?;
     params.distinguished_name.push(DnType::CommonName, name);
     Ok(params)
 }

@@ -13,6 +13,8 @@ pub fn free_port() -> u16 {
     static TAKEN: Mutex<BTreeSet<u16>> = Mutex::new(BTreeSet::new());
     (0..1000)
         .map(|_| rand::random_range(12_000..32_000))
-        .find(|port| TcpListener::bind((Ipv4Addr::LOCALHOST, *port)).is_ok() && lock(&TAKEN).insert(*port))
+        .find(|port| {
+            TcpListener::bind((Ipv4Addr::LOCALHOST, *port)).is_ok() && lock(&TAKEN).insert(*port)
+        })
         .expect("no free port on 127.0.0.1 between 12000 and 32000")
 }

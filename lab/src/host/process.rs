@@ -34,17 +34,31 @@ impl Supervisor {
     pub fn start() -> Result<Self> {
         let root = scratch_space().join(format!("revroll-lab-{:08x}", rand::random::<u32>()));
         // Others may pass through to PostgreSQL's folder. Keys and tokens are in the private one.
-        DirBuilder::new().mode(0o711).create(&root).with_context(|| format!("cannot create {}", root.display()))?;
+        DirBuilder::new()
+            .mode(0o711)
+            .create(&root)
+            .with_context(|| format!("cannot create {}", root.display()))?;
         DirBuilder::new().mode(0o700).create(root.join("private"))?;
         let shell = |script: &str| {
             let mut command = Command::new("sh");
             command.args(["-c", script, "revroll-lab"]).process_group(0);
-            command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+            command
+                .stdin(Stdio::piped())
+                .stdout(Stdio::null())
+                .stderr(Stdio::null());
             command
         };
         let anchor = shell("trap '' HUP INT; read -r _").spawn()?;
-        let watchdog = shell(WATCHDOG).arg(anchor.id().to_string()).arg(&root).spawn()?;
-        Ok(Self { root, anchor, watchdog, logs: Mutex::default() })
+        let watchdog = shell(WATCHDOG)
+            .arg(anchor.id().to_string())
+            .arg(&root)
+            .spawn()?;
+        Ok(Self {
+            root,
+            anchor,
+            watchdog,
+            logs: Mutex::default(),
+        })
     }
 
     pub fn root(&self) -> &Path {
@@ -80,18 +94,34 @@ impl Supervisor {
     pub fn spawn(&self, name: &str, command: &mut Command) -> Result<Process> {
         let (log, file) = self.new_log(name)?;
         self.adopt(command);
-        let child = command.stdin(Stdio::null()).stdout(file.try_clone()?).stderr(file).spawn();
-        let child = child.with_context(|| format!("cannot start {}", command.get_program().display()))?;
-        Ok(Process { child: Mutex::new(child), log })
+        let child = command
+            .stdin(Stdio::null())
+            .stdout(file.try_clone()?)
+            .stderr(file)
+            .spawn();
+        let child =
+            child.with_context(|| format!("cannot start {}", command.get_program().display()))?;
+        Ok(Process {
+            child: Mutex::new(child),
+            log,
+        })
     }
 
     /// The last lines of the logs that were written most recently, leaving out the servers that chatter all the time.
     pub fn log_tails(&self) -> String {
         let mut logs = lock(&self.logs).clone();
-        let chatters = |log: &Path| ["-kube-", "-postgres."].iter().any(|name| log.to_string_lossy().contains(name));
+        let chatters = |log: &Path| {
+            ["-kube-", "-postgres."]
+                .iter()
+                .any(|name| log.to_string_lossy().contains(name))
+        };
         logs.retain(|log| !chatters(log) && log.metadata().is_ok_and(|meta| meta.len() > 0));
         logs.sort_by_cached_key(|log| log.metadata().and_then(|meta| meta.modified()).ok());
-        logs.iter().rev().take(4).map(|log| format!("\n--- {}\n{}", log.display(), tail(log, 10))).collect()
+        logs.iter()
+            .rev()
+            .take(4)
+            .map(|log| format!("\n--- {}\n{}", log.display(), tail(log, 10)))
+            .collect()
     }
 }
 
@@ -105,13 +135,23 @@ impl Drop for Supervisor {
 
 /// Memory where there is plenty of it, which spares etcd and PostgreSQL the disk.
 fn scratch_space() -> PathBuf {
-    let roomy = rustix::fs::statvfs("/dev/shm").is_ok_and(|fs| fs.f_bavail.saturating_mul(fs.f_frsize) > 6 << 30);
-    if roomy { "/dev/shm".into() } else { std::env::temp_dir() }
+    let roomy = rustix::fs::statvfs("/dev/shm")
+        .is_ok_and(|fs| fs.f_bavail.saturating_mul(fs.f_frsize) > 6 << 30);
+    if roomy {
+        "/dev/shm".into()
+    } else {
+        std::env::temp_dir()
+    }
 }
 
 fn tail(log: &Path, count: usize) -> String {
     let text = read(log);
-    let mut lines: Vec<_> = text.lines().rev().take(count).map(|line| format!("{line:.400}\n")).collect();
+    let mut lines: Vec<_> = text
+        .lines()
+        .rev()
+        .take(count)
+        .map(|line| format!("{line:.400}\n"))
+        .collect();
     lines.reverse();
     lines.concat()
 }

@@ -10,7 +10,14 @@ use anyhow::{Context, Result, bail, ensure};
 use sha2::{Digest, Sha256};
 
 const SETS: &[(&str, &[&str])] = &[
-    ("kubernetes", &["kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd=3.4.16"]),
+    (
+        "kubernetes",
+        &[
+            "kubernetes-server=1.34.3",
+            "kubernetes-client=1.34.3",
+            "etcd=3.4.16",
+        ],
+    ),
     ("postgresql", &["postgresql=18.6"]),
     ("prometheus", &["prometheus=2.34.0"]),
     ("redis", &["redis-server=8.8.0"]),
@@ -29,9 +36,19 @@ pub fn install(set: &str) -> Result<PathBuf> {
 /// Like [`install`], in a place that other users can read: root runs PostgreSQL as `nobody`, who cannot enter `/root`.
 pub(crate) fn install_for_everyone(set: &str) -> Result<PathBuf> {
     let cache = cache()?;
-    let open = |dir: &Path| dir.metadata().is_ok_and(|meta| meta.permissions().mode() & 0o001 != 0);
+    let open = |dir: &Path| {
+        dir.metadata()
+            .is_ok_and(|meta| meta.permissions().mode() & 0o001 != 0)
+    };
     let reachable = fs::canonicalize(&cache)?.ancestors().all(open);
-    install_into(if reachable { &cache } else { Path::new("/var/cache/revroll-lab") }, set)
+    install_into(
+        if reachable {
+            &cache
+        } else {
+            Path::new("/var/cache/revroll-lab")
+        },
+        set,
+    )
 }
 
 fn cache() -> Result<PathBuf> {
@@ -39,7 +56,8 @@ fn cache() -> Result<PathBuf> {
         .or_else(|| Some(path_from_env("XDG_CACHE_HOME")?.join("revroll-lab")))
         .or_else(|| Some(std::env::home_dir()?.join(".cache/revroll-lab")))
         .context("no home folder to cache the lab's programs in; set REVROLL_LAB_CACHE")?;
-    fs::create_dir_all(&cache).with_context(|| format!("cannot create {}; set REVROLL_LAB_CACHE", cache.display()))?;
+    fs::create_dir_all(&cache)
+        .with_context(|| format!("cannot create {}; set REVROLL_LAB_CACHE", cache.display()))?;
     Ok(cache)
 }
 
@@ -54,15 +72,24 @@ fn packages(set: &str) -> Result<Vec<&str>> {
         None if set.contains('=') => Ok(vec![set]),
         None => {
             let known: Vec<_> = SETS.iter().map(|(name, _)| *name).collect();
-            bail!("unknown tool set {set:?}; use one of {}, or a conda-forge package as name=version", known.join(", "))
+            bail!(
+                "unknown tool set {set:?}; use one of {}, or a conda-forge package as name=version",
+                known.join(", ")
+            )
         }
     }
 }
 
 fn install_into(cache: &Path, set: &str) -> Result<PathBuf> {
     let packages = packages(set)?;
-    let name: String = set.chars().take_while(|c| c.is_ascii_alphanumeric() || *c == '-').collect();
-    let prefix = cache.join(format!("{name}-{:.8}", hex::encode(Sha256::digest(packages.join(" ")))));
+    let name: String = set
+        .chars()
+        .take_while(|c| c.is_ascii_alphanumeric() || *c == '-')
+        .collect();
+    let prefix = cache.join(format!(
+        "{name}-{:.8}",
+        hex::encode(Sha256::digest(packages.join(" ")))
+    ));
     let complete = prefix.join(".complete");
     if !complete.exists() {
         fs::create_dir_all(cache)?;
@@ -72,7 +99,11 @@ fn install_into(cache: &Path, set: &str) -> Result<PathBuf> {
             turn.lock()?;
         }
         if !complete.exists() {
-            progress(&format!("Installing {} into {}", packages.join(", "), prefix.display()));
+            progress(&format!(
+                "Installing {} into {}",
+                packages.join(", "),
+                prefix.display()
+            ));
             if prefix.exists() {
                 fs::remove_dir_all(&prefix).context("cannot remove an unfinished installation")?;
             }
@@ -85,25 +116,51 @@ fn install_into(cache: &Path, set: &str) -> Result<PathBuf> {
 
 /// A command that installs into `prefix` the packages appended to it.
 fn installer(cache: &Path, prefix: &Path) -> Result<Command> {
-    let present = |program: &&str| Command::new(program).arg("--version").output().is_ok_and(|o| o.status.success());
+    let present = |program: &&str| {
+        Command::new(program)
+            .arg("--version")
+            .output()
+            .is_ok_and(|o| o.status.success())
+    };
     if let Some(program) = ["micromamba", "mamba", "conda"].into_iter().find(present) {
         let mut command = Command::new(program);
-        command.args(["create", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"]).arg(prefix);
+        command
+            .args([
+                "create",
+                "--yes",
+                "--override-channels",
+                "--channel",
+                "conda-forge",
+                "--prefix",
+            ])
+            .arg(prefix);
         return Ok(command);
     }
-    ensure!(present(&"python3"), "the lab needs micromamba, mamba, conda, or python3 with pip; none is on PATH");
+    ensure!(
+        present(&"python3"),
+        "the lab needs micromamba, mamba, conda, or python3 with pip; none is on PATH"
+    );
     let library = cache.join(RATTLER.replace("==", "-"));
     if !library.join("rattler").exists() {
-        run(Command::new("python3").args(["-m", "pip", "install", "--quiet", RATTLER, "--target"]).arg(&library))?;
+        run(Command::new("python3")
+            .args(["-m", "pip", "install", "--quiet", RATTLER, "--target"])
+            .arg(&library))?;
     }
     let mut command = Command::new("python3");
-    command.env("PYTHONPATH", library).args(["-c", RATTLER_SCRIPT]).arg(prefix);
+    command
+        .env("PYTHONPATH", library)
+        .args(["-c", RATTLER_SCRIPT])
+        .arg(prefix);
     Ok(command)
 }
 
 fn run(command: &mut Command) -> Result<()> {
     let status = command.stdin(Stdio::null()).stdout(io::stderr()).status()?;
-    ensure!(status.success(), "{} failed ({status}); its output is above", command.get_program().display());
+    ensure!(
+        status.success(),
+        "{} failed ({status}); its output is above",
+        command.get_program().display()
+    );
     Ok(())
 }
 
@@ -119,6 +176,11 @@ mod tests {
     #[test]
     fn a_package_outside_the_sets_needs_a_version() {
         assert_eq!(packages("actionlint=1.7").unwrap(), ["actionlint=1.7"]);
-        assert!(packages("actionlint").unwrap_err().to_string().contains("name=version"));
+        assert!(
+            packages("actionlint")
+                .unwrap_err()
+                .to_string()
+                .contains("name=version")
+        );
     }
 }

@@ -12,7 +12,9 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
-use super::object::{Ref, SecretData, base64, connection_secret, contains, controlled_by, items, secret_data, text};
+use super::object::{
+    Ref, SecretData, base64, connection_secret, contains, controlled_by, items, secret_data, text,
+};
 use crate::sync::lock;
 
 const JSON: &str = "application/json";
@@ -47,15 +49,26 @@ struct Refused {
 
 /// When a CRD changes, the handler of its old schema turns requests away unread, with these words.
 fn met_a_retired_handler(error: &anyhow::Error) -> bool {
-    error.downcast_ref::<Refused>().is_some_and(|refused| refused.message.contains("apiserver is shutting down"))
+    error
+        .downcast_ref::<Refused>()
+        .is_some_and(|refused| refused.message.contains("apiserver is shutting down"))
 }
 
 fn root(api_version: &str) -> String {
-    format!("/{}/{api_version}", if api_version.contains('/') { "apis" } else { "api" })
+    format!(
+        "/{}/{api_version}",
+        if api_version.contains('/') {
+            "apis"
+        } else {
+            "api"
+        }
+    )
 }
 
 fn query(key: &str, value: &str) -> String {
-    url::form_urlencoded::Serializer::new(String::new()).append_pair(key, value).finish()
+    url::form_urlencoded::Serializer::new(String::new())
+        .append_pair(key, value)
+        .finish()
 }
 
 fn unless_missing<T>(outcome: Result<T>) -> Result<Option<T>> {
@@ -68,36 +81,79 @@ fn unless_missing<T>(outcome: Result<T>) -> Result<Option<T>> {
 impl Api {
     pub async fn connect(kubeconfig: &Path, agent: &'static str) -> Result<Self> {
         let kubeconfig = Kubeconfig::read_from(kubeconfig)?;
-        let mut config = kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
+        let mut config =
+            kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
         config.default_retry = false;
         config.disable_compression = true;
         config.proxy_url = None;
-        Ok(Self { client: config.try_into()?, agent, kinds: Arc::default(), connections: Arc::new(Semaphore::new(8)) })
+        Ok(Self {
+            client: config.try_into()?,
+            agent,
+            kinds: Arc::default(),
+            connections: Arc::new(Semaphore::new(8)),
+        })
     }
 
-    pub async fn send(&self, method: Method, path: &str, content_type: &str, body: Option<&Value>) -> Result<String> {
+    pub async fn send(
+        &self,
+        method: Method,
+        path: &str,
+        content_type: &str,
+        body: Option<&Value>,
+    ) -> Result<String> {
         for _ in 0..20 {
-            match self.send_once(method.clone(), path, content_type, body).await {
-                Err(error) if met_a_retired_handler(&error) => tokio::time::sleep(Duration::from_millis(100)).await,
+            match self
+                .send_once(method.clone(), path, content_type, body)
+                .await
+            {
+                Err(error) if met_a_retired_handler(&error) => {
+                    tokio::time::sleep(Duration::from_millis(100)).await
+                }
                 outcome => return outcome,
             }
         }
         self.send_once(method, path, content_type, body).await
     }
 
-    async fn send_once(&self, method: Method, path: &str, content_type: &str, body: Option<&Value>) -> Result<String> {
+    async fn send_once(
+        &self,
+        method: Method,
+        path: &str,
+        content_type: &str,
+        body: Option<&Value>,
+    ) -> Result<String> {
         let request = Request::builder().method(method).uri(path);
-        let request = request.header("content-type", content_type).header("user-agent", self.agent);
-        let request = request.body(body.map(serde_json::to_vec).transpose()?.unwrap_or_default())?;
+        let request = request
+            .header("content-type", content_type)
+            .header("user-agent", self.agent);
+        let request = request.body(
+            body.map(serde_json::to_vec)
+                .transpose()?
+                .unwrap_or_default(),
+        )?;
         let _connection = self.connections.acquire().await?;
-        match tokio::time::timeout(Duration::from_secs(90), self.client.request_text(request)).await? {
-            Err(kube::Error::Api(status)) => Err(Refused { code: status.code, message: status.message }.into()),
+        match tokio::time::timeout(Duration::from_secs(90), self.client.request_text(request))
+            .await?
+        {
+            Err(kube::Error::Api(status)) => Err(Refused {
+                code: status.code,
+                message: status.message,
+            }
+            .into()),
             other => Ok(other?),
         }
     }
 
-    async fn json(&self, method: Method, path: &str, content_type: &str, body: Option<&Value>) -> Result<Value> {
-        Ok(serde_json::from_str(&self.send(method, path, content_type, body).await?)?)
+    async fn json(
+        &self,
+        method: Method,
+        path: &str,
+        content_type: &str,
+        body: Option<&Value>,
+    ) -> Result<Value> {
+        Ok(serde_json::from_str(
+            &self.send(method, path, content_type, body).await?,
+        )?)
     }
 
     pub async fn served(&self, api_version: &str, kind: &str) -> Result<Served> {
@@ -105,32 +161,60 @@ impl Api {
         if let Some(served) = lock(&self.kinds).get(&key) {
             return Ok(served.clone());
         }
-        let list = unless_missing(self.json(Method::GET, &root(api_version), JSON, None).await)?.unwrap_or_default();
+        let list = unless_missing(self.json(Method::GET, &root(api_version), JSON, None).await)?
+            .unwrap_or_default();
         let entry = items(&list["resources"])
             .iter()
             .find(|entry| entry["kind"] == kind && !text(&entry["name"]).contains('/'))
             .with_context(|| format!("no matches for kind {kind:?} in version {api_version:?}"))?;
-        let served = Served { plural: text(&entry["name"]).into(), namespaced: entry["namespaced"] == true };
+        let served = Served {
+            plural: text(&entry["name"]).into(),
+            namespaced: entry["namespaced"] == true,
+        };
         lock(&self.kinds).insert(key, served.clone());
         Ok(served)
     }
 
-    pub async fn watchable(&self, api_version: &str, kind: &str) -> Result<kube::Api<DynamicObject>> {
+    pub async fn watchable(
+        &self,
+        api_version: &str,
+        kind: &str,
+    ) -> Result<kube::Api<DynamicObject>> {
         let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
         let plural = self.served(api_version, kind).await?.plural;
-        let resource = ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(group, version, kind), &plural);
+        let resource = ApiResource::from_gvk_with_plural(
+            &GroupVersionKind::gvk(group, version, kind),
+            &plural,
+        );
         Ok(kube::Api::all_with(self.client.clone(), &resource))
     }
 
     async fn collection(&self, of: &Ref) -> Result<String> {
         let Served { plural, namespaced } = self.served(&of.api_version, &of.kind).await?;
         let scoped = namespaced && !of.namespace.is_empty();
-        let scope = if scoped { format!("/namespaces/{}", of.namespace) } else { String::new() };
+        let scope = if scoped {
+            format!("/namespaces/{}", of.namespace)
+        } else {
+            String::new()
+        };
         Ok(format!("{}{scope}/{plural}", root(&of.api_version)))
     }
 
-    async fn at(&self, method: Method, of: &Ref, suffix: &str, content: &str, body: Option<&Value>) -> Result<Value> {
-        self.json(method, &format!("{}/{}{suffix}", self.collection(of).await?, of.name), content, body).await
+    async fn at(
+        &self,
+        method: Method,
+        of: &Ref,
+        suffix: &str,
+        content: &str,
+        body: Option<&Value>,
+    ) -> Result<Value> {
+        self.json(
+            method,
+            &format!("{}/{}{suffix}", self.collection(of).await?, of.name),
+            content,
+            body,
+        )
+        .await
     }
 
     pub async fn get(&self, of: &Ref) -> Result<Value> {
@@ -141,11 +225,20 @@ impl Api {
         unless_missing(self.get(of).await)
     }
 
-    pub async fn list(&self, api_version: &str, kind: &str, namespace: &str, labels: &str) -> Result<Vec<Value>> {
-        let collection = self.collection(&Ref::new(api_version, kind, "").within(namespace)).await?;
+    pub async fn list(
+        &self,
+        api_version: &str,
+        kind: &str,
+        namespace: &str,
+        labels: &str,
+    ) -> Result<Vec<Value>> {
+        let collection = self
+            .collection(&Ref::new(api_version, kind, "").within(namespace))
+            .await?;
         let path = format!("{collection}?{}", query("labelSelector", labels));
-        let mut objects: Vec<Value> =
-            serde_json::from_value(self.json(Method::GET, &path, JSON, None).await?["items"].take())?;
+        let mut objects: Vec<Value> = serde_json::from_value(
+            self.json(Method::GET, &path, JSON, None).await?["items"].take(),
+        )?;
         // Lists of built-in kinds leave these out.
         for object in &mut objects {
             object["apiVersion"] = json!(api_version);
@@ -155,32 +248,73 @@ impl Api {
     }
 
     pub async fn create(&self, object: &Value) -> Result<Value> {
-        self.json(Method::POST, &self.collection(&Ref::of(object)).await?, JSON, Some(object)).await
+        self.json(
+            Method::POST,
+            &self.collection(&Ref::of(object)).await?,
+            JSON,
+            Some(object),
+        )
+        .await
     }
 
     pub async fn post(&self, of: &Ref, subresource: &str, body: &Value) -> Result<Value> {
-        self.at(Method::POST, of, subresource, JSON, Some(body)).await
+        self.at(Method::POST, of, subresource, JSON, Some(body))
+            .await
     }
 
     /// Replaces the object or a subresource such as `/status` if it differs from `stored`, and loads the reply into both.
-    pub async fn save(&self, stored: &mut Value, edited: &mut Value, subresource: &str) -> Result<()> {
+    pub async fn save(
+        &self,
+        stored: &mut Value,
+        edited: &mut Value,
+        subresource: &str,
+    ) -> Result<()> {
         let differs = |part: &&str| stored[part] != edited[part];
-        let parts: &[&str] = if subresource.is_empty() { &["metadata", "spec"] } else { &["status"] };
+        let parts: &[&str] = if subresource.is_empty() {
+            &["metadata", "spec"]
+        } else {
+            &["status"]
+        };
         if parts.iter().any(differs) {
-            *stored = self.at(Method::PUT, &Ref::of(edited), subresource, JSON, Some(edited)).await?;
+            *stored = self
+                .at(
+                    Method::PUT,
+                    &Ref::of(edited),
+                    subresource,
+                    JSON,
+                    Some(edited),
+                )
+                .await?;
             edited.clone_from(stored);
         }
         Ok(())
     }
 
     pub async fn merge(&self, of: &Ref, subresource: &str, patch: &Value) -> Result<Value> {
-        self.at(Method::PATCH, of, subresource, "application/merge-patch+json", Some(patch)).await
+        self.at(
+            Method::PATCH,
+            of,
+            subresource,
+            "application/merge-patch+json",
+            Some(patch),
+        )
+        .await
     }
 
     /// A forced server-side apply.
     pub async fn apply(&self, object: &Value, subresource: &str, manager: &str) -> Result<Value> {
-        let suffix = format!("{subresource}?force=true&{}", query("fieldManager", manager));
-        self.at(Method::PATCH, &Ref::of(object), &suffix, "application/apply-patch+yaml", Some(object)).await
+        let suffix = format!(
+            "{subresource}?force=true&{}",
+            query("fieldManager", manager)
+        );
+        self.at(
+            Method::PATCH,
+            &Ref::of(object),
+            &suffix,
+            "application/apply-patch+yaml",
+            Some(object),
+        )
+        .await
     }
 
     /// Deletes with `Background` or `Foreground` propagation. A missing object is no error.
@@ -191,17 +325,24 @@ impl Api {
 
     /// The content of an object's connection Secret; empty if it has none yet.
     pub async fn connection_details(&self, object: &Value) -> Result<SecretData> {
-        let Some(secret) = connection_secret(object) else { return Ok(SecretData::new()) };
+        let Some(secret) = connection_secret(object) else {
+            return Ok(SecretData::new());
+        };
         Ok(secret_data(&self.find(&secret).await?.unwrap_or_default()))
     }
 
     /// Merges keys into the connection Secret of `owner`, so that dropped ones linger. Says whether it wrote.
     pub async fn publish_connection(&self, owner: &Value, details: &SecretData) -> Result<bool> {
-        let Some(target) = connection_secret(owner) else { return Ok(false) };
+        let Some(target) = connection_secret(owner) else {
+            return Ok(false);
+        };
         let mut secret = target.stub();
         secret["type"] = json!("connection.crossplane.io/v1alpha1");
         secret["metadata"]["ownerReferences"] = controlled_by(owner);
-        secret["data"] = details.iter().map(|(key, value)| (key, base64(value.clone()))).collect();
+        secret["data"] = details
+            .iter()
+            .map(|(key, value)| (key, base64(value.clone())))
+            .collect();
         match self.find(&target).await? {
             Some(stored) if contains(&stored, &secret) => return Ok(false),
             Some(_) => self.merge(&target, "", &secret).await?,

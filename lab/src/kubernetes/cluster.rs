@@ -46,13 +46,28 @@ pub struct Server {
 }
 
 impl Server {
-    fn new(host: &Arc<Supervisor>, bin: &Path, name: &'static str, port: Option<u16>, args: Vec<String>) -> Self {
+    fn new(
+        host: &Arc<Supervisor>,
+        bin: &Path,
+        name: &'static str,
+        port: Option<u16>,
+        args: Vec<String>,
+    ) -> Self {
         let mut command = Command::new(bin.join(name));
         // Memory is cheaper than processor time, up to a point: 10,000 claims would let the API server grow to 12 GiB.
-        command.args(args).env("GOGC", "400").env("GOMEMLIMIT", "6GiB");
+        command
+            .args(args)
+            .env("GOGC", "400")
+            .env("GOMEMLIMIT", "6GiB");
         // etcd 3.4 wants to be told that Arm is fine.
         command.env("ETCD_UNSUPPORTED_ARCH", "arm64");
-        Self { name, command: Mutex::new(command), port, process: Mutex::default(), host: host.clone() }
+        Self {
+            name,
+            command: Mutex::new(command),
+            port,
+            process: Mutex::default(),
+            host: host.clone(),
+        }
     }
 
     pub fn stop(&self) {
@@ -75,7 +90,10 @@ impl Cluster {
     pub fn configure(host: &Arc<Supervisor>, pki: &Pki, options: &Options) -> Result<Self> {
         let bin = tools::install("kubernetes")?;
         let (etcd_port, peer_port, port) = (free_port(), free_port(), free_port());
-        let (etcd_url, peer_url) = (format!("http://127.0.0.1:{etcd_port}"), format!("http://127.0.0.1:{peer_port}"));
+        let (etcd_url, peer_url) = (
+            format!("http://127.0.0.1:{etcd_port}"),
+            format!("http://127.0.0.1:{peer_port}"),
+        );
         let mut etcd = vec![
             format!("--data-dir={}", host.path("etcd").display()),
             format!("--listen-client-urls={etcd_url}"),
@@ -89,7 +107,8 @@ impl Cluster {
         ];
         etcd.extend(options.etcd_args.iter().cloned());
 
-        let (admin_token, crossplane_token, audited_token) = (random_token(), random_token(), random_token());
+        let (admin_token, crossplane_token, audited_token) =
+            (random_token(), random_token(), random_token());
         let tokens = format!(
             "{admin_token},admin,1,system:masters\n\
              {crossplane_token},system:serviceaccount:crossplane-system:crossplane,2,system:masters\n\
@@ -102,12 +121,26 @@ impl Cluster {
         let mut api_server = vec![
             format!("--etcd-servers={etcd_url}"),
             format!("--secure-port={port}"),
-            format!("--tls-cert-file={}", pki.server.dir.join("tls.crt").display()),
-            format!("--tls-private-key-file={}", pki.server.dir.join("tls.key").display()),
+            format!(
+                "--tls-cert-file={}",
+                pki.server.dir.join("tls.crt").display()
+            ),
+            format!(
+                "--tls-private-key-file={}",
+                pki.server.dir.join("tls.key").display()
+            ),
             format!("--runtime-config={UNUSED_APIS},{EXTRA_APIS}"),
             file("token-auth-file", "tokens.csv", tokens)?,
-            file("service-account-key-file", "tls/accounts.pub", signer.public_key_pem())?,
-            file("service-account-signing-key-file", "tls/accounts.key", signer.serialize_pem())?,
+            file(
+                "service-account-key-file",
+                "tls/accounts.pub",
+                signer.public_key_pem(),
+            )?,
+            file(
+                "service-account-signing-key-file",
+                "tls/accounts.key",
+                signer.serialize_pem(),
+            )?,
         ];
         let fixed = [
             "--bind-address=127.0.0.1",
@@ -122,14 +155,32 @@ impl Cluster {
             "--feature-gates=MutatingAdmissionPolicy=true",
             "--profiling=false",
         ];
-        api_server.extend(fixed.map(String::from).into_iter().chain(options.api_server_args.iter().cloned()));
+        api_server.extend(
+            fixed
+                .map(String::from)
+                .into_iter()
+                .chain(options.api_server_args.iter().cloned()),
+        );
 
         let endpoint = json!({"server": format!("https://127.0.0.1:{port}"), "certificate-authority-data": base64(pki.ca.clone())});
-        let kubeconfig = write_kubeconfig(host, &endpoint, "kubeconfig", &json!({"token": admin_token}))?;
-        let crossplane_kubeconfig =
-            write_kubeconfig(host, &endpoint, "kubeconfig-crossplane", &json!({"token": crossplane_token}))?;
-        let audited_kubeconfig =
-            write_kubeconfig(host, &endpoint, "kubeconfig-audited", &json!({"token": audited_token}))?;
+        let kubeconfig = write_kubeconfig(
+            host,
+            &endpoint,
+            "kubeconfig",
+            &json!({"token": admin_token}),
+        )?;
+        let crossplane_kubeconfig = write_kubeconfig(
+            host,
+            &endpoint,
+            "kubeconfig-crossplane",
+            &json!({"token": crossplane_token}),
+        )?;
+        let audited_kubeconfig = write_kubeconfig(
+            host,
+            &endpoint,
+            "kubeconfig-audited",
+            &json!({"token": audited_token}),
+        )?;
         let controller_manager = vec![
             format!("--kubeconfig={}", kubeconfig.display()),
             "--controllers=garbagecollector,namespace,clusterrole-aggregation,job,ttl-after-finished".into(),
@@ -141,7 +192,13 @@ impl Cluster {
         Ok(Self {
             etcd: Server::new(host, &bin, "etcd", Some(etcd_port), etcd),
             api_server: Server::new(host, &bin, "kube-apiserver", Some(port), api_server),
-            controller_manager: Server::new(host, &bin, "kube-controller-manager", None, controller_manager),
+            controller_manager: Server::new(
+                host,
+                &bin,
+                "kube-controller-manager",
+                None,
+                controller_manager,
+            ),
             host: host.clone(),
             bin,
             kubeconfig,
@@ -158,11 +215,21 @@ impl Cluster {
     }
 
     pub fn kubeconfig_for(&self, user: &Value) -> Result<PathBuf> {
-        write_kubeconfig(&self.host, &self.endpoint, &format!("kubeconfig-{:.8}", random_token()), user)
+        write_kubeconfig(
+            &self.host,
+            &self.endpoint,
+            &format!("kubeconfig-{:.8}", random_token()),
+            user,
+        )
     }
 }
 
-fn write_kubeconfig(host: &Supervisor, endpoint: &Value, file: &str, user: &Value) -> Result<PathBuf> {
+fn write_kubeconfig(
+    host: &Supervisor,
+    endpoint: &Value,
+    file: &str,
+    user: &Value,
+) -> Result<PathBuf> {
     let config = json!({
         "apiVersion": "v1", "kind": "Config", "current-context": "lab",
         "clusters": [{"name": "lab", "cluster": endpoint}],

@@ -56,16 +56,33 @@ pub struct Controller {
 impl Controller {
     pub fn new(api: Api, reconciler: Arc<dyn Reconciler>, runtime: Handle, log: File) -> Arc<Self> {
         let (brake, stores, workers, watches) = Default::default();
-        Arc::new(Self { api, brake, reconciler, runtime, stores, workers, watches, log })
+        Arc::new(Self {
+            api,
+            brake,
+            reconciler,
+            runtime,
+            stores,
+            workers,
+            watches,
+            log,
+        })
     }
 
     pub fn cached(&self, of: &Ref) -> Option<Arc<Value>> {
-        lock(&self.stores).get(&(of.api_version.clone(), of.kind.clone()))?.get(of).cloned()
+        lock(&self.stores)
+            .get(&(of.api_version.clone(), of.kind.clone()))?
+            .get(of)
+            .cloned()
     }
 
     pub fn all(&self, api_version: &str, kind: &str) -> Vec<Arc<Value>> {
         let stores = lock(&self.stores);
-        stores.get(&(api_version.into(), kind.into())).into_iter().flat_map(Store::values).cloned().collect()
+        stores
+            .get(&(api_version.into(), kind.into()))
+            .into_iter()
+            .flat_map(Store::values)
+            .cloned()
+            .collect()
     }
 
     /// From the cache, or else from the API server.
@@ -133,7 +150,10 @@ impl Controller {
                 }
             }
             for object in changed.values() {
-                self.reconciler.affected(&self, object).into_iter().for_each(|of| self.wake(of));
+                self.reconciler
+                    .affected(&self, object)
+                    .into_iter()
+                    .for_each(|of| self.wake(of));
             }
         }
     }
@@ -174,8 +194,9 @@ impl Controller {
                 }
                 Err(error) if refusal(&error) == Some(409) => DEBOUNCE,
                 Err(error) => {
-                    let _ =
-                        (&self.log).write_all(format!("{:.3} {of}: {error:#}\n", jiff::Timestamp::now()).as_bytes());
+                    let _ = (&self.log).write_all(
+                        format!("{:.3} {of}: {error:#}\n", jiff::Timestamp::now()).as_bytes(),
+                    );
                     let next = (retry * 2).min(LAST_RETRY);
                     std::mem::replace(&mut retry, next)
                 }

@@ -10,12 +10,19 @@ pub fn open_object() -> Value {
 
 /// An object with the given properties, all of them strings.
 pub fn strings(required: &[&str], optional: &[&str]) -> Value {
-    let properties: Value = required.iter().chain(optional).map(|key| (*key, json!({"type": "string"}))).collect();
+    let properties: Value = required
+        .iter()
+        .chain(optional)
+        .map(|key| (*key, json!({"type": "string"})))
+        .collect();
     json!({"type": "object", "required": required, "properties": properties})
 }
 
 pub fn conditions() -> Value {
-    let mut condition = strings(&["type", "status", "reason", "lastTransitionTime"], &["message"]);
+    let mut condition = strings(
+        &["type", "status", "reason", "lastTransitionTime"],
+        &["message"],
+    );
     condition["properties"]["observedGeneration"] = json!({"type": "integer", "format": "int64"});
     json!({"type": "array", "items": condition, "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]})
 }
@@ -25,7 +32,14 @@ pub fn column(name: &str, path: &str) -> Value {
 }
 
 pub fn health_columns() -> Vec<Value> {
-    ["Synced", "Ready"].map(|kind| column(kind, &format!(".status.conditions[?(@.type=='{kind}')].status"))).into()
+    ["Synced", "Ready"]
+        .map(|kind| {
+            column(
+                kind,
+                &format!(".status.conditions[?(@.type=='{kind}')].status"),
+            )
+        })
+        .into()
 }
 
 /// A served and stored version with a status subresource.
@@ -40,8 +54,18 @@ pub fn names(kind: &str) -> Value {
     json!({"kind": kind, "plural": format!("{}s", kind.to_lowercase())})
 }
 
-pub fn definition(group: &str, mut names: Value, category: &str, namespaced: bool, versions: Vec<Value>) -> Value {
-    names["categories"] = items(&names["categories"]).iter().cloned().chain([json!(category)]).collect();
+pub fn definition(
+    group: &str,
+    mut names: Value,
+    category: &str,
+    namespaced: bool,
+    versions: Vec<Value>,
+) -> Value {
+    names["categories"] = items(&names["categories"])
+        .iter()
+        .cloned()
+        .chain([json!(category)])
+        .collect();
     json!({
         "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
         "metadata": {"name": format!("{}.{group}", text(&names["plural"]))},

@@ -18,21 +18,38 @@ pub struct Ref {
 
 impl Ref {
     pub fn new(api_version: &str, kind: &str, name: &str) -> Self {
-        Self { api_version: api_version.into(), kind: kind.into(), namespace: String::new(), name: name.into() }
+        Self {
+            api_version: api_version.into(),
+            kind: kind.into(),
+            namespace: String::new(),
+            name: name.into(),
+        }
     }
 
     pub fn within(self, namespace: &str) -> Self {
-        Self { namespace: namespace.into(), ..self }
+        Self {
+            namespace: namespace.into(),
+            ..self
+        }
     }
 
     pub fn of(object: &Value) -> Self {
-        Self::new(text(&object["apiVersion"]), text(&object["kind"]), name(object)).within(namespace(object))
+        Self::new(
+            text(&object["apiVersion"]),
+            text(&object["kind"]),
+            name(object),
+        )
+        .within(namespace(object))
     }
 
     /// Reads a reference such as an entry of `resourceRefs`, in `fallback` if it names no namespace.
     pub fn from_field(field: &Value, fallback: &str) -> Self {
-        Self::new(text(&field["apiVersion"]), text(&field["kind"]), text(&field["name"]))
-            .within(field["namespace"].as_str().unwrap_or(fallback))
+        Self::new(
+            text(&field["apiVersion"]),
+            text(&field["kind"]),
+            text(&field["name"]),
+        )
+        .within(field["namespace"].as_str().unwrap_or(fallback))
     }
 
     /// One of revroll's own kinds.
@@ -57,7 +74,11 @@ impl Ref {
 impl fmt::Display for Ref {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let separator = if self.namespace.is_empty() { "" } else { "/" };
-        write!(f, "{} {}{separator}{}", self.kind, self.namespace, self.name)
+        write!(
+            f,
+            "{} {}{separator}{}",
+            self.kind, self.namespace, self.name
+        )
     }
 }
 
@@ -90,7 +111,11 @@ pub fn remove(map: &mut Value, key: &str) -> Option<Value> {
 
 /// Whether merging `part` into `whole` would change nothing.
 pub fn contains(whole: &Value, part: &Value) -> bool {
-    if part.is_object() { entries(part).all(|(key, value)| contains(&whole[key], value)) } else { whole == part }
+    if part.is_object() {
+        entries(part).all(|(key, value)| contains(&whole[key], value))
+    } else {
+        whole == part
+    }
 }
 
 pub fn has_labels(object: &Value, labels: &Value) -> bool {
@@ -123,12 +148,17 @@ pub fn controlled_by(owner: &Value) -> Value {
 }
 
 pub fn controller_of(object: &Value) -> Option<&Value> {
-    items(&object["metadata"]["ownerReferences"]).iter().find(|owner| owner["controller"] == true)
+    items(&object["metadata"]["ownerReferences"])
+        .iter()
+        .find(|owner| owner["controller"] == true)
 }
 
 /// The status condition of this type, or null.
 pub fn condition<'a>(object: &'a Value, kind: &str) -> &'a Value {
-    items(&object["status"]["conditions"]).iter().find(|condition| condition["type"] == kind).unwrap_or(&Value::Null)
+    items(&object["status"]["conditions"])
+        .iter()
+        .find(|condition| condition["type"] == kind)
+        .unwrap_or(&Value::Null)
 }
 
 /// A status condition about to be set.
@@ -136,18 +166,23 @@ pub struct Condition(Value);
 
 impl Condition {
     pub fn new(kind: &str, status: bool, reason: &str) -> Self {
-        Self(json!({"type": kind, "status": if status { "True" } else { "False" }, "reason": reason}))
+        Self(
+            json!({"type": kind, "status": if status { "True" } else { "False" }, "reason": reason}),
+        )
     }
 
     pub fn synced<T>(outcome: &Result<T>) -> Self {
         match outcome {
             Ok(_) => Self::new("Synced", true, "ReconcileSuccess"),
-            Err(error) => Self::new("Synced", false, "ReconcileError").message(&format!("{error:#}")),
+            Err(error) => {
+                Self::new("Synced", false, "ReconcileError").message(&format!("{error:#}"))
+            }
         }
     }
 
     pub fn paused() -> Self {
-        Self::new("Synced", false, "ReconcilePaused").message("Reconciliation is paused by an annotation")
+        Self::new("Synced", false, "ReconcilePaused")
+            .message("Reconciliation is paused by an annotation")
     }
 
     pub fn available() -> Self {
@@ -191,8 +226,14 @@ pub fn now() -> Value {
 pub type SecretData = BTreeMap<String, Vec<u8>>;
 
 pub fn secret_data(secret: &Value) -> SecretData {
-    let decode = |value: &Value| serde_json::from_value::<ByteString>(value.clone()).unwrap_or_default().0;
-    entries(&secret["data"]).map(|(key, value)| (key.clone(), decode(value))).collect()
+    let decode = |value: &Value| {
+        serde_json::from_value::<ByteString>(value.clone())
+            .unwrap_or_default()
+            .0
+    };
+    entries(&secret["data"])
+        .map(|(key, value)| (key.clone(), decode(value)))
+        .collect()
 }
 
 pub fn base64(bytes: impl Into<Vec<u8>>) -> Value {
@@ -202,13 +243,19 @@ pub fn base64(bytes: impl Into<Vec<u8>>) -> Value {
 /// The Secret that an object's `writeConnectionSecretToRef` names.
 pub fn connection_secret(object: &Value) -> Option<Ref> {
     let field = &object["spec"]["writeConnectionSecretToRef"];
-    Some(Ref::secret(field["namespace"].as_str().unwrap_or(namespace(object)), field["name"].as_str()?))
+    Some(Ref::secret(
+        field["namespace"].as_str().unwrap_or(namespace(object)),
+        field["name"].as_str()?,
+    ))
 }
 
 /// The objects in a stream of YAML documents.
 pub fn parse_yaml(yaml: &str) -> Result<Vec<Value>> {
     let documents: Vec<Value> = serde_saphyr::from_multiple(yaml).context("invalid YAML")?;
-    Ok(documents.into_iter().filter(|document| !document.is_null()).collect())
+    Ok(documents
+        .into_iter()
+        .filter(|document| !document.is_null())
+        .collect())
 }
 
 pub fn sha256(text: &str) -> String {

@@ -51,7 +51,11 @@ impl Output {
     }
 
     fn run(command: &mut Command, input: &[u8]) -> Result<Self> {
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()?;
         let mut stdin = child.stdin.take().context("no standard input")?;
         let output = std::thread::scope(|scope| {
             // A program may rightly exit without reading its input.
@@ -69,13 +73,21 @@ impl Output {
     /// Requires exit code 0.
     #[track_caller]
     pub fn success(self) -> Self {
-        assert!(self.code == 0, "exit code {}\n{}{}", self.code, self.stdout, self.stderr);
+        assert!(
+            self.code == 0,
+            "exit code {}\n{}{}",
+            self.code,
+            self.stdout,
+            self.stderr
+        );
         self
     }
 
     #[track_caller]
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout).with_context(|| format!("not JSON: {self:#?}")).or_panic()
+        serde_json::from_str(&self.stdout)
+            .with_context(|| format!("not JSON: {self:#?}"))
+            .or_panic()
     }
 }
 
@@ -98,11 +110,17 @@ impl Lab {
     /// A command that talks to this lab, finds its kubectl and revroll first on `PATH`, and ends with it.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let inherited = std::env::var_os("PATH").unwrap_or_default();
-        let own = [revroll_binary().with_file_name(""), self.0.cluster.bin.clone()];
-        let path =
-            std::env::join_paths(own.into_iter().chain(std::env::split_paths(&inherited))).unwrap_or(inherited.clone());
+        let own = [
+            revroll_binary().with_file_name(""),
+            self.0.cluster.bin.clone(),
+        ];
+        let path = std::env::join_paths(own.into_iter().chain(std::env::split_paths(&inherited)))
+            .unwrap_or(inherited.clone());
         let mut command = Command::new(program);
-        command.env("KUBECONFIG", self.kubeconfig()).env("KUBECACHEDIR", self.0.host.path("kubectl")).env("PATH", path);
+        command
+            .env("KUBECONFIG", self.kubeconfig())
+            .env("KUBECACHEDIR", self.0.host.path("kubectl"))
+            .env("PATH", path);
         // Neither a surrounding cluster nor a proxy may catch what is meant for the lab.
         command.env_remove("KUBERNETES_SERVICE_HOST");
         for proxy in ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"] {
@@ -139,7 +157,12 @@ impl Lab {
     /// Writes a file that goes away with the lab, and returns its path.
     #[track_caller]
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> String {
-        self.0.host.write(&format!("files/{name}"), content).or_panic().display().to_string()
+        self.0
+            .host
+            .write(&format!("files/{name}"), content)
+            .or_panic()
+            .display()
+            .to_string()
     }
 
     /// Applies the output of `revroll crds`, once.
@@ -156,7 +179,9 @@ impl Lab {
 
     /// The lab's shared controller, started on first use. A cluster has one leader, so tests that kill theirs need their own lab.
     pub fn controller(&self) -> &Controller {
-        self.0.shared_controller.get_or_init(|| self.start_controller(&[], &[]))
+        self.0
+            .shared_controller
+            .get_or_init(|| self.start_controller(&[], &[]))
     }
 
     /// Adds `--namespace`, `--listen` and `--probe-cidr` unless `args` has them.
@@ -168,21 +193,34 @@ impl Lab {
     pub fn try_start_controller(&self, args: &[&str], env: &[(&str, &str)]) -> Result<Controller> {
         self.install_crds();
         let given = |flag: &str| {
-            let at = args.iter().position(|arg| arg.split('=').next() == Some(flag))?;
-            args.get(at)?.split_once('=').map(|(_, value)| value).or(args.get(at + 1).copied())
+            let at = args
+                .iter()
+                .position(|arg| arg.split('=').next() == Some(flag))?;
+            args.get(at)?
+                .split_once('=')
+                .map(|(_, value)| value)
+                .or(args.get(at + 1).copied())
         };
-        let address = given("--listen").map_or_else(|| format!("127.0.0.1:{}", free_port()), String::from);
+        let address =
+            given("--listen").map_or_else(|| format!("127.0.0.1:{}", free_port()), String::from);
         let mut command = self.revroll_command();
-        command.arg("controller").args(args).envs(env.iter().copied());
-        for (flag, value) in
-            [("--namespace", CONTROLLER_NAMESPACE), ("--listen", &address), ("--probe-cidr", "127.0.0.0/8")]
-        {
+        command
+            .arg("controller")
+            .args(args)
+            .envs(env.iter().copied());
+        for (flag, value) in [
+            ("--namespace", CONTROLLER_NAMESPACE),
+            ("--listen", &address),
+            ("--probe-cidr", "127.0.0.0/8"),
+        ] {
             if given(flag).is_none() {
                 command.args([flag, value]);
             }
         }
         let process = self.spawn("revroll", &mut command);
-        wait::started("revroll controller", &process, || Ok(std::net::TcpStream::connect(&address)?))?;
+        wait::started("revroll controller", &process, || {
+            Ok(std::net::TcpStream::connect(&address)?)
+        })?;
         Ok(Controller { address, process })
     }
 }

@@ -38,9 +38,13 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        let real = Program::crossplane().or_panic().map(|program| program.crossplane_version());
+        let real = Program::crossplane()
+            .or_panic()
+            .map(|program| program.crossplane_version());
         Self {
-            crossplane: real.or_else(|| choice("REVROLL_LAB_VERSION")).unwrap_or(Version::V2),
+            crossplane: real
+                .or_else(|| choice("REVROLL_LAB_VERSION"))
+                .unwrap_or(Version::V2),
             syncer: choice("REVROLL_LAB_SYNCER").unwrap_or(Syncer::ServerSide),
             api_server_args: Vec::new(),
             etcd_args: Vec::new(),
@@ -50,10 +54,18 @@ impl Default for Options {
 }
 
 fn choice<T: ValueEnum>(variable: &str) -> Option<T> {
-    let value = std::env::var(variable).ok().filter(|value| !value.is_empty())?;
-    let known: Vec<_> =
-        T::value_variants().iter().filter_map(T::to_possible_value).map(|v| v.get_name().to_owned()).collect();
-    Some(T::from_str(&value, true).unwrap_or_else(|_| panic!("{variable} is {value:?}; use {}", known.join(" or "))))
+    let value = std::env::var(variable)
+        .ok()
+        .filter(|value| !value.is_empty())?;
+    let known: Vec<_> = T::value_variants()
+        .iter()
+        .filter_map(T::to_possible_value)
+        .map(|v| v.get_name().to_owned())
+        .collect();
+    Some(
+        T::from_str(&value, true)
+            .unwrap_or_else(|_| panic!("{variable} is {value:?}; use {}", known.join(" or "))),
+    )
 }
 
 pub(crate) trait OrPanic<T> {
@@ -122,7 +134,11 @@ impl Lab {
 
     /// Which Crossplane this is, for people.
     pub fn crossplane(&self) -> String {
-        let version = if self.0.options.crossplane == Version::V2 { "2.x" } else { "1.20" };
+        let version = if self.0.options.crossplane == Version::V2 {
+            "2.x"
+        } else {
+            "1.20"
+        };
         if self.is_stand_in() {
             format!("the lab's stand-in for Crossplane {version}")
         } else {
@@ -181,12 +197,22 @@ impl Lab {
 
     #[track_caller]
     pub fn restart_api_server(&self) {
-        self.0.cluster.api_server.restart().and_then(|()| start::await_api(&self.0.runtime, &self.0.api)).or_panic();
+        self.0
+            .cluster
+            .api_server
+            .restart()
+            .and_then(|()| start::await_api(&self.0.runtime, &self.0.api))
+            .or_panic();
     }
 
     #[track_caller]
     pub fn restart_etcd(&self) {
-        self.0.cluster.etcd.restart().and_then(|()| start::await_api(&self.0.runtime, &self.0.api)).or_panic();
+        self.0
+            .cluster
+            .etcd
+            .restart()
+            .and_then(|()| start::await_api(&self.0.runtime, &self.0.api))
+            .or_panic();
     }
 
     pub(crate) fn block_on<T>(&self, future: impl Future<Output = T>) -> T {

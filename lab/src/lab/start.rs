@@ -27,35 +27,75 @@ use crate::{Postgres, wait};
 
 impl Lab {
     pub fn try_start(options: Options) -> Result<Self> {
-        let real = Program::crossplane()?.filter(|program| program.crossplane_version() == options.crossplane);
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+        let real = Program::crossplane()?
+            .filter(|program| program.crossplane_version() == options.crossplane);
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(2)
+            .enable_all()
+            .build()?;
         let host = Arc::new(Supervisor::start()?);
         let pki = Pki::generate(&host)?;
         let cluster = Cluster::configure(&host, &pki, &options)?;
-        let mut definitions =
-            real.as_ref().map_or_else(|| Ok(standin::definitions(options.crossplane)), Program::definitions)?;
+        let mut definitions = real.as_ref().map_or_else(
+            || Ok(standin::definitions(options.crossplane)),
+            Program::definitions,
+        )?;
         definitions.extend(provider::definitions());
 
         let (api, postgres) = std::thread::scope(|scope| {
             let postgres = scope.spawn(|| Postgres::start(&host, &pki, runtime.handle()));
-            (start_kubernetes(&runtime, &cluster, &definitions), postgres.join())
+            (
+                start_kubernetes(&runtime, &cluster, &definitions),
+                postgres.join(),
+            )
         });
-        let (api, provider) = (api?, Provider::new(postgres.map_err(|_| anyhow!("starting PostgreSQL panicked"))??));
+        let (api, provider) = (
+            api?,
+            Provider::new(postgres.map_err(|_| anyhow!("starting PostgreSQL panicked"))??),
+        );
 
-        let control = |agent: &'static str, reconciler: Arc<dyn Reconciler>| -> Result<Arc<Controller>> {
-            let kubeconfig = if agent == "crossplane" { &cluster.crossplane_kubeconfig } else { &cluster.kubeconfig };
-            let api = runtime.block_on(Api::connect(kubeconfig, agent))?;
-            Ok(Controller::new(api, reconciler, runtime.handle().clone(), host.new_log(agent)?.1))
-        };
+        let control =
+            |agent: &'static str, reconciler: Arc<dyn Reconciler>| -> Result<Arc<Controller>> {
+                let kubeconfig = if agent == "crossplane" {
+                    &cluster.crossplane_kubeconfig
+                } else {
+                    &cluster.kubeconfig
+                };
+                let api = runtime.block_on(Api::connect(kubeconfig, agent))?;
+                Ok(Controller::new(
+                    api,
+                    reconciler,
+                    runtime.handle().clone(),
+                    host.new_log(agent)?.1,
+                ))
+            };
         let provider_loop = control("provider-lab", provider.clone())?;
-        for (kind, namespaced) in provider::KINDS.into_iter().flat_map(|kind| [(kind, false), (kind, true)]) {
+        for (kind, namespaced) in provider::KINDS
+            .into_iter()
+            .flat_map(|kind| [(kind, false), (kind, true)])
+        {
             provider_loop.watch(&provider::api_version(namespaced), kind);
         }
-        control("kubelet", Arc::new(Kubelet { host: host.clone(), revroll: revroll_binary() }))?.watch("v1", "Pod");
+        control(
+            "kubelet",
+            Arc::new(Kubelet {
+                host: host.clone(),
+                revroll: revroll_binary(),
+            }),
+        )?
+        .watch("v1", "Pod");
         let core = match real {
-            Some(real) => Core::Real(real.start_core(&host, &pki, &cluster.crossplane_kubeconfig, options.syncer)?),
+            Some(real) => Core::Real(real.start_core(
+                &host,
+                &pki,
+                &cluster.crossplane_kubeconfig,
+                options.syncer,
+            )?),
             None => {
-                let stand_in = control("crossplane", StandIn::new(options.crossplane, options.syncer, &pki))?;
+                let stand_in = control(
+                    "crossplane",
+                    StandIn::new(options.crossplane, options.syncer, &pki),
+                )?;
                 StandIn::watch(&stand_in);
                 Core::StandIn(stand_in)
             }
@@ -80,7 +120,11 @@ impl Lab {
     }
 
     /// A loop of the caller's own, acting as the administrator.
-    pub(crate) fn control(&self, name: &str, reconciler: Arc<dyn Reconciler>) -> Result<Arc<Controller>> {
+    pub(crate) fn control(
+        &self,
+        name: &str,
+        reconciler: Arc<dyn Reconciler>,
+    ) -> Result<Arc<Controller>> {
         Ok(Controller::new(
             self.0.api.clone(),
             reconciler,
@@ -93,7 +137,8 @@ impl Lab {
     fn furnish(&self) -> Result<()> {
         let Parts { pki, function, .. } = &*self.0;
         let mut client = Ref::secret(NAMESPACE, "crossplane-tls-client").stub();
-        client["stringData"] = json!({"ca.crt": pki.ca, "tls.crt": pki.client.certificate, "tls.key": pki.client.key});
+        client["stringData"] =
+            json!({"ca.crt": pki.ca, "tls.crt": pki.client.certificate, "tls.key": pki.client.key});
         let roles = crossplane::aggregated_roles(
             "provider:provider-lab",
             &[provider::group(false), provider::group(true)],
@@ -102,7 +147,10 @@ impl Lab {
         for object in roles.iter().chain([&client]) {
             self.try_apply_object(object)?;
         }
-        for (name, path) in [(function::NAME, protocol::V1), (function::V1BETA1_NAME, protocol::V1BETA1)] {
+        for (name, path) in [
+            (function::NAME, protocol::V1),
+            (function::V1BETA1_NAME, protocol::V1BETA1),
+        ] {
             self.register_function(name, self.block_on(function.serve(pki, path))?)?;
         }
         Ok(())
@@ -112,7 +160,8 @@ impl Lab {
         let mut revision = crossplane::function_revision(name, port, self.0.options.crossplane);
         let status = json!({"status": remove(&mut revision, "status")});
         self.try_apply_object(&revision)?;
-        self.block_on(self.0.api.merge(&Ref::of(&revision), "/status", &status)).map(drop)
+        self.block_on(self.0.api.merge(&Ref::of(&revision), "/status", &status))
+            .map(drop)
     }
 
     /// Starts the functions in `REVROLL_LAB_FUNCTIONS` that are not running yet, and returns the names of all of them.
@@ -120,8 +169,16 @@ impl Lab {
     pub fn start_real_functions(&self) -> Vec<String> {
         let (mut guests, binaries) = (lock(&self.0.guests), real::function_binaries());
         for (name, binary) in &binaries {
-            if self.find(&Ref::new(crossplane::PACKAGE_API, "FunctionRevision", &format!("{name}-1"))).is_none() {
-                let (process, port) = real::start_function(&self.0.host, &self.0.pki, name, binary).or_panic();
+            if self
+                .find(&Ref::new(
+                    crossplane::PACKAGE_API,
+                    "FunctionRevision",
+                    &format!("{name}-1"),
+                ))
+                .is_none()
+            {
+                let (process, port) =
+                    real::start_function(&self.0.host, &self.0.pki, name, binary).or_panic();
                 guests.push(process);
                 self.register_function(name, port).or_panic();
             }
@@ -133,19 +190,33 @@ impl Lab {
     /// False if the variable is not set. Roles whose name begins with `open-` can log in.
     #[track_caller]
     pub fn start_provider_sql(&self) -> bool {
-        let Some(program) = Program::provider_sql().or_panic() else { return false };
+        let Some(program) = Program::provider_sql().or_panic() else {
+            return false;
+        };
         let (mut guests, secret) = (lock(&self.0.guests), Ref::secret(NAMESPACE, "provider-sql"));
         if self.find(&secret).is_none() {
-            program.definitions().and_then(|all| establish(&self.0.runtime, &self.0.api, &all)).or_panic();
+            program
+                .definitions()
+                .and_then(|all| establish(&self.0.runtime, &self.0.api, &all))
+                .or_panic();
             let Postgres { port, password, .. } = self.postgres();
             let mut login = secret.stub();
             login["stringData"] = json!({"endpoint": "127.0.0.1", "port": port.to_string(), "username": "postgres", "password": password});
             self.apply_object(&login);
-            let mut config = Ref::new("postgresql.sql.crossplane.io/v1alpha1", "ProviderConfig", "default").stub();
+            let mut config = Ref::new(
+                "postgresql.sql.crossplane.io/v1alpha1",
+                "ProviderConfig",
+                "default",
+            )
+            .stub();
             let source = json!({"namespace": secret.namespace, "name": secret.name});
             config["spec"] = json!({"sslMode": "disable", "credentials": {"source": "PostgreSQLConnectionSecret", "connectionSecretRef": source}});
             self.apply_object(&config);
-            guests.push(program.start_provider_sql(&self.0.host, self.kubeconfig()).or_panic());
+            guests.push(
+                program
+                    .start_provider_sql(&self.0.host, self.kubeconfig())
+                    .or_panic(),
+            );
         }
         true
     }
@@ -164,16 +235,28 @@ fn start_kubernetes(runtime: &Runtime, cluster: &Cluster, definitions: &[Value])
 }
 
 pub fn await_api(runtime: &Runtime, api: &Api) -> Result<()> {
-    wait::retry("the API server", || runtime.block_on(api.send(Method::GET, "/readyz", "text/plain", None)).map(drop))
+    wait::retry("the API server", || {
+        runtime
+            .block_on(api.send(Method::GET, "/readyz", "text/plain", None))
+            .map(drop)
+    })
 }
 
 /// Applies CRDs and waits until they are served.
 pub fn establish(runtime: &Runtime, api: &Api, definitions: &[Value]) -> Result<()> {
-    runtime.block_on(try_join_all(definitions.iter().map(|crd| api.apply(crd, "", "revroll-lab"))))?;
+    runtime.block_on(try_join_all(
+        definitions
+            .iter()
+            .map(|crd| api.apply(crd, "", "revroll-lab")),
+    ))?;
     definitions.iter().try_for_each(|crd| {
         wait::retry(&format!("CRD {}", name(crd)), || {
             let stored = runtime.block_on(api.get(&Ref::of(crd)))?;
-            ensure!(condition(&stored, "Established")["status"] == "True", "{}", stored["status"]["conditions"]);
+            ensure!(
+                condition(&stored, "Established")["status"] == "True",
+                "{}",
+                stored["status"]["conditions"]
+            );
             Ok(())
         })
     })

@@ -25,9 +25,11 @@ impl External {
     pub fn of(resource: &Value) -> Self {
         let own = format!("{}/{}", namespace(resource), name(resource));
         match text(&resource["kind"]) {
-            "Instance" => {
-                Self::instance(resource["spec"]["forProvider"]["identifier"].as_str().unwrap_or(name(resource)))
-            }
+            "Instance" => Self::instance(
+                resource["spec"]["forProvider"]["identifier"]
+                    .as_str()
+                    .unwrap_or(name(resource)),
+            ),
             "NetworkRule" => Self::NetworkRule(own),
             _ => Self::Bucket(own),
         }
@@ -50,8 +52,15 @@ impl External {
 
 /// A name that fits PostgreSQL's 63 bytes and is safe between double quotes.
 fn database_name(identifier: &str) -> String {
-    let safe: String = identifier.chars().filter(|c| c.is_ascii_alphanumeric() || "-._".contains(*c)).collect();
-    if safe == identifier && safe.len() < 64 { safe } else { format!("{safe:.54}-{:.8}", sha256(identifier)) }
+    let safe: String = identifier
+        .chars()
+        .filter(|c| c.is_ascii_alphanumeric() || "-._".contains(*c))
+        .collect();
+    if safe == identifier && safe.len() < 64 {
+        safe
+    } else {
+        format!("{safe:.54}-{:.8}", sha256(identifier))
+    }
 }
 
 pub struct Cloud {
@@ -63,7 +72,11 @@ pub struct Cloud {
 
 impl Cloud {
     pub fn new(postgres: Postgres) -> Self {
-        Self { postgres, settings: Mutex::default(), changing: tokio::sync::Mutex::default() }
+        Self {
+            postgres,
+            settings: Mutex::default(),
+            changing: tokio::sync::Mutex::default(),
+        }
     }
 
     pub fn observe(&self, external: &External) -> Option<Value> {
@@ -77,10 +90,13 @@ impl Cloud {
                 let current = self.observe(external);
                 check_instance(current.as_ref(), wanted)?;
                 if current.is_none() {
-                    self.create_instance(database, wanted["restoreFrom"].as_str()).await?;
+                    self.create_instance(database, wanted["restoreFrom"].as_str())
+                        .await?;
                 }
             }
-            External::NetworkRule(_) => items(&wanted["cidrs"]).iter().try_for_each(|cidr| check_cidr(text(cidr)))?,
+            External::NetworkRule(_) => items(&wanted["cidrs"])
+                .iter()
+                .try_for_each(|cidr| check_cidr(text(cidr)))?,
             External::Bucket(_) => {}
         }
         lock(&self.settings).insert(external.clone(), wanted.clone());
@@ -97,7 +113,9 @@ impl Cloud {
     }
 
     pub fn connection_details(&self, external: &External) -> SecretData {
-        let External::Instance(database) = external else { return SecretData::new() };
+        let External::Instance(database) = external else {
+            return SecretData::new();
+        };
         let details = [
             ("endpoint", "127.0.0.1".to_owned()),
             ("port", self.postgres.port.to_string()),
@@ -105,15 +123,24 @@ impl Cloud {
             ("password", self.postgres.password_of(database)),
             ("database", database.clone()),
         ];
-        details.into_iter().map(|(key, value)| (key.to_owned(), value.into_bytes())).collect()
+        details
+            .into_iter()
+            .map(|(key, value)| (key.to_owned(), value.into_bytes()))
+            .collect()
     }
 
     /// A restore takes the source's latest state. A source that retains no backups yields tables without rows.
     async fn create_instance(&self, database: &str, source: Option<&str>) -> Result<()> {
-        let Some(source) = source else { return self.postgres.create(database, None).await };
+        let Some(source) = source else {
+            return self.postgres.create(database, None).await;
+        };
         let settings = self.observe(&External::instance(source));
-        let settings = settings.with_context(|| format!("InstanceNotFound: no instance {source:?} to restore from"))?;
-        let backup = self.postgres.back_up(&database_name(source), settings["backupRetentionDays"] != 0).await?;
+        let settings = settings
+            .with_context(|| format!("InstanceNotFound: no instance {source:?} to restore from"))?;
+        let backup = self
+            .postgres
+            .back_up(&database_name(source), settings["backupRetentionDays"] != 0)
+            .await?;
         self.postgres.create(database, Some(&backup)).await
     }
 
@@ -122,9 +149,16 @@ impl Cloud {
             return Ok(());
         }
         let mut rules = Vec::new();
-        for (_, rule) in lock(&self.settings).iter().filter(|(key, _)| matches!(key, External::NetworkRule(_))) {
+        for (_, rule) in lock(&self.settings)
+            .iter()
+            .filter(|(key, _)| matches!(key, External::NetworkRule(_)))
+        {
             let database = database_name(text(&rule["instance"]));
-            rules.extend(items(&rule["cidrs"]).iter().map(|cidr| (database.clone(), text(cidr).to_owned())));
+            rules.extend(
+                items(&rule["cidrs"])
+                    .iter()
+                    .map(|cidr| (database.clone(), text(cidr).to_owned())),
+            );
         }
         self.postgres.admit(&rules).await
     }
@@ -136,21 +170,30 @@ fn check_instance(current: Option<&Value>, wanted: &Value) -> Result<()> {
         (0..=MAX_RETENTION_DAYS).contains(&days),
         "InvalidParameterValue: backupRetentionDays must be between 0 and {MAX_RETENTION_DAYS}, not {days}"
     );
-    let Some(current) = current else { return Ok(()) };
+    let Some(current) = current else {
+        return Ok(());
+    };
     if current["region"] != wanted["region"] {
-        bail!("refuse to update the external resource: changing the argument \"region\" requires replacing it");
+        bail!(
+            "refuse to update the external resource: changing the argument \"region\" requires replacing it"
+        );
     }
     let number = |value: &Value| value.as_f64().or_else(|| text(value).parse().ok());
     for field in ["engineVersion", "storageGB"] {
         let (from, to) = (&current[field], &wanted[field]);
-        ensure!(number(to) >= number(from), "InvalidParameterCombination: {field} cannot go down from {from} to {to}");
+        ensure!(
+            number(to) >= number(from),
+            "InvalidParameterCombination: {field} cannot go down from {from} to {to}"
+        );
     }
     Ok(())
 }
 
 /// One bad line would make PostgreSQL ignore every later change of access.
 fn check_cidr(cidr: &str) -> Result<()> {
-    let parts = cidr.split_once('/').and_then(|(ip, bits)| ip.parse::<IpAddr>().ok().zip(bits.parse::<u8>().ok()));
+    let parts = cidr
+        .split_once('/')
+        .and_then(|(ip, bits)| ip.parse::<IpAddr>().ok().zip(bits.parse::<u8>().ok()));
     let valid = parts.is_some_and(|(ip, bits)| bits <= if ip.is_ipv4() { 32 } else { 128 });
     ensure!(valid, "InvalidParameterValue: {cidr:?} is not a CIDR block");
     Ok(())
@@ -162,7 +205,10 @@ mod tests {
 
     #[test]
     fn long_or_odd_identifiers_get_short_distinct_names() {
-        let (a, b) = (database_name(&"a".repeat(80)), database_name(&"a".repeat(81)));
+        let (a, b) = (
+            database_name(&"a".repeat(80)),
+            database_name(&"a".repeat(81)),
+        );
         assert!(a.len() == 63 && a != b);
         assert!(!database_name("x\"y").contains('"'));
         assert_eq!(database_name("shop.orders-db"), "shop.orders-db");

@@ -7,7 +7,11 @@ use crate::kubernetes::crd::{self, open_object, strings};
 pub const KINDS: [&str; 3] = ["Instance", "NetworkRule", "Bucket"];
 
 pub fn group(namespaced: bool) -> &'static str {
-    if namespaced { "db.m.lab.example.org" } else { "db.lab.example.org" }
+    if namespaced {
+        "db.m.lab.example.org"
+    } else {
+        "db.lab.example.org"
+    }
 }
 
 pub fn api_version(namespaced: bool) -> String {
@@ -15,7 +19,10 @@ pub fn api_version(namespaced: bool) -> String {
 }
 
 pub fn definitions() -> Vec<Value> {
-    KINDS.iter().flat_map(|kind| [definition(kind, false), definition(kind, true)]).collect()
+    KINDS
+        .iter()
+        .flat_map(|kind| [definition(kind, false), definition(kind, true)])
+        .collect()
 }
 
 fn definition(kind: &str, namespaced: bool) -> Value {
@@ -28,10 +35,15 @@ fn definition(kind: &str, namespaced: bool) -> Value {
         spec["properties"]["deletionPolicy"] =
             json!({"type": "string", "enum": ["Delete", "Orphan"], "default": "Delete"});
     }
-    let status =
-        json!({"type": "object", "properties": {"atProvider": open_object(), "conditions": crd::conditions()}});
+    let status = json!({"type": "object", "properties": {"atProvider": open_object(), "conditions": crd::conditions()}});
     let version = crd::version("v1", spec, status, crd::health_columns());
-    crd::definition(group(namespaced), crd::names(kind), "managed", namespaced, vec![version])
+    crd::definition(
+        group(namespaced),
+        crd::names(kind),
+        "managed",
+        namespaced,
+        vec![version],
+    )
 }
 
 fn parameters(kind: &str) -> Value {

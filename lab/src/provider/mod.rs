@@ -17,7 +17,8 @@ pub use self::postgres::Postgres;
 use crate::kubernetes::api::Api;
 use crate::kubernetes::controller::{Controller, RESYNC, Reconciler};
 use crate::kubernetes::object::{
-    Condition, Ref, condition, controller_of, entries, is_deleting, is_paused, items, set_finalizer, text,
+    Condition, Ref, condition, controller_of, entries, is_deleting, is_paused, items,
+    set_finalizer, text,
 };
 use crate::sync::lock;
 
@@ -45,7 +46,11 @@ pub struct Provider {
 
 impl Provider {
     pub fn new(postgres: Postgres) -> Arc<Self> {
-        Arc::new(Self { cloud: Cloud::new(postgres), behaviours: Mutex::default(), attempts: Mutex::default() })
+        Arc::new(Self {
+            cloud: Cloud::new(postgres),
+            behaviours: Mutex::default(),
+            attempts: Mutex::default(),
+        })
     }
 
     pub fn postgres(&self) -> &Postgres {
@@ -57,8 +62,11 @@ impl Provider {
     }
 
     fn behaviour(&self, resource: &Value) -> Behaviour {
-        let group = controller_of(resource).and_then(|owner| text(&owner["apiVersion"]).split('/').next());
-        group.and_then(|group| lock(&self.behaviours).get(group).cloned()).unwrap_or_default()
+        let group =
+            controller_of(resource).and_then(|owner| text(&owner["apiVersion"]).split('/').next());
+        group
+            .and_then(|group| lock(&self.behaviours).get(group).cloned())
+            .unwrap_or_default()
     }
 
     /// Takes as long, and fails as often, as the resource's fleet has asked for.
@@ -93,14 +101,19 @@ impl Provider {
         let current = self.cloud.observe(&external);
         for (field, default) in entries(&external.defaults()) {
             if resource["spec"]["forProvider"][field].is_null() {
-                resource["spec"]["forProvider"][field] = current.as_ref().map_or(default, |now| &now[field]).clone();
+                resource["spec"]["forProvider"][field] =
+                    current.as_ref().map_or(default, |now| &now[field]).clone();
             }
         }
         set_finalizer(resource, FINALIZER, true);
         api.save(stored, resource, "").await?;
 
         let wanted = resource["spec"]["forProvider"].clone();
-        let verb = if current.is_some() { "Update" } else { "Create" };
+        let verb = if current.is_some() {
+            "Update"
+        } else {
+            "Create"
+        };
         let mut outcome = Ok(());
         if current.as_ref() != Some(&wanted) && allows(&resource["spec"], verb) {
             let asynchronous = current.is_some() && self.behaviour(resource).asynchronous;
@@ -108,8 +121,14 @@ impl Provider {
                 Condition::synced(&outcome).stamp(resource);
                 api.save(stored, resource, "/status").await?;
             }
-            let change = async { self.cloud.put(&external, self.misbehave(resource).await.map(|()| &wanted)?).await };
-            outcome = change.await.with_context(|| format!("{} failed", verb.to_lowercase()));
+            let change = async {
+                self.cloud
+                    .put(&external, self.misbehave(resource).await.map(|()| &wanted)?)
+                    .await
+            };
+            outcome = change
+                .await
+                .with_context(|| format!("{} failed", verb.to_lowercase()));
             if let (true, Err(error)) = (asynchronous, &outcome) {
                 Condition::new("LastAsyncOperation", false, "AsyncUpdateFailure")
                     .message(&format!("{error:#}"))
@@ -121,7 +140,8 @@ impl Provider {
         }
         match self.cloud.observe(&external) {
             Some(settings) => {
-                api.publish_connection(resource, &self.cloud.connection_details(&external)).await?;
+                api.publish_connection(resource, &self.cloud.connection_details(&external))
+                    .await?;
                 resource["status"]["atProvider"] = settings;
                 Condition::available().set(resource);
             }
@@ -132,7 +152,9 @@ impl Provider {
 }
 
 fn allows(spec: &Value, verb: &str) -> bool {
-    items(&spec["managementPolicies"]).iter().any(|policy| policy == "*" || policy == verb)
+    items(&spec["managementPolicies"])
+        .iter()
+        .any(|policy| policy == "*" || policy == verb)
 }
 
 /// An explicit `Delete` management policy beats `deletionPolicy: Orphan`.
@@ -147,19 +169,32 @@ impl Reconciler for Provider {
         let mut affected = vec![Ref::of(changed)];
         // Another resource may have adopted what this one is deleting, and must create it anew.
         if is_deleting(changed) && changed["kind"] == "Instance" {
-            let (instances, external) =
-                (controller.all(text(&changed["apiVersion"]), "Instance"), External::of(changed));
-            affected
-                .extend(instances.iter().filter(|other| External::of(other) == external).map(|other| Ref::of(other)));
+            let (instances, external) = (
+                controller.all(text(&changed["apiVersion"]), "Instance"),
+                External::of(changed),
+            );
+            affected.extend(
+                instances
+                    .iter()
+                    .filter(|other| External::of(other) == external)
+                    .map(|other| Ref::of(other)),
+            );
         }
         affected
     }
 
-    async fn reconcile(&self, controller: &Arc<Controller>, mut resource: Value) -> Result<Duration> {
+    async fn reconcile(
+        &self,
+        controller: &Arc<Controller>,
+        mut resource: Value,
+    ) -> Result<Duration> {
         let (api, mut stored) = (&controller.api, resource.clone());
         if is_paused(&resource) || items(&resource["spec"]["managementPolicies"]).is_empty() {
             Condition::paused().stamp(&mut resource);
-            return api.save(&mut stored, &mut resource, "/status").await.map(|()| RESYNC);
+            return api
+                .save(&mut stored, &mut resource, "/status")
+                .await
+                .map(|()| RESYNC);
         }
         let outcome = if is_deleting(&resource) {
             self.finalise(api, &mut stored, &mut resource).await

@@ -18,7 +18,8 @@ use crate::kubernetes::object::sha256;
 use crate::{free_port, tools, wait};
 
 const NOBODY: u32 = 65534;
-const ADMIN_ACCESS: &str = "local all postgres trust\nhost all postgres 127.0.0.1/32 scram-sha-256\n";
+const ADMIN_ACCESS: &str =
+    "local all postgres trust\nhost all postgres 127.0.0.1/32 scram-sha-256\n";
 
 /// Roles named so may log in without a NetworkRule, which other providers know nothing of.
 const OPEN_ROLE_PREFIX: &str = "open-";
@@ -41,7 +42,8 @@ ssl = on
 ";
 
 /// Every new database has the application's schema, and no rows.
-const SCHEMA: &str = "create table orders (id int primary key, created date not null default current_date);
+const SCHEMA: &str =
+    "create table orders (id int primary key, created date not null default current_date);
     grant all on orders to public";
 
 pub struct Postgres {
@@ -59,8 +61,11 @@ impl Postgres {
     pub(crate) fn start(host: &Arc<Supervisor>, pki: &Pki, runtime: &Handle) -> Result<Self> {
         // PostgreSQL refuses to run as root.
         let user = rustix::process::geteuid().is_root().then_some(NOBODY);
-        let bin =
-            if user.is_some() { tools::install_for_everyone("postgresql") } else { tools::install("postgresql") }?;
+        let bin = if user.is_some() {
+            tools::install_for_everyone("postgresql")
+        } else {
+            tools::install("postgresql")
+        }?;
         let (data, port, password) = (host.root().join("postgres"), free_port(), random_token());
         DirBuilder::new().mode(0o700).create(&data)?;
         chown(&data, user, user)?;
@@ -72,12 +77,21 @@ impl Postgres {
             }
             command
         };
-        let options = ["--username=postgres", "--auth=trust", "--no-sync", "--no-locale", "--encoding=UTF8"];
+        let options = [
+            "--username=postgres",
+            "--auth=trust",
+            "--no-sync",
+            "--no-locale",
+            "--encoding=UTF8",
+        ];
         let initdb = host.spawn("initdb", command("initdb").args(options))?;
         let code = wait::retry("initdb", || initdb.exit_code().context("it still runs"))?;
         ensure!(code == 0, "initdb failed:\n{}", initdb.log_tail());
 
-        let settings = format!("{SETTINGS}port = {port}\nunix_socket_directories = '{}'\n", data.display());
+        let settings = format!(
+            "{SETTINGS}port = {port}\nunix_socket_directories = '{}'\n",
+            data.display()
+        );
         for (file, content) in [
             ("postgresql.conf", settings.as_str()),
             ("pg_hba.conf", ADMIN_ACCESS),
@@ -90,14 +104,29 @@ impl Postgres {
         }
         let server = host.spawn("postgres", &mut command("postgres"))?;
         let local = |database| {
-            runtime.block_on(connect(Config::new().host_path(&data).port(port).user("postgres").dbname(database)))
+            runtime.block_on(connect(
+                Config::new()
+                    .host_path(&data)
+                    .port(port)
+                    .user("postgres")
+                    .dbname(database),
+            ))
         };
         let admin = wait::started("PostgreSQL", &server, || local("postgres"))?;
         runtime.block_on(local("template1")?.batch_execute(SCHEMA))?;
-        runtime.block_on(admin.batch_execute(&format!("alter role postgres password '{password}'")))?;
+        runtime
+            .block_on(admin.batch_execute(&format!("alter role postgres password '{password}'")))?;
         // Cheap logins, but only for the roles that this session creates: Go's lib/pq refuses so few iterations.
         runtime.block_on(admin.batch_execute("set scram_iterations = 16"))?;
-        let postgres = Self { port, password, bin, data, admin, server, host: host.clone() };
+        let postgres = Self {
+            port,
+            password,
+            bin,
+            data,
+            admin,
+            server,
+            host: host.clone(),
+        };
         runtime.block_on(postgres.admit(&[]))?;
         Ok(postgres)
     }
@@ -109,31 +138,55 @@ impl Postgres {
     /// Creates a database and its owner, both called `name`: new, or from a backup.
     pub(crate) async fn create(&self, name: &str, backup: Option<&Path>) -> Result<()> {
         self.remove(name).await?;
-        self.execute(&format!(r#"create role "{name}" login password '{}'"#, self.password_of(name))).await?;
-        let template = if backup.is_some() { "template0" } else { "template1" };
-        self.execute(&format!(r#"create database "{name}" owner "{name}" template {template}"#)).await?;
+        self.execute(&format!(
+            r#"create role "{name}" login password '{}'"#,
+            self.password_of(name)
+        ))
+        .await?;
+        let template = if backup.is_some() {
+            "template0"
+        } else {
+            "template1"
+        };
+        self.execute(&format!(
+            r#"create database "{name}" owner "{name}" template {template}"#
+        ))
+        .await?;
         let Some(backup) = backup else { return Ok(()) };
         let mut restore = self.client("pg_restore", name);
-        restore.args(["--no-owner", "--no-acl", "--role", name]).arg(backup);
+        restore
+            .args(["--no-owner", "--no-acl", "--role", name])
+            .arg(backup);
         run(restore).await
     }
 
     pub(crate) async fn remove(&self, name: &str) -> Result<()> {
-        self.execute(&format!(r#"drop database if exists "{name}" with (force)"#)).await?;
-        self.execute(&format!(r#"drop role if exists "{name}""#)).await
+        self.execute(&format!(r#"drop database if exists "{name}" with (force)"#))
+            .await?;
+        self.execute(&format!(r#"drop role if exists "{name}""#))
+            .await
     }
 
     pub(crate) async fn back_up(&self, name: &str, with_rows: bool) -> Result<PathBuf> {
-        let file = self.host.write(&format!("backups/{}", random_token()), "")?;
+        let file = self
+            .host
+            .write(&format!("backups/{}", random_token()), "")?;
         let mut dump = self.client("pg_dump", name);
-        dump.args(["--format=custom", "--file"]).arg(&file).args((!with_rows).then_some("--schema-only"));
+        dump.args(["--format=custom", "--file"])
+            .arg(&file)
+            .args((!with_rows).then_some("--schema-only"));
         run(dump).await.map(|()| file)
     }
 
     /// Lets each database's owner log in from the paired network, and from no other.
     pub(crate) async fn admit(&self, rules: &[(String, String)]) -> Result<()> {
-        let mut access = format!("{ADMIN_ACCESS}host all \"/^{OPEN_ROLE_PREFIX}\" 127.0.0.1/32 scram-sha-256\n");
-        access.extend(rules.iter().map(|(name, cidr)| format!("host \"{name}\" \"{name}\" {cidr} scram-sha-256\n")));
+        let mut access =
+            format!("{ADMIN_ACCESS}host all \"/^{OPEN_ROLE_PREFIX}\" 127.0.0.1/32 scram-sha-256\n");
+        access.extend(
+            rules
+                .iter()
+                .map(|(name, cidr)| format!("host \"{name}\" \"{name}\" {cidr} scram-sha-256\n")),
+        );
         // An earlier reload may still be reading the file, so it is replaced whole.
         let draft = self.data.join("pg_hba.draft");
         fs::write(&draft, access)?;
@@ -143,14 +196,27 @@ impl Postgres {
     }
 
     pub(crate) async fn databases(&self) -> Result<Vec<String>> {
-        Ok(rows(&self.admin, "select datname from pg_database order by 1").await?.concat())
+        Ok(
+            rows(&self.admin, "select datname from pg_database order by 1")
+                .await?
+                .concat(),
+        )
     }
 
     /// Counted by the superuser, whom no network rule keeps out.
     pub(crate) async fn orders_in(&self, database: &str) -> Result<String> {
-        let client =
-            connect(Config::new().host_path(&self.data).port(self.port).user("postgres").dbname(database)).await?;
-        Ok(rows(&client, "select count(*) from orders").await?.concat().concat())
+        let client = connect(
+            Config::new()
+                .host_path(&self.data)
+                .port(self.port)
+                .user("postgres")
+                .dbname(database),
+        )
+        .await?;
+        Ok(rows(&client, "select count(*) from orders")
+            .await?
+            .concat()
+            .concat())
     }
 
     async fn execute(&self, statement: &str) -> Result<()> {
@@ -159,7 +225,10 @@ impl Postgres {
 
     fn client(&self, program: &str, database: &str) -> Command {
         let mut command = Command::new(self.bin.join(program));
-        command.env_clear().env("PGHOST", &self.data).env("PGPORT", self.port.to_string());
+        command
+            .env_clear()
+            .env("PGHOST", &self.data)
+            .env("PGPORT", self.port.to_string());
         command.args(["--username", "postgres", "--dbname", database]);
         self.host.adopt(&mut command);
         command
@@ -175,7 +244,11 @@ impl Drop for Postgres {
 
 async fn run(command: Command) -> Result<()> {
     let output = tokio::process::Command::from(command).output().await?;
-    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim());
+    ensure!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr).trim()
+    );
     Ok(())
 }
 
@@ -189,7 +262,11 @@ pub async fn connect(config: &Config) -> Result<Client> {
 pub async fn rows(client: &Client, statements: &str) -> Result<Vec<Vec<String>>> {
     let messages = client.simple_query(statements).await?;
     let rows = messages.iter().filter_map(|message| match message {
-        SimpleQueryMessage::Row(row) => Some((0..row.len()).map(|i| row.get(i).unwrap_or_default().into()).collect()),
+        SimpleQueryMessage::Row(row) => Some(
+            (0..row.len())
+                .map(|i| row.get(i).unwrap_or_default().into())
+                .collect(),
+        ),
         _ => None,
     });
     Ok(rows.collect())

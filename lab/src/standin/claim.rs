@@ -9,20 +9,26 @@ use crate::crossplane::Syncer;
 use crate::host::pki::random_token;
 use crate::kubernetes::api::refusal;
 use crate::kubernetes::object::{
-    Condition, Ref, condition, connection_secret, contains, entries, is_deleting, name, namespace, remove,
-    set_finalizer, text,
+    Condition, Ref, condition, connection_secret, contains, entries, is_deleting, name, namespace,
+    remove, set_finalizer, text,
 };
 
 const FINALIZER: &str = "finalizer.apiextensions.crossplane.io";
 const MANAGER: &str = "apiextensions.crossplane.io/claim";
 const POLICY: &str = "compositionUpdatePolicy";
 const REVISION: &str = "compositionRevisionRef";
-const CLAIM_ONLY: [&str; 3] = ["resourceRef", "writeConnectionSecretToRef", "compositeDeletePolicy"];
+const CLAIM_ONLY: [&str; 3] = [
+    "resourceRef",
+    "writeConnectionSecretToRef",
+    "compositeDeletePolicy",
+];
 const COMPOSITE_ONLY: [&str; 3] = ["claimRef", "writeConnectionSecretToRef", "resourceRefs"];
 
 impl Pass<'_> {
     pub(super) async fn reconcile_claim(&mut self) -> Result<()> {
-        let bound = self.object["spec"].get("resourceRef").map(|reference| Ref::from_field(reference, ""));
+        let bound = self.object["spec"]
+            .get("resourceRef")
+            .map(|reference| Ref::from_field(reference, ""));
         let xr = match &bound {
             Some(of) => self.controller.find(of).await?,
             None => None,
@@ -32,10 +38,15 @@ impl Pass<'_> {
         }
         let of = bound.unwrap_or_else(|| {
             let name = format!("{:.57}-{:.5}", name(&self.object), random_token());
-            Ref::new(text(&self.object["apiVersion"]), text(&self.xrd["spec"]["names"]["kind"]), &name)
+            Ref::new(
+                text(&self.object["apiVersion"]),
+                text(&self.xrd["spec"]["names"]["kind"]),
+                &name,
+            )
         });
         set_finalizer(&mut self.object, FINALIZER, true);
-        self.object["spec"]["resourceRef"] = json!({"apiVersion": of.api_version, "kind": of.kind, "name": of.name});
+        self.object["spec"]["resourceRef"] =
+            json!({"apiVersion": of.api_version, "kind": of.kind, "name": of.name});
         let outcome = match self.core.syncer {
             Syncer::ServerSide => self.sync_server_side(&of, xr).await,
             Syncer::ClientSide => self.sync_client_side(&of, xr).await,
@@ -72,15 +83,19 @@ impl Pass<'_> {
         let (claim, mut request) = (&self.object, of.stub());
         for part in ["labels", "annotations"] {
             let reserved = |key: &str| {
-                key.split('/')
-                    .next()
-                    .is_some_and(|prefix| prefix.ends_with("kubernetes.io") || prefix.ends_with("k8s.io"))
+                key.split('/').next().is_some_and(|prefix| {
+                    prefix.ends_with("kubernetes.io") || prefix.ends_with("k8s.io")
+                })
             };
-            for (key, value) in entries(&claim["metadata"][part]).filter(|(key, _)| !reserved(key)) {
+            for (key, value) in entries(&claim["metadata"][part]).filter(|(key, _)| !reserved(key))
+            {
                 request["metadata"][part][key] = value.clone();
             }
         }
-        for (label, value) in CLAIM_LABELS.into_iter().zip([name(claim), namespace(claim)]) {
+        for (label, value) in CLAIM_LABELS
+            .into_iter()
+            .zip([name(claim), namespace(claim)])
+        {
             request["metadata"]["labels"][label] = json!(value);
         }
         request["spec"] = entries(&claim["spec"])
@@ -115,7 +130,10 @@ impl Pass<'_> {
         self.fill_from(before, |key| key == "compositionRef");
         self.follow_revision(before);
         self.save("").await?;
-        self.core.apply(self.api, &request, xr.as_ref(), MANAGER).await.context("cannot apply composite resource")
+        self.core
+            .apply(self.api, &request, xr.as_ref(), MANAGER)
+            .await
+            .context("cannot apply composite resource")
     }
 
     /// Judges the XR after writing it, and fills every gap in the claim from it.
@@ -143,7 +161,9 @@ impl Pass<'_> {
             return Ok(());
         }
         if connection_secret(&self.object).is_some() && connection_secret(xr).is_some() {
-            self.api.publish_connection(&self.object, &self.api.connection_details(xr).await?).await?;
+            self.api
+                .publish_connection(&self.object, &self.api.connection_details(xr).await?)
+                .await?;
         }
         self.mark(Condition::available());
         Ok(())

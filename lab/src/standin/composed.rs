@@ -42,11 +42,16 @@ impl Pass<'_> {
             if namespaced && of.namespace.is_empty() {
                 continue;
             }
-            let Some(resource) = self.controller.find(&of).await? else { continue };
+            let Some(resource) = self.controller.find(&of).await? else {
+                continue;
+            };
             if controller_of(&resource).is_none_or(|owner| owner["uid"] == xr["metadata"]["uid"]) {
                 let key = resource["metadata"]["annotations"][KEY_ANNOTATION].as_str();
-                observed
-                    .insert(key.with_context(|| format!("{of} has no {KEY_ANNOTATION} annotation"))?.into(), resource);
+                observed.insert(
+                    key.with_context(|| format!("{of} has no {KEY_ANNOTATION} annotation"))?
+                        .into(),
+                    resource,
+                );
             }
         }
         Ok(observed)
@@ -58,8 +63,13 @@ impl Pass<'_> {
         for (key, entry) in entries(desired) {
             let mut resource = entry["resource"].clone();
             remove(&mut resource, "status");
-            let served = self.api.served(text(&resource["apiVersion"]), text(&resource["kind"])).await;
-            let namespaced = served.with_context(|| format!("cannot apply composed resource {key:?}"))?.namespaced;
+            let served = self
+                .api
+                .served(text(&resource["apiVersion"]), text(&resource["kind"]))
+                .await;
+            let namespaced = served
+                .with_context(|| format!("cannot apply composed resource {key:?}"))?
+                .namespaced;
             ensure!(
                 namespaced || namespace(xr).is_empty(),
                 "cannot apply cluster scoped composed resource {key:?} for a namespaced composite resource"
@@ -107,26 +117,52 @@ impl Pass<'_> {
     }
 
     pub(super) async fn collect(&self, resource: &Value) -> Result<()> {
-        let labels: Value = CLAIM_LABELS.into_iter().chain([ROOT_LABEL]).map(|label| (label, Value::Null)).collect();
-        self.api.merge(&Ref::of(resource), "", &json!({"metadata": {"labels": labels}})).await?;
-        let propagation = if self.core.version == Version::V2 { "Foreground" } else { "Background" };
+        let labels: Value = CLAIM_LABELS
+            .into_iter()
+            .chain([ROOT_LABEL])
+            .map(|label| (label, Value::Null))
+            .collect();
+        self.api
+            .merge(
+                &Ref::of(resource),
+                "",
+                &json!({"metadata": {"labels": labels}}),
+            )
+            .await?;
+        let propagation = if self.core.version == Version::V2 {
+            "Foreground"
+        } else {
+            "Background"
+        };
         self.api.delete(&Ref::of(resource), propagation).await
     }
 
     /// Returns the keys of those that the API server called invalid. Any other error ends the pass halfway.
-    pub(super) async fn apply_resources(&self, resources: &Resources, observed: &Resources) -> Result<Vec<String>> {
+    pub(super) async fn apply_resources(
+        &self,
+        resources: &Resources,
+        observed: &Resources,
+    ) -> Result<Vec<String>> {
         let (xr, group) = (&self.object, text(&self.xrd["spec"]["group"]));
         let identity = sha256(&format!("{}{}.{group}", name(xr), text(&xr["kind"])));
-        let (manager, mut rejected) = (format!("apiextensions.crossplane.io/composed/{identity}"), Vec::new());
+        let (manager, mut rejected) = (
+            format!("apiextensions.crossplane.io/composed/{identity}"),
+            Vec::new(),
+        );
         for (key, resource) in resources {
-            self.controller.watch(text(&resource["apiVersion"]), text(&resource["kind"]));
-            match self.core.apply(self.api, resource, observed.get(key), &manager).await {
+            self.controller
+                .watch(text(&resource["apiVersion"]), text(&resource["kind"]));
+            match self
+                .core
+                .apply(self.api, resource, observed.get(key), &manager)
+                .await
+            {
                 Ok(_) => {}
                 Err(error) if refusal(&error) == Some(422) => rejected.push(key.clone()),
                 Err(error) => {
-                    return Err(
-                        error.context(format!("cannot compose resources: cannot apply composed resource {key:?}"))
-                    );
+                    return Err(error.context(format!(
+                        "cannot compose resources: cannot apply composed resource {key:?}"
+                    )));
                 }
             }
         }

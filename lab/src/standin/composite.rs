@@ -12,8 +12,8 @@ use crate::crossplane::{API, Version, machinery};
 use crate::kubernetes::api::refusal;
 use crate::kubernetes::controller::RESYNC;
 use crate::kubernetes::object::{
-    Condition, Ref, connection_secret, controller_of, entries, has_labels, is_deleting, items, name, secret_data,
-    set_finalizer, text,
+    Condition, Ref, connection_secret, controller_of, entries, has_labels, is_deleting, items,
+    name, secret_data, set_finalizer, text,
 };
 
 const FINALIZER: &str = "composite.apiextensions.crossplane.io";
@@ -26,13 +26,17 @@ impl Pass<'_> {
         }
         let began_at = self.object["metadata"]["generation"].clone();
         let outcome = self.compose().await;
-        if outcome.as_ref().is_err_and(|error| refusal(error) == Some(409)) {
+        if outcome
+            .as_ref()
+            .is_err_and(|error| refusal(error) == Some(409))
+        {
             return outcome;
         }
         // `Synced` gets the generation at the end of the pass, which may be newer than what was composed.
         self.mark(Condition::synced(&outcome));
         if self.core.version == Version::V2 {
-            Condition::new("Responsive", true, "WatchCircuitClosed").stamp_with(began_at, &mut self.object);
+            Condition::new("Responsive", true, "WatchCircuitClosed")
+                .stamp_with(began_at, &mut self.object);
         }
         self.save("/status").await?;
         outcome
@@ -41,7 +45,11 @@ impl Pass<'_> {
     /// Crossplane leaves this to the garbage collector, which can take half a minute to learn of a new kind.
     async fn finalise_composite(&mut self) -> Result<()> {
         let observed = self.observe().await?;
-        for owned in observed.values().map(Ref::of).chain(connection_secret(&self.object)) {
+        for owned in observed
+            .values()
+            .map(Ref::of)
+            .chain(connection_secret(&self.object))
+        {
             self.api.delete(&owned, "Background").await?;
         }
         set_finalizer(&mut self.object, FINALIZER, false);
@@ -49,7 +57,11 @@ impl Pass<'_> {
     }
 
     fn fields(&mut self) -> &mut Value {
-        if is_legacy(&self.xrd) { &mut self.object["spec"] } else { &mut self.object["spec"]["crossplane"] }
+        if is_legacy(&self.xrd) {
+            &mut self.object["spec"]
+        } else {
+            &mut self.object["spec"]["crossplane"]
+        }
     }
 
     async fn compose(&mut self) -> Result<Duration> {
@@ -60,21 +72,41 @@ impl Pass<'_> {
         let resources = self.render(&desired["resources"], &observed).await?;
 
         // What is no longer wanted goes first, and nothing waits for it.
-        for (_, unwanted) in observed.iter().filter(|(key, _)| !resources.contains_key(*key)) {
+        for (_, unwanted) in observed
+            .iter()
+            .filter(|(key, _)| !resources.contains_key(*key))
+        {
             self.collect(unwanted).await?;
         }
-        self.store_references(composed::references(&resources, self.xrd["spec"]["scope"] == "Cluster")).await?;
+        self.store_references(composed::references(
+            &resources,
+            self.xrd["spec"]["scope"] == "Cluster",
+        ))
+        .await?;
         let rejected = self.apply_resources(&resources, &observed).await?;
-        self.store_status(&desired["composite"]["resource"]["status"]).await?;
-        self.publish(&desired["composite"]["connectionDetails"]).await?;
+        self.store_status(&desired["composite"]["resource"]["status"])
+            .await?;
+        self.publish(&desired["composite"]["connectionDetails"])
+            .await?;
 
-        let unready = entries(&desired["resources"]).filter(|(_, resource)| resource["ready"] != "READY_TRUE");
+        let unready = entries(&desired["resources"])
+            .filter(|(_, resource)| resource["ready"] != "READY_TRUE");
         let unready: Vec<_> = unready.map(|(key, _)| key.as_str()).collect();
-        let ready = desired["composite"]["ready"].as_str().map_or(unready.is_empty(), |ready| ready == "READY_TRUE");
-        let creating =
-            Condition::new("Ready", false, "Creating").message(&format!("Unready resources: {}", unready.join(", ")));
-        self.mark(if ready { Condition::available() } else { creating });
-        ensure!(rejected.is_empty(), "Unsynced resources: {}", rejected.join(", "));
+        let ready = desired["composite"]["ready"]
+            .as_str()
+            .map_or(unready.is_empty(), |ready| ready == "READY_TRUE");
+        let creating = Condition::new("Ready", false, "Creating")
+            .message(&format!("Unready resources: {}", unready.join(", ")));
+        self.mark(if ready {
+            Condition::available()
+        } else {
+            creating
+        });
+        ensure!(
+            rejected.is_empty(),
+            "Unsynced resources: {}",
+            rejected.join(", ")
+        );
         Ok(outcome.ttl.unwrap_or(RESYNC))
     }
 
@@ -85,34 +117,51 @@ impl Pass<'_> {
             self.object["metadata"]["labels"][composed::ROOT_LABEL] = json!(name(&self.object));
         }
         self.fields()["compositionRef"] = self.choose_composition()?;
-        let revision = self.choose_revision().await.context("cannot fetch Composition")?;
+        let revision = self
+            .choose_revision()
+            .await
+            .context("cannot fetch Composition")?;
         self.fields()["compositionRevisionRef"] = json!({"name": name(&revision)});
         let (spec, xr) = (&revision["spec"], &mut self.object);
         if let Some(namespace) = spec["writeConnectionSecretsToNamespace"].as_str()
             && is_legacy(&self.xrd)
             && connection_secret(xr).is_none()
         {
-            xr["spec"]["writeConnectionSecretToRef"] = json!({"name": xr["metadata"]["uid"], "namespace": namespace});
+            xr["spec"]["writeConnectionSecretToRef"] =
+                json!({"name": xr["metadata"]["uid"], "namespace": namespace});
         }
         self.save("").await?;
-        ensure!(self.fits(spec), "referenced composition is not compatible with this composite resource");
+        ensure!(
+            self.fits(spec),
+            "referenced composition is not compatible with this composite resource"
+        );
         Ok(revision)
     }
 
     fn fits(&self, spec: &Value) -> bool {
-        ["apiVersion", "kind"].iter().all(|field| spec["compositeTypeRef"][field] == self.object[field])
+        ["apiVersion", "kind"]
+            .iter()
+            .all(|field| spec["compositeTypeRef"][field] == self.object[field])
     }
 
     fn choose_composition(&self) -> Result<Value> {
         let (fields, xrd) = (machinery(&self.object), &self.xrd["spec"]);
         let selector = fields.get("compositionSelector");
-        let default = xrd.get("defaultCompositionRef").filter(|_| selector.is_none());
-        if let Some(reference) = xrd.get("enforcedCompositionRef").or(fields.get("compositionRef")).or(default) {
+        let default = xrd
+            .get("defaultCompositionRef")
+            .filter(|_| selector.is_none());
+        if let Some(reference) = xrd
+            .get("enforcedCompositionRef")
+            .or(fields.get("compositionRef"))
+            .or(default)
+        {
             return Ok(reference.clone());
         }
         let labels = &fields["compositionSelector"]["matchLabels"];
         let compositions = self.controller.all(API, "Composition");
-        match compositions.iter().find(|composition| self.fits(&composition["spec"]) && has_labels(composition, labels))
+        match compositions
+            .iter()
+            .find(|composition| self.fits(&composition["spec"]) && has_labels(composition, labels))
         {
             Some(composition) => Ok(json!({"name": name(composition)})),
             None => bail!("cannot select Composition: no compatible Compositions found"),
@@ -122,29 +171,51 @@ impl Pass<'_> {
     async fn choose_revision(&self) -> Result<Value> {
         let fields = machinery(&self.object);
         let policy = text(&fields["compositionUpdatePolicy"]);
-        if let ("Manual", Some(pinned)) = (policy, fields["compositionRevisionRef"]["name"].as_str()) {
-            let revision = self.controller.find(&Ref::new(API, "CompositionRevision", pinned)).await?;
+        if let ("Manual", Some(pinned)) =
+            (policy, fields["compositionRevisionRef"]["name"].as_str())
+        {
+            let revision = self
+                .controller
+                .find(&Ref::new(API, "CompositionRevision", pinned))
+                .await?;
             return revision.with_context(|| format!("CompositionRevision {pinned:?} not found"));
         }
         let composition = Ref::new(API, "Composition", text(&fields["compositionRef"]["name"]));
-        let composition =
-            self.controller.find(&composition).await?.with_context(|| format!("{composition} not found"))?;
-        let labels =
-            if policy == "Automatic" { &fields["compositionRevisionSelector"]["matchLabels"] } else { &Value::Null };
+        let composition = self
+            .controller
+            .find(&composition)
+            .await?
+            .with_context(|| format!("{composition} not found"))?;
+        let labels = if policy == "Automatic" {
+            &fields["compositionRevisionSelector"]["matchLabels"]
+        } else {
+            &Value::Null
+        };
         let owned = |revision: &Value| {
-            controller_of(revision).is_some_and(|owner| owner["uid"] == composition["metadata"]["uid"])
+            controller_of(revision)
+                .is_some_and(|owner| owner["uid"] == composition["metadata"]["uid"])
         };
         let revisions = self.controller.all(API, "CompositionRevision");
-        let candidates = revisions.iter().filter(|revision| owned(revision) && has_labels(revision, labels));
-        let newest =
-            candidates.max_by_key(|revision| number(revision)).context("no compatible CompositionRevisions found")?;
+        let candidates = revisions
+            .iter()
+            .filter(|revision| owned(revision) && has_labels(revision, labels));
+        let newest = candidates
+            .max_by_key(|revision| number(revision))
+            .context("no compatible CompositionRevisions found")?;
         Ok(Value::clone(newest))
     }
 
     async fn store_references(&mut self, references: Vec<Value>) -> Result<()> {
         if items(&machinery(&self.object)["resourceRefs"]) != references {
-            let (mut patch, fields) = (Ref::of(&self.object).stub(), json!({"resourceRefs": references}));
-            patch["spec"] = if is_legacy(&self.xrd) { fields } else { json!({"crossplane": fields}) };
+            let (mut patch, fields) = (
+                Ref::of(&self.object).stub(),
+                json!({"resourceRefs": references}),
+            );
+            patch["spec"] = if is_legacy(&self.xrd) {
+                fields
+            } else {
+                json!({"crossplane": fields})
+            };
             self.load(self.api.apply(&patch, "", MANAGER).await?);
         }
         Ok(())
@@ -156,7 +227,10 @@ impl Pass<'_> {
         let reply = if status.is_object() {
             let mut patch = xr.stub();
             patch["status"] = status.clone();
-            self.api.apply(&patch, "/status", MANAGER).await.context("cannot apply composite resource status")?
+            self.api
+                .apply(&patch, "/status", MANAGER)
+                .await
+                .context("cannot apply composite resource status")?
         } else {
             self.api.get(&xr).await?
         };
@@ -165,8 +239,10 @@ impl Pass<'_> {
     }
 
     async fn publish(&self, details: &Value) -> Result<()> {
-        let (mut details, allowed) =
-            (secret_data(&json!({"data": details})), items(&self.xrd["spec"]["connectionSecretKeys"]));
+        let (mut details, allowed) = (
+            secret_data(&json!({"data": details})),
+            items(&self.xrd["spec"]["connectionSecretKeys"]),
+        );
         details.retain(|key, _| allowed.is_empty() || allowed.contains(&json!(key)));
         if self.api.publish_connection(&self.object, &details).await?
             && let Some(claim) = self.object["spec"].get("claimRef")

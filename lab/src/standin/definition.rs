@@ -9,7 +9,9 @@ use super::StandIn;
 use crate::crossplane::Version;
 use crate::kubernetes::controller::Controller;
 use crate::kubernetes::crd::{self, strings};
-use crate::kubernetes::object::{Condition, controlled_by, entries, is_deleting, items, remove, text};
+use crate::kubernetes::object::{
+    Condition, controlled_by, entries, is_deleting, items, remove, text,
+};
 use crate::sync::lock;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -30,18 +32,35 @@ impl StandIn {
         }
         let (api, mut stored, shared) = (&controller.api, xrd.clone(), Arc::new(xrd.clone()));
         let spec = &shared["spec"];
-        let current = items(&spec["versions"]).iter().find(|version| version["referenceable"] == true);
+        let current = items(&spec["versions"])
+            .iter()
+            .find(|version| version["referenceable"] == true);
         let current = current.context("no version is referenceable")?;
         let api_version = format!("{}/{}", text(&spec["group"]), text(&current["name"]));
-        let roles = [(Role::Composite, "names", "Established"), (Role::Claim, "claimNames", "Offered")];
-        for (role, names, condition) in roles.into_iter().filter(|(_, names, _)| spec[names].is_object()) {
+        let roles = [
+            (Role::Composite, "names", "Established"),
+            (Role::Claim, "claimNames", "Offered"),
+        ];
+        for (role, names, condition) in roles
+            .into_iter()
+            .filter(|(_, names, _)| spec[names].is_object())
+        {
             let kind = text(&spec[names]["kind"]);
-            self.apply(api, &self.crd(&shared, role, &spec[names]), None, "crossplane").await?;
+            self.apply(
+                api,
+                &self.crd(&shared, role, &spec[names]),
+                None,
+                "crossplane",
+            )
+            .await?;
             api.served(&api_version, kind).await?;
             lock(&self.xrds).insert((api_version.clone(), kind.into()), shared.clone());
             controller.watch(&api_version, kind);
-            let reason =
-                if role == Role::Claim { "WatchingCompositeResourceClaim" } else { "WatchingCompositeResource" };
+            let reason = if role == Role::Claim {
+                "WatchingCompositeResourceClaim"
+            } else {
+                "WatchingCompositeResource"
+            };
             Condition::new(condition, true, reason).set(&mut xrd);
         }
         api.save(&mut stored, &mut xrd, "/status").await
@@ -56,18 +75,35 @@ impl StandIn {
                 if name == "status" {
                     remove(&mut schema, "x-kubernetes-preserve-unknown-fields");
                 }
-                entries(&added).for_each(|(key, property)| schema["properties"][key] = property.clone());
+                entries(&added)
+                    .for_each(|(key, property)| schema["properties"][key] = property.clone());
                 schema
             };
-            let (spec, status) = (part("spec", spec_fields(xrd, role)), part("status", self.status_fields()));
-            let mut version = crd::version(text(&given["name"]), spec, status, crd::health_columns());
-            (version["served"], version["storage"]) = (given["served"].clone(), json!(given["referenceable"] == true));
+            let (spec, status) = (
+                part("spec", spec_fields(xrd, role)),
+                part("status", self.status_fields()),
+            );
+            let mut version =
+                crd::version(text(&given["name"]), spec, status, crd::health_columns());
+            (version["served"], version["storage"]) = (
+                given["served"].clone(),
+                json!(given["referenceable"] == true),
+            );
             version
         });
-        let category = if role == Role::Claim { "claim" } else { "composite" };
+        let category = if role == Role::Claim {
+            "claim"
+        } else {
+            "composite"
+        };
         let namespaced = role == Role::Claim || xrd["spec"]["scope"] == "Namespaced";
-        let mut crd =
-            crd::definition(text(&xrd["spec"]["group"]), names.clone(), category, namespaced, versions.collect());
+        let mut crd = crd::definition(
+            text(&xrd["spec"]["group"]),
+            names.clone(),
+            category,
+            namespaced,
+            versions.collect(),
+        );
         crd["metadata"]["ownerReferences"] = controlled_by(xrd);
         crd
     }
@@ -98,8 +134,13 @@ fn spec_fields(xrd: &Value, role: Role) -> Value {
             json!({"type": "string", "default": xrd["spec"]["defaultCompositeDeletePolicy"]});
         return fields;
     }
-    fields["compositionUpdatePolicy"]["default"] = xrd["spec"]["defaultCompositionUpdatePolicy"].clone();
-    let optional: &[&str] = if xrd["spec"]["scope"] == "Cluster" { &["name", "namespace"] } else { &["name"] };
+    fields["compositionUpdatePolicy"]["default"] =
+        xrd["spec"]["defaultCompositionUpdatePolicy"].clone();
+    let optional: &[&str] = if xrd["spec"]["scope"] == "Cluster" {
+        &["name", "namespace"]
+    } else {
+        &["name"]
+    };
     fields["resourceRefs"] = json!({"type": "array", "x-kubernetes-list-type": "atomic", "items": strings(&["apiVersion", "kind"], optional)});
     if !is_legacy(xrd) {
         return json!({"crossplane": {"type": "object", "properties": fields}});

@@ -10,13 +10,18 @@ const GROUP: &str = "apiextensions.crossplane.io";
 /// An open object with defaults for some of its fields.
 fn defaulting(defaults: Value) -> Value {
     let property = |default: &Value| {
-        let mut schema = if default.is_object() { open_object() } else { json!({"type": "string"}) };
+        let mut schema = if default.is_object() {
+            open_object()
+        } else {
+            json!({"type": "string"})
+        };
         schema["default"] = default.clone();
         schema
     };
     let mut schema = open_object();
-    schema["properties"] =
-        crate::kubernetes::object::entries(&defaults).map(|(key, value)| (key, property(value))).collect();
+    schema["properties"] = crate::kubernetes::object::entries(&defaults)
+        .map(|(key, value)| (key, property(value)))
+        .collect();
     schema
 }
 
@@ -27,13 +32,18 @@ fn version(name: &str, spec: Value) -> Value {
 }
 
 fn kind(group: &str, kind: &str, versions: Vec<Value>) -> Value {
-    crd::definition(group, crd::names(kind), "crossplane", kind == "Usage" && group != GROUP, versions)
+    crd::definition(
+        group,
+        crd::names(kind),
+        "crossplane",
+        kind == "Usage" && group != GROUP,
+        versions,
+    )
 }
 
 pub fn definitions(crossplane: Version) -> Vec<Value> {
     let xrd = |name: &str, scope: Option<&str>| {
-        let mut defaults =
-            json!({"defaultCompositionUpdatePolicy": "Automatic", "defaultCompositeDeletePolicy": "Background"});
+        let mut defaults = json!({"defaultCompositionUpdatePolicy": "Automatic", "defaultCompositeDeletePolicy": "Background"});
         if let Some(scope) = scope {
             defaults["scope"] = json!(scope);
         }
@@ -46,9 +56,13 @@ pub fn definitions(crossplane: Version) -> Vec<Value> {
             vec![xrd("v1", None)],
             json!({"mode": "Resources", "publishConnectionDetailsWithStoreConfigRef": {"name": "default"}}),
         ),
-        Version::V2 => {
-            (vec![xrd("v1", Some("LegacyCluster")), xrd("v2", Some("Namespaced"))], json!({"mode": "Pipeline"}))
-        }
+        Version::V2 => (
+            vec![
+                xrd("v1", Some("LegacyCluster")),
+                xrd("v2", Some("Namespaced")),
+            ],
+            json!({"mode": "Pipeline"}),
+        ),
     };
     let mut xrds = kind(GROUP, super::XRD, xrd_versions);
     xrds["spec"]["names"]["shortNames"] = json!(["xrd", "xrds"]);
@@ -56,18 +70,37 @@ pub fn definitions(crossplane: Version) -> Vec<Value> {
     revision["additionalPrinterColumns"] = json!([column("Revision", ".spec.revision")]);
     let mut all = vec![
         xrds,
-        kind(GROUP, "Composition", vec![version("v1", defaulting(composition))]),
+        kind(
+            GROUP,
+            "Composition",
+            vec![version("v1", defaulting(composition))],
+        ),
         kind(GROUP, "CompositionRevision", vec![revision]),
-        kind(GROUP, "EnvironmentConfig", vec![version("v1beta1", open_object())]),
+        kind(
+            GROUP,
+            "EnvironmentConfig",
+            vec![version("v1beta1", open_object())],
+        ),
         kind(GROUP, "Usage", vec![version("v1beta1", open_object())]),
-        kind("pkg.crossplane.io", "Function", vec![version("v1", open_object())]),
-        kind("pkg.crossplane.io", "FunctionRevision", vec![version("v1", open_object())]),
+        kind(
+            "pkg.crossplane.io",
+            "Function",
+            vec![version("v1", open_object())],
+        ),
+        kind(
+            "pkg.crossplane.io",
+            "FunctionRevision",
+            vec![version("v1", open_object())],
+        ),
     ];
     if crossplane == Version::V2 {
-        all.extend(
-            ["Usage", "ClusterUsage"]
-                .map(|name| kind("protection.crossplane.io", name, vec![version("v1beta1", open_object())])),
-        );
+        all.extend(["Usage", "ClusterUsage"].map(|name| {
+            kind(
+                "protection.crossplane.io",
+                name,
+                vec![version("v1beta1", open_object())],
+            )
+        }));
     }
     all
 }

@@ -22,7 +22,9 @@ use crate::crossplane::{API, PACKAGE_API, Syncer, Version, machinery};
 use crate::host::pki::Pki;
 use crate::kubernetes::api::Api;
 use crate::kubernetes::controller::{Controller, RESYNC, Reconciler};
-use crate::kubernetes::object::{Condition, Ref, controller_of, is_paused, namespace, remove, text};
+use crate::kubernetes::object::{
+    Condition, Ref, controller_of, is_paused, namespace, remove, text,
+};
 use crate::sync::lock;
 
 const XRD: &str = "CompositeResourceDefinition";
@@ -50,23 +52,44 @@ struct Pass<'a> {
 impl StandIn {
     pub fn new(version: Version, syncer: Syncer, pki: &Pki) -> Arc<Self> {
         let (xrds, applied) = Default::default();
-        Arc::new(Self { version, syncer, functions: Functions::new(pki), xrds, applied })
+        Arc::new(Self {
+            version,
+            syncer,
+            functions: Functions::new(pki),
+            xrds,
+            applied,
+        })
     }
 
     pub fn watch(controller: &Arc<Controller>) {
-        [XRD, "Composition", "CompositionRevision"].iter().for_each(|kind| controller.watch(API, kind));
+        [XRD, "Composition", "CompositionRevision"]
+            .iter()
+            .for_each(|kind| controller.watch(API, kind));
         controller.watch(PACKAGE_API, "FunctionRevision");
     }
 
     fn xrd_of(&self, object: &Value) -> Option<Arc<Value>> {
-        lock(&self.xrds).get(&(text(&object["apiVersion"]).into(), text(&object["kind"]).into())).cloned()
+        lock(&self.xrds)
+            .get(&(
+                text(&object["apiVersion"]).into(),
+                text(&object["kind"]).into(),
+            ))
+            .cloned()
     }
 
     /// A forced server-side apply, skipped if neither `wanted` nor `live` changed since the last one.
-    async fn apply(&self, api: &Api, wanted: &Value, live: Option<&Value>, manager: &str) -> Result<Value> {
+    async fn apply(
+        &self,
+        api: &Api,
+        wanted: &Value,
+        live: Option<&Value>,
+        manager: &str,
+    ) -> Result<Value> {
         let key = (Ref::of(wanted), manager.to_owned());
         if let Some(live) = live
-            && lock(&self.applied).get(&key).is_some_and(|(sent, result)| sent == wanted && *result == essence(live))
+            && lock(&self.applied)
+                .get(&key)
+                .is_some_and(|(sent, result)| sent == wanted && *result == essence(live))
         {
             return Ok(live.clone());
         }
@@ -88,7 +111,9 @@ fn essence(object: &Value) -> Value {
 
 impl Pass<'_> {
     async fn save(&mut self, subresource: &str) -> Result<()> {
-        self.api.save(&mut self.stored, &mut self.object, subresource).await
+        self.api
+            .save(&mut self.stored, &mut self.object, subresource)
+            .await
     }
 
     fn load(&mut self, reply: Value) {
@@ -113,17 +138,31 @@ impl Reconciler for StandIn {
         match (text(&changed["apiVersion"]), text(&changed["kind"])) {
             (API, XRD | "Composition") => affected.push(Ref::of(changed)),
             (API, "CompositionRevision") => {
-                let (kind, composition) = (&changed["spec"]["compositeTypeRef"], owner.map(|(_, of)| of));
-                let follows = |xr: &&Arc<Value>| machinery(xr)["compositionUpdatePolicy"] != "Manual";
+                let (kind, composition) = (
+                    &changed["spec"]["compositeTypeRef"],
+                    owner.map(|(_, of)| of),
+                );
+                let follows =
+                    |xr: &&Arc<Value>| machinery(xr)["compositionUpdatePolicy"] != "Manual";
                 let all = controller.all(text(&kind["apiVersion"]), text(&kind["kind"]));
-                affected.extend(all.iter().filter(follows).map(|xr| Ref::of(xr)).chain(composition));
+                affected.extend(
+                    all.iter()
+                        .filter(follows)
+                        .map(|xr| Ref::of(xr))
+                        .chain(composition),
+                );
             }
             _ => {
                 if self.xrd_of(changed).is_some() {
                     affected.push(Ref::of(changed));
-                    affected.extend(changed["spec"].get("claimRef").map(|claim| Ref::from_field(claim, "")));
+                    affected.extend(
+                        changed["spec"]
+                            .get("claimRef")
+                            .map(|claim| Ref::from_field(claim, "")),
+                    );
                 }
-                if let Some((xrd, of)) = owner.and_then(|(owner, of)| Some((self.xrd_of(owner)?, of)))
+                if let Some((xrd, of)) =
+                    owner.and_then(|(owner, of)| Some((self.xrd_of(owner)?, of)))
                     && xrd["spec"]["names"]["kind"] == of.kind
                 {
                     affected.push(of.within(if xrd["spec"]["scope"] == "Namespaced" {
@@ -146,11 +185,22 @@ impl Reconciler for StandIn {
             return Ok(RESYNC);
         };
         let is_claim = xrd["spec"]["names"]["kind"] != object["kind"];
-        let mut pass = Pass { core: self, controller, api: &controller.api, xrd, stored: object.clone(), object };
+        let mut pass = Pass {
+            core: self,
+            controller,
+            api: &controller.api,
+            xrd,
+            stored: object.clone(),
+            object,
+        };
         if is_paused(&pass.object) {
             pass.mark(Condition::paused());
             return pass.save("/status").await.map(|()| RESYNC);
         }
-        if is_claim { pass.reconcile_claim().await.map(|()| RESYNC) } else { pass.reconcile_composite().await }
+        if is_claim {
+            pass.reconcile_claim().await.map(|()| RESYNC)
+        } else {
+            pass.reconcile_composite().await
+        }
     }
 }

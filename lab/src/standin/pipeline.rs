@@ -21,7 +21,11 @@ use crate::kubernetes::object::{Ref, base64, entries, items, text};
 use crate::sync::lock;
 
 const MAX_CALLS: usize = 6;
-const CAPABILITIES: [&str; 3] = ["CAPABILITY_CAPABILITIES", "CAPABILITY_REQUIRED_RESOURCES", "CAPABILITY_CREDENTIALS"];
+const CAPABILITIES: [&str; 3] = [
+    "CAPABILITY_CAPABILITIES",
+    "CAPABILITY_REQUIRED_RESOURCES",
+    "CAPABILITY_CREDENTIALS",
+];
 
 pub struct Outcome {
     pub desired: Value,
@@ -36,8 +40,13 @@ pub struct Functions {
 
 impl Functions {
     pub fn new(pki: &Pki) -> Self {
-        let tls = ClientTlsConfig::new().ca_certificate(Certificate::from_pem(&pki.ca)).identity(pki.client.for_grpc());
-        Self { tls, channels: Mutex::default() }
+        let tls = ClientTlsConfig::new()
+            .ca_certificate(Certificate::from_pem(&pki.ca))
+            .identity(pki.client.for_grpc());
+        Self {
+            tls,
+            channels: Mutex::default(),
+        }
     }
 
     fn channel(&self, endpoint: &str) -> Result<Channel> {
@@ -45,8 +54,12 @@ impl Functions {
         if let Some(channel) = channels.get(endpoint) {
             return Ok(channel.clone());
         }
-        let target = Channel::from_shared(endpoint.replace("dns:///", "https://"))?.tls_config(self.tls.clone())?;
-        let channel = target.user_agent(protocol::STAND_IN_AGENT)?.timeout(Duration::from_secs(120)).connect_lazy();
+        let target = Channel::from_shared(endpoint.replace("dns:///", "https://"))?
+            .tls_config(self.tls.clone())?;
+        let channel = target
+            .user_agent(protocol::STAND_IN_AGENT)?
+            .timeout(Duration::from_secs(120))
+            .connect_lazy();
         channels.insert(endpoint.into(), channel.clone());
         Ok(channel)
     }
@@ -54,14 +67,24 @@ impl Functions {
     async fn call(&self, endpoint: &str, request: &Value) -> Result<Value> {
         let request: RunFunctionRequest = protocol::from_json(request.clone())?;
         let channel = self.channel(endpoint)?;
-        let reply = match FunctionRunnerServiceClient::new(channel.clone()).run_function(request.clone()).await {
+        let reply = match FunctionRunnerServiceClient::new(channel.clone())
+            .run_function(request.clone())
+            .await
+        {
             Err(status) if status.code() == tonic::Code::Unimplemented => {
-                FunctionRunnerServiceClient::new(channel.map_request(as_v1beta1)).run_function(request).await
+                FunctionRunnerServiceClient::new(channel.map_request(as_v1beta1))
+                    .run_function(request)
+                    .await
             }
             reply => reply,
         };
-        let reply =
-            reply.map_err(|status| anyhow!("rpc error: code = {:?} desc = {}", status.code(), status.message()))?;
+        let reply = reply.map_err(|status| {
+            anyhow!(
+                "rpc error: code = {:?} desc = {}",
+                status.code(),
+                status.message()
+            )
+        })?;
         protocol::to_json(reply.get_ref())
     }
 }
@@ -72,19 +95,39 @@ fn as_v1beta1(mut request: Request<tonic::body::Body>) -> Request<tonic::body::B
 }
 
 fn fatal(response: &Value) -> Option<&str> {
-    let result = items(&response["results"]).iter().find(|result| result["severity"] == "SEVERITY_FATAL");
+    let result = items(&response["results"])
+        .iter()
+        .find(|result| result["severity"] == "SEVERITY_FATAL");
     result.map(|result| text(&result["message"]))
 }
 
 impl Pass<'_> {
-    pub(super) async fn run_pipeline(&self, revision: &Value, observed: &Resources) -> Result<Outcome> {
-        ensure!(revision["mode"] == "Pipeline", "the lab's stand-in for Crossplane composes only in Pipeline mode");
-        let mut state = json!({"composite": self.with_details(&self.object).await?, "resources": {}});
+    pub(super) async fn run_pipeline(
+        &self,
+        revision: &Value,
+        observed: &Resources,
+    ) -> Result<Outcome> {
+        ensure!(
+            revision["mode"] == "Pipeline",
+            "the lab's stand-in for Crossplane composes only in Pipeline mode"
+        );
+        let mut state =
+            json!({"composite": self.with_details(&self.object).await?, "resources": {}});
         for (key, resource) in observed {
             state["resources"][key] = self.with_details(resource).await?;
         }
-        let capabilities: &[&str] = if self.core.version == Version::V2 { &CAPABILITIES } else { &[] };
-        let (mut outcome, mut context) = (Outcome { desired: json!({}), ttl: None }, json!({}));
+        let capabilities: &[&str] = if self.core.version == Version::V2 {
+            &CAPABILITIES
+        } else {
+            &[]
+        };
+        let (mut outcome, mut context) = (
+            Outcome {
+                desired: json!({}),
+                ttl: None,
+            },
+            json!({}),
+        );
         for step in items(&revision["pipeline"]) {
             let name = text(&step["step"]);
             let request = json!({
@@ -92,14 +135,25 @@ impl Pass<'_> {
                 "observed": state, "desired": outcome.desired, "context": context, "input": step["input"],
             });
             let response = self.run_step(step, request).await;
-            let response = response
-                .with_context(|| format!("cannot compose resources: cannot run Composition pipeline step {name:?}"))?;
+            let response = response.with_context(|| {
+                format!("cannot compose resources: cannot run Composition pipeline step {name:?}")
+            })?;
             if let Some(message) = fatal(&response) {
-                bail!("cannot compose resources: pipeline step {name:?} returned a fatal result: {message}");
+                bail!(
+                    "cannot compose resources: pipeline step {name:?} returned a fatal result: {message}"
+                );
             }
-            (outcome.desired, context) = (map_or_empty(&response["desired"]), map_or_empty(&response["context"]));
-            let seconds = text(&response["meta"]["ttl"]).trim_end_matches('s').parse().unwrap_or_default();
-            let ttl = Duration::try_from_secs_f64(seconds).ok().filter(|ttl| !ttl.is_zero());
+            (outcome.desired, context) = (
+                map_or_empty(&response["desired"]),
+                map_or_empty(&response["context"]),
+            );
+            let seconds = text(&response["meta"]["ttl"])
+                .trim_end_matches('s')
+                .parse()
+                .unwrap_or_default();
+            let ttl = Duration::try_from_secs_f64(seconds)
+                .ok()
+                .filter(|ttl| !ttl.is_zero());
             outcome.ttl = outcome.ttl.into_iter().chain(ttl).min();
         }
         Ok(outcome)
@@ -107,38 +161,64 @@ impl Pass<'_> {
 
     async fn with_details(&self, resource: &Value) -> Result<Value> {
         let details = self.api.connection_details(resource).await?;
-        let details: Value = details.into_iter().map(|(key, value)| (key, base64(value))).collect();
+        let details: Value = details
+            .into_iter()
+            .map(|(key, value)| (key, base64(value)))
+            .collect();
         Ok(json!({"resource": resource, "connectionDetails": details}))
     }
 
     /// Calls the step's function until what it requires stops changing.
     async fn run_step(&self, step: &Value, mut request: Value) -> Result<Value> {
         let endpoint = self.endpoint(text(&step["functionRef"]["name"]))?;
-        for credential in items(&step["credentials"]).iter().filter(|credential| credential["source"] == "Secret") {
+        for credential in items(&step["credentials"])
+            .iter()
+            .filter(|credential| credential["source"] == "Secret")
+        {
             let source = &credential["secretRef"];
-            let secret = self.api.get(&Ref::secret(text(&source["namespace"]), text(&source["name"]))).await?;
+            let secret = self
+                .api
+                .get(&Ref::secret(
+                    text(&source["namespace"]),
+                    text(&source["name"]),
+                ))
+                .await?;
             request["credentials"][text(&credential["name"])] =
                 json!({"credentialData": {"data": map_or_empty(&secret["data"])}});
         }
         let mut declared = json!({});
         for wanted in items(&step["requirements"]["requiredResources"]) {
-            let found = self.fetch(wanted, &wanted["name"], &wanted["matchLabels"]).await?;
+            let found = self
+                .fetch(wanted, &wanted["name"], &wanted["matchLabels"])
+                .await?;
             declared[text(&wanted["requirementName"])] = found;
         }
         let mut requirements = Value::Null;
         for _ in 0..MAX_CALLS {
-            (request["requiredResources"], request["extraResources"]) = (declared.clone(), json!({}));
-            for (asked, answered) in [("resources", "requiredResources"), ("extraResources", "extraResources")] {
+            (request["requiredResources"], request["extraResources"]) =
+                (declared.clone(), json!({}));
+            for (asked, answered) in [
+                ("resources", "requiredResources"),
+                ("extraResources", "extraResources"),
+            ] {
                 for (key, wanted) in entries(&requirements[asked]) {
-                    request[answered][key] =
-                        self.fetch(wanted, &wanted["matchName"], &wanted["matchLabels"]["labels"]).await?;
+                    request[answered][key] = self
+                        .fetch(
+                            wanted,
+                            &wanted["matchName"],
+                            &wanted["matchLabels"]["labels"],
+                        )
+                        .await?;
                 }
             }
             let response = self.core.functions.call(&endpoint, &request).await?;
             if fatal(&response).is_some() || response["requirements"] == requirements {
                 return Ok(response);
             }
-            (requirements, request["context"]) = (response["requirements"].clone(), map_or_empty(&response["context"]));
+            (requirements, request["context"]) = (
+                response["requirements"].clone(),
+                map_or_empty(&response["context"]),
+            );
         }
         bail!("requirements didn't stabilize after the maximum number of iterations")
     }
@@ -149,23 +229,37 @@ impl Pass<'_> {
             revision["metadata"]["labels"]["pkg.crossplane.io/package"] == function
                 && revision["spec"]["desiredState"] == "Active"
         });
-        let active =
-            active.with_context(|| format!("cannot find an active FunctionRevision of Function {function:?}"))?;
+        let active = active.with_context(|| {
+            format!("cannot find an active FunctionRevision of Function {function:?}")
+        })?;
         Ok(text(&active["status"]["endpoint"]).into())
     }
 
     async fn fetch(&self, wanted: &Value, name: &Value, labels: &Value) -> Result<Value> {
-        let namespace = if self.core.version == Version::V2 { text(&wanted["namespace"]) } else { "" };
+        let namespace = if self.core.version == Version::V2 {
+            text(&wanted["namespace"])
+        } else {
+            ""
+        };
         let (api_version, kind) = (text(&wanted["apiVersion"]), text(&wanted["kind"]));
         let found = match name.as_str() {
-            Some(name) => {
-                self.api.find(&Ref::new(api_version, kind, name).within(namespace)).await?.into_iter().collect()
-            }
+            Some(name) => self
+                .api
+                .find(&Ref::new(api_version, kind, name).within(namespace))
+                .await?
+                .into_iter()
+                .collect(),
             None => {
-                let selector: Vec<_> = entries(labels).map(|(key, value)| format!("{key}={}", text(value))).collect();
-                self.api.list(api_version, kind, namespace, &selector.join(",")).await?
+                let selector: Vec<_> = entries(labels)
+                    .map(|(key, value)| format!("{key}={}", text(value)))
+                    .collect();
+                self.api
+                    .list(api_version, kind, namespace, &selector.join(","))
+                    .await?
             }
         };
-        Ok(json!({"items": found.iter().map(|resource| json!({"resource": resource})).collect::<Value>()}))
+        Ok(
+            json!({"items": found.iter().map(|resource| json!({"resource": resource})).collect::<Value>()}),
+        )
     }
 }

@@ -20,17 +20,40 @@ impl StandIn {
             return Ok(());
         }
         let metadata = &composition["metadata"];
-        let content = json!([metadata["labels"], metadata["annotations"], composition["spec"]]);
+        let content = json!([
+            metadata["labels"],
+            metadata["annotations"],
+            composition["spec"]
+        ]);
         let hash = format!("{:.63}", sha256(&content.to_string()));
-        let revisions =
-            api.list(API, "CompositionRevision", "", &format!("{COMPOSITION_LABEL}={}", name(composition))).await?;
+        let revisions = api
+            .list(
+                API,
+                "CompositionRevision",
+                "",
+                &format!("{COMPOSITION_LABEL}={}", name(composition)),
+            )
+            .await?;
         let highest = revisions.iter().map(number).max().unwrap_or_default();
 
-        let mut revision = match revisions.into_iter().find(|other| other["metadata"]["labels"][HASH_LABEL] == hash) {
+        let mut revision = match revisions
+            .into_iter()
+            .find(|other| other["metadata"]["labels"][HASH_LABEL] == hash)
+        {
             Some(current) if number(&current) == highest => current,
             // A revert makes no new object: it renumbers the old one.
-            Some(old) => api.merge(&Ref::of(&old), "", &json!({"spec": {"revision": highest + 1}})).await?,
-            None => api.create(&self.new_revision(composition, &hash, highest + 1)).await?,
+            Some(old) => {
+                api.merge(
+                    &Ref::of(&old),
+                    "",
+                    &json!({"spec": {"revision": highest + 1}}),
+                )
+                .await?
+            }
+            None => {
+                api.create(&self.new_revision(composition, &hash, highest + 1))
+                    .await?
+            }
         };
         if self.version == Version::V2 {
             let mut stored = revision.clone();
@@ -42,7 +65,12 @@ impl StandIn {
     }
 
     fn new_revision(&self, composition: &Value, hash: &str, number: i64) -> Value {
-        let mut revision = Ref::new(API, "CompositionRevision", &format!("{}-{hash:.7}", name(composition))).stub();
+        let mut revision = Ref::new(
+            API,
+            "CompositionRevision",
+            &format!("{}-{hash:.7}", name(composition)),
+        )
+        .stub();
         let metadata = &mut revision["metadata"];
         metadata["labels"] = composition["metadata"]["labels"].clone();
         metadata["labels"][COMPOSITION_LABEL] = json!(name(composition));

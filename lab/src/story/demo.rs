@@ -18,19 +18,31 @@ pub fn demo(options: Options) -> Result<()> {
     println!("This demo uses {}.", lab.crossplane());
 
     heading("Creating 34 PostgreSQL claims on revision 8");
-    let demo = Demo { story: Story::stage(&lab), lab };
+    let demo = Demo {
+        story: Story::stage(&lab),
+        lab,
+    };
     demo.lab.controller();
     println!("Each has a real database with 25 orders, and an application that keeps logging in.");
     demo.good_revision()?;
     demo.bad_revision()?;
-    heading(&format!("Done in {} s, on {}", started.elapsed().as_secs(), demo.lab.crossplane()));
+    heading(&format!(
+        "Done in {} s, on {}",
+        started.elapsed().as_secs(),
+        demo.lab.crossplane()
+    ));
     println!("To try the same fleet by hand: cargo lab up");
     Ok(())
 }
 
 fn heading(text: &str) {
-    let styled = std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-    if styled { println!("\n\x1b[1m== {text}\x1b[0m") } else { println!("\n== {text}") }
+    let styled = std::io::stdout().is_terminal()
+        && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    if styled {
+        println!("\n\x1b[1m== {text}\x1b[0m")
+    } else {
+        println!("\n== {text}")
+    }
 }
 
 struct Demo {
@@ -41,8 +53,12 @@ struct Demo {
 impl Demo {
     fn good_revision(&self) -> Result<()> {
         heading("Revision 9 keeps backups longer and changes a network rule");
-        println!("One disposable claim goes first, then three in production, then the rest. The gates are a provider");
-        println!("diff, a restore, a login from a Job in the claim's namespace, and the error budget in Prometheus.");
+        println!(
+            "One disposable claim goes first, then three in production, then the rest. The gates are a provider"
+        );
+        println!(
+            "diff, a restore, a login from a Job in the claim's namespace, and the error budget in Prometheus."
+        );
         let run = self.start_run(Change::Good);
         self.watch(&run)?;
         self.lab.wait_for_phase(&run, "Completed");
@@ -53,7 +69,9 @@ impl Demo {
     }
 
     fn bad_revision(&self) -> Result<()> {
-        heading("The drill: revision 10 locks applications out, while Crossplane reports everything Ready");
+        heading(
+            "The drill: revision 10 locks applications out, while Crossplane reports everything Ready",
+        );
         let run = self.start_run(Change::BrokenNetwork);
         self.watch(&run)?;
         let halted = self.lab.wait_for_phase(&run, "Halted");
@@ -66,7 +84,11 @@ impl Demo {
         heading("Revision 11 waits until someone has dealt with the halt");
         let next = self.start_run(Change::Good);
         let waits = |run: &Value| run["status"]["waitingFor"]["reason"] == "Lock";
-        self.lab.wait_for(&Ref::revroll("RevisionRollout", &next), "a wait for the lock", waits);
+        self.lab.wait_for(
+            &Ref::revroll("RevisionRollout", &next),
+            "a wait for the lock",
+            waits,
+        );
         self.show(&["status", &next])?;
         self.expect(&[(8, 3), (9, 30), (10, 1)], 1)
     }
@@ -82,25 +104,48 @@ impl Demo {
     /// Runs revroll in view. "The answer is no" is an outcome like any other here.
     fn show(&self, args: &[&str]) -> Result<()> {
         println!("$ revroll {}", args.join(" "));
-        let status = self.lab.revroll_command().args(args).stdin(Stdio::null()).status()?;
-        ensure!(matches!(status.code(), Some(0 | 3)), "revroll {} failed: {status}", args.join(" "));
+        let status = self
+            .lab
+            .revroll_command()
+            .args(args)
+            .stdin(Stdio::null())
+            .status()?;
+        ensure!(
+            matches!(status.code(), Some(0 | 3)),
+            "revroll {} failed: {status}",
+            args.join(" ")
+        );
         Ok(())
     }
 
     /// Shows the run until it ends, and plays the release manager who approves its cohorts.
     fn watch(&self, run: &str) -> Result<()> {
         println!("$ revroll status {run} --watch");
-        let mut view = self.lab.revroll_command().args(["status", run, "--watch"]).stdin(Stdio::null()).spawn()?;
+        let mut view = self
+            .lab
+            .revroll_command()
+            .args(["status", run, "--watch"])
+            .stdin(Stdio::null())
+            .spawn()?;
         let (of, mut seen) = (Ref::revroll("RevisionRollout", run), Value::Null);
-        while !["Completed", "Halted", "Aborted"].iter().any(|phase| seen["phase"] == *phase) {
-            seen = self.lab.wait_for(&of, "progress", |now| now["status"] != seen)["status"].take();
+        while !["Completed", "Halted", "Aborted"]
+            .iter()
+            .any(|phase| seen["phase"] == *phase)
+        {
+            seen = self
+                .lab
+                .wait_for(&of, "progress", |now| now["status"] != seen)["status"]
+                .take();
             if seen["waitingFor"]["reason"] == "Approval" {
                 // A repeat, made before the controller has noticed the first, is harmless.
                 self.lab.revroll(&["approve", run]);
             }
         }
         let status = view.wait()?;
-        ensure!(matches!(status.code(), Some(0 | 3)), "revroll status failed: {status}");
+        ensure!(
+            matches!(status.code(), Some(0 | 3)),
+            "revroll status failed: {status}"
+        );
         Ok(())
     }
 
@@ -109,15 +154,29 @@ impl Demo {
         let Story { fleet, claims, .. } = &self.story;
         let mut observed = BTreeMap::new();
         for claim in claims {
-            *observed.entry(fleet.observed(claim).unwrap_or_default()).or_insert(0) += 1;
+            *observed
+                .entry(fleet.observed(claim).unwrap_or_default())
+                .or_insert(0) += 1;
         }
-        let working = claims.iter().filter(|claim| fleet.orders(claim).is_ok_and(|orders| orders == 25)).count();
-        let spread: Vec<_> =
-            observed.iter().map(|(revision, count)| format!("{count} on revision {revision}")).collect();
+        let working = claims
+            .iter()
+            .filter(|claim| fleet.orders(claim).is_ok_and(|orders| orders == 25))
+            .count();
+        let spread: Vec<_> = observed
+            .iter()
+            .map(|(revision, count)| format!("{count} on revision {revision}"))
+            .collect();
         println!("\nChecked without revroll: {}.", spread.join(", "));
-        println!("{working} of {} applications can log in and see all their orders.", claims.len());
-        let as_told = observed.into_iter().eq(on_revisions.iter().copied()) && working + locked_out == claims.len();
-        ensure!(as_told, "the story should have ended with {on_revisions:?} and {locked_out} locked out");
+        println!(
+            "{working} of {} applications can log in and see all their orders.",
+            claims.len()
+        );
+        let as_told = observed.into_iter().eq(on_revisions.iter().copied())
+            && working + locked_out == claims.len();
+        ensure!(
+            as_told,
+            "the story should have ended with {on_revisions:?} and {locked_out} locked out"
+        );
         Ok(())
     }
 }

@@ -14,12 +14,43 @@ use crate::{Change, Claim, Fleet, FleetOptions, Lab, Prometheus, Ref};
 /// Each team has a namespace, with a database for each of its applications.
 const TEAMS: [(&str, &[&str]); 7] = [
     ("sandbox", &["playground"]),
-    ("shop", &["orders", "carts", "catalog", "reviews", "coupons", "wishlist"]),
-    ("payments", &["ledger", "invoices", "refunds", "payouts", "disputes"]),
+    (
+        "shop",
+        &[
+            "orders", "carts", "catalog", "reviews", "coupons", "wishlist",
+        ],
+    ),
+    (
+        "payments",
+        &["ledger", "invoices", "refunds", "payouts", "disputes"],
+    ),
     ("risk", &["scores", "rules", "cases", "watchlist", "audit"]),
-    ("logistics", &["shipments", "stock", "routes", "returns", "carriers", "depots"]),
-    ("support", &["tickets", "chat", "articles", "surveys", "calls"]),
-    ("analytics", &["events", "sessions", "reports", "forecasts", "exports", "funnels"]),
+    (
+        "logistics",
+        &[
+            "shipments",
+            "stock",
+            "routes",
+            "returns",
+            "carriers",
+            "depots",
+        ],
+    ),
+    (
+        "support",
+        &["tickets", "chat", "articles", "surveys", "calls"],
+    ),
+    (
+        "analytics",
+        &[
+            "events",
+            "sessions",
+            "reports",
+            "forecasts",
+            "exports",
+            "funnels",
+        ],
+    ),
 ];
 
 pub struct Story {
@@ -31,16 +62,26 @@ pub struct Story {
 impl Story {
     /// Ends with every claim on revision 8, the newest, and its application at work.
     pub fn stage(lab: &Lab) -> Self {
-        let options = FleetOptions { group: Some("platform.example.org".into()), ..FleetOptions::default() };
+        let options = FleetOptions {
+            group: Some("platform.example.org".into()),
+            ..FleetOptions::default()
+        };
         let fleet = lab.fleet_with("postgres", options);
         for number in 2..=8 {
-            fleet.publish_template(&format!("{{# Revision {number}. #}}\n{}", Change::Cosmetic.template()));
+            fleet.publish_template(&format!(
+                "{{# Revision {number}. #}}\n{}",
+                Change::Cosmetic.template()
+            ));
         }
         let claims = fleet.populate(claims());
         let applications = traffic::start(lab, &fleet, &claims).or_panic();
         let rules = lab.write("slo-rules.yaml", include_str!("rules.yaml"));
         let prometheus = lab.prometheus(&[Path::new(&rules)], &[("applications", &applications)]);
-        Self { fleet, claims, prometheus }
+        Self {
+            fleet,
+            claims,
+            prometheus,
+        }
     }
 
     /// The run `postgres-r<revision>`, as YAML.
@@ -53,7 +94,10 @@ impl Story {
 
 fn claims() -> Vec<Claim> {
     let team = |(team, applications): (&'static str, &'static [&'static str])| {
-        applications.iter().enumerate().map(move |(index, application)| claim(team, application, index))
+        applications
+            .iter()
+            .enumerate()
+            .map(move |(index, application)| claim(team, application, index))
     };
     TEAMS.into_iter().flat_map(team).collect()
 }
@@ -65,10 +109,13 @@ fn claim(team: &str, application: &str, index: usize) -> Claim {
         3 => ("prod", "high"),
         _ => ("staging", "high"),
     };
-    let claim = Claim::new(&format!("{application}-db")).with(json!({"metadata": {"namespace": team}}));
+    let claim =
+        Claim::new(&format!("{application}-db")).with(json!({"metadata": {"namespace": team}}));
     let claim = claim.label("env", env).label("tolerance", tolerance);
     match application {
-        "ledger" | "scores" => claim.parameter("networkPolicy", json!({"cidrs": ["172.16.8.0/24"]})),
+        "ledger" | "scores" => {
+            claim.parameter("networkPolicy", json!({"cidrs": ["172.16.8.0/24"]}))
+        }
         "shipments" => claim.annotation("revroll.dev/hold", "frozen for the peak season"),
         _ => claim,
     }

@@ -28,7 +28,10 @@ type ByNamespace = Arc<Mutex<BTreeMap<String, Counts>>>;
 pub fn start(lab: &Lab, fleet: &Fleet, claims: &[Ref]) -> Result<String> {
     let mut logins = BTreeMap::<String, Vec<Config>>::new();
     for claim in claims {
-        logins.entry(claim.namespace.clone()).or_default().push(fleet.login(claim)?);
+        logins
+            .entry(claim.namespace.clone())
+            .or_default()
+            .push(fleet.login(claim)?);
     }
     let counts = ByNamespace::default();
     lab.block_on(async {
@@ -37,7 +40,10 @@ pub fn start(lab: &Lab, fleet: &Fleet, claims: &[Ref]) -> Result<String> {
         }
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         let address = listener.local_addr()?.to_string();
-        let metrics = axum::Router::new().route("/metrics", get(move || std::future::ready(exposition(&counts))));
+        let metrics = axum::Router::new().route(
+            "/metrics",
+            get(move || std::future::ready(exposition(&counts))),
+        );
         tokio::spawn(axum::serve(listener, metrics).into_future());
         Ok(address)
     })
@@ -45,7 +51,13 @@ pub fn start(lab: &Lab, fleet: &Fleet, claims: &[Ref]) -> Result<String> {
 
 async fn serve_customers(namespace: String, logins: Vec<Config>, counts: ByNamespace) {
     for login in logins.iter().cycle() {
-        let request = async { postgres::rows(&postgres::connect(login).await?, "select count(*) from orders").await };
+        let request = async {
+            postgres::rows(
+                &postgres::connect(login).await?,
+                "select count(*) from orders",
+            )
+            .await
+        };
         let failed = request.await.is_err();
         {
             let mut counts = lock(&counts);

@@ -63,8 +63,16 @@ pub struct BurnWindow {
 impl BurnRate {
     pub fn windows_or_default(&self) -> &[BurnWindow] {
         const PAGING: [BurnWindow; 2] = [
-            BurnWindow { long: Duration::from_secs(3600), short: Duration::from_secs(300), factor: 14.4 },
-            BurnWindow { long: Duration::from_secs(6 * 3600), short: Duration::from_secs(1800), factor: 6.0 },
+            BurnWindow {
+                long: Duration::from_secs(3600),
+                short: Duration::from_secs(300),
+                factor: 14.4,
+            },
+            BurnWindow {
+                long: Duration::from_secs(6 * 3600),
+                short: Duration::from_secs(1800),
+                factor: 6.0,
+            },
         ];
         self.windows.as_deref().unwrap_or(&PAGING)
     }

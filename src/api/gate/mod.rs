@@ -23,8 +23,15 @@ use super::{
 };
 
 /// The fields of a gate that give it its type.
-pub const GATE_TYPES: [&str; 7] =
-    ["providerDiff", "connectivity", "backupRestore", "burnRate", "prometheus", "job", "webhook"];
+pub const GATE_TYPES: [&str; 7] = [
+    "providerDiff",
+    "connectivity",
+    "backupRestore",
+    "burnRate",
+    "prometheus",
+    "job",
+    "webhook",
+];
 
 /// One check. It sets exactly one of the gate types.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -81,7 +88,9 @@ pub enum Check<'a> {
 
 impl Gate {
     pub fn applies_to(&self, cohort: &str) -> bool {
-        self.cohorts.as_ref().is_none_or(|cohorts| cohorts.iter().any(|name| name == cohort))
+        self.cohorts
+            .as_ref()
+            .is_none_or(|cohorts| cohorts.iter().any(|name| name == cohort))
     }
 
     /// `None` unless exactly one type is set.
@@ -128,7 +137,10 @@ fn only<T>(options: impl IntoIterator<Item = Option<T>>) -> Option<T> {
 
 /// A validation rule for the API server.
 fn exactly_one_of(fields: &[&str]) -> serde_json::Value {
-    let given: Vec<String> = fields.iter().map(|field| format!("has(self.{field})")).collect();
+    let given: Vec<String> = fields
+        .iter()
+        .map(|field| format!("has(self.{field})"))
+        .collect();
     serde_json::json!({
         "rule": format!("[{}].exists_one(given, given)", given.join(", ")),
         "message": format!("give exactly one of {}", fields.join(", ")),

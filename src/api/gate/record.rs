@@ -69,13 +69,20 @@ pub struct Baseline {
 
 impl GateRecord {
     pub fn named(name: &str) -> Self {
-        Self { name: name.to_owned(), ..Self::default() }
+        Self {
+            name: name.to_owned(),
+            ..Self::default()
+        }
     }
 
     /// What a later run keeps: only what was seen before the move.
     #[must_use]
     pub fn baseline_only(&self) -> Self {
-        Self { before: self.before.clone(), baseline: self.baseline.clone(), ..Self::named(&self.name) }
+        Self {
+            before: self.before.clone(),
+            baseline: self.baseline.clone(),
+            ..Self::named(&self.name)
+        }
     }
 }
 

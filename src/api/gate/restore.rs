@@ -89,6 +89,8 @@ pub struct Verify {
 
 impl Verify {
     pub fn expectation(&self) -> Option<&str> {
-        self.expect.as_deref().or((!self.marker).then_some("restored == source"))
+        self.expect
+            .as_deref()
+            .or((!self.marker).then_some("restored == source"))
     }
 }

@@ -60,21 +60,38 @@ struct Check {
 
 impl Check {
     fn ok(topic: &'static str, message: impl Into<String>) -> Self {
-        Self { topic, level: Level::Ok, message: message.into(), fix: String::new() }
+        Self {
+            topic,
+            level: Level::Ok,
+            message: message.into(),
+            fix: String::new(),
+        }
     }
 
     fn warning(topic: &'static str, message: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { topic, level: Level::Warning, message: message.into(), fix: fix.into() }
+        Self {
+            topic,
+            level: Level::Warning,
+            message: message.into(),
+            fix: fix.into(),
+        }
     }
 
     fn problem(topic: &'static str, message: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { level: Level::Problem, ..Self::warning(topic, message, fix) }
+        Self {
+            level: Level::Problem,
+            ..Self::warning(topic, message, fix)
+        }
     }
 
     /// A check that could not be made is never reported as passed.
     fn or_unknown(topic: &'static str, checks: Result<Vec<Self>, ApiError>) -> Vec<Self> {
         checks.unwrap_or_else(|error| {
-            let fix = if error.is_forbidden() { "run doctor as a cluster administrator" } else { "try again" };
+            let fix = if error.is_forbidden() {
+                "run doctor as a cluster administrator"
+            } else {
+                "try again"
+            };
             vec![Self::warning(topic, format!("not checked: {error}"), fix)]
         })
     }
@@ -84,19 +101,38 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Answer> 
     let cluster = connection.cluster().await?;
     let reader: &dyn Reader = &*cluster;
     let mut checks = vec![install::kubernetes(reader).await?];
-    checks.extend(Check::or_unknown("crossplane", install::crossplane(reader).await));
-    checks.extend(Check::or_unknown("crds", install::crds(reader, connection).await));
-    checks.extend(Check::or_unknown("controller", install::controller(reader).await));
+    checks.extend(Check::or_unknown(
+        "crossplane",
+        install::crossplane(reader).await,
+    ));
+    checks.extend(Check::or_unknown(
+        "crds",
+        install::crds(reader, connection).await,
+    ));
+    checks.extend(Check::or_unknown(
+        "controller",
+        install::controller(reader).await,
+    ));
     match Inventory::load(reader, None).await {
         Ok(inventory) => {
             // Without them, the check of the CRDs has said why.
             let policies: Vec<RolloutPolicy> = reader.list_typed("").await.unwrap_or_default();
-            let rights = rights::controller(&cluster, args.service_account, &inventory.catalog).await;
+            let rights =
+                rights::controller(&cluster, args.service_account, &inventory.catalog).await;
             checks.extend(Check::or_unknown("rights", rights));
-            checks.extend(Check::or_unknown("functions", fleet::functions(reader, &inventory).await));
+            checks.extend(Check::or_unknown(
+                "functions",
+                fleet::functions(reader, &inventory).await,
+            ));
             checks.extend(fleet::claims(&inventory, &policies, connection));
-            checks.extend(Check::or_unknown("runs", fleet::runs(reader, &policies, connection).await));
-            checks.extend(Check::or_unknown("guards", guards::probe(reader, &inventory, &policies, connection).await));
+            checks.extend(Check::or_unknown(
+                "runs",
+                fleet::runs(reader, &policies, connection).await,
+            ));
+            checks.extend(Check::or_unknown(
+                "guards",
+                guards::probe(reader, &inventory, &policies, connection).await,
+            ));
         }
         Err(ApiError::UnknownKind(_)) => {}
         Err(error) => checks.extend(Check::or_unknown("claims", Err(error))),
@@ -111,7 +147,10 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Answer> 
             counted(count(Level::Warning), "warning")
         ));
     } else {
-        args.output.print(&json!({"healthy": healthy, "checks": checks}), &table(&checks))?;
+        args.output.print(
+            &json!({"healthy": healthy, "checks": checks}),
+            &table(&checks),
+        )?;
     }
     Ok(healthy.into())
 }
@@ -122,15 +161,27 @@ fn text(check: &Check) -> String {
         Level::Warning => caution("warning"),
         Level::Problem => bad("problem"),
     };
-    let fix =
-        if check.fix.is_empty() { String::new() } else { format!("{:21}{} {}\n", "", faint("fix:"), line(&check.fix)) };
-    format!("{mark}  {:10}  {}\n{fix}", check.topic, line(&check.message))
+    let fix = if check.fix.is_empty() {
+        String::new()
+    } else {
+        format!("{:21}{} {}\n", "", faint("fix:"), line(&check.fix))
+    };
+    format!(
+        "{mark}  {:10}  {}\n{fix}",
+        check.topic,
+        line(&check.message)
+    )
 }
 
 fn table(checks: &[Check]) -> Table {
     let mut table = Table::new(&["TOPIC", "LEVEL", "MESSAGE", "FIX"]);
     for check in checks {
-        table.row([check.topic, &check.level.to_string(), &check.message, &check.fix]);
+        table.row([
+            check.topic,
+            &check.level.to_string(),
+            &check.message,
+            &check.fix,
+        ]);
     }
     table
 }

@@ -21,11 +21,19 @@ const READ: &[&str] = &["get", "list", "watch"];
 const NEEDS: [(&str, &str, &[&str]); 9] = [
     (GROUP, "revisionrollouts", &["list", "watch", "create"]),
     (GROUP, "revisionrollouts/status", &["update"]),
-    (GROUP, "claimpromotions", &["list", "watch", "create", "update"]),
+    (
+        GROUP,
+        "claimpromotions",
+        &["list", "watch", "create", "update"],
+    ),
     (GROUP, "rolloutpolicies", READ),
     (GROUP, "rolloutpolicies/status", &["update"]),
     (GROUP, "rolloutapprovals", READ),
-    ("apiextensions.crossplane.io", "compositeresourcedefinitions", READ),
+    (
+        "apiextensions.crossplane.io",
+        "compositeresourcedefinitions",
+        READ,
+    ),
     ("apiextensions.crossplane.io", "compositionrevisions", READ),
     ("pkg.crossplane.io", "functionrevisions", &["list"]),
 ];
@@ -39,19 +47,34 @@ pub struct Account {
 impl Account {
     pub fn parse(text: &str) -> Result<Self, String> {
         let (namespace, name) = text.split_once('/').ok_or("write NAMESPACE/NAME")?;
-        Ok(Self { namespace: namespace.to_owned(), name: name.to_owned() })
+        Ok(Self {
+            namespace: namespace.to_owned(),
+            name: name.to_owned(),
+        })
     }
 
     async fn of_deployment(cluster: &dyn Reader) -> Result<Option<Self>, ApiError> {
-        let deployments = cluster.list(&Kind::of::<Deployment>(), None, "app.kubernetes.io/name=revroll").await?;
+        let deployments = cluster
+            .list(
+                &Kind::of::<Deployment>(),
+                None,
+                "app.kubernetes.io/name=revroll",
+            )
+            .await?;
         Ok(deployments.first().map(|deployment| Self {
             namespace: deployment.namespace().unwrap_or_default().to_owned(),
-            name: deployment.text("/spec/template/spec/serviceAccountName").unwrap_or("default").to_owned(),
+            name: deployment
+                .text("/spec/template/spec/serviceAccountName")
+                .unwrap_or("default")
+                .to_owned(),
         }))
     }
 
     async fn may(&self, cluster: &LiveCluster, right: &Right) -> Result<bool, ApiError> {
-        let (resource, subresource) = right.resource.split_once('/').unwrap_or((&right.resource, ""));
+        let (resource, subresource) = right
+            .resource
+            .split_once('/')
+            .unwrap_or((&right.resource, ""));
         let mut review = Object::from_typed(&SubjectAccessReview::default());
         review.0["spec"] = json!({
             "user": format!("system:serviceaccount:{}:{}", self.namespace, self.name),
@@ -86,40 +109,84 @@ pub async fn controller(
     given: Option<Account>,
     catalog: &Catalog,
 ) -> Result<Vec<Check>, ApiError> {
-    let account = if given.is_some() { given } else { Account::of_deployment(cluster).await? };
+    let account = if given.is_some() {
+        given
+    } else {
+        Account::of_deployment(cluster).await?
+    };
     let Some(account) = account else {
-        let message = "not checked: found no Deployment of revroll to take the service account from";
-        return Ok(vec![Check::warning("rights", message, "give --service-account, if the controller uses one")]);
+        let message =
+            "not checked: found no Deployment of revroll to take the service account from";
+        return Ok(vec![Check::warning(
+            "rights",
+            message,
+            "give --service-account, if the controller uses one",
+        )]);
     };
     let (account, who) = (&account, format!("{}/{}", account.namespace, account.name));
-    let reviews = needed(cluster, account, catalog).await?.into_iter().map(|right| async move {
-        let allowed = account.may(cluster, &right).await?;
-        Ok::<_, ApiError>((!allowed).then(|| format!("{} {} ({})", right.verb, right.resource, right.group)))
-    });
-    let lacking: Vec<Option<String>> = stream::iter(reviews).buffered(REVIEWS_AT_ONCE).try_collect().await?;
+    let reviews = needed(cluster, account, catalog)
+        .await?
+        .into_iter()
+        .map(|right| async move {
+            let allowed = account.may(cluster, &right).await?;
+            Ok::<_, ApiError>(
+                (!allowed).then(|| format!("{} {} ({})", right.verb, right.resource, right.group)),
+            )
+        });
+    let lacking: Vec<Option<String>> = stream::iter(reviews)
+        .buffered(REVIEWS_AT_ONCE)
+        .try_collect()
+        .await?;
     let lacking: Vec<String> = lacking.into_iter().flatten().collect();
     let mut checks = vec![if lacking.is_empty() {
-        Check::ok("rights", format!("{who} may run rollouts, and read and patch every kind of claim"))
+        Check::ok(
+            "rights",
+            format!("{who} may run rollouts, and read and patch every kind of claim"),
+        )
     } else {
         let fix = "upgrade the Helm chart; without Crossplane's RBAC manager, add these to rbac.extraRules";
-        Check::problem("rights", format!("{who} may not {}", some_of(&lacking)), fix)
+        Check::problem(
+            "rights",
+            format!("{who} may not {}", some_of(&lacking)),
+            fix,
+        )
     }];
     for approving in rights(GROUP, "rolloutapprovals", &["create"], "") {
         if account.may(cluster, &approving).await? {
-            checks.push(Check::warning("rights", format!("{who} may approve its own runs"), "take that right away"));
+            checks.push(Check::warning(
+                "rights",
+                format!("{who} may approve its own runs"),
+                "take that right away",
+            ));
         }
     }
     Ok(checks)
 }
 
-async fn needed(cluster: &dyn Reader, account: &Account, catalog: &Catalog) -> Result<Vec<Right>, ApiError> {
-    let mut needed: Vec<Right> =
-        NEEDS.iter().flat_map(|(group, resource, verbs)| rights(group, resource, verbs, "")).collect();
-    needed.extend(rights("coordination.k8s.io", "leases", &["get", "create", "update"], &account.namespace));
+async fn needed(
+    cluster: &dyn Reader,
+    account: &Account,
+    catalog: &Catalog,
+) -> Result<Vec<Right>, ApiError> {
+    let mut needed: Vec<Right> = NEEDS
+        .iter()
+        .flat_map(|(group, resource, verbs)| rights(group, resource, verbs, ""))
+        .collect();
+    needed.extend(rights(
+        "coordination.k8s.io",
+        "leases",
+        &["get", "create", "update"],
+        &account.namespace,
+    ));
     for kind in catalog.xrds.iter().flat_map(|xrd| xrd.kinds()) {
         match cluster.served(kind).await {
             Err(ApiError::UnknownKind(_)) => {}
-            served => needed.extend(rights(kind.group(), &served?.plural, &["list", "watch", "patch"], "")),
+            served => needed.extend(rights(
+                kind.group(),
+                &served?.plural,
+                &["list", "watch", "patch"],
+                "",
+            )),
         }
     }
     Ok(needed)

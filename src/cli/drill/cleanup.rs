@@ -30,13 +30,23 @@ const EXTERNAL_NAME: &str = "crossplane.io/external-name";
 /// Each kind goes only when what depends on it is gone. The fence is last, and marks the drill as unfinished until then.
 pub async fn remove(cluster: &LiveCluster, drill: &str, timeout: Duration) -> anyhow::Result<()> {
     output::note("Cleaning up.");
-    let sweep = Sweep { cluster, drill, timeout };
+    let sweep = Sweep {
+        cluster,
+        drill,
+        timeout,
+    };
     sweep.runs().await?;
     sweep.history().await?;
     sweep.lock().await?;
     sweep.claims().await?;
     let [policy, binding] = fence_kinds();
-    for kind in [composition_kind(), revision_kind(), Kind::new("v1", "Namespace"), binding, policy] {
+    for kind in [
+        composition_kind(),
+        revision_kind(),
+        Kind::new("v1", "Namespace"),
+        binding,
+        policy,
+    ] {
         let objects = sweep.find(&kind).await?;
         sweep.delete(&objects, &objects).await?;
     }
@@ -51,7 +61,10 @@ struct Sweep<'a> {
 
 impl Sweep<'_> {
     async fn find(&self, kind: &Kind) -> anyhow::Result<Vec<Object>> {
-        Ok(self.cluster.list(kind, None, &format!("{DRILL_LABEL}={}", self.drill)).await?)
+        Ok(self
+            .cluster
+            .list(kind, None, &format!("{DRILL_LABEL}={}", self.drill))
+            .await?)
     }
 
     /// A halted run keeps its lock even when it is deleted, so it is aborted first; and before it, the run that waits.
@@ -61,9 +74,16 @@ impl Sweep<'_> {
         for run in &runs {
             // Without a status, no controller has seen it, and none may be there to end it.
             if run.0.get("status").is_some() && !has_ended(run) {
-                self.cluster.merge(&run.reference(), &json!({"spec": {"abort": true}})).await?;
+                self.cluster
+                    .merge(&run.reference(), &json!({"spec": {"abort": true}}))
+                    .await?;
                 wait(self.timeout, || async {
-                    let is_over = self.cluster.get(&run.reference()).await?.as_ref().is_none_or(has_ended);
+                    let is_over = self
+                        .cluster
+                        .get(&run.reference())
+                        .await?
+                        .as_ref()
+                        .is_none_or(has_ended);
                     Ok(if is_over {
                         ControlFlow::Break(())
                     } else {
@@ -79,22 +99,36 @@ impl Sweep<'_> {
     /// Promotions outlive their run, so that a claim can be rolled back.
     async fn history(&self) -> anyhow::Result<()> {
         let selector = format!("{COMPOSITION_LABEL}={}", self.drill);
-        let promotions = self.cluster.list(&Kind::of::<ClaimPromotion>(), None, &selector).await?;
+        let promotions = self
+            .cluster
+            .list(&Kind::of::<ClaimPromotion>(), None, &selector)
+            .await?;
         self.delete(&promotions, &promotions).await
     }
 
     /// The controller keeps a Composition's Lease for the next run, and the copy will have none.
     async fn lock(&self) -> anyhow::Result<()> {
-        let mut locks = self.cluster.list(&Kind::new("coordination.k8s.io/v1", "Lease"), None, LOCK_LABEL).await?;
+        let mut locks = self
+            .cluster
+            .list(
+                &Kind::new("coordination.k8s.io/v1", "Lease"),
+                None,
+                LOCK_LABEL,
+            )
+            .await?;
         locks.retain(|lock| lock.name().ends_with(self.drill));
         self.delete(&locks, &locks).await
     }
 
     async fn claims(&self) -> anyhow::Result<()> {
-        let Some(copy) = self.find(&composition_kind()).await?.pop() else { return Ok(()) };
+        let Some(copy) = self.find(&composition_kind()).await?.pop() else {
+            return Ok(());
+        };
         let composite: Kind = serde_json::from_value(copy.0["spec"]["compositeTypeRef"].clone())?;
         let catalog = Catalog::load(self.cluster).await?;
-        let Some(xrd) = catalog.defining(&composite) else { return Ok(()) };
+        let Some(xrd) = catalog.defining(&composite) else {
+            return Ok(());
+        };
         for kind in xrd.claim.iter().chain([&xrd.composite]) {
             let mut claims = self.find(kind).await?;
             // Anyone can copy a label.
@@ -116,8 +150,12 @@ impl Sweep<'_> {
         }
         wait(self.timeout, || async {
             for object in awaited {
-                if let Some(left) = (self.cluster as &dyn Reader).get_same(&object.reference()).await? {
-                    let what = error_of(&left).unwrap_or_else(|| format!("{} {}", left.kind().kind, left.reference()));
+                if let Some(left) = (self.cluster as &dyn Reader)
+                    .get_same(&object.reference())
+                    .await?
+                {
+                    let what = error_of(&left)
+                        .unwrap_or_else(|| format!("{} {}", left.kind().kind, left.reference()));
                     return Ok(ControlFlow::Continue(format!("deleting {what}")));
                 }
             }
@@ -134,12 +172,29 @@ fn has_ended(run: &Object) -> bool {
 
 /// A Composition that gives a resource a fixed external name makes the drill's claims adopt the real one, and breaking
 /// or deleting them would then break or delete it.
-pub async fn require_unshared(reader: &dyn Reader, members: &[Object], drill: &str) -> anyhow::Result<()> {
-    let at_risk: Vec<&Object> = members.iter().filter(|member| deletes_a_named_resource(member)).collect();
-    for kind in at_risk.iter().map(|member| member.kind()).collect::<BTreeSet<Kind>>() {
+pub async fn require_unshared(
+    reader: &dyn Reader,
+    members: &[Object],
+    drill: &str,
+) -> anyhow::Result<()> {
+    let at_risk: Vec<&Object> = members
+        .iter()
+        .filter(|member| deletes_a_named_resource(member))
+        .collect();
+    for kind in at_risk
+        .iter()
+        .map(|member| member.kind())
+        .collect::<BTreeSet<Kind>>()
+    {
         let others = reader.list(&kind, None, "").await?;
-        for other in others.iter().filter(|other| members.iter().all(|member| member.uid() != other.uid())) {
-            if let Some(own) = at_risk.iter().find(|own| own.kind() == kind && identity(own) == identity(other)) {
+        for other in others
+            .iter()
+            .filter(|other| members.iter().all(|member| member.uid() != other.uid()))
+        {
+            if let Some(own) = at_risk
+                .iter()
+                .find(|own| own.kind() == kind && identity(own) == identity(other))
+            {
                 bail!(
                     "{} {} of {drill} seems to manage the same external resource as {}, so the drill will neither break \
                      nor delete it. Pause its composite, and make it orphan that resource",
@@ -156,19 +211,35 @@ pub async fn require_unshared(reader: &dyn Reader, members: &[Object], drill: &s
 /// A name that merely repeats the object's own is as unique as that is.
 fn deletes_a_named_resource(resource: &Object) -> bool {
     let policies = resource.items("/spec/managementPolicies");
-    resource.annotation(EXTERNAL_NAME).is_some_and(|name| !name.is_empty() && name != resource.name())
+    resource
+        .annotation(EXTERNAL_NAME)
+        .is_some_and(|name| !name.is_empty() && name != resource.name())
         && resource.text("/spec/deletionPolicy") != Some("Orphan")
-        && (policies.is_empty() || policies.iter().any(|policy| policy == "*" || policy == "Delete"))
+        && (policies.is_empty()
+            || policies
+                .iter()
+                .any(|policy| policy == "*" || policy == "Delete"))
 }
 
 /// A name is unique only within an account, a region, and for a database or a user its server.
 fn identity(resource: &Object) -> (Option<&str>, &Value, Vec<&Value>) {
-    const SCOPES: [&str; 8] =
-        ["region", "location", "project", "resourceGroupName", "instance", "serverId", "clusterId", "database"];
+    const SCOPES: [&str; 8] = [
+        "region",
+        "location",
+        "project",
+        "resourceGroupName",
+        "instance",
+        "serverId",
+        "clusterId",
+        "database",
+    ];
     let spec = &resource.0["spec"];
     (
         resource.annotation(EXTERNAL_NAME),
         &spec["providerConfigRef"]["name"],
-        SCOPES.iter().map(|scope| &spec["forProvider"][scope]).collect(),
+        SCOPES
+            .iter()
+            .map(|scope| &spec["forProvider"][scope])
+            .collect(),
     )
 }

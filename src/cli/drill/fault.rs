@@ -25,8 +25,14 @@ impl FromStr for Replacement {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (old, new) = text.split_once('=').filter(|(old, _)| !old.is_empty()).ok_or("write it as OLD=NEW")?;
-        Ok(Self { old: old.to_owned(), new: new.to_owned() })
+        let (old, new) = text
+            .split_once('=')
+            .filter(|(old, _)| !old.is_empty())
+            .ok_or("write it as OLD=NEW")?;
+        Ok(Self {
+            old: old.to_owned(),
+            new: new.to_owned(),
+        })
     }
 }
 
@@ -46,9 +52,9 @@ impl Fault {
                     bail!("the built-in faults need a pipeline; use --replace or --revision");
                 };
                 match fault {
-                    BuiltIn::NoInput => {
-                        steps.iter_mut().for_each(|step| json_patch::merge(step, &json!({"input": null})))
-                    }
+                    BuiltIn::NoInput => steps
+                        .iter_mut()
+                        .for_each(|step| json_patch::merge(step, &json!({"input": null}))),
                     BuiltIn::MissingFunction => {
                         steps.push(json!({"step": "revroll-drill", "functionRef": {"name": "revroll-drill-missing"}}));
                     }
@@ -58,12 +64,19 @@ impl Fault {
                 for replacement in replacements {
                     let before = spec.clone();
                     replacement.apply(&mut spec);
-                    ensure!(spec != before, "--replace: no value in the Composition contains {:?}", replacement.old);
+                    ensure!(
+                        spec != before,
+                        "--replace: no value in the Composition contains {:?}",
+                        replacement.old
+                    );
                 }
             }
             Self::Own(composition) => spec = composition.0["spec"].clone(),
         }
-        ensure!(spec != *good, "the fault changes nothing in the Composition; use --replace or --revision");
+        ensure!(
+            spec != *good,
+            "the fault changes nothing in the Composition; use --replace or --revision"
+        );
         ensure!(
             spec["compositeTypeRef"] == good["compositeTypeRef"],
             "the broken Composition must keep the compositeTypeRef"
@@ -93,8 +106,10 @@ impl fmt::Display for Fault {
             Self::BuiltIn(BuiltIn::NoInput) => formatter.write_str("no step has an input"),
             Self::BuiltIn(BuiltIn::MissingFunction) => formatter.write_str("a function is missing"),
             Self::Replace(all) => {
-                let changes: Vec<String> =
-                    all.iter().map(|one| format!("{:?} becomes {:?}", one.old, one.new)).collect();
+                let changes: Vec<String> = all
+                    .iter()
+                    .map(|one| format!("{:?} becomes {:?}", one.old, one.new))
+                    .collect();
                 formatter.write_str(&changes.join(", "))
             }
             Self::Own(_) => formatter.write_str("your own Composition"),
@@ -116,15 +131,40 @@ mod tests {
 
     #[test]
     fn a_replacement_changes_text_and_whole_numbers() {
-        assert_eq!(replace("7=0").unwrap()["pipeline"][0]["input"], json!({"days": 0, "size": 70, "text": "days: 0"}));
+        assert_eq!(
+            replace("7=0").unwrap()["pipeline"][0]["input"],
+            json!({"days": 0, "size": 70, "text": "days: 0"})
+        );
     }
 
     #[test]
     fn a_fault_that_breaks_nothing_or_another_kind_is_refused() {
-        assert!(replace("weeks=days").unwrap_err().to_string().contains("no value"));
-        assert!(replace("XDb=XCache").unwrap_err().to_string().contains("compositeTypeRef"));
+        assert!(
+            replace("weeks=days")
+                .unwrap_err()
+                .to_string()
+                .contains("no value")
+        );
+        assert!(
+            replace("XDb=XCache")
+                .unwrap_err()
+                .to_string()
+                .contains("compositeTypeRef")
+        );
         let no_input = Fault::BuiltIn(BuiltIn::NoInput);
-        assert!(no_input.apply(&no_input.apply(&good()).unwrap()).unwrap_err().to_string().contains("changes nothing"));
-        assert!(no_input.apply(&json!({"resources": []})).unwrap_err().to_string().contains("need a pipeline"));
+        assert!(
+            no_input
+                .apply(&no_input.apply(&good()).unwrap())
+                .unwrap_err()
+                .to_string()
+                .contains("changes nothing")
+        );
+        assert!(
+            no_input
+                .apply(&json!({"resources": []}))
+                .unwrap_err()
+                .to_string()
+                .contains("need a pipeline")
+        );
     }
 }

@@ -87,16 +87,23 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Answer> 
     let cluster = connection.cluster().await?;
     let name = script::name_for(&run.spec.composition);
     if args.clean_up {
-        return cleanup::remove(&cluster, &name, args.timeout).await.map(|()| Answer::Yes);
+        return cleanup::remove(&cluster, &name, args.timeout)
+            .await
+            .map(|()| Answer::Yes);
     }
 
     let script = prepare(&args, run, cluster.as_ref()).await?;
     if args.dry_run {
-        let documents = script.objects().into_iter().map(|object| Ok(format!("---\n{}", output::to_yaml(&object)?)));
+        let documents = script
+            .objects()
+            .into_iter()
+            .map(|object| Ok(format!("---\n{}", output::to_yaml(&object)?)));
         return output::out(documents.collect::<anyhow::Result<String>>()?).map(|()| Answer::Yes);
     }
     if cluster.get(&script.fence().0.reference()).await?.is_some() {
-        bail!("the drill {name} is running, or was interrupted; wait for it, or run this command with --clean-up");
+        bail!(
+            "the drill {name} is running, or was interrupted; wait for it, or run this command with --clean-up"
+        );
     }
     output::note(terminal::block(script.summary()));
     if !args.yes && !confirmed()? {
@@ -110,7 +117,11 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Answer> 
         _ = tokio::signal::ctrl_c() => Err(anyhow::anyhow!("the drill was interrupted")),
         _ = terminate.recv() => Err(anyhow::anyhow!("the drill was interrupted")),
     };
-    let printed = played.and_then(|verdict| args.output.print(&verdict, &verdict.table()).map(|()| verdict.passed));
+    let printed = played.and_then(|verdict| {
+        args.output
+            .print(&verdict, &verdict.table())
+            .map(|()| verdict.passed)
+    });
     if play.has_begun() {
         let cleaned = tokio::select! {
             cleaned = cleanup::remove(&cluster, &name, args.timeout) => cleaned,
@@ -120,33 +131,58 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Answer> 
         if let (Err(first), Err(_)) = (&printed, &cleaned) {
             output::note(terminal::block(format!("error: {first:#}")));
         }
-        cleaned.context("the drill's objects are not all gone; run this command again with --clean-up")?;
+        cleaned.context(
+            "the drill's objects are not all gone; run this command again with --clean-up",
+        )?;
     }
     printed.map(Answer::from)
 }
 
-async fn prepare(args: &Args, mut run: RevisionRollout, cluster: &dyn Reader) -> anyhow::Result<Script> {
+async fn prepare(
+    args: &Args,
+    mut run: RevisionRollout,
+    cluster: &dyn Reader,
+) -> anyhow::Result<Script> {
     let name = run.spec.composition.clone();
     let composition = cluster.get(&composition_kind().named(None, &name)).await?;
     let composition = composition.with_context(|| format!("there is no Composition {name}"))?;
-    let type_of = |field: &str| composition.text(&format!("/spec/compositeTypeRef/{field}")).unwrap_or_default();
+    let type_of = |field: &str| {
+        composition
+            .text(&format!("/spec/compositeTypeRef/{field}"))
+            .unwrap_or_default()
+    };
     let composite = Kind::new(type_of("apiVersion"), type_of("kind"));
     let catalog = Catalog::load(cluster).await?;
-    let xrd = catalog.defining(&composite).with_context(|| format!("no XRD defines {composite}"))?;
-    let definition = cluster.get(&crate::observe::catalog::xrd_kind().named(None, &xrd.name)).await?;
-    if definition.is_some_and(|definition| definition.text("/spec/enforcedCompositionRef/name").is_some()) {
+    let xrd = catalog
+        .defining(&composite)
+        .with_context(|| format!("no XRD defines {composite}"))?;
+    let definition = cluster
+        .get(&crate::observe::catalog::xrd_kind().named(None, &xrd.name))
+        .await?;
+    if definition.is_some_and(|definition| {
+        definition
+            .text("/spec/enforcedCompositionRef/name")
+            .is_some()
+    }) {
         bail!(
             "the XRD {} enforces a Composition, so no claim could use a copy; drill in a cluster where it does not",
             xrd.name
         );
     }
 
-    let policy = cluster.get_typed::<RolloutPolicy>(None, &name).await.map_err(runs::explain)?;
+    let policy = cluster
+        .get_typed::<RolloutPolicy>(None, &name)
+        .await
+        .map_err(runs::explain)?;
     if let Some(template) = policy.and_then(|policy| policy.spec.template) {
         run.spec.strategy.rules = run.spec.strategy.rules.or(&template.rules);
     }
     let gates = run.spec.strategy.rules.gates.get_or_insert_default();
-    if let Some(unknown) = args.without_gate.iter().find(|name| !gates.iter().any(|gate| gate.name == **name)) {
+    if let Some(unknown) = args
+        .without_gate
+        .iter()
+        .find(|name| !gates.iter().any(|gate| gate.name == **name))
+    {
         return Err(Usage(format!("--without-gate: the run has no gate {unknown}")).into());
     }
     gates.retain(|gate| !args.without_gate.contains(&gate.name));
@@ -156,7 +192,12 @@ async fn prepare(args: &Args, mut run: RevisionRollout, cluster: &dyn Reader) ->
         None => script::minimal_claim(xrd)?,
     };
     let fault = match (&args.revision, args.replace.as_slice()) {
-        (Some(path), _) => Fault::Own(Manifest::read(path)?.only("Composition")?.with_sound_metadata()?.clone()),
+        (Some(path), _) => Fault::Own(
+            Manifest::read(path)?
+                .only("Composition")?
+                .with_sound_metadata()?
+                .clone(),
+        ),
         (None, []) => Fault::BuiltIn(args.fault.unwrap_or(BuiltIn::NoInput)),
         (None, replacements) => Fault::Replace(replacements.to_vec()),
     };
@@ -176,8 +217,11 @@ async fn prepare(args: &Args, mut run: RevisionRollout, cluster: &dyn Reader) ->
 
 fn only_of<'a>(path: &Path, kinds: impl Iterator<Item = &'a Kind>) -> anyhow::Result<Object> {
     let (manifest, kinds) = (Manifest::read(path)?, kinds.collect::<Vec<&Kind>>());
-    let mut found =
-        manifest.documents.iter().filter(|document| kinds.iter().any(|kind| kind.same_as(&document.object.kind())));
+    let mut found = manifest.documents.iter().filter(|document| {
+        kinds
+            .iter()
+            .any(|kind| kind.same_as(&document.object.kind()))
+    });
     match (found.next(), found.next()) {
         (Some(only), None) => Ok(only.with_sound_metadata()?.clone()),
         _ => bail!(
@@ -190,7 +234,9 @@ fn only_of<'a>(path: &Path, kinds: impl Iterator<Item = &'a Kind>) -> anyhow::Re
 
 fn confirmed() -> anyhow::Result<bool> {
     if !std::io::stdin().is_terminal() {
-        return Err(Usage("there is no terminal to ask on; pass --yes to go ahead".to_owned()).into());
+        return Err(
+            Usage("there is no terminal to ask on; pass --yes to go ahead".to_owned()).into(),
+        );
     }
     output::note("Go ahead? [y/N]");
     let mut answer = String::new();

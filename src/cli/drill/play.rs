@@ -43,7 +43,9 @@ where
         let state = match look().await {
             Ok(ControlFlow::Break(value)) => return Ok(value),
             Ok(ControlFlow::Continue(state)) => state,
-            Err(error) if error.downcast_ref().is_some_and(ApiError::is_transient) => error.to_string(),
+            Err(error) if error.downcast_ref().is_some_and(ApiError::is_transient) => {
+                error.to_string()
+            }
             Err(error) => return Err(error),
         };
         let now = Timestamp::now();
@@ -68,7 +70,13 @@ pub struct Play<'a> {
 
 impl<'a> Play<'a> {
     pub fn new(cluster: &'a LiveCluster, script: &'a Script, timeout: Duration) -> Self {
-        Self { cluster, script, timeout, has_begun: false, claims: Vec::new() }
+        Self {
+            cluster,
+            script,
+            timeout,
+            has_begun: false,
+            claims: Vec::new(),
+        }
     }
 
     /// Whether there is anything of this drill's to delete. If another drill got there first, there is not.
@@ -81,9 +89,14 @@ impl<'a> Play<'a> {
         self.set_up().await?;
 
         output::note("Verifying the good revision.");
-        let good = self.run_until(Stage::Good, |status| status.phase.is_stopped()).await?;
-        let mut checks =
-            vec![verdict::good_passes(&good, self.claims.len(), self.obstacle(Stage::Good).await?.as_deref())];
+        let good = self
+            .run_until(Stage::Good, |status| status.phase.is_stopped())
+            .await?;
+        let mut checks = vec![verdict::good_passes(
+            &good,
+            self.claims.len(),
+            self.obstacle(Stage::Good).await?.as_deref(),
+        )];
         if checks.iter().any(|check| !check.passed) {
             return Ok(Verdict::new(&script.parts.fault, checks));
         }
@@ -91,26 +104,49 @@ impl<'a> Play<'a> {
         output::note("Rolling out the broken revision.");
         let start = self.revisions().await?;
         self.publish(Stage::Broken).await?;
-        let broken =
-            self.run_until(Stage::Broken, |status| status.phase.is_stopped() && status.slots.is_empty()).await?;
+        let broken = self
+            .run_until(Stage::Broken, |status| {
+                status.phase.is_stopped() && status.slots.is_empty()
+            })
+            .await?;
         checks.push(verdict::halts(&broken));
-        let Some(halt) = &broken.halt else { return Ok(Verdict::new(&script.parts.fault, checks)) };
+        let Some(halt) = &broken.halt else {
+            return Ok(Verdict::new(&script.parts.fault, checks));
+        };
         let at_halt = self.revisions().await?;
 
         output::note("Publishing a further revision.");
         self.publish(Stage::Next).await?;
         let is_locked = |status: &RolloutStatus| {
-            status.waiting_for.as_ref().is_some_and(|waiting| waiting.reason == WaitReason::Lock)
+            status
+                .waiting_for
+                .as_ref()
+                .is_some_and(|waiting| waiting.reason == WaitReason::Lock)
         };
-        let next = self.run_until(Stage::Next, |status| is_locked(status) || status.phase.is_stopped()).await?;
+        let next = self
+            .run_until(Stage::Next, |status| {
+                is_locked(status) || status.phase.is_stopped()
+            })
+            .await?;
 
         let index_of = |name: &str| script.cohorts.iter().position(|cohort| cohort.name == name);
-        let positions = script.claims.iter().zip(start.iter().zip(&at_halt)).map(|(claim, (from, to))| Position {
-            cohort: index_of(script.cohort_of(claim)).unwrap_or_default(),
-            has_moved: from != to,
-        });
-        checks.push(verdict::later_claims_stay(&positions.collect::<Vec<Position>>(), index_of(&halt.cohort)));
-        checks.push(verdict::next_waits(&next, self.revisions().await? != at_halt));
+        let positions =
+            script
+                .claims
+                .iter()
+                .zip(start.iter().zip(&at_halt))
+                .map(|(claim, (from, to))| Position {
+                    cohort: index_of(script.cohort_of(claim)).unwrap_or_default(),
+                    has_moved: from != to,
+                });
+        checks.push(verdict::later_claims_stay(
+            &positions.collect::<Vec<Position>>(),
+            index_of(&halt.cohort),
+        ));
+        checks.push(verdict::next_waits(
+            &next,
+            self.revisions().await? != at_halt,
+        ));
         Ok(Verdict::new(&script.parts.fault, checks))
     }
 
@@ -141,11 +177,19 @@ impl<'a> Play<'a> {
 
     /// A new admission policy takes a moment to come into force.
     async fn fence_holds(&self) -> anyhow::Result<ControlFlow<(), String>> {
-        match self.cluster.dry_run_apply(&self.script.intruder(), FIELD_MANAGER).await {
-            Ok(_) => Ok(ControlFlow::Continue("waiting for the admission policy to come into force".to_owned())),
+        match self
+            .cluster
+            .dry_run_apply(&self.script.intruder(), FIELD_MANAGER)
+            .await
+        {
+            Ok(_) => Ok(ControlFlow::Continue(
+                "waiting for the admission policy to come into force".to_owned(),
+            )),
             Err(error) if error.to_string().contains(FENCE_MESSAGE) => Ok(ControlFlow::Break(())),
             Err(error) => {
-                bail!("the API server refuses the drill's claims; pass one that it accepts with --claim: {error}")
+                bail!(
+                    "the API server refuses the drill's claims; pass one that it accepts with --claim: {error}"
+                )
             }
         }
     }
@@ -154,13 +198,18 @@ impl<'a> Play<'a> {
         let reader: &dyn Reader = self.cluster;
         let mut members: Vec<Object> = Vec::new();
         for claim in &self.claims {
-            let found = reader.get_same(claim).await?.with_context(|| format!("the claim {claim} was deleted"))?;
+            let found = reader
+                .get_same(claim)
+                .await?
+                .with_context(|| format!("the claim {claim} was deleted"))?;
             members.extend(resource_tree(reader, &found).await?);
         }
-        let unready = members.iter().find(|member| match member.condition("Ready") {
-            Some(ready) => !ready.is_true(),
-            None => self.claims.contains(&member.reference()),
-        });
+        let unready = members
+            .iter()
+            .find(|member| match member.condition("Ready") {
+                Some(ready) => !ready.is_true(),
+                None => self.claims.contains(&member.reference()),
+            });
         cleanup::require_unshared(reader, &members, &self.script.name).await?;
         Ok(
             match members
@@ -178,33 +227,67 @@ impl<'a> Play<'a> {
     async fn publish(&self, stage: Stage) -> anyhow::Result<()> {
         wait(PROMPTLY, || async {
             let mut composition = self.script.composition(stage);
-            let stored =
-                self.cluster.get(&composition.reference()).await?.context("the copied Composition was deleted")?;
+            let stored = self
+                .cluster
+                .get(&composition.reference())
+                .await?
+                .context("the copied Composition was deleted")?;
             composition.0["metadata"]["resourceVersion"] = stored.resource_version().into();
-            self.cluster.replace(&composition).await.with_context(|| format!("cannot publish the {stage} revision"))?;
+            self.cluster
+                .replace(&composition)
+                .await
+                .with_context(|| format!("cannot publish the {stage} revision"))?;
             Ok(ControlFlow::Break(()))
         })
         .await
     }
 
-    async fn run_until(&self, stage: Stage, is_done: impl Fn(&RolloutStatus) -> bool) -> anyhow::Result<RolloutStatus> {
+    async fn run_until(
+        &self,
+        stage: Stage,
+        is_done: impl Fn(&RolloutStatus) -> bool,
+    ) -> anyhow::Result<RolloutStatus> {
         let run = self.create(&self.script.run(stage)).await?;
         wait(PROMPTLY.min(self.timeout), || async {
-            let advice = "the controller has not picked the run up; is it running? See `revroll doctor`";
+            let advice =
+                "the controller has not picked the run up; is it running? See `revroll doctor`";
             let status = runs::load(self.cluster, run.name()).await?.status;
-            Ok(status.map_or_else(|| ControlFlow::Continue(advice.to_owned()), |_| ControlFlow::Break(())))
+            Ok(status.map_or_else(
+                || ControlFlow::Continue(advice.to_owned()),
+                |_| ControlFlow::Break(()),
+            ))
         })
         .await?;
         wait(self.timeout, || async {
             let run = runs::load(self.cluster, run.name()).await?;
-            let statuses = runs::promotions(self.cluster, &run).await?.into_iter().filter_map(|found| found.status);
-            let retrying = statuses.flat_map(|status| status.gates).find(|gate| gate.trouble_since.is_some());
-            let retrying = retrying.map(|gate| format!("the gate {} retries: {}", gate.name, gate.message));
+            let statuses = runs::promotions(self.cluster, &run)
+                .await?
+                .into_iter()
+                .filter_map(|found| found.status);
+            let retrying = statuses
+                .flat_map(|status| status.gates)
+                .find(|gate| gate.trouble_since.is_some());
+            let retrying =
+                retrying.map(|gate| format!("the gate {} retries: {}", gate.name, gate.message));
             let status = run.status.unwrap_or_default();
-            let waiting = status.waiting_for.as_ref().map(|waiting| waiting.message.clone()).or(retrying);
-            let waiting = waiting.map(|cause| format!("; {cause}")).unwrap_or_default();
-            let state = format!("{} of {} claims decided{waiting}", status.counts.decided(), self.claims.len());
-            Ok(if is_done(&status) { ControlFlow::Break(status) } else { ControlFlow::Continue(state) })
+            let waiting = status
+                .waiting_for
+                .as_ref()
+                .map(|waiting| waiting.message.clone())
+                .or(retrying);
+            let waiting = waiting
+                .map(|cause| format!("; {cause}"))
+                .unwrap_or_default();
+            let state = format!(
+                "{} of {} claims decided{waiting}",
+                status.counts.decided(),
+                self.claims.len()
+            );
+            Ok(if is_done(&status) {
+                ControlFlow::Break(status)
+            } else {
+                ControlFlow::Continue(state)
+            })
         })
         .await
     }
@@ -212,22 +295,36 @@ impl<'a> Play<'a> {
     /// Why a claim was not verified. A failure explains more than the holdouts that follow from it.
     async fn obstacle(&self, stage: Stage) -> anyhow::Result<Option<String>> {
         let run = runs::load(self.cluster, self.script.run(stage).name()).await?;
-        let statuses = runs::promotions(self.cluster, &run).await?.into_iter().filter_map(|promotion| promotion.status);
-        let unverified =
-            statuses.filter(|status| matches!(status.phase, PromotionPhase::Failed | PromotionPhase::Held));
+        let statuses = runs::promotions(self.cluster, &run)
+            .await?
+            .into_iter()
+            .filter_map(|promotion| promotion.status);
+        let unverified = statuses
+            .filter(|status| matches!(status.phase, PromotionPhase::Failed | PromotionPhase::Held));
         Ok(unverified.min_by_key(|status| status.phase).map(|status| {
-            let gate = if status.gate.is_empty() { String::new() } else { format!(", gate {}", status.gate) };
+            let gate = if status.gate.is_empty() {
+                String::new()
+            } else {
+                format!(", gate {}", status.gate)
+            };
             format!("{}{gate}: {}", status.reason, status.message)
         }))
     }
 
     /// The revision that each claim's composite refers to.
     async fn revisions(&self) -> anyhow::Result<Vec<Option<String>>> {
-        let catalog = Catalog { xrds: vec![self.script.parts.xrd.clone()] };
+        let catalog = Catalog {
+            xrds: vec![self.script.parts.xrd.clone()],
+        };
         let mut revisions: Vec<Option<String>> = Vec::new();
         for claim in &self.claims {
             let subject = Subject::load(self.cluster, &catalog, claim).await?;
-            revisions.push(subject.as_ref().and_then(Subject::revision).map(str::to_owned));
+            revisions.push(
+                subject
+                    .as_ref()
+                    .and_then(Subject::revision)
+                    .map(str::to_owned),
+            );
         }
         Ok(revisions)
     }

@@ -46,8 +46,11 @@ pub fn name_for(composition: &str) -> String {
 }
 
 pub fn fence_kinds() -> [Kind; 2] {
-    ["ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"]
-        .map(|kind| Kind::new("admissionregistration.k8s.io/v1", kind))
+    [
+        "ValidatingAdmissionPolicy",
+        "ValidatingAdmissionPolicyBinding",
+    ]
+    .map(|kind| Kind::new("admissionregistration.k8s.io/v1", kind))
 }
 
 /// Each stage publishes a revision and starts a run to it.
@@ -92,13 +95,30 @@ pub struct Script {
 
 impl Script {
     pub fn new(parts: Parts) -> anyhow::Result<Self> {
-        let cohorts = parts.run.strategy.rules.cohorts.clone().filter(|cohorts| !cohorts.is_empty());
+        let cohorts = parts
+            .run
+            .strategy
+            .rules
+            .cohorts
+            .clone()
+            .filter(|cohorts| !cohorts.is_empty());
         let cohorts = cohorts.unwrap_or_else(|| vec![Cohort::of_all("all")]);
-        let mut script = Self { name: name_for(&parts.run.composition), parts, cohorts, claims: Vec::new() };
+        let mut script = Self {
+            name: name_for(&parts.run.composition),
+            parts,
+            cohorts,
+            claims: Vec::new(),
+        };
         // A run of one cohort needs a second claim, or none could stay behind.
-        let members = script.cohorts.iter().cycle().take(script.cohorts.len().max(2)).enumerate();
-        let claims =
-            members.map(|(index, cohort)| script.claim(&format!("{}-{}", script.name, index + 1), &cohort.name));
+        let members = script
+            .cohorts
+            .iter()
+            .cycle()
+            .take(script.cohorts.len().max(2))
+            .enumerate();
+        let claims = members.map(|(index, cohort)| {
+            script.claim(&format!("{}-{}", script.name, index + 1), &cohort.name)
+        });
         script.claims = claims.collect::<anyhow::Result<Vec<Object>>>()?;
         Ok(script)
     }
@@ -113,7 +133,8 @@ impl Script {
 
     /// `None` where the user named one.
     pub fn new_namespace(&self) -> Option<Object> {
-        let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": self.metadata(&self.name)});
+        let namespace =
+            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": self.metadata(&self.name)});
         self.parts.namespace.is_none().then_some(Object(namespace))
     }
 
@@ -137,22 +158,31 @@ impl Script {
                 json!({"apiVersion": kind.api_version, "kind": kind.kind, "metadata": self.metadata(name), "spec": spec}),
             )
         };
-        let validation =
-            json!({"expression": format!("!({uses_copy}) || {is_own}"), "message": format!("{FENCE_MESSAGE} {name}")});
+        let validation = json!({"expression": format!("!({uses_copy}) || {is_own}"), "message": format!("{FENCE_MESSAGE} {name}")});
         (
-            object(policy, json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [validation]})),
-            object(binding, json!({"policyName": name, "validationActions": ["Deny"]})),
+            object(
+                policy,
+                json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [validation]}),
+            ),
+            object(
+                binding,
+                json!({"policyName": name, "validationActions": ["Deny"]}),
+            ),
         )
     }
 
     /// A composite that the fence must refuse. It is only ever sent as a dry run.
     pub fn intruder(&self) -> Object {
-        let (xrd, mut intruder) = (&self.parts.xrd, self.claims.first().cloned().unwrap_or_default());
+        let (xrd, mut intruder) = (
+            &self.parts.xrd,
+            self.claims.first().cloned().unwrap_or_default(),
+        );
         let mut patch = json!({"kind": xrd.composite.kind, "metadata": {"labels": null}});
         if xrd.layout == Layout::Legacy {
             let secret = json!({"name": self.name, "namespace": self.namespace()});
             patch["metadata"]["namespace"] = Value::Null;
-            patch["spec"] = json!({"compositeDeletePolicy": null, "writeConnectionSecretToRef": secret});
+            patch["spec"] =
+                json!({"compositeDeletePolicy": null, "writeConnectionSecretToRef": secret});
         }
         json_patch::merge(&mut intruder.0, &patch);
         intruder
@@ -162,13 +192,22 @@ impl Script {
     pub fn composition(&self, stage: Stage) -> Object {
         let (kind, mut metadata) = (composition_kind(), self.metadata(&self.name));
         metadata["labels"][STAGE_LABEL] = json!(stage.to_string());
-        let spec = if stage == Stage::Broken { &self.parts.broken } else { &self.parts.good };
-        Object(json!({"apiVersion": kind.api_version, "kind": kind.kind, "metadata": metadata, "spec": spec}))
+        let spec = if stage == Stage::Broken {
+            &self.parts.broken
+        } else {
+            &self.parts.good
+        };
+        Object(
+            json!({"apiVersion": kind.api_version, "kind": kind.kind, "metadata": metadata, "spec": spec}),
+        )
     }
 
     fn claim(&self, name: &str, cohort: &str) -> anyhow::Result<Object> {
         let (template, layout) = (&self.parts.template, self.parts.xrd.layout);
-        let spec = Template::render_document(&template.0["spec"], &Variables::default().with("scratch", &json!(name)));
+        let spec = Template::render_document(
+            &template.0["spec"],
+            &Variables::default().with("scratch", &json!(name)),
+        );
         let mut claim = json!({
             "apiVersion": template.kind().api_version, "kind": template.kind().kind,
             "metadata": {"labels": template.labels()}, "spec": spec.context("cannot fill in the claim template")?,
@@ -177,12 +216,17 @@ impl Script {
         metadata["labels"][COHORT_LABEL] = json!(cohort);
         metadata["namespace"] = json!(self.parts.is_namespaced.then(|| self.namespace()));
         // Crossplane finds a claim's composite and its resources by these labels.
-        for inherited in
-            template.labels().keys().filter(|key| key.starts_with("crossplane.io/") || *key == SCRATCH_LABEL)
+        for inherited in template
+            .labels()
+            .keys()
+            .filter(|key| key.starts_with("crossplane.io/") || *key == SCRATCH_LABEL)
         {
             metadata["labels"][inherited] = Value::Null;
         }
-        let mut fields: Value = BINDINGS.into_iter().map(|field| (field, Value::Null)).collect();
+        let mut fields: Value = BINDINGS
+            .into_iter()
+            .map(|field| (field, Value::Null))
+            .collect();
         fields["compositionRef"] = json!({"name": self.name});
         fields["compositionUpdatePolicy"] = json!("Manual");
         json_patch::merge(&mut claim, &json!({"metadata": metadata}));
@@ -213,20 +257,37 @@ impl Script {
             when: None,
             size: None,
             approval: Approval::None,
-            soak: if stage == Stage::Broken { cohort.soak } else { Duration::ZERO },
+            soak: if stage == Stage::Broken {
+                cohort.soak
+            } else {
+                Duration::ZERO
+            },
             ..cohort.clone()
         });
         strategy.rules.cohorts = Some(cohorts.collect());
-        (strategy.rules.windows, strategy.rules.conflicts, strategy.on_failure) = (None, None, OnFailure::Halt);
-        if let Some(namespace) = strategy.rules.probes.as_mut().and_then(|probes| probes.namespace.as_mut()) {
+        (
+            strategy.rules.windows,
+            strategy.rules.conflicts,
+            strategy.on_failure,
+        ) = (None, None, OnFailure::Halt);
+        if let Some(namespace) = strategy
+            .rules
+            .probes
+            .as_mut()
+            .and_then(|probes| probes.namespace.as_mut())
+        {
             self.namespace().clone_into(namespace);
         }
         let target = Target {
             match_labels: Some(Labels::from([(STAGE_LABEL.to_owned(), stage.to_string())])),
             ..Target::default()
         };
-        let spec =
-            RevisionRolloutSpec { composition: self.name.clone(), target, strategy, ..RevisionRolloutSpec::default() };
+        let spec = RevisionRolloutSpec {
+            composition: self.name.clone(),
+            target,
+            strategy,
+            ..RevisionRolloutSpec::default()
+        };
         let mut run = Object::from_typed(&RevisionRollout::new("", spec));
         run.0["metadata"] = self.metadata(&format!("{}-{stage}", self.name));
         run
@@ -237,7 +298,12 @@ impl Script {
         let stages = [Stage::Good, Stage::Broken, Stage::Next]
             .into_iter()
             .flat_map(|stage| [self.composition(stage), self.run(stage)]);
-        [policy, binding].into_iter().chain(self.new_namespace()).chain(self.claims.clone()).chain(stages).collect()
+        [policy, binding]
+            .into_iter()
+            .chain(self.new_namespace())
+            .chain(self.claims.clone())
+            .chain(stages)
+            .collect()
     }
 
     pub fn summary(&self) -> String {
@@ -253,16 +319,30 @@ impl Script {
                 counted(self.claims.len(), "claim"),
                 parts.template.kind()
             ),
-            format!("three runs, of which {name}-broken should halt, and set off any alert that a halt does"),
+            format!(
+                "three runs, of which {name}-broken should halt, and set off any alert that a halt does"
+            ),
         ];
-        lines.extend(self.new_namespace().map(|_| format!("the namespace {name}")));
+        lines.extend(
+            self.new_namespace()
+                .map(|_| format!("the namespace {name}")),
+        );
         let rules = &parts.run.strategy.rules;
         for gate in rules.gates.iter().flatten() {
             let mut effects = gate_spec::creates(gate, &rules.probes.clone().unwrap_or_default());
-            effects.extend(matches!(gate.check(), Some(Check::Webhook(_))).then(|| "calls to its webhook".to_owned()));
-            lines.extend((!effects.is_empty()).then(|| format!("for the gate {}: {}", gate.name, effects.join(", "))));
+            effects.extend(
+                matches!(gate.check(), Some(Check::Webhook(_)))
+                    .then(|| "calls to its webhook".to_owned()),
+            );
+            lines.extend(
+                (!effects.is_empty())
+                    .then(|| format!("for the gate {}: {}", gate.name, effects.join(", "))),
+            );
         }
-        format!("The drill creates, and afterwards deletes:\n  - {}", lines.join("\n  - "))
+        format!(
+            "The drill creates, and afterwards deletes:\n  - {}",
+            lines.join("\n  - ")
+        )
     }
 }
 
@@ -270,7 +350,9 @@ impl Script {
 pub fn minimal_claim(xrd: &Xrd) -> anyhow::Result<Object> {
     let kind = xrd.claim.as_ref().unwrap_or(&xrd.composite);
     let spec = minimal(&xrd.schema["properties"]["spec"], "spec")?;
-    Ok(Object(json!({"apiVersion": kind.api_version, "kind": kind.kind, "spec": spec})))
+    Ok(Object(
+        json!({"apiVersion": kind.api_version, "kind": kind.kind, "spec": spec}),
+    ))
 }
 
 fn minimal(schema: &Value, path: &str) -> anyhow::Result<Value> {
@@ -278,10 +360,23 @@ fn minimal(schema: &Value, path: &str) -> anyhow::Result<Value> {
         return Ok(value.clone());
     }
     if schema["type"] != "object" && path != "spec" {
-        bail!("the XRD requires {path} and has no default for it; pass a claim to copy with --claim");
+        bail!(
+            "the XRD requires {path} and has no default for it; pass a claim to copy with --claim"
+        );
     }
-    let required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
-    required.map(|name| Ok((name, minimal(&schema["properties"][name], &format!("{path}.{name}"))?))).collect()
+    let required = schema["required"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_str);
+    required
+        .map(|name| {
+            Ok((
+                name,
+                minimal(&schema["properties"][name], &format!("{path}.{name}"))?,
+            ))
+        })
+        .collect()
 }
 
 #[cfg(test)]
@@ -342,28 +437,54 @@ mod tests {
 
     #[test]
     fn only_the_revision_can_stop_a_drills_run() {
-        let cohorts =
-            json!([{"name": "a", "approval": "Required", "soak": "5m", "when": "false"}, {"name": "b"}, {"name": "c"}]);
+        let cohorts = json!([{"name": "a", "approval": "Required", "soak": "5m", "when": "false"}, {"name": "b"}, {"name": "c"}]);
         let run = json!({"composition": "pg", "target": {"revision": 9}, "cohorts": cohorts, "onFailure": "RollBack", "supersedes": "pg-r8", "suspend": true});
         let script = script(json!({"spec": {}}), run);
         let spec = &script.run(Stage::Broken).0["spec"];
 
-        assert_eq!(script.claims.iter().map(|claim| script.cohort_of(claim)).collect::<Vec<&str>>(), ["a", "b", "c"]);
-        assert_eq!((&spec["composition"], &spec["onFailure"]), (&json!(script.name), &json!("Halt")));
-        assert_eq!((&spec["cohorts"][0]["approval"], &spec["cohorts"][0]["soak"]), (&json!("None"), &json!("5m")));
-        assert_eq!([spec["cohorts"][0].get("when"), spec.get("supersedes"), spec.get("suspend")], [None; 3]);
+        assert_eq!(
+            script
+                .claims
+                .iter()
+                .map(|claim| script.cohort_of(claim))
+                .collect::<Vec<&str>>(),
+            ["a", "b", "c"]
+        );
+        assert_eq!(
+            (&spec["composition"], &spec["onFailure"]),
+            (&json!(script.name), &json!("Halt"))
+        );
+        assert_eq!(
+            (&spec["cohorts"][0]["approval"], &spec["cohorts"][0]["soak"]),
+            (&json!("None"), &json!("5m"))
+        );
+        assert_eq!(
+            [
+                spec["cohorts"][0].get("when"),
+                spec.get("supersedes"),
+                spec.get("suspend")
+            ],
+            [None; 3]
+        );
     }
 
     #[test]
     fn a_minimal_claim_takes_defaults_and_guesses_nothing_else() {
         let parameters = |size: Value| {
             let inner = json!({"type": "object", "required": ["size"], "properties": {"size": size, "name": {"type": "string"}}});
-            minimal_claim(&xrd(json!({"required": ["parameters"], "properties": {"parameters": inner}})))
+            minimal_claim(&xrd(
+                json!({"required": ["parameters"], "properties": {"parameters": inner}}),
+            ))
         };
         assert_eq!(
             parameters(json!({"enum": ["small", "large"]})).unwrap().0["spec"],
             json!({"parameters": {"size": "small"}})
         );
-        assert!(parameters(json!({"type": "string"})).unwrap_err().to_string().contains("spec.parameters.size"));
+        assert!(
+            parameters(json!({"type": "string"}))
+                .unwrap_err()
+                .to_string()
+                .contains("spec.parameters.size")
+        );
     }
 }

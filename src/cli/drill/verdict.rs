@@ -34,13 +34,21 @@ pub struct Position {
 
 impl Verdict {
     pub fn new(fault: &str, checks: Vec<Check>) -> Self {
-        Self { passed: checks.iter().all(|check| check.passed), fault: fault.to_owned(), checks }
+        Self {
+            passed: checks.iter().all(|check| check.passed),
+            fault: fault.to_owned(),
+            checks,
+        }
     }
 
     pub fn table(&self) -> Table {
         let mut table = Table::new(&["CHECK", "PASSED", "DETAIL"]);
         for check in &self.checks {
-            table.row([check.name, if check.passed { "yes" } else { "no" }, &check.detail]);
+            table.row([
+                check.name,
+                if check.passed { "yes" } else { "no" },
+                &check.detail,
+            ]);
         }
         table
     }
@@ -55,8 +63,12 @@ fn outcome(status: &RolloutStatus) -> String {
             counted(status.counts.total as usize, "claim")
         );
     };
-    let place = [("cohort", &halt.cohort), ("gate", &halt.gate)].into_iter().filter(|(_, name)| !name.is_empty());
-    let place: String = place.map(|(kind, name)| format!(", {kind} {name}")).collect();
+    let place = [("cohort", &halt.cohort), ("gate", &halt.gate)]
+        .into_iter()
+        .filter(|(_, name)| !name.is_empty());
+    let place: String = place
+        .map(|(kind, name)| format!(", {kind} {name}"))
+        .collect();
     format!("{}{place}: {}", halt.reason, halt.message)
 }
 
@@ -64,29 +76,58 @@ fn outcome(status: &RolloutStatus) -> String {
 pub fn good_passes(status: &RolloutStatus, claims: usize, obstacle: Option<&str>) -> Check {
     let passed = status.phase == Phase::Completed && status.counts.verified as usize == claims;
     let detail = match obstacle.filter(|_| !passed) {
-        Some(obstacle) => format!("{obstacle}; if a gate cannot judge a scratch claim, use --without-gate"),
+        Some(obstacle) => {
+            format!("{obstacle}; if a gate cannot judge a scratch claim, use --without-gate")
+        }
         None => outcome(status),
     };
-    Check { name: "good-revision-passes", passed, detail }
+    Check {
+        name: "good-revision-passes",
+        passed,
+        detail,
+    }
 }
 
 pub fn halts(status: &RolloutStatus) -> Check {
-    Check { name: "broken-revision-halts", passed: status.phase == Phase::Halted, detail: outcome(status) }
+    Check {
+        name: "broken-revision-halts",
+        passed: status.phase == Phase::Halted,
+        detail: outcome(status),
+    }
 }
 
 /// `halted_in` is the cohort that the halt names.
 pub fn later_claims_stay(positions: &[Position], halted_in: Option<usize>) -> Check {
     let moved = positions.iter().filter(|position| position.has_moved);
-    let is_contained = moved.clone().all(|position| halted_in.is_some_and(|cohort| position.cohort <= cohort));
+    let is_contained = moved
+        .clone()
+        .all(|position| halted_in.is_some_and(|cohort| position.cohort <= cohort));
     let stayed = positions.len() - moved.count();
-    let detail = format!("{stayed} of {} stayed on the good revision", counted(positions.len(), "claim"));
-    Check { name: "later-claims-stay", passed: is_contained && stayed > 0, detail }
+    let detail = format!(
+        "{stayed} of {} stayed on the good revision",
+        counted(positions.len(), "claim")
+    );
+    Check {
+        name: "later-claims-stay",
+        passed: is_contained && stayed > 0,
+        detail,
+    }
 }
 
 pub fn next_waits(status: &RolloutStatus, has_any_moved: bool) -> Check {
-    let lock = status.waiting_for.as_ref().filter(|waiting| waiting.reason == WaitReason::Lock && !has_any_moved);
-    let detail = lock.map_or_else(|| format!("its run did not wait: {}", outcome(status)), |lock| lock.message.clone());
-    Check { name: "next-revision-waits", passed: lock.is_some(), detail }
+    let lock = status
+        .waiting_for
+        .as_ref()
+        .filter(|waiting| waiting.reason == WaitReason::Lock && !has_any_moved);
+    let detail = lock.map_or_else(
+        || format!("its run did not wait: {}", outcome(status)),
+        |lock| lock.message.clone(),
+    );
+    Check {
+        name: "next-revision-waits",
+        passed: lock.is_some(),
+        detail,
+    }
 }
 
 #[cfg(test)]
@@ -94,7 +135,13 @@ mod tests {
     use super::*;
 
     fn stays(moved: &[bool], halted_in: Option<usize>) -> bool {
-        let positions = moved.iter().enumerate().map(|(cohort, has_moved)| Position { cohort, has_moved: *has_moved });
+        let positions = moved
+            .iter()
+            .enumerate()
+            .map(|(cohort, has_moved)| Position {
+                cohort,
+                has_moved: *has_moved,
+            });
         later_claims_stay(&positions.collect::<Vec<Position>>(), halted_in).passed
     }
 

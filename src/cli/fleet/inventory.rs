@@ -46,22 +46,37 @@ pub async fn run(args: &Args, connection: &Connection) -> anyhow::Result<Option<
         (None, Some(spread)) => spread,
         (None, None) => return Ok(None),
     };
-    let of_fleet = spread.fleet.as_ref().map(|fleet| fleet.spec.template.composition.as_str());
+    let of_fleet = spread
+        .fleet
+        .as_ref()
+        .map(|fleet| fleet.spec.template.composition.as_str());
     let composition = args.composition.as_deref().or(of_fleet);
-    let gathered = spread.gather(|cluster| async move { stock(args, composition, &*cluster).await }).await;
-    let (mut rows, mut claims, mut shares, mut tables) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let gathered = spread
+        .gather(|cluster| async move { stock(args, composition, &*cluster).await })
+        .await;
+    let (mut rows, mut claims, mut shares, mut tables) =
+        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for (mut row, stock) in gathered {
         if let Some(mut stock) = stock {
-            let unlisted = stock.listing["unlisted"].as_array().and_then(|kinds| kinds.first());
-            row.error = unlisted.map(|first| format!("cannot list {}: {}", first["kind"], first["message"]));
+            let unlisted = stock.listing["unlisted"]
+                .as_array()
+                .and_then(|kinds| kinds.first());
+            row.error = unlisted
+                .map(|first| format!("cannot list {}: {}", first["kind"], first["message"]));
             claims.extend(tagged(&row.cluster, stock.listing["claims"].take()));
-            shares.extend(stock.shares.into_iter().map(|share| Share { cluster: row.cluster.clone(), ..share }));
+            shares.extend(stock.shares.into_iter().map(|share| Share {
+                cluster: row.cluster.clone(),
+                ..share
+            }));
             tables.push((row.cluster.clone(), stock.table));
         }
         rows.push(row);
     }
     let is_complete = note_gaps(&rows);
-    let clusters: Vec<Value> = rows.iter().map(|row| json!({"cluster": row.cluster, "error": row.error})).collect();
+    let clusters: Vec<Value> = rows
+        .iter()
+        .map(|row| json!({"cluster": row.cluster, "error": row.error}))
+        .collect();
     match args.output.format {
         Format::Table => output::out(matrix::text(&rows, &shares))?,
         _ => {
@@ -72,15 +87,26 @@ pub async fn run(args: &Args, connection: &Connection) -> anyhow::Result<Option<
     Ok(Some(is_complete.into()))
 }
 
-async fn stock(args: &Args, composition: Option<&str>, cluster: &dyn Reader) -> anyhow::Result<Stock> {
+async fn stock(
+    args: &Args,
+    composition: Option<&str>,
+    cluster: &dyn Reader,
+) -> anyhow::Result<Stock> {
     let mut digests: BTreeMap<String, String> = BTreeMap::new();
     let mut note = |object| {
         let found = Revision::new(object).reference;
         digests.insert(found.name, found.digest);
     };
-    cluster.for_each(&revision_kind(), None, "", &mut note).await.map_err(crate::cli::runs::explain)?;
+    cluster
+        .for_each(&revision_kind(), None, "", &mut note)
+        .await
+        .map_err(crate::cli::runs::explain)?;
     survey(cluster, composition, &args.filter, |listing| {
-        Ok(Stock { listing: json!(listing), table: listing.table(), shares: matrix::shares(listing, &digests) })
+        Ok(Stock {
+            listing: json!(listing),
+            table: listing.table(),
+            shares: matrix::shares(listing, &digests),
+        })
     })
     .await
 }

@@ -25,19 +25,38 @@ pub async fn find(cluster: &dyn Reader, argument: &str) -> anyhow::Result<Option
     let name = bare_name(argument);
     if let Some((kind, _)) = argument.rsplit_once('/') {
         let is_fleet = kind == "fr" || kind.to_lowercase().starts_with("fleet");
-        return if is_fleet { load(cluster, name).await.map(Some) } else { Ok(None) };
+        return if is_fleet {
+            load(cluster, name).await.map(Some)
+        } else {
+            Ok(None)
+        };
     }
     // Whatever is wrong with the name or the cluster, the search for a run says it.
-    let Ok(Some(fleet)) = cluster.get_typed::<FleetRollout>(None, name).await else { return Ok(None) };
-    Ok(cluster.get(&Kind::of::<RevisionRollout>().named(None, name)).await?.is_none().then_some(fleet))
+    let Ok(Some(fleet)) = cluster.get_typed::<FleetRollout>(None, name).await else {
+        return Ok(None);
+    };
+    Ok(cluster
+        .get(&Kind::of::<RevisionRollout>().named(None, name))
+        .await?
+        .is_none()
+        .then_some(fleet))
 }
 
 async fn load(cluster: &dyn Reader, name: &str) -> anyhow::Result<FleetRollout> {
-    let found = cluster.get_typed(None, bare_name(name)).await.map_err(super::runs::explain)?;
-    found.ok_or_else(|| anyhow::anyhow!("there is no fleet named {name:?}; see `kubectl get fleetrollouts`"))
+    let found = cluster
+        .get_typed(None, bare_name(name))
+        .await
+        .map_err(super::runs::explain)?;
+    found.ok_or_else(|| {
+        anyhow::anyhow!("there is no fleet named {name:?}; see `kubectl get fleetrollouts`")
+    })
 }
 
 /// Empty for a fleet that has not started.
 async fn membership(hub: &dyn Reader, fleet: &FleetRollout) -> Result<Membership, ApiError> {
-    Ok(hub.get_typed::<FleetMembership>(None, &fleet.part_name()).await?.map(|stored| stored.spec).unwrap_or_default())
+    Ok(hub
+        .get_typed::<FleetMembership>(None, &fleet.part_name())
+        .await?
+        .map(|stored| stored.spec)
+        .unwrap_or_default())
 }

@@ -51,9 +51,15 @@ struct Job<'a> {
 }
 
 /// `None` for a plan of one cluster.
-pub async fn run(args: &Args, files: &Files, connection: &Connection) -> anyhow::Result<Option<Answer>> {
+pub async fn run(
+    args: &Args,
+    files: &Files,
+    connection: &Connection,
+) -> anyhow::Result<Option<Answer>> {
     let manifest = &files.manifest;
-    let (contexts, has) = (Spread::of_contexts(connection), |kind: &str| manifest.of_kind(kind).next().is_some());
+    let (contexts, has) = (Spread::of_contexts(connection), |kind: &str| {
+        manifest.of_kind(kind).next().is_some()
+    });
     let is_fleet = has("FleetRollout") && !has("RevisionRollout");
     let (spread, run, document) = if is_fleet {
         let (fleet, document) = manifest.one::<FleetRollout>()?;
@@ -70,12 +76,24 @@ pub async fn run(args: &Args, files: &Files, connection: &Connection) -> anyhow:
     } else {
         return Ok(None);
     };
-    let mut job = Job { args, files, document, run, is_fleet, first: None };
+    let mut job = Job {
+        args,
+        files,
+        document,
+        run,
+        is_fleet,
+        first: None,
+    };
     let mut plans: Vec<ClusterPlan> = Vec::new();
     for site in &spread.sites {
-        let mut plan =
-            ClusterPlan { cluster: site.cluster.name.clone(), wave: site.wave.clone(), ..ClusterPlan::default() };
-        if let Err(error) = async { job.plan(spread.open(&site.cluster).await?, &mut plan).await }.await {
+        let mut plan = ClusterPlan {
+            cluster: site.cluster.name.clone(),
+            wave: site.wave.clone(),
+            ..ClusterPlan::default()
+        };
+        if let Err(error) =
+            async { job.plan(spread.open(&site.cluster).await?, &mut plan).await }.await
+        {
             plan.message = error_chain(error.as_ref());
         }
         plans.push(plan);
@@ -91,14 +109,23 @@ async fn from_hub(
     connection: &Connection,
 ) -> anyhow::Result<Spread> {
     let hub = connection.cluster().await?;
-    let found = Members::live(MemberOptions::from_environment()).discover(&*hub, &args.hub_namespace).await;
-    let mut candidates = found.context("cannot list the members' Secrets; name the clusters with --context instead")?;
+    let found = Members::live(MemberOptions::from_environment())
+        .discover(&*hub, &args.hub_namespace)
+        .await;
+    let mut candidates = found
+        .context("cannot list the members' Secrets; name the clusters with --context instead")?;
     // The hub may allow programs that this machine does not, and a context of the user's own needs none.
-    candidates.iter_mut().for_each(|candidate| candidate.refusal = None);
+    candidates
+        .iter_mut()
+        .for_each(|candidate| candidate.refusal = None);
     let members: Membership = match &fleet.spec.template.target.before {
         Some(name) => {
             let earlier = super::load(&*hub, name).await?;
-            membership::reverse(&earlier, &super::membership(&*hub, &earlier).await?, &candidates)
+            membership::reverse(
+                &earlier,
+                &super::membership(&*hub, &earlier).await?,
+                &candidates,
+            )
         }
         None => membership::assign(fleet, &candidates)?,
     };
@@ -109,7 +136,11 @@ async fn from_hub(
         anyhow::bail!("{}", halt.message);
     }
     if !members.unmatched.is_empty() {
-        let names: Vec<&str> = members.unmatched.iter().map(|member| member.name.as_str()).collect();
+        let names: Vec<&str> = members
+            .unmatched
+            .iter()
+            .map(|member| member.name.as_str())
+            .collect();
         output::note(format!("In no wave: {}", some_of(&names)));
     }
     let sites: Vec<Slot> = membership::standings(&status, &members);
@@ -117,13 +148,22 @@ async fn from_hub(
 }
 
 impl Job<'_> {
-    async fn plan(&mut self, cluster: Arc<LiveCluster>, into: &mut ClusterPlan) -> anyhow::Result<()> {
+    async fn plan(
+        &mut self,
+        cluster: Arc<LiveCluster>,
+        into: &mut ClusterPlan,
+    ) -> anyhow::Result<()> {
         let mut run = self.run.clone();
         if let Some((first, _)) = &self.first {
             run.spec.target = sighting::local_target(&run.spec.target, first.digest.as_deref());
         }
-        let (verdict, target) =
-            &plan_in(self.args, self.files, self.document, run, async { Ok(cluster.clone()) }, |report| {
+        let (verdict, target) = &plan_in(
+            self.args,
+            self.files,
+            self.document,
+            run,
+            async { Ok(cluster.clone()) },
+            |report| {
                 into.claims = tagged(&into.cluster, report.data()["claims"].take());
                 into.table = report.table();
                 into.detail = match self.args.format {
@@ -131,8 +171,9 @@ impl Job<'_> {
                     format => report.text(format == Format::Wide),
                 };
                 Ok(())
-            })
-            .await?;
+            },
+        )
+        .await?;
         into.verdict = Some(*verdict);
         let Some(target) = target else { return Ok(()) };
         let found = crate::observe::target::fix(&*cluster, target).await?;
@@ -141,13 +182,20 @@ impl Job<'_> {
             Some((first, spec)) => {
                 if let Some(how) = difference::of_target(first, &found) {
                     let fields = difference::of_specs(spec, &behaviour(&target.object));
-                    into.message = if fields.is_empty() { how } else { format!("{how}: {fields}") };
+                    into.message = if fields.is_empty() {
+                        how
+                    } else {
+                        format!("{how}: {fields}")
+                    };
                     into.verdict = Some(Verdict::Blocked);
                 }
             }
             None if self.is_fleet => {
-                let first =
-                    FleetStatus { digest: Some(found.digest), functions: found.functions, ..FleetStatus::default() };
+                let first = FleetStatus {
+                    digest: Some(found.digest),
+                    functions: found.functions,
+                    ..FleetStatus::default()
+                };
                 self.first = Some((first, behaviour(&target.object)));
             }
             None => {}
@@ -159,8 +207,7 @@ impl Job<'_> {
 fn print(format: Format, plans: Vec<ClusterPlan>) -> anyhow::Result<Answer> {
     let passes = plans.iter().all(|plan| plan.verdict == Some(Verdict::Pass));
     let claims: Vec<&Value> = plans.iter().flat_map(|plan| &plan.claims).collect();
-    let data =
-        json!({"verdict": if passes { Verdict::Pass } else { Verdict::Blocked }, "clusters": plans, "claims": claims});
+    let data = json!({"verdict": if passes { Verdict::Pass } else { Verdict::Blocked }, "clusters": plans, "claims": claims});
     match format {
         Format::Table | Format::Wide => output::out(plan::text(&plans)),
         Format::Markdown => output::out(plan::markdown(&plans)),
@@ -169,7 +216,13 @@ fn print(format: Format, plans: Vec<ClusterPlan>) -> anyhow::Result<Answer> {
         Format::Csv => {
             let remarks = plans.iter().filter(|plan| !plan.message.is_empty());
             remarks.for_each(|plan| output::note(format!("{}: {}", plan.cluster, plan.message)));
-            output::out(Table::stack("CLUSTER", plans.into_iter().map(|plan| (plan.cluster, plan.table))).csv())
+            output::out(
+                Table::stack(
+                    "CLUSTER",
+                    plans.into_iter().map(|plan| (plan.cluster, plan.table)),
+                )
+                .csv(),
+            )
         }
     }?;
     Ok(passes.into())

@@ -25,7 +25,11 @@ use crate::{
 
 const POLL: Duration = Duration::from_secs(1);
 
-pub async fn run(args: &Args, mut spread: Spread, connection: &Connection) -> anyhow::Result<Answer> {
+pub async fn run(
+    args: &Args,
+    mut spread: Spread,
+    connection: &Connection,
+) -> anyhow::Result<Answer> {
     if !args.watch {
         return show(args, &spread, connection).await;
     }
@@ -34,10 +38,17 @@ pub async fn run(args: &Args, mut spread: Spread, connection: &Connection) -> an
         let (is_over, frame) = glance(&spread).await;
         if is_over {
             break;
-        } else if args.output.format.is_text() && frame != shown && !output::out_while_read(&frame)? {
+        } else if args.output.format.is_text() && frame != shown && !output::out_while_read(&frame)?
+        {
             return Ok(Answer::Yes);
-        } else if let Some(timeout) = args.timeout.filter(|timeout| began.elapsed() >= timeout.std()) {
-            bail!("{} has not stopped after {timeout}; it goes on by itself", args.run);
+        } else if let Some(timeout) = args
+            .timeout
+            .filter(|timeout| began.elapsed() >= timeout.std())
+        {
+            bail!(
+                "{} has not stopped after {timeout}; it goes on by itself",
+                args.run
+            );
         }
         shown = frame;
         tokio::time::sleep(POLL.std()).await;
@@ -54,23 +65,39 @@ pub async fn run(args: &Args, mut spread: Spread, connection: &Connection) -> an
 async fn glance(spread: &Spread) -> (bool, String) {
     if let Some(fleet) = &spread.fleet {
         let status = fleet.status.clone().unwrap_or_default();
-        let waiting = status.waiting_for.as_ref().map(|waiting| format!("; {}", waiting.message)).unwrap_or_default();
-        return (has_settled(&as_run(fleet)), line(format!("{}: {}{waiting}", status.phase, progress(&status))) + "\n");
+        let waiting = status
+            .waiting_for
+            .as_ref()
+            .map(|waiting| format!("; {}", waiting.message))
+            .unwrap_or_default();
+        return (
+            has_settled(&as_run(fleet)),
+            line(format!("{}: {}{waiting}", status.phase, progress(&status))) + "\n",
+        );
     }
-    let seen = spread.gather_runs(|_, run| async move { Ok(has_settled(&run)) }).await;
+    let seen = spread
+        .gather_runs(|_, run| async move { Ok(has_settled(&run)) })
+        .await;
     let parts = seen.iter().map(|(row, _)| match &row.error {
         Some(error) => format!("{} unknown ({error})", row.cluster),
-        None => format!("{} {} {}/{}", row.cluster, row.phase, row.counts.verified, row.counts.total),
+        None => format!(
+            "{} {} {}/{}",
+            row.cluster, row.phase, row.counts.verified, row.counts.total
+        ),
     });
     let frame = line(parts.collect::<Vec<String>>().join(", ")) + "\n";
     let is_nowhere = seen.iter().all(|(_, is_settled)| is_settled.is_none());
-    (is_nowhere || seen.iter().all(|(_, is_settled)| *is_settled == Some(true)), frame)
+    (
+        is_nowhere || seen.iter().all(|(_, is_settled)| *is_settled == Some(true)),
+        frame,
+    )
 }
 
 async fn show(args: &Args, spread: &Spread, connection: &Connection) -> anyhow::Result<Answer> {
     let Some(stored) = &spread.fleet else {
         let (rows, verdicts) = gather(spread).await;
-        args.output.print(&json!({"clusters": rows}), &fleet::table(&rows))?;
+        args.output
+            .print(&json!({"clusters": rows}), &fleet::table(&rows))?;
         return Ok((note_gaps(&rows) && !verdicts.contains(&Some(false))).into());
     };
     let mut stored = stored.clone();
@@ -86,7 +113,11 @@ async fn show(args: &Args, spread: &Spread, connection: &Connection) -> anyhow::
         Format::Wide | Format::Csv => {
             let (rows, _) = gather(spread).await;
             let table = fleet::table(&rows);
-            output::out(if format == Format::Csv { table.csv() } else { format!("\n{}", table.text(true)) })?;
+            output::out(if format == Format::Csv {
+                table.csv()
+            } else {
+                format!("\n{}", table.text(true))
+            })?;
             note_gaps(&rows);
         }
     }
@@ -98,5 +129,9 @@ fn is_fine(run: &RevisionRollout) -> bool {
 }
 
 async fn gather(spread: &Spread) -> (Vec<ClusterRow>, Vec<Option<bool>>) {
-    spread.gather_runs(|_, run| async move { Ok(is_fine(&run)) }).await.into_iter().unzip()
+    spread
+        .gather_runs(|_, run| async move { Ok(is_fine(&run)) })
+        .await
+        .into_iter()
+        .unzip()
 }

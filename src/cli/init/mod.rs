@@ -54,12 +54,21 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Answer> 
     let (cluster, composition) = (connection.cluster().await?, &args.composition);
     let inventory = inventory::load_for(&*cluster, composition, None).await?;
     inventory::require_composition(composition, &inventory.revisions)?;
-    let revisions = Revision::of(&*cluster, composition).await.map_err(runs::explain)?;
-    let newest = revisions.last().context("the Composition has no revision yet")?;
+    let revisions = Revision::of(&*cluster, composition)
+        .await
+        .map_err(runs::explain)?;
+    let newest = revisions
+        .last()
+        .context("the Composition has no revision yet")?;
     let all: Vec<Claim> = inventory.roster.of_composition(composition).collect();
-    let is_movable = |claim: &&Claim| claim.is_ready() && holds::standing(claim, "", Timestamp::now()).is_none();
+    let is_movable =
+        |claim: &&Claim| claim.is_ready() && holds::standing(claim, "", Timestamp::now()).is_none();
     let movable: Vec<&Claim> = all.iter().filter(is_movable).collect();
-    if let Some(key) = args.by_label.as_ref().filter(|key| !all.iter().any(|one| one.labels().contains_key(*key))) {
+    if let Some(key) = args
+        .by_label
+        .as_ref()
+        .filter(|key| !all.iter().any(|one| one.labels().contains_key(*key)))
+    {
         bail!("no claim of {composition} has the label {key:?}");
     }
 
@@ -68,22 +77,36 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Answer> 
     let gates = gates::draft(&clues(&*cluster, &inventory.catalog, &movable, newest).await?);
     let rules = format!("cohorts:\n{}gates:\n{}", indent(&cohorts), indent(&gates));
     // Where revroll is not installed yet, no name is taken.
-    let taken = cluster.list(&Kind::of::<RevisionRollout>(), None, "").await.unwrap_or_default();
+    let taken = cluster
+        .list(&Kind::of::<RevisionRollout>(), None, "")
+        .await
+        .unwrap_or_default();
     let base = format!("{composition}-r{}", newest.reference.revision);
-    let run = run_text(&free_name(&base, |name| taken.iter().any(|run| run.name() == name)), composition, newest);
+    let run = run_text(
+        &free_name(&base, |name| taken.iter().any(|run| run.name() == name)),
+        composition,
+        newest,
+    );
     output::out(terminal::block(match args.only {
         None => format!("{}---\n{run}", policy_text(composition, &rules)),
         Some(Part::Policy) => policy_text(composition, &rules),
         Some(Part::Run) => run,
     }))?;
 
-    let behind = all.iter().filter(|claim| !claim.is_on(newest.name())).count();
+    let behind = all
+        .iter()
+        .filter(|claim| !claim.is_on(newest.name()))
+        .count();
     output::note(match behind {
         0 => format!(
             "No claim is behind {}. Apply `--only policy` now, and `--only run` after you publish.",
             newest.reference
         ),
-        _ => format!("{behind} of {} are behind {}.", counted(all.len(), "claim"), newest.reference),
+        _ => format!(
+            "{behind} of {} are behind {}.",
+            counted(all.len(), "claim"),
+            newest.reference
+        ),
     });
     Ok(Answer::Yes)
 }
@@ -131,25 +154,43 @@ fn indent(text: &str) -> String {
 /// Text as a YAML scalar, quoted unless every reader takes it for the same text.
 fn word(text: &str) -> String {
     let is_plain = text.starts_with(|first: char| first.is_ascii_alphabetic())
-        && text.chars().all(|character| character.is_ascii_alphanumeric() || "-_./".contains(character))
+        && text
+            .chars()
+            .all(|character| character.is_ascii_alphanumeric() || "-_./".contains(character))
         && super::manifest::scalar::resolve(text).is_string();
-    if is_plain { text.to_owned() } else { Value::from(text).to_string() }
+    if is_plain {
+        text.to_owned()
+    } else {
+        Value::from(text).to_string()
+    }
 }
 
 /// What the first claim with a connection Secret tells about all of them.
-async fn clues(cluster: &dyn Reader, catalog: &Catalog, claims: &[&Claim], target: &Revision) -> anyhow::Result<Clues> {
+async fn clues(
+    cluster: &dyn Reader,
+    catalog: &Catalog,
+    claims: &[&Claim],
+    target: &Revision,
+) -> anyhow::Result<Clues> {
     let mut clues = Clues::default();
     for claim in claims.iter().take(SAMPLES) {
-        let Some(subject) = Subject::load(cluster, catalog, claim.reference()).await? else { continue };
+        let Some(subject) = Subject::load(cluster, catalog, claim.reference()).await? else {
+            continue;
+        };
         let secret = match connection_secret(cluster, &subject).await {
             Err(error) if error.is_forbidden() => {
-                output::note(format!("note: drafted no probe, since the connection Secret cannot be read: {error}"));
+                output::note(format!(
+                    "note: drafted no probe, since the connection Secret cannot be read: {error}"
+                ));
                 break;
             }
             other => other?,
         };
         let Some(secret) = secret else { continue };
-        let schema = catalog.defining(&subject.claim.kind()).map(|xrd| xrd.schema.clone()).unwrap_or_default();
+        let schema = catalog
+            .defining(&subject.claim.kind())
+            .map(|xrd| xrd.schema.clone())
+            .unwrap_or_default();
         let pipeline = target.object.0["spec"].to_string();
         clues.service = Service::guess(&secret, &format!("{} {pipeline}", target.composition()));
         clues.scratch = gates::scratch_claim(&subject.claim, &schema, &pipeline);
@@ -160,12 +201,27 @@ async fn clues(cluster: &dyn Reader, catalog: &Catalog, claims: &[&Claim], targe
 }
 
 /// The Secret that the claim names, or else one that its composite composes.
-async fn connection_secret(cluster: &dyn Reader, subject: &Subject) -> Result<Option<SecretData>, ApiError> {
+async fn connection_secret(
+    cluster: &dyn Reader,
+    subject: &Subject,
+) -> Result<Option<SecretData>, ApiError> {
     let named = Object(subject.claim.0["spec"]["writeConnectionSecretToRef"].clone());
-    let composed = subject.composite.iter().filter_map(|xr| subject.layout.fields(xr)["resourceRefs"].as_array());
-    let composed = composed.flatten().find(|reference| reference["kind"] == "Secret").cloned().map(Object);
-    let Some(reference) = named.text("/name").is_some().then_some(named).or(composed) else { return Ok(None) };
-    match (subject.claim.namespace().or(reference.text("/namespace")), reference.text("/name")) {
+    let composed = subject
+        .composite
+        .iter()
+        .filter_map(|xr| subject.layout.fields(xr)["resourceRefs"].as_array());
+    let composed = composed
+        .flatten()
+        .find(|reference| reference["kind"] == "Secret")
+        .cloned()
+        .map(Object);
+    let Some(reference) = named.text("/name").is_some().then_some(named).or(composed) else {
+        return Ok(None);
+    };
+    match (
+        subject.claim.namespace().or(reference.text("/namespace")),
+        reference.text("/name"),
+    ) {
         (Some(namespace), Some(name)) => cluster.secret(namespace, name).await,
         _ => Ok(None),
     }
@@ -186,15 +242,49 @@ mod tests {
         let claim = Object(json!({"apiVersion": "example.org/v1", "kind": "Database",
             "spec": {"writeConnectionSecretToRef": {"name": "a"}}}));
         let scratch = gates::scratch_claim(&claim, &Value::Null, "params.restoreFrom");
-        for values in [&[][..], &["prod"], &["no", "1.10", "no", "Dev_EU", "dev.eu", "canary", "remaining", "", "prod"]]
-        {
-            let labels: Vec<Labels> = values.iter().map(|value| [("env".into(), (*value).into())].into()).collect();
-            for service in
-                [None, Some(Service::Postgres), Some(Service::Mysql), Some(Service::Redis), Some(Service::Tcp)]
-            {
-                let cohorts = cohorts::draft(&labels.iter().cycle().take(3 * labels.len()).collect::<Vec<_>>(), None);
-                let gates = gates::draft(&Clues { service, scratch: scratch.clone(), namespaced: true });
-                let text = policy_text("on", &format!("cohorts:\n{}gates:\n{}", indent(&cohorts), indent(&gates)));
+        for values in [
+            &[][..],
+            &["prod"],
+            &[
+                "no",
+                "1.10",
+                "no",
+                "Dev_EU",
+                "dev.eu",
+                "canary",
+                "remaining",
+                "",
+                "prod",
+            ],
+        ] {
+            let labels: Vec<Labels> = values
+                .iter()
+                .map(|value| [("env".into(), (*value).into())].into())
+                .collect();
+            for service in [
+                None,
+                Some(Service::Postgres),
+                Some(Service::Mysql),
+                Some(Service::Redis),
+                Some(Service::Tcp),
+            ] {
+                let cohorts = cohorts::draft(
+                    &labels
+                        .iter()
+                        .cycle()
+                        .take(3 * labels.len())
+                        .collect::<Vec<_>>(),
+                    None,
+                );
+                let gates = gates::draft(&Clues {
+                    service,
+                    scratch: scratch.clone(),
+                    namespaced: true,
+                });
+                let text = policy_text(
+                    "on",
+                    &format!("cohorts:\n{}gates:\n{}", indent(&cohorts), indent(&gates)),
+                );
                 let manifest = Manifest::parse("draft", text.as_bytes()).unwrap();
                 assert_eq!(lint::check(&manifest.documents[0]), [], "{text}");
             }

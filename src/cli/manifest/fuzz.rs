@@ -70,9 +70,15 @@ fn pieces(tokens: &'static [&'static str]) -> impl Strategy<Value = String> {
 }
 
 fn any_json() -> impl Strategy<Value = Value> {
-    let tricky =
-        ["no", "Y", "1.10", "0755", "0x1f", "1_0", "1e3", "~", "", " ", "<<", "a\n", "\n a", "\u{85}", "\u{2028}"];
-    let text = prop_oneof![select(tricky.to_vec()).prop_map(str::to_owned), pieces(&YAML_TOKENS), any::<String>()];
+    let tricky = [
+        "no", "Y", "1.10", "0755", "0x1f", "1_0", "1e3", "~", "", " ", "<<", "a\n", "\n a",
+        "\u{85}", "\u{2028}",
+    ];
+    let text = prop_oneof![
+        select(tricky.to_vec()).prop_map(str::to_owned),
+        pieces(&YAML_TOKENS),
+        any::<String>()
+    ];
     let leaf = prop_oneof![
         text.prop_map(Value::from),
         any::<i64>().prop_map(Value::from),
@@ -81,7 +87,8 @@ fn any_json() -> impl Strategy<Value = Value> {
     leaf.prop_recursive(3, 12, 4, |inner| {
         prop_oneof![
             prop::collection::vec(inner.clone(), 0..4).prop_map(Value::from),
-            prop::collection::btree_map("[a-z0-9. ]{0,3}", inner, 0..4).prop_map(|fields| json!(fields)),
+            prop::collection::btree_map("[a-z0-9. ]{0,3}", inner, 0..4)
+                .prop_map(|fields| json!(fields)),
         ]
     })
 }

@@ -36,18 +36,30 @@ pub struct Mistake {
 impl Mistake {
     /// The file is filled in by whoever knows it.
     fn new(line: usize, field: &str, message: impl ToString) -> Self {
-        Self { file: String::new(), line, field: field.to_owned(), message: message.to_string() }
+        Self {
+            file: String::new(),
+            line,
+            field: field.to_owned(),
+            message: message.to_string(),
+        }
     }
 
     fn in_file(self, file: &str) -> Self {
-        Self { file: file.to_owned(), ..self }
+        Self {
+            file: file.to_owned(),
+            ..self
+        }
     }
 }
 
 impl fmt::Display for Mistake {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let separator = if self.field.is_empty() { "" } else { ": " };
-        write!(formatter, "{}:{}: {}{separator}{}", self.file, self.line, self.field, self.message)
+        write!(
+            formatter,
+            "{}:{}: {}{separator}{}",
+            self.file, self.line, self.field, self.message
+        )
     }
 }
 
@@ -80,7 +92,8 @@ impl Document {
 
     /// An object of someone else's kind. Its metadata is the only part whose schema is known without a cluster.
     pub fn with_sound_metadata(&self) -> Result<&Object, Invalid> {
-        self.refuse(schema::check_metadata(&self.node)).map(|()| &self.object)
+        self.refuse(schema::check_metadata(&self.node))
+            .map(|()| &self.object)
     }
 
     fn refuse(&self, mut mistakes: Vec<Mistake>) -> Result<(), Invalid> {
@@ -88,7 +101,12 @@ impl Document {
             return Ok(());
         }
         mistakes.sort();
-        Err(Invalid(mistakes.into_iter().map(|mistake| mistake.in_file(&self.file)).collect()))
+        Err(Invalid(
+            mistakes
+                .into_iter()
+                .map(|mistake| mistake.in_file(&self.file))
+                .collect(),
+        ))
     }
 
     pub fn invalid(&self, problem: &Problem) -> Invalid {
@@ -97,7 +115,12 @@ impl Document {
 
     /// The problem at its field's line, or at that of the nearest field above it that the file has.
     pub fn locate(&self, problem: &Problem) -> Mistake {
-        Mistake::new(self.node.line_of(&problem.field), &problem.field, &problem.message).in_file(&self.file)
+        Mistake::new(
+            self.node.line_of(&problem.field),
+            &problem.field,
+            &problem.message,
+        )
+        .in_file(&self.file)
     }
 }
 
@@ -130,30 +153,59 @@ impl Manifest {
     }
 
     fn collect(file: &str, bytes: &[u8], collector: Collector) -> Result<Self, Invalid> {
-        let nodes = nodes(bytes, collector).map_err(|mistake| Invalid(vec![mistake.in_file(file)]))?;
-        let document = |node: Node| Document { object: Object(node.value()), file: file.to_owned(), node };
-        Ok(Self { file: file.to_owned(), documents: nodes.into_iter().map(document).collect() })
+        let nodes =
+            nodes(bytes, collector).map_err(|mistake| Invalid(vec![mistake.in_file(file)]))?;
+        let document = |node: Node| Document {
+            object: Object(node.value()),
+            file: file.to_owned(),
+            node,
+        };
+        Ok(Self {
+            file: file.to_owned(),
+            documents: nodes.into_iter().map(document).collect(),
+        })
     }
 
     /// The file's one object of this kind. Objects of other kinds are passed over.
     pub fn only(&self, kind: &str) -> anyhow::Result<&Document> {
         let found: Vec<&Document> = self.of_kind(kind).collect();
         let describe = |document: &Document| {
-            format!("{} {} (line {})", document.object.kind().kind, document.object.name(), document.node.line)
+            format!(
+                "{} {} (line {})",
+                document.object.kind().kind,
+                document.object.name(),
+                document.node.line
+            )
         };
         let list = |documents: &mut dyn Iterator<Item = &Document>| {
-            documents.take(5).map(describe).collect::<Vec<String>>().join(", ")
+            documents
+                .take(5)
+                .map(describe)
+                .collect::<Vec<String>>()
+                .join(", ")
         };
         match found[..] {
             [document] => Ok(document),
-            [] if self.documents.is_empty() => bail!("{} is empty; it should hold a {kind}", self.file),
-            [] => bail!("{} holds no {kind}, but {}", self.file, list(&mut self.documents.iter())),
-            _ => bail!("{} holds more than one {kind}; keep one of {}", self.file, list(&mut found.iter().copied())),
+            [] if self.documents.is_empty() => {
+                bail!("{} is empty; it should hold a {kind}", self.file)
+            }
+            [] => bail!(
+                "{} holds no {kind}, but {}",
+                self.file,
+                list(&mut self.documents.iter())
+            ),
+            _ => bail!(
+                "{} holds more than one {kind}; keep one of {}",
+                self.file,
+                list(&mut found.iter().copied())
+            ),
         }
     }
 
     pub fn of_kind(&self, kind: &str) -> impl Iterator<Item = &Document> {
-        self.documents.iter().filter(move |document| document.object.kind().kind == kind)
+        self.documents
+            .iter()
+            .filter(move |document| document.object.kind().kind == kind)
     }
 
     /// The file's one object of one of revroll's kinds, checked against its schema.
@@ -169,19 +221,32 @@ impl Manifest {
     /// Composition's policy, where the file holds that too.
     pub fn run(&self) -> anyhow::Result<(RevisionRollout, &Document)> {
         let (mut run, document) = self.one::<RevisionRollout>()?;
-        if let Some(beside) = self.of_kind("RolloutPolicy").find(|policy| policy.object.name() == run.spec.composition)
+        if let Some(beside) = self
+            .of_kind("RolloutPolicy")
+            .find(|policy| policy.object.name() == run.spec.composition)
         {
             let policy: RolloutPolicy = beside.typed()?;
             self.refuse(beside, validate::policy_problems(&policy.spec))?;
-            run.spec.strategy.rules = run.spec.strategy.rules.or(&policy.spec.template.unwrap_or_default().rules);
+            run.spec.strategy.rules = run.spec.strategy.rules.or(&policy
+                .spec
+                .template
+                .unwrap_or_default()
+                .rules);
         }
         Ok((run, document))
     }
 
     /// Fails, with line numbers, if there are any problems.
     pub fn refuse(&self, document: &Document, problems: Vec<Problem>) -> Result<(), Invalid> {
-        let mistakes: Vec<Mistake> = problems.iter().map(|problem| document.locate(problem)).collect();
-        if mistakes.is_empty() { Ok(()) } else { Err(Invalid(mistakes)) }
+        let mistakes: Vec<Mistake> = problems
+            .iter()
+            .map(|problem| document.locate(problem))
+            .collect();
+        if mistakes.is_empty() {
+            Ok(())
+        } else {
+            Err(Invalid(mistakes))
+        }
     }
 }
 
@@ -190,11 +255,18 @@ fn load(path: &Path) -> anyhow::Result<(String, Vec<u8>)> {
     let (file, source): (String, std::io::Result<Box<dyn Read>>) = if path == Path::new("-") {
         ("<stdin>".to_owned(), Ok(Box::new(std::io::stdin())))
     } else {
-        (path.display().to_string(), std::fs::File::open(path).map(|file| Box::new(file) as Box<dyn Read>))
+        (
+            path.display().to_string(),
+            std::fs::File::open(path).map(|file| Box::new(file) as Box<dyn Read>),
+        )
     };
     let mut bytes: Vec<u8> = Vec::new();
     source
-        .and_then(|source| source.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
+        .and_then(|source| {
+            source
+                .take(MAX_FILE_BYTES as u64 + 1)
+                .read_to_end(&mut bytes)
+        })
         .with_context(|| format!("cannot read {file}"))?;
     Ok((file, bytes))
 }
@@ -205,7 +277,11 @@ type Collector = fn(Node, &mut Vec<Node>) -> Result<(), Mistake>;
 fn nodes(bytes: &[u8], collector: Collector) -> Result<Vec<Node>, Mistake> {
     if bytes.len() > MAX_FILE_BYTES {
         let limit = MAX_FILE_BYTES >> 20;
-        return Err(Mistake::new(1, "", format!("the file is larger than the limit of {limit} MiB; split it")));
+        return Err(Mistake::new(
+            1,
+            "",
+            format!("the file is larger than the limit of {limit} MiB; split it"),
+        ));
     }
     let mut nodes: Vec<Node> = Vec::new();
     for document in yaml::parse(&encoding::decode(bytes)?)? {

@@ -35,7 +35,10 @@ impl Node {
             Content::Text(text) => text.as_str().into(),
             Content::Other(value, _) => value.clone(),
             Content::List(items) => items.iter().map(Self::value).collect(),
-            Content::Map(entries) => entries.iter().map(|entry| (entry.key.clone(), entry.value.value())).collect(),
+            Content::Map(entries) => entries
+                .iter()
+                .map(|entry| (entry.key.clone(), entry.value.value()))
+                .collect(),
         }
     }
 
@@ -52,7 +55,11 @@ impl Node {
 
     /// The value at a key, unless it is null.
     pub fn get(&self, key: &str) -> Option<&Self> {
-        self.entries().iter().find(|entry| entry.key == key).map(|entry| &entry.value).filter(|value| !value.is_null())
+        self.entries()
+            .iter()
+            .find(|entry| entry.key == key)
+            .map(|entry| &entry.value)
+            .filter(|value| !value.is_null())
     }
 
     pub fn text(&self) -> Option<&str> {
@@ -75,12 +82,20 @@ impl Node {
     fn step<'p>(&self, path: &'p str) -> Option<(&Self, usize, &'p str)> {
         if let Content::List(items) = &self.content {
             let (index, rest) = path.strip_prefix('[')?.split_once(']')?;
-            return items.get(index.parse::<usize>().ok()?).map(|item| (item, item.line, rest));
+            return items
+                .get(index.parse::<usize>().ok()?)
+                .map(|item| (item, item.line, rest));
         }
-        let steps = self.entries().iter().filter(|entry| !entry.key.is_empty()).filter_map(|entry| {
-            let rest = path.strip_prefix(&entry.key).filter(|rest| rest.is_empty() || rest.starts_with(['.', '[']))?;
-            Some((&entry.value, entry.line, rest))
-        });
+        let steps = self
+            .entries()
+            .iter()
+            .filter(|entry| !entry.key.is_empty())
+            .filter_map(|entry| {
+                let rest = path
+                    .strip_prefix(&entry.key)
+                    .filter(|rest| rest.is_empty() || rest.starts_with(['.', '[']))?;
+                Some((&entry.value, entry.line, rest))
+            });
         steps.min_by_key(|(_, _, rest)| rest.len())
     }
 
@@ -89,25 +104,38 @@ impl Node {
         match self.content {
             Content::Other(Value::Null, _) => {}
             Content::Map(_) => settings.push(self),
-            _ => return Err(Mistake::new(self.line, "", "this must be a map of fields, each written `name: value`")),
+            _ => {
+                return Err(Mistake::new(
+                    self.line,
+                    "",
+                    "this must be a map of fields, each written `name: value`",
+                ));
+            }
         }
         Ok(())
     }
 
     /// Adds the objects that this document holds: itself, or the items of a `List` or an array.
     pub fn collect_objects(self, objects: &mut Vec<Self>) -> Result<(), Mistake> {
-        let is_list = self.get("kind").and_then(Self::text).is_some_and(|kind| kind.ends_with("List"))
+        let is_list = self
+            .get("kind")
+            .and_then(Self::text)
+            .is_some_and(|kind| kind.ends_with("List"))
             && self.entries().iter().any(|entry| entry.key == "items");
         match self.content {
             Content::Other(Value::Null, _) => Ok(()),
-            Content::List(items) => items.into_iter().try_for_each(|item| item.collect_objects(objects)),
+            Content::List(items) => items
+                .into_iter()
+                .try_for_each(|item| item.collect_objects(objects)),
             Content::Map(entries) if is_list => {
                 let items = entries.into_iter().find(|entry| entry.key == "items");
                 items.map_or(Ok(()), |items| items.value.collect_objects(objects))
             }
-            _ if self.get("kind").and_then(Self::text).is_none() => {
-                Err(Mistake::new(self.line, "", "this is not a Kubernetes object: it has no `kind`"))
-            }
+            _ if self.get("kind").and_then(Self::text).is_none() => Err(Mistake::new(
+                self.line,
+                "",
+                "this is not a Kubernetes object: it has no `kind`",
+            )),
             _ => {
                 objects.push(self);
                 Ok(())

@@ -5,8 +5,12 @@ use serde_json::{Number, Value};
 pub fn resolve(written: &str) -> Value {
     match written {
         "" | "~" | "null" | "Null" | "NULL" => Value::Null,
-        "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => Value::Bool(true),
-        "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False" | "FALSE" => Value::Bool(false),
+        "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => {
+            Value::Bool(true)
+        }
+        "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False" | "FALSE" => {
+            Value::Bool(false)
+        }
         _ => number(written).map_or_else(|| written.into(), Value::Number),
     }
 }
@@ -28,8 +32,16 @@ fn integer(text: &str) -> Option<Number> {
         Some(_) if unsigned.starts_with('0') => (unsigned, 8),
         _ => (unsigned, 10),
     };
-    let magnitude = i128::from(u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))?);
-    Number::from_i128(if text.starts_with('-') { -magnitude } else { magnitude })
+    let magnitude = i128::from(
+        u64::from_str_radix(digits, radix)
+            .ok()
+            .filter(|_| !digits.starts_with('+'))?,
+    );
+    Number::from_i128(if text.starts_with('-') {
+        -magnitude
+    } else {
+        magnitude
+    })
 }
 
 /// kubectl sends JSON, in which Go writes `15.0` as `15`.

@@ -30,11 +30,16 @@ fn syntax_mistake(text: &str, error: &ScanError) -> Mistake {
     let blamed = error.marker().line();
     // The parser often stumbles a line before or after the cause.
     let mut nearby = text.lines().zip(1..).skip(blamed.saturating_sub(2)).take(3);
-    let (hint, line) = match nearby.find_map(|(written, line)| Some((likely_cause(written)?, line))) {
+    let (hint, line) = match nearby.find_map(|(written, line)| Some((likely_cause(written)?, line)))
+    {
         Some((cause, line)) => (format!("; {cause}"), line),
         None => (String::new(), blamed),
     };
-    Mistake::new(line, "", format!("this is not valid YAML: {}{hint}", error.info()))
+    Mistake::new(
+        line,
+        "",
+        format!("this is not valid YAML: {}{hint}", error.info()),
+    )
 }
 
 /// What editors, chat tools and merges leave in a line.
@@ -46,8 +51,12 @@ fn likely_cause(line: &str) -> Option<&'static str> {
         ("<<<<<<<", "resolve the merge conflict"),
         ("=======", "resolve the merge conflict"),
     ];
-    let found = starts.into_iter().find(|(start, _)| line.trim_start_matches(' ').starts_with(start));
-    found.map(|(_, cause)| cause).or(line.contains('\u{a0}').then_some("replace the no-break space with a plain one"))
+    let found = starts
+        .into_iter()
+        .find(|(start, _)| line.trim_start_matches(' ').starts_with(start));
+    found.map(|(_, cause)| cause).or(line
+        .contains('\u{a0}')
+        .then_some("replace the no-break space with a plain one"))
 }
 
 /// A list or map whose end has not come yet. A map's children are its keys and values in turn.
@@ -70,15 +79,29 @@ impl Builder {
     fn accept(&mut self, event: Event<'_>, line: usize) -> Result<(), Mistake> {
         match event {
             Event::Scalar(text, style, anchor, tag) => {
-                let node = Node { line, content: read_scalar(text.into_owned(), style, tag.as_deref(), line)? };
+                let node = Node {
+                    line,
+                    content: read_scalar(text.into_owned(), style, tag.as_deref(), line)?,
+                };
                 self.spend(Size::of(&node), line)?;
                 self.add(node, anchor)
             }
-            Event::SequenceStart(_, anchor, _) => self.begin(Open { line, anchor, is_map: false, children: vec![] }),
-            Event::MappingStart(_, anchor, _) => self.begin(Open { line, anchor, is_map: true, children: vec![] }),
+            Event::SequenceStart(_, anchor, _) => self.begin(Open {
+                line,
+                anchor,
+                is_map: false,
+                children: vec![],
+            }),
+            Event::MappingStart(_, anchor, _) => self.begin(Open {
+                line,
+                anchor,
+                is_map: true,
+                children: vec![],
+            }),
             Event::SequenceEnd | Event::MappingEnd => self.end(),
             Event::Alias(anchor) => {
-                let inside = || Mistake::new(line, "", "this alias is inside the value that it names");
+                let inside =
+                    || Mistake::new(line, "", "this alias is inside the value that it names");
                 let node = self.anchors.get(&anchor).ok_or_else(inside)?.clone();
                 self.spend(Size::of(&node), line)?;
                 self.add(Node { line, ..node }, 0)
@@ -88,14 +111,33 @@ impl Builder {
     }
 
     fn begin(&mut self, open: Open) -> Result<(), Mistake> {
-        self.spend(Size { values: 1, bytes: 0, depth: 1 }, open.line)?;
+        self.spend(
+            Size {
+                values: 1,
+                bytes: 0,
+                depth: 1,
+            },
+            open.line,
+        )?;
         self.open.push(open);
         Ok(())
     }
 
     fn end(&mut self) -> Result<(), Mistake> {
-        let Some(Open { line, anchor, is_map, children }) = self.open.pop() else { return Ok(()) };
-        let content = if is_map { Content::Map(entries(children)?) } else { Content::List(children) };
+        let Some(Open {
+            line,
+            anchor,
+            is_map,
+            children,
+        }) = self.open.pop()
+        else {
+            return Ok(());
+        };
+        let content = if is_map {
+            Content::Map(entries(children)?)
+        } else {
+            Content::List(children)
+        };
         self.add(Node { line, content }, anchor)
     }
 
@@ -104,7 +146,10 @@ impl Builder {
             self.spend(Size::of(&node), node.line)?;
             self.anchors.insert(anchor, node.clone());
         }
-        self.open.last_mut().map_or(&mut self.documents, |parent| &mut parent.children).push(node);
+        self.open
+            .last_mut()
+            .map_or(&mut self.documents, |parent| &mut parent.children)
+            .push(node);
         Ok(())
     }
 
@@ -113,9 +158,14 @@ impl Builder {
         let excess = if self.open.len() + size.depth > MAX_DEPTH {
             format!("values are nested deeper than the limit of {MAX_DEPTH} levels")
         } else if self.spent.values > MAX_VALUES {
-            format!("the file, with its aliases expanded, has more than the limit of {MAX_VALUES} values")
+            format!(
+                "the file, with its aliases expanded, has more than the limit of {MAX_VALUES} values"
+            )
         } else if self.spent.bytes > MAX_TEXT_BYTES {
-            format!("the file, with its aliases expanded, is larger than the limit of {} MiB", MAX_TEXT_BYTES >> 20)
+            format!(
+                "the file, with its aliases expanded, is larger than the limit of {} MiB",
+                MAX_TEXT_BYTES >> 20
+            )
         } else {
             return Ok(());
         };
@@ -132,37 +182,64 @@ struct Size {
 
 impl Size {
     fn of(node: &Node) -> Self {
-        let text = |text: &str| Self { values: 1, bytes: text.len(), depth: 0 };
+        let text = |text: &str| Self {
+            values: 1,
+            bytes: text.len(),
+            depth: 0,
+        };
         let inside = match &node.content {
             Content::Text(written) | Content::Other(_, written) => return text(written),
             Content::List(items) => items.iter().map(Self::of).fold(Self::default(), Self::plus),
             Content::Map(entries) => {
-                let sizes = entries.iter().map(|entry| text(&entry.key).plus(Self::of(&entry.value)));
+                let sizes = entries
+                    .iter()
+                    .map(|entry| text(&entry.key).plus(Self::of(&entry.value)));
                 sizes.fold(Self::default(), Self::plus)
             }
         };
-        Self { values: inside.values + 1, depth: inside.depth + 1, ..inside }
+        Self {
+            values: inside.values + 1,
+            depth: inside.depth + 1,
+            ..inside
+        }
     }
 
     fn plus(self, other: Self) -> Self {
-        Self { values: self.values + other.values, bytes: self.bytes + other.bytes, depth: self.depth.max(other.depth) }
+        Self {
+            values: self.values + other.values,
+            bytes: self.bytes + other.bytes,
+            depth: self.depth.max(other.depth),
+        }
     }
 }
 
-fn read_scalar(text: String, style: ScalarStyle, tag: Option<&Tag>, line: usize) -> Result<Content, Mistake> {
+fn read_scalar(
+    text: String,
+    style: ScalarStyle,
+    tag: Option<&Tag>,
+    line: usize,
+) -> Result<Content, Mistake> {
     let resolves = match tag {
         None => style == ScalarStyle::Plain,
         Some(tag) if tag.is_yaml_core_schema() => tag.core_suffix() != Some("str"),
         // `when: !has(x)` is a tag to YAML, and kubectl would drop it without a word.
         Some(tag) => {
-            let message = format!("YAML takes `{}` for a tag; quote a value that starts with `!`", tag.original());
+            let message = format!(
+                "YAML takes `{}` for a tag; quote a value that starts with `!`",
+                tag.original()
+            );
             return Err(Mistake::new(line, "", message));
         }
     };
-    Ok(match resolves.then(|| scalar::resolve(&text)).filter(|value| !value.is_string()) {
-        Some(value) => Content::Other(value, text),
-        None => Content::Text(text),
-    })
+    Ok(
+        match resolves
+            .then(|| scalar::resolve(&text))
+            .filter(|value| !value.is_string())
+        {
+            Some(value) => Content::Other(value, text),
+            None => Content::Text(text),
+        },
+    )
 }
 
 /// Pairs keys with values. A map's own keys win over merged ones, and earlier merged ones over later.
@@ -177,32 +254,59 @@ fn entries(children: Vec<Node>) -> Result<Vec<Entry>, Mistake> {
         } else if seen.insert(entry.key.clone()) {
             own.push(entry);
         } else {
-            let message = format!("`{}` is given twice; remove one, or separate two objects with `---`", entry.key);
+            let message = format!(
+                "`{}` is given twice; remove one, or separate two objects with `---`",
+                entry.key
+            );
             return Err(Mistake::new(entry.line, "", message));
         }
     }
-    own.extend(merged.into_iter().filter(|entry| seen.insert(entry.key.clone())));
+    own.extend(
+        merged
+            .into_iter()
+            .filter(|entry| seen.insert(entry.key.clone())),
+    );
     Ok(own)
 }
 
 fn entry(key: Node, value: Node) -> Result<Entry, Mistake> {
     let line = key.line;
     match key.content {
-        Content::Text(key) => Ok(Entry { key, misread: None, line, value }),
+        Content::Text(key) => Ok(Entry {
+            key,
+            misread: None,
+            line,
+            value,
+        }),
         Content::Other(read, written) => {
             let key = read.to_string();
-            Ok(Entry { misread: Some(written).filter(|written| *written != key), key, line, value })
+            Ok(Entry {
+                misread: Some(written).filter(|written| *written != key),
+                key,
+                line,
+                value,
+            })
         }
-        _ => Err(Mistake::new(line, "", "a key must be text; quote a value that starts with `{{`")),
+        _ => Err(Mistake::new(
+            line,
+            "",
+            "a key must be text; quote a value that starts with `{{`",
+        )),
     }
 }
 
 fn merged_entries(source: Node) -> Result<Vec<Entry>, Mistake> {
     match source.content {
         Content::Map(entries) => Ok(entries),
-        Content::List(maps) => {
-            Ok(maps.into_iter().map(merged_entries).collect::<Result<Vec<Vec<Entry>>, Mistake>>()?.concat())
-        }
-        _ => Err(Mistake::new(source.line, "", "`<<` merges a map, or a list of maps")),
+        Content::List(maps) => Ok(maps
+            .into_iter()
+            .map(merged_entries)
+            .collect::<Result<Vec<Vec<Entry>>, Mistake>>()?
+            .concat()),
+        _ => Err(Mistake::new(
+            source.line,
+            "",
+            "`<<` merges a map, or a list of maps",
+        )),
     }
 }

@@ -53,7 +53,11 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Answer> 
         serve::serve(address, subject, report).await?;
         return Ok(Answer::Yes);
     }
-    let usual = if std::io::stdout().is_terminal() { Format::Markdown } else { Format::Html };
+    let usual = if std::io::stdout().is_terminal() {
+        Format::Markdown
+    } else {
+        Format::Html
+    };
     match args.output.unwrap_or(usual) {
         Format::Html => output::out(report.page(Mode::File)?),
         Format::Markdown => output::out(report.markdown()),
@@ -61,7 +65,9 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Answer> 
         Format::Yaml => output::yaml(&report),
         Format::Csv => output::out(report.csv()),
     }?;
-    Ok(Answer::from(!matches!(&report, Report::Fleet(fleet) if !fleet.complete)))
+    Ok(Answer::from(
+        !matches!(&report, Report::Fleet(fleet) if !fleet.complete),
+    ))
 }
 
 enum Subject {
@@ -72,17 +78,27 @@ enum Subject {
 impl Subject {
     async fn load(&self) -> anyhow::Result<Report> {
         Ok(match self {
-            Self::Run(cluster, name) => {
-                Report::Run(Box::new(of_run(&**cluster, &runs::load(&**cluster, name).await?).await?))
+            Self::Run(cluster, name) => Report::Run(Box::new(
+                of_run(&**cluster, &runs::load(&**cluster, name).await?).await?,
+            )),
+            Self::Clusters(spread) => {
+                Report::Fleet(Box::new(super::fleet::report::load(spread).await?))
             }
-            Self::Clusters(spread) => Report::Fleet(Box::new(super::fleet::report::load(spread).await?)),
         })
     }
 }
 
-pub(super) async fn of_run(cluster: &dyn Reader, run: &RevisionRollout) -> anyhow::Result<RunReport> {
+pub(super) async fn of_run(
+    cluster: &dyn Reader,
+    run: &RevisionRollout,
+) -> anyhow::Result<RunReport> {
     let promotions = runs::promotions(cluster, run).await?;
-    Ok(RunReport::new(run, &promotions, &runs::revisions(cluster, run).await, Timestamp::now()))
+    Ok(RunReport::new(
+        run,
+        &promotions,
+        &runs::revisions(cluster, run).await,
+        Timestamp::now(),
+    ))
 }
 
 #[derive(serde::Serialize)]

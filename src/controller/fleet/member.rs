@@ -51,57 +51,100 @@ impl Write {
     pub fn due(fleet: &FleetRollout, slot: &Slot, sighting: &Sighting) -> Option<Self> {
         let order = orders::order(fleet, slot);
         match sighting {
-            Sighting::Run(run) => orders::patch(fleet, run, order).map(|patch| Self::Steer(run.reference(), patch)),
-            _ => (order == Order::Prepare && slot.phase == ClusterPhase::Starting).then_some(Self::Create),
+            Sighting::Run(run) => {
+                orders::patch(fleet, run, order).map(|patch| Self::Steer(run.reference(), patch))
+            }
+            _ => (order == Order::Prepare && slot.phase == ClusterPhase::Starting)
+                .then_some(Self::Create),
         }
     }
 }
 
 impl Hub<'_> {
     async fn connect(self, member: &Member) -> Result<Option<Link>, ApiError> {
-        self.context.members.connect(self.context.reader.as_ref(), member).await
+        self.context
+            .members
+            .connect(self.context.reader.as_ref(), member)
+            .await
     }
 
     /// Without a `link` the Secret is read anew, which picks up rotated credentials.
     pub async fn visit(self, member: &Member, link: Option<Link>) -> Visit {
         let look = async {
-            let Some(link) = (if link.is_some() { link } else { self.connect(member).await? }) else {
-                return Ok(Visit { sighting: Sighting::Forgotten, link: None });
+            let Some(link) = (if link.is_some() {
+                link
+            } else {
+                self.connect(member).await?
+            }) else {
+                return Ok(Visit {
+                    sighting: Sighting::Forgotten,
+                    link: None,
+                });
             };
             let sighting = match sighting::run(link.reader.as_ref(), self.fleet).await? {
                 Some(run) => Sighting::Run(Box::new(run)),
-                None if self.fleet.is_rollback() || self.fleet.phase().is_stopped() => Sighting::NoRun,
+                None if self.fleet.is_rollback() || self.fleet.phase().is_stopped() => {
+                    Sighting::NoRun
+                }
                 None => sighting::revision(link.reader.as_ref(), self.fleet).await?,
             };
-            Ok(Visit { sighting, link: Some(link) })
+            Ok(Visit {
+                sighting,
+                link: Some(link),
+            })
         };
-        let mut visit = patiently(look)
-            .await
-            .unwrap_or_else(|error| Visit { sighting: Sighting::Unreachable(error.to_string()), link: None });
-        if let (Sighting::Has { revision, differences }, Some(link)) = (&mut visit.sighting, &visit.link) {
+        let mut visit = patiently(look).await.unwrap_or_else(|error| Visit {
+            sighting: Sighting::Unreachable(error.to_string()),
+            link: None,
+        });
+        if let (
+            Sighting::Has {
+                revision,
+                differences,
+            },
+            Some(link),
+        ) = (&mut visit.sighting, &visit.link)
+        {
             // The digests alone are enough to halt on.
-            *differences = patiently(self.differences(link, &revision.digest)).await.unwrap_or_default();
+            *differences = patiently(self.differences(link, &revision.digest))
+                .await
+                .unwrap_or_default();
         }
         visit
     }
 
     async fn differences(self, link: &Link, digest: &str) -> Result<String, ApiError> {
-        let fixed = self.fleet.status.as_ref().and_then(|status| status.digest.as_deref());
-        let Some((fixed, first)) = fixed.filter(|fixed| *fixed != digest).zip(self.membership.members().next()) else {
+        let fixed = self
+            .fleet
+            .status
+            .as_ref()
+            .and_then(|status| status.digest.as_deref());
+        let Some((fixed, first)) = fixed
+            .filter(|fixed| *fixed != digest)
+            .zip(self.membership.members().next())
+        else {
             return Ok(String::new());
         };
-        let Some(first) = self.connect(first).await? else { return Ok(String::new()) };
+        let Some(first) = self.connect(first).await? else {
+            return Ok(String::new());
+        };
         let composition = &self.fleet.spec.template.composition;
         let wanted = sighting::behaviour(first.reader.as_ref(), composition, fixed).await?;
         let found = sighting::behaviour(link.reader.as_ref(), composition, digest).await?;
-        Ok(wanted.zip(found).map(|(wanted, found)| difference::of_specs(&wanted, &found)).unwrap_or_default())
+        Ok(wanted
+            .zip(found)
+            .map(|(wanted, found)| difference::of_specs(&wanted, &found))
+            .unwrap_or_default())
     }
 
     pub async fn review(self, member: &Member) -> Option<Doubt> {
         let look = async {
             match self.connect(member).await? {
                 Some(link) => runs(&link).await,
-                None => Err(ApiError::Unavailable(format!("its Secret {} is gone", member.secret))),
+                None => Err(ApiError::Unavailable(format!(
+                    "its Secret {} is gone",
+                    member.secret
+                ))),
             }
         };
         match patiently(look).await {
@@ -120,25 +163,42 @@ impl Hub<'_> {
     async fn create(self, link: &Link) -> Result<(), ApiError> {
         let mut runs = runs(link).await?;
         runs.retain(|run| orders::fleet_of(run).is_some() && run.name() != self.fleet.part_name());
-        let is_open = |run: &RevisionRollout| !matches!(run.phase(), Phase::Completed | Phase::Aborted);
+        let is_open =
+            |run: &RevisionRollout| !matches!(run.phase(), Phase::Completed | Phase::Aborted);
         let fleets = match runs.iter().any(is_open) {
             true => live_fleets(self.context, &self.fleet.spec.template.composition).await?,
             false => Vec::new(),
         };
         // A create that was lost on its way can arrive after its fleet has ended, and would keep the lock for ever.
-        for ended in fleets.iter().filter(|other| other.phase() == Phase::Aborted) {
+        for ended in fleets
+            .iter()
+            .filter(|other| other.phase() == Phase::Aborted)
+        {
             if let Some(run) = runs.iter().find(|run| run.name() == ended.part_name())
                 && let Some(patch) = orders::patch(ended, run, Order::Withdraw)
             {
                 link.writer.merge(&run.reference(), &patch).await?;
             }
         }
-        let run = orders::member_run(self.fleet, self.membership, orders::inherited_halt(self.fleet, &fleets, &runs));
-        link.writer.create(&Object::from_typed(&run)).await.map(drop)
+        let run = orders::member_run(
+            self.fleet,
+            self.membership,
+            orders::inherited_halt(self.fleet, &fleets, &runs),
+        );
+        link.writer
+            .create(&Object::from_typed(&run))
+            .await
+            .map(drop)
     }
 }
 
 async fn runs(link: &Link) -> Result<Vec<RevisionRollout>, ApiError> {
-    let objects = link.reader.list(&Kind::of::<RevisionRollout>(), None, "").await?;
-    Ok(objects.iter().filter_map(|object| object.parse().ok()).collect())
+    let objects = link
+        .reader
+        .list(&Kind::of::<RevisionRollout>(), None, "")
+        .await?;
+    Ok(objects
+        .iter()
+        .filter_map(|object| object.parse().ok())
+        .collect())
 }

@@ -16,8 +16,8 @@ use jiff::Timestamp;
 use super::{context::Context, lock::Lock, queue::Next};
 use crate::{
     api::{
-        fleet::FleetRollout, fleet_membership::Membership, fleet_status::FleetStatus, reference::Kind,
-        rollout_status::Phase, text::unique_name,
+        fleet::FleetRollout, fleet_membership::Membership, fleet_status::FleetStatus,
+        reference::Kind, rollout_status::Phase, text::unique_name,
     },
     decide::{fleet::summary, object::Object},
     observe::{
@@ -48,12 +48,29 @@ struct Pass<'a> {
     status: FleetStatus,
 }
 
-pub async fn reconcile(context: &Context, name: &str, memory: &mut Memory) -> Result<Next, ApiError> {
-    let Some(fleet) = context.load::<FleetRollout, _>(name, summary::describe).await? else { return Ok(Next::Done) };
+pub async fn reconcile(
+    context: &Context,
+    name: &str,
+    memory: &mut Memory,
+) -> Result<Next, ApiError> {
+    let Some(fleet) = context
+        .load::<FleetRollout, _>(name, summary::describe)
+        .await?
+    else {
+        return Ok(Next::Done);
+    };
     if memory.uid != fleet.run_ref().uid {
-        *memory = Memory { uid: fleet.run_ref().uid, ..Memory::default() };
+        *memory = Memory {
+            uid: fleet.run_ref().uid,
+            ..Memory::default()
+        };
     }
-    let mut pass = Pass { context, memory, status: fleet.status.clone().unwrap_or_default(), fleet };
+    let mut pass = Pass {
+        context,
+        memory,
+        status: fleet.status.clone().unwrap_or_default(),
+        fleet,
+    };
     if pass.status.phase == Phase::Pending && !pass.fleet.is_ending() {
         pass.start().await
     } else {
@@ -68,11 +85,19 @@ async fn store(
     mut status: FleetStatus,
     invalid: Option<&str>,
 ) -> Result<FleetRollout, ApiError> {
-    summary::describe(&mut status, fleet.metadata.generation.unwrap_or_default(), invalid, context.now());
+    summary::describe(
+        &mut status,
+        fleet.metadata.generation.unwrap_or_default(),
+        invalid,
+        context.now(),
+    );
     if fleet.status.as_ref() == Some(&status) {
         return Ok(fleet.clone());
     }
-    let wanted = Object::from_typed(&FleetRollout { status: Some(status), ..fleet.clone() });
+    let wanted = Object::from_typed(&FleetRollout {
+        status: Some(status),
+        ..fleet.clone()
+    });
     let object = context.writer.replace_status(&wanted).await?;
     context.remember(&object);
     let stored: FleetRollout = typed(&object)?;
@@ -85,9 +110,16 @@ async fn store(
 
 /// A malformed fleet never started, so it is left out.
 async fn live_fleets(context: &Context, composition: &str) -> Result<Vec<FleetRollout>, ApiError> {
-    let objects = context.reader.list(&Kind::of::<FleetRollout>(), None, "").await?;
-    let fleets = objects.iter().filter_map(|object| object.parse::<FleetRollout>().ok());
-    Ok(fleets.filter(|fleet| fleet.spec.template.composition == composition).collect())
+    let objects = context
+        .reader
+        .list(&Kind::of::<FleetRollout>(), None, "")
+        .await?;
+    let fleets = objects
+        .iter()
+        .filter_map(|object| object.parse::<FleetRollout>().ok());
+    Ok(fleets
+        .filter(|fleet| fleet.spec.template.composition == composition)
+        .collect())
 }
 
 impl Pass<'_> {
@@ -106,7 +138,13 @@ impl Pass<'_> {
 
     async fn set_finalizer(&mut self, is_wanted: bool) -> Result<(), ApiError> {
         if let Some(patch) = super::finalizer_patch(&self.fleet.metadata, is_wanted) {
-            self.fleet = typed(&self.context.writer.merge(&self.fleet.reference(), &patch).await?)?;
+            self.fleet = typed(
+                &self
+                    .context
+                    .writer
+                    .merge(&self.fleet.reference(), &patch)
+                    .await?,
+            )?;
         }
         Ok(())
     }

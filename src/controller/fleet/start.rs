@@ -28,15 +28,22 @@ impl Pass<'_> {
     pub(super) async fn start(&mut self) -> Result<Next, ApiError> {
         self.set_finalizer(true).await?;
         self.status.waiting_for = None;
-        let problems: Vec<String> = validate::problems(&self.fleet.spec).iter().map(Problem::to_string).collect();
+        let problems: Vec<String> = validate::problems(&self.fleet.spec)
+            .iter()
+            .map(Problem::to_string)
+            .collect();
         if !problems.is_empty() {
-            return self.store(Some(&problems.join("; "))).await.map(|()| Next::Done);
+            return self
+                .store(Some(&problems.join("; ")))
+                .await
+                .map(|()| Next::Done);
         }
         // The lock is read first: whoever it names is then in the list, unless it is really gone.
         let lock = self.lock().await?;
         let mut others = live_fleets(self.context, &self.fleet.spec.template.composition).await?;
         others.retain(|other| other.name() != self.fleet.name());
-        let (ours, theirs): (_, Vec<RevisionRollout>) = (as_run(&self.fleet), others.iter().map(as_run).collect());
+        let (ours, theirs): (_, Vec<RevisionRollout>) =
+            (as_run(&self.fleet), others.iter().map(as_run).collect());
         let turn = turn(&ours, lock.holder().as_ref(), &theirs);
         if let Turn::Wait(why) = turn {
             return self.wait_for_lock(why).await;
@@ -44,16 +51,29 @@ impl Pass<'_> {
         // A fleet that cannot start must not lift a halt.
         let members = match self.find_members(&others).await? {
             Ok(members) => members,
-            Err(problem) => return self.store(Some(&problem.to_string())).await.map(|()| RECHECK),
+            Err(problem) => {
+                return self
+                    .store(Some(&problem.to_string()))
+                    .await
+                    .map(|()| RECHECK);
+            }
         };
         if let Turn::Supersede(halted) = turn {
-            self.replace(others.iter().filter(|other| other.name() == halted.name())).await?;
-            return self.wait_for_lock(format!("taking over from the fleet {}", halted.name())).await;
+            self.replace(others.iter().filter(|other| other.name() == halted.name()))
+                .await?;
+            return self
+                .wait_for_lock(format!("taking over from the fleet {}", halted.name()))
+                .await;
         } else if turn == Turn::Free {
-            lock.hand_to(self.context.writer.as_ref(), Some(&self.fleet.run_ref())).await?;
+            lock.hand_to(self.context.writer.as_ref(), Some(&self.fleet.run_ref()))
+                .await?;
         }
-        self.replace(others.iter().filter(|other| other.phase() == Phase::Pending && is_older(&as_run(other), &ours)))
-            .await?;
+        self.replace(
+            others
+                .iter()
+                .filter(|other| other.phase() == Phase::Pending && is_older(&as_run(other), &ours)),
+        )
+        .await?;
         let members = self.fix_members(members).await?;
         membership::begin(&mut self.status, &self.fleet, &members, self.context.now());
         self.memory.last_census = Some(self.context.now());
@@ -65,28 +85,42 @@ impl Pass<'_> {
         self.store(None).await.map(|()| RECHECK)
     }
 
-    async fn find_members(&self, others: &[FleetRollout]) -> Result<Result<Membership, Problem>, ApiError> {
+    async fn find_members(
+        &self,
+        others: &[FleetRollout],
+    ) -> Result<Result<Membership, Problem>, ApiError> {
         let (context, hub) = (self.context, self.context.reader.as_ref());
         let candidates = match context.members.discover(hub, &context.namespace).await {
-            Err(error) if error.is_forbidden() => return Ok(Err(Problem::new("spec.waves", error))),
+            Err(error) if error.is_forbidden() => {
+                return Ok(Err(Problem::new("spec.waves", error)));
+            }
             listed => listed?,
         };
         let Some(name) = &self.fleet.spec.template.target.before else {
             return Ok(membership::assign(&self.fleet, &candidates));
         };
         if let Some(earlier) = others.iter().find(|other| other.name() == name)
-            && let Some(was) = hub.get_typed::<FleetMembership>(None, &earlier.part_name()).await?
+            && let Some(was) = hub
+                .get_typed::<FleetMembership>(None, &earlier.part_name())
+                .await?
         {
             return Ok(Ok(membership::reverse(earlier, &was.spec, &candidates)));
         }
-        let message = format!("no fleet {name} of this Composition has started; see `kubectl get fleetrollouts`");
+        let message = format!(
+            "no fleet {name} of this Composition has started; see `kubectl get fleetrollouts`"
+        );
         Ok(Err(Problem::new("spec.template.target.before", message)))
     }
 
     /// Whichever list is stored first is the fleet's.
     async fn fix_members(&self, members: Membership) -> Result<Membership, ApiError> {
         let name = self.fleet.part_name();
-        if let Some(stored) = self.context.reader.get_typed::<FleetMembership>(None, &name).await? {
+        if let Some(stored) = self
+            .context
+            .reader
+            .get_typed::<FleetMembership>(None, &name)
+            .await?
+        {
             return Ok(stored.spec);
         }
         let mut record = FleetMembership::new(&name, members);

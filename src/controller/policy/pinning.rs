@@ -42,13 +42,21 @@ pub async fn pin_all<'a>(
     // New claims cannot start until they are pinned.
     due.sort_by_key(|claim| claim.current().is_some());
     for batch in due.chunks(PINS_PER_PASS) {
-        let attempts: Vec<_> = batch.iter().map(|claim| pin_one(context, claim, proven)).collect();
-        let outcomes: Vec<Result<bool, ApiError>> = stream::iter(attempts).buffered(PINS_AT_ONCE).collect().await;
+        let attempts: Vec<_> = batch
+            .iter()
+            .map(|claim| pin_one(context, claim, proven))
+            .collect();
+        let outcomes: Vec<Result<bool, ApiError>> = stream::iter(attempts)
+            .buffered(PINS_AT_ONCE)
+            .collect()
+            .await;
         for (claim, outcome) in batch.iter().zip(&outcomes) {
             match outcome {
                 Ok(true) => ledger.record(&claim.reference().uid, now),
                 Ok(false) => {}
-                Err(error) => findings.report(format_args!("pin {}", claim.reference()), error, now),
+                Err(error) => {
+                    findings.report(format_args!("pin {}", claim.reference()), error, now)
+                }
             }
         }
         // A write wakes the next pass. Claims that are refused must not keep those behind them from their turn.
@@ -59,28 +67,47 @@ pub async fn pin_all<'a>(
 }
 
 /// Whether it wrote.
-async fn pin_one(context: &Context, cached: &Claim, proven: Option<&str>) -> Result<bool, ApiError> {
+async fn pin_one(
+    context: &Context,
+    cached: &Claim,
+    proven: Option<&str>,
+) -> Result<bool, ApiError> {
     let catalog = context.cache.catalog();
-    let Some(subject) = Subject::load(&*context.reader, &catalog, cached.reference()).await? else { return Ok(false) };
-    let Some(claim) = facet::claim_of(&subject, &catalog).filter(|claim| claim.composition() == cached.composition())
+    let Some(subject) = Subject::load(&*context.reader, &catalog, cached.reference()).await? else {
+        return Ok(false);
+    };
+    let Some(claim) = facet::claim_of(&subject, &catalog)
+        .filter(|claim| claim.composition() == cached.composition())
     else {
         return Ok(false);
     };
     // The cache may have seen a composite before its claim, which is the one to write to.
-    if let Some(owner) = claim.edited.partner.as_deref().filter(|_| !claim.is_claimed())
+    if let Some(owner) = claim
+        .edited
+        .partner
+        .as_deref()
+        .filter(|_| !claim.is_claimed())
         && context.reader.get(owner).await?.is_some()
     {
         return Ok(false);
     }
     let path = subject.layout.path();
-    match (pin(&claim, proven), claim.composite.clone().zip(subject.composite.as_ref())) {
+    match (
+        pin(&claim, proven),
+        claim.composite.clone().zip(subject.composite.as_ref()),
+    ) {
         (Pin::Write(revision), _) => {
             let patch = pin_patch(&claim, subject.claim.resource_version(), path, revision);
             context.writer.merge(claim.reference(), &patch).await?;
-            told(&claim, revision).publish(context, claim.reference()).await;
+            told(&claim, revision)
+                .publish(context, claim.reference())
+                .await;
         }
         (Pin::Relay(revision), Some((composite, object))) => {
-            let bare = Claim { edited: composite.clone(), composite: Some(composite) };
+            let bare = Claim {
+                edited: composite.clone(),
+                composite: Some(composite),
+            };
             let patch = pin_patch(&bare, object.resource_version(), path, revision);
             context.writer.merge(bare.reference(), &patch).await?;
         }
@@ -90,7 +117,10 @@ async fn pin_one(context: &Context, cached: &Claim, proven: Option<&str>) -> Res
 }
 
 fn told(claim: &Claim, revision: &str) -> Event {
-    let (policy, place) = (claim.composition().unwrap_or_default(), claim.current().map_or("the proven", |_| "its"));
+    let (policy, place) = (
+        claim.composition().unwrap_or_default(),
+        claim.current().map_or("the proven", |_| "its"),
+    );
     let note = format!(
         "the RolloutPolicy {policy} pinned it to {place} revision, {revision}. Rollouts move it from now on; the \
          annotation {HOLD} keeps it out of them"

@@ -14,7 +14,10 @@ use crate::{
 
 impl Pass<'_, '_> {
     /// `None` once every probe has taken its look. A probe that fails now says nothing about the revision.
-    pub(super) async fn probe_before(&mut self, target: &Revision) -> Result<Option<Outcome>, ApiError> {
+    pub(super) async fn probe_before(
+        &mut self,
+        target: &Revision,
+    ) -> Result<Option<Outcome>, ApiError> {
         let spec = self.record.spec();
         if spec.first {
             return Ok(None);
@@ -28,11 +31,22 @@ impl Pass<'_, '_> {
             match self.step(gate, Stage::Before, target).await? {
                 Progress::Running { again_at } => return Ok(Some(Outcome::At(again_at))),
                 Progress::Failed(trouble) if !may_fail && !gate.advisory => {
-                    let message = format!("the gate {} fails before the move: {}", gate.name, trouble.message);
-                    return Ok(Some(Outcome::End(Ending::held(HoldReason::UnhealthyBefore, message))));
+                    let message = format!(
+                        "the gate {} fails before the move: {}",
+                        gate.name, trouble.message
+                    );
+                    return Ok(Some(Outcome::End(Ending::held(
+                        HoldReason::UnhealthyBefore,
+                        message,
+                    ))));
                 }
                 Progress::Failed(_) => {
-                    let records = self.record.status.gates.iter_mut().filter(|record| record.name == gate.name);
+                    let records = self
+                        .record
+                        .status
+                        .gates
+                        .iter_mut()
+                        .filter(|record| record.name == gate.name);
                     records.for_each(|record| *record = record.baseline_only());
                 }
                 Progress::Passed => {}
@@ -43,7 +57,10 @@ impl Pass<'_, '_> {
     }
 
     /// `None` once every gate has passed, or is advisory and has ended.
-    pub(super) async fn run_gates(&mut self, target: &Revision) -> Result<Option<Outcome>, ApiError> {
+    pub(super) async fn run_gates(
+        &mut self,
+        target: &Revision,
+    ) -> Result<Option<Outcome>, ApiError> {
         let gates = self.gates;
         for (count, gate) in (1..).zip(gates).skip(self.record.status.probed as usize) {
             if !self.context.gates.acts(gate, Stage::After) {
@@ -58,27 +75,47 @@ impl Pass<'_, '_> {
     }
 
     pub(super) fn soak_length(&self) -> Duration {
-        self.course.cohort(&self.record.spec().cohort).map_or(Duration::ZERO, |cohort| cohort.soak)
+        self.course
+            .cohort(&self.record.spec().cohort)
+            .map_or(Duration::ZERO, |cohort| cohort.soak)
     }
 
     /// `None` once a round of probes that began at the soak's end has passed.
     pub(super) async fn soak(&mut self, target: &Revision) -> Result<Option<Outcome>, ApiError> {
         let (length, gates) = (self.soak_length(), self.gates);
-        let converged = self.record.status.converged_at.unwrap_or_else(|| self.context.now());
+        let converged = self
+            .record
+            .status
+            .converged_at
+            .unwrap_or_else(|| self.context.now());
         while self.memory.last_round.unwrap_or(converged) < length.after(converged) {
-            let due =
-                || soak_round(converged, length, self.memory.last_round, self.context.now()).map(|since| (since, 0));
+            let due = || {
+                soak_round(
+                    converged,
+                    length,
+                    self.memory.last_round,
+                    self.context.now(),
+                )
+                .map(|since| (since, 0))
+            };
             let (since, done) = match self.memory.round.map_or_else(due, Ok) {
                 Ok(round) => round,
                 Err(next) => return Ok(Some(Outcome::At(next))),
             };
             for (index, gate) in gates.iter().enumerate().skip(done) {
                 self.memory.round = Some((since, index));
-                let record = self.record.status.gates.iter().find(|record| record.name == gate.name);
-                let has_failed = record.is_some_and(|record| record.outcome == Some(Verdict::Failed));
+                let record = self
+                    .record
+                    .status
+                    .gates
+                    .iter()
+                    .find(|record| record.name == gate.name);
+                let has_failed =
+                    record.is_some_and(|record| record.outcome == Some(Verdict::Failed));
                 if self.context.gates.acts(gate, Stage::Soak { since })
                     && !(gate.advisory && has_failed)
-                    && let Some(outcome) = conclude(gate, self.step(gate, Stage::Soak { since }, target).await?)
+                    && let Some(outcome) =
+                        conclude(gate, self.step(gate, Stage::Soak { since }, target).await?)
                 {
                     return Ok(Some(outcome));
                 }
@@ -88,7 +125,12 @@ impl Pass<'_, '_> {
         Ok(None)
     }
 
-    async fn step(&mut self, gate: &Gate, stage: Stage, target: &Revision) -> Result<Progress, ApiError> {
+    async fn step(
+        &mut self,
+        gate: &Gate,
+        stage: Stage,
+        target: &Revision,
+    ) -> Result<Progress, ApiError> {
         let context = self.context;
         if context.gates.creates_objects(gate, &self.course.probes) {
             // Stored first, so that a crash cannot leave objects that nobody knows to delete.
@@ -96,22 +138,33 @@ impl Pass<'_, '_> {
             self.record.store().await?;
         }
         let status = &self.record.status;
-        let index = status.gates.iter().position(|record| record.name == gate.name);
-        let mut record =
-            index.and_then(|index| status.gates.get(index)).cloned().unwrap_or(GateRecord::named(&gate.name));
+        let index = status
+            .gates
+            .iter()
+            .position(|record| record.name == gate.name);
+        let mut record = index
+            .and_then(|index| status.gates.get(index))
+            .cloned()
+            .unwrap_or(GateRecord::named(&gate.name));
         let changes = status.plan.as_ref().map_or(&[][..], |plan| &plan.changes);
         let about = GateContext {
             reader: context.reader.as_ref(),
             writer: context.writer.as_ref(),
             catalog: self.catalog,
-            promotion: &ClaimPromotion { status: Some(status.clone()), ..self.record.stored.clone() },
+            promotion: &ClaimPromotion {
+                status: Some(status.clone()),
+                ..self.record.stored.clone()
+            },
             subject: self.subject,
             variables: &variables(self.run, self.subject, target, changes),
             probes: &self.course.probes,
             error_grace: self.run.spec.strategy.error_grace,
             now: context.now(),
         };
-        let progress = context.gates.advance(gate, stage, &mut record, about).await?;
+        let progress = context
+            .gates
+            .advance(gate, stage, &mut record, about)
+            .await?;
         let records = &mut self.record.status.gates;
         match index.and_then(|index| records.get_mut(index)) {
             Some(old) => *old = record,
@@ -126,7 +179,10 @@ fn conclude(gate: &Gate, progress: Progress) -> Option<Outcome> {
     match progress {
         Progress::Running { again_at } => Some(Outcome::At(again_at)),
         Progress::Failed(trouble) if !gate.advisory => {
-            Some(Outcome::End(Ending::Failed(Objection { gate: gate.name.clone(), trouble })))
+            Some(Outcome::End(Ending::Failed(Objection {
+                gate: gate.name.clone(),
+                trouble,
+            })))
         }
         Progress::Failed(_) | Progress::Passed => None,
     }

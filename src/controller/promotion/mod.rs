@@ -67,8 +67,18 @@ struct Pass<'a, 'b> {
     claim: &'a Claim,
 }
 
-pub async fn reconcile(context: &Context, name: &str, memory: &mut Memory) -> Result<Next, ApiError> {
-    let Some(promotion) = context.reader.get_typed::<ClaimPromotion>(None, name).await? else { return Ok(Next::Done) };
+pub async fn reconcile(
+    context: &Context,
+    name: &str,
+    memory: &mut Memory,
+) -> Result<Next, ApiError> {
+    let Some(promotion) = context
+        .reader
+        .get_typed::<ClaimPromotion>(None, name)
+        .await?
+    else {
+        return Ok(Next::Done);
+    };
     let mut record = Record::new(context, promotion);
     if record.status.phase.is_final() {
         return cleanup::clean_up(context, &mut record).await;
@@ -84,7 +94,10 @@ pub async fn reconcile(context: &Context, name: &str, memory: &mut Memory) -> Re
     };
     memory.refused_since = None;
     match outcome {
-        Outcome::At(moment) => record.store().await.map(|()| Next::at(moment, context.now())),
+        Outcome::At(moment) => record
+            .store()
+            .await
+            .map(|()| Next::at(moment, context.now())),
         Outcome::End(ending) => {
             record.end(ending).await?;
             cleanup::clean_up(context, &mut record).await
@@ -93,28 +106,49 @@ pub async fn reconcile(context: &Context, name: &str, memory: &mut Memory) -> Re
 }
 
 /// `None` for a promotion that has no slot.
-async fn advance(context: &Context, record: &mut Record<'_>, memory: &mut Memory) -> Result<Option<Outcome>, ApiError> {
+async fn advance(
+    context: &Context,
+    record: &mut Record<'_>,
+    memory: &mut Memory,
+) -> Result<Option<Outcome>, ApiError> {
     let (reader, catalog) = (context.reader.as_ref(), context.cache.catalog());
     // The claim is read before the run. A patch that rests on this reading then fails if the move was called off since.
     let subject = Subject::load(reader, &catalog, &record.spec().claim).await;
     let Some(run) = record.run().await? else {
-        let has_begun = record.status.phase != PromotionPhase::Planned || record.status.needs_cleanup;
-        return Ok(has_begun.then(|| Outcome::End(Ending::held(HoldReason::RolloutStopped, "its run was deleted"))));
+        let has_begun =
+            record.status.phase != PromotionPhase::Planned || record.status.needs_cleanup;
+        return Ok(has_begun.then(|| {
+            Outcome::End(Ending::held(
+                HoldReason::RolloutStopped,
+                "its run was deleted",
+            ))
+        }));
     };
-    if !run.status.as_ref().is_some_and(|status| status.slots.iter().any(|slot| slot == record.name())) {
+    if !run
+        .status
+        .as_ref()
+        .is_some_and(|status| status.slots.iter().any(|slot| slot == record.name()))
+    {
         return Ok(None);
     }
     let course = match &memory.course {
         Some(course) => course.clone(),
-        None => Arc::new(Course::of(&run).map_err(|problem| ApiError::Malformed(problem.to_string()))?),
+        None => {
+            Arc::new(Course::of(&run).map_err(|problem| ApiError::Malformed(problem.to_string()))?)
+        }
     };
     memory.course = Some(course.clone());
     let gates = course.gates_of(&record.spec().cohort);
     record.set_gates(&gates);
     let subject = subject?;
-    let Some((subject, claim)) = subject.as_ref().and_then(|found| Some((found, facet::claim_of(found, &catalog)?)))
+    let Some((subject, claim)) = subject
+        .as_ref()
+        .and_then(|found| Some((found, facet::claim_of(found, &catalog)?)))
     else {
-        return Ok(Some(Outcome::End(Ending::held(HoldReason::Deleting, "it was deleted"))));
+        return Ok(Some(Outcome::End(Ending::held(
+            HoldReason::Deleting,
+            "it was deleted",
+        ))));
     };
     let mut pass = Pass {
         context,
@@ -136,19 +170,37 @@ async fn advance(context: &Context, record: &mut Record<'_>, memory: &mut Memory
 }
 
 /// A claim that cannot be read or written must not keep its slot forever. Until then, the error is passed on.
-fn give_up(context: &Context, record: &Record<'_>, memory: &mut Memory, error: ApiError) -> Result<Ending, ApiError> {
+fn give_up(
+    context: &Context,
+    record: &Record<'_>,
+    memory: &mut Memory,
+    error: ApiError,
+) -> Result<Ending, ApiError> {
     let (now, run) = (context.now(), &record.spec().rollout);
     let strategy = context.cache.read(|state| {
-        let run = state.runs.get(&run.name).filter(|found| found.run_ref() == *run)?;
-        let has_slot = run.status.as_ref()?.slots.iter().any(|slot| slot == record.name());
+        let run = state
+            .runs
+            .get(&run.name)
+            .filter(|found| found.run_ref() == *run)?;
+        let has_slot = run
+            .status
+            .as_ref()?
+            .slots
+            .iter()
+            .any(|slot| slot == record.name());
         has_slot.then_some((run.spec.strategy.error_grace, run.spec.strategy.timeout))
     });
-    let Some((grace, timeout)) = strategy.filter(|_| !error.is_conflict()) else { return Err(error) };
+    let Some((grace, timeout)) = strategy.filter(|_| !error.is_conflict()) else {
+        return Err(error);
+    };
     let patience = if error.is_transient() { timeout } else { grace }.max(SHORTEST_OUTAGE);
     if now < patience.after(*memory.refused_since.get_or_insert(now)) {
         return Err(error);
     }
-    Ok(Ending::failed(Trouble::new("ApiRefused", format!("revroll could not read or move it for {patience}: {error}"))))
+    Ok(Ending::failed(Trouble::new(
+        "ApiRefused",
+        format!("revroll could not read or move it for {patience}: {error}"),
+    )))
 }
 
 /// A patch that timed out may still be on its way. If the API server refuses this too, the claim fails all the same.
@@ -177,9 +229,17 @@ impl Pass<'_, '_> {
             let undone = reader.get_typed::<ClaimPromotion>(None, name).await?;
             self.memory.undone = undone.and_then(|promotion| promotion.status?.plan);
         }
-        let checked = match self.run.status.as_ref().and_then(|status| status.target.as_ref()) {
+        let checked = match self
+            .run
+            .status
+            .as_ref()
+            .and_then(|status| status.target.as_ref())
+        {
             Some(fixed) => crate::observe::target::verify(reader, fixed).await?,
-            None => crate::observe::target::unchanged(reader, &spec.target.name, &spec.target.digest).await?,
+            None => {
+                crate::observe::target::unchanged(reader, &spec.target.name, &spec.target.digest)
+                    .await?
+            }
         };
         let checked = checked.map(Arc::new);
         self.memory.target = checked.as_ref().ok().cloned();

@@ -44,7 +44,10 @@ impl Pass<'_, '_> {
                 };
             }
             MoveStep::AwaitPin if SLOW_PIN.after(started) < now => {
-                let waiting = Waiting::new(WaitReason::Pinning, "its composite does not show Manual yet");
+                let waiting = Waiting::new(
+                    WaitReason::Pinning,
+                    "its composite does not show Manual yet",
+                );
                 self.record.status.waiting_for = Some(waiting);
             }
             _ => {}
@@ -55,26 +58,47 @@ impl Pass<'_, '_> {
     fn reason_to_stop(&self, step: MoveStep<'_>, target: &str) -> Option<Ending> {
         let (status, now) = (&self.record.status, self.context.now());
         let is_written = step == MoveStep::AwaitSync;
-        let hold =
-            holds::standing(self.claim, target, now).filter(|hold| !is_written || hold.reason == HoldReason::Deleting);
-        let is_elsewhere = self.claim.desired().is_some_and(|asked| asked != status.from && asked != target);
+        let hold = holds::standing(self.claim, target, now)
+            .filter(|hold| !is_written || hold.reason == HoldReason::Deleting);
+        let is_elsewhere = self
+            .claim
+            .desired()
+            .is_some_and(|asked| asked != status.from && asked != target);
         if self.is_abandoned() || (!is_written && self.run.phase() != Phase::Progressing) {
-            let state = if is_written { "after its move, so it is unverified" } else { "before its move" };
-            Some(Ending::held(HoldReason::RolloutStopped, format!("the run stopped {state}")))
+            let state = if is_written {
+                "after its move, so it is unverified"
+            } else {
+                "before its move"
+            };
+            Some(Ending::held(
+                HoldReason::RolloutStopped,
+                format!("the run stopped {state}"),
+            ))
         } else if let Some(hold) = hold {
             Some(Ending::Held(hold))
         } else if is_elsewhere {
             let asked = self.claim.desired().unwrap_or_default();
-            Some(Ending::held(HoldReason::PlanChanged, format!("something else moved it to {asked} meanwhile")))
+            Some(Ending::held(
+                HoldReason::PlanChanged,
+                format!("something else moved it to {asked} meanwhile"),
+            ))
         } else if matches!(step, MoveStep::Write(_)) && self.writes() >= MAX_WRITES {
-            Some(Ending::held(HoldReason::ManagedElsewhere, format!("something took back each of {MAX_WRITES} writes")))
-        } else if !matches!(step, MoveStep::Write(_)) && status.deadline.is_none_or(|deadline| deadline < now) {
+            Some(Ending::held(
+                HoldReason::ManagedElsewhere,
+                format!("something took back each of {MAX_WRITES} writes"),
+            ))
+        } else if !matches!(step, MoveStep::Write(_))
+            && status.deadline.is_none_or(|deadline| deadline < now)
+        {
             let what = match step {
                 MoveStep::AwaitSync => "the target",
                 MoveStep::AwaitReturn => "the claim's revision",
                 _ => "Manual",
             };
-            let message = format!("its composite did not show {what} within {}", self.run.spec.strategy.timeout);
+            let message = format!(
+                "its composite did not show {what} within {}",
+                self.run.spec.strategy.timeout
+            );
             Some(Ending::failed(Trouble::new("Timeout", message)))
         } else {
             None
@@ -87,7 +111,8 @@ impl Pass<'_, '_> {
 
     async fn write(&mut self, revision: &str) -> Result<Outcome, ApiError> {
         // Crossplane accepts a ref to a revision that is gone, and then composes nothing.
-        let is_prompt = self.memory.planned.as_deref() == Some(self.subject.claim.resource_version());
+        let is_prompt =
+            self.memory.planned.as_deref() == Some(self.subject.claim.resource_version());
         let target = match self.target(!is_prompt).await? {
             Ok(target) => target,
             Err(how) => return Ok(target_changed(how)),
@@ -98,8 +123,16 @@ impl Pass<'_, '_> {
             }
             self.announce_patch().await?;
         }
-        let patch = pin_patch(self.claim, self.subject.claim.resource_version(), self.subject.layout.path(), revision);
-        self.context.writer.merge(self.claim.reference(), &patch).await?;
+        let patch = pin_patch(
+            self.claim,
+            self.subject.claim.resource_version(),
+            self.subject.layout.path(),
+            revision,
+        );
+        self.context
+            .writer
+            .merge(self.claim.reference(), &patch)
+            .await?;
         self.memory.writes = self.writes() + 1;
         let (status, now) = (&mut self.record.status, self.context.now());
         if self.memory.writes > 1 {
@@ -109,7 +142,11 @@ impl Pass<'_, '_> {
         if status.deadline.is_some_and(|deadline| deadline < now) {
             status.deadline = Some(self.run.spec.strategy.timeout.after(now));
         }
-        Ok(Outcome::At(if self.claim.is_claimed() { poll_after(now, now) } else { now }))
+        Ok(Outcome::At(if self.claim.is_claimed() {
+            poll_after(now, now)
+        } else {
+            now
+        }))
     }
 
     /// Another leader may have seen an earlier version of the claim arrive. Only one of its write to the promotion and
@@ -119,14 +156,19 @@ impl Pass<'_, '_> {
         if self.record.status.claim_version == version {
             return Ok(());
         }
-        (self.record.status.claim_version, self.record.status.writes) = (version.to_owned(), self.writes());
+        (self.record.status.claim_version, self.record.status.writes) =
+            (version.to_owned(), self.writes());
         self.record.store().await
     }
 
     /// Ends a move. If the claim does not have the target, a patch may still be on its way, so it is made to fail.
     async fn call_off(&mut self, ending: Ending, step: MoveStep<'_>) -> Result<Outcome, ApiError> {
         if step == MoveStep::AwaitSync {
-            self.record.status.moved_generation = self.claim.composite.as_ref().map(|composite| composite.generation);
+            self.record.status.moved_generation = self
+                .claim
+                .composite
+                .as_ref()
+                .map(|composite| composite.generation);
         } else {
             fence(self.context, &self.subject.claim).await?;
         }
@@ -138,8 +180,13 @@ impl Pass<'_, '_> {
     pub(super) fn arrive(&mut self) -> Outcome {
         let writes = self.writes();
         let status = &mut self.record.status;
-        (status.phase, status.waiting_for, status.writes) = (PromotionPhase::Verifying, None, writes);
-        status.moved_generation = self.claim.composite.as_ref().map(|composite| composite.generation);
+        (status.phase, status.waiting_for, status.writes) =
+            (PromotionPhase::Verifying, None, writes);
+        status.moved_generation = self
+            .claim
+            .composite
+            .as_ref()
+            .map(|composite| composite.generation);
         status.claim_version.clear();
         Outcome::At(self.context.now())
     }
@@ -149,5 +196,9 @@ impl Pass<'_, '_> {
 pub(super) async fn fence(context: &Context, claim: &Object) -> Result<(), ApiError> {
     let version = claim.resource_version();
     let metadata = json!({"uid": claim.uid(), "resourceVersion": version, "annotations": {CALLED_OFF: version}});
-    context.writer.merge(&claim.reference(), &json!({"metadata": metadata})).await.map(drop)
+    context
+        .writer
+        .merge(&claim.reference(), &json!({"metadata": metadata}))
+        .await
+        .map(drop)
 }

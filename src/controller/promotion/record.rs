@@ -27,7 +27,12 @@ impl<'a> Record<'a> {
     pub fn new(context: &'a Context, mut stored: ClaimPromotion) -> Self {
         stored.metadata.managed_fields = None;
         // After a write whose answer was lost, this is the first that the run hears of it.
-        let record = Self { context, status: stored.status.clone().unwrap_or_default(), stored, gates: Vec::new() };
+        let record = Self {
+            context,
+            status: stored.status.clone().unwrap_or_default(),
+            stored,
+            gates: Vec::new(),
+        };
         record.remember(&Object::from_typed(&record.stored));
         record
     }
@@ -47,13 +52,24 @@ impl<'a> Record<'a> {
     /// The promotion's run, unless it is gone. It is read from the API server whenever a claim may be written to.
     pub async fn run(&self) -> Result<Option<Arc<RevisionRollout>>, ApiError> {
         let wanted = &self.spec().rollout;
-        let cached = self.context.cache.read(|state| state.runs.get(&wanted.name).cloned()).filter(|run| {
-            let has_slot =
-                run.status.as_ref().is_some_and(|status| status.slots.iter().any(|slot| slot == self.name()));
-            self.status.phase == PromotionPhase::Verifying && has_slot
-        });
+        let cached = self
+            .context
+            .cache
+            .read(|state| state.runs.get(&wanted.name).cloned())
+            .filter(|run| {
+                let has_slot = run
+                    .status
+                    .as_ref()
+                    .is_some_and(|status| status.slots.iter().any(|slot| slot == self.name()));
+                self.status.phase == PromotionPhase::Verifying && has_slot
+            });
         let run = match cached {
-            None => self.context.reader.get_typed(None, &wanted.name).await?.map(Arc::new),
+            None => self
+                .context
+                .reader
+                .get_typed(None, &wanted.name)
+                .await?
+                .map(Arc::new),
             cached => cached,
         };
         Ok(run.filter(|run| run.run_ref() == *wanted))
@@ -67,7 +83,10 @@ impl<'a> Record<'a> {
     /// Writes the status unless it is stored already. It fails if anyone else has written since.
     pub async fn store(&mut self) -> Result<(), ApiError> {
         let context = self.context;
-        let mut wanted = ClaimPromotion { status: Some(self.status.clone()), ..self.stored.clone() };
+        let mut wanted = ClaimPromotion {
+            status: Some(self.status.clone()),
+            ..self.stored.clone()
+        };
         promotion::seal(&mut wanted, context.now());
         if wanted == self.stored {
             return Ok(());
@@ -78,13 +97,17 @@ impl<'a> Record<'a> {
         self.stored.metadata.managed_fields = None;
         self.status = self.stored.status.clone().unwrap_or_default();
 
-        let published = context.cache.read(|state| Some(state.revisions.get(&self.spec().target.name)?.created));
-        context.telemetry.promotion_changed(Some(&before), &self.stored, &self.gates, published);
+        let published = context
+            .cache
+            .read(|state| Some(state.revisions.get(&self.spec().target.name)?.created));
+        context
+            .telemetry
+            .promotion_changed(Some(&before), &self.stored, &self.gates, published);
         // A move with only convergence to wait for is over so soon that its verdict is announcement enough.
-        let is_brief =
-            self.status.phase == PromotionPhase::Moving && self.gates.iter().all(|gate| gate.provider_diff.is_some());
-        if let Some(event) =
-            events::of_promotion(&self.stored).filter(|_| before.phase() != self.status.phase && !is_brief)
+        let is_brief = self.status.phase == PromotionPhase::Moving
+            && self.gates.iter().all(|gate| gate.provider_diff.is_some());
+        if let Some(event) = events::of_promotion(&self.stored)
+            .filter(|_| before.phase() != self.status.phase && !is_brief)
         {
             event.publish(context, &self.spec().claim).await;
         }
@@ -94,6 +117,9 @@ impl<'a> Record<'a> {
     /// This promotion is being worked on, so only others need waking.
     fn remember(&self, object: &Object) {
         let keys = self.context.cache.write(|state| state.observe(object));
-        self.context.wakeups.wake(keys.into_iter().filter(|key| !matches!(key, Key::Promotion(_))));
+        self.context.wakeups.wake(
+            keys.into_iter()
+                .filter(|key| !matches!(key, Key::Promotion(_))),
+        );
     }
 }

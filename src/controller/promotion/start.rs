@@ -31,13 +31,19 @@ impl Pass<'_, '_> {
     pub(super) async fn start(&mut self) -> Result<Outcome, ApiError> {
         let now = self.context.now();
         if self.run.phase() != Phase::Progressing || self.is_abandoned() {
-            return Ok(Outcome::End(Ending::held(HoldReason::RolloutStopped, "the run stopped before its turn")));
+            return Ok(Outcome::End(Ending::held(
+                HoldReason::RolloutStopped,
+                "the run stopped before its turn",
+            )));
         }
         if let Some(hold) = holds::standing(self.claim, &self.record.spec().target.name, now) {
             return Ok(Outcome::End(Ending::Held(hold)));
         }
         // So that the watches are up by the time that it moves.
-        self.context.cache.composed.follow(self.subject, self.catalog);
+        self.context
+            .cache
+            .composed
+            .follow(self.subject, self.catalog);
         let target = match self.target(true).await? {
             Ok(target) => target,
             Err(how) if self.run.is_rollback() => {
@@ -45,7 +51,9 @@ impl Pass<'_, '_> {
             }
             Err(_) => {
                 // The run's next census finds the same, and halts it.
-                self.context.wakeups.wake([Key::Run(self.run.name().to_owned())]);
+                self.context
+                    .wakeups
+                    .wake([Key::Run(self.run.name().to_owned())]);
                 return Ok(Outcome::At(Duration::from_secs(1).after(now)));
             }
         };
@@ -53,41 +61,67 @@ impl Pass<'_, '_> {
             return Ok(outcome);
         }
         let current = self.current().await?;
-        let kin = self.context.cache.read(|state| state.roster.kin(self.claim));
+        let kin = self
+            .context
+            .cache
+            .read(|state| state.roster.kin(self.claim));
         if let Some(outcome) = self.plan_again(&target, current.as_ref(), &kin).await? {
             return Ok(outcome);
         }
         let unhealthy = self.unhealthy_children(&kin, &[]).await?;
         if unhealthy.len() > MOST_UNHEALTHY_CHILDREN {
             let message = format!("{} of its children are unhealthy", unhealthy.len());
-            return Ok(Outcome::End(Ending::held(HoldReason::UnhealthyBefore, message)));
+            return Ok(Outcome::End(Ending::held(
+                HoldReason::UnhealthyBefore,
+                message,
+            )));
         }
 
         let (status, now) = (&mut self.record.status, self.context.now());
-        status.unhealthy_children = unhealthy.iter().map(|(child, _)| short_id(child.kin_id())).collect();
-        (status.started_at, status.deadline) = (Some(now), Some(self.run.spec.strategy.timeout.after(now)));
+        status.unhealthy_children = unhealthy
+            .iter()
+            .map(|(child, _)| short_id(child.kin_id()))
+            .collect();
+        (status.started_at, status.deadline) =
+            (Some(now), Some(self.run.spec.strategy.timeout.after(now)));
         (status.error_since, status.waiting_for, status.probed) = (None, None, 0);
         if self.claim.is_on(target.name()) {
             return Ok(self.arrive());
         }
         status.phase = PromotionPhase::Moving;
         status.claim_version = self.subject.claim.resource_version().to_owned();
-        status.previous = status.previous.take().or(current.map(|revision| revision.reference));
+        status.previous = status
+            .previous
+            .take()
+            .or(current.map(|revision| revision.reference));
         // The next pass reads the claim and the run afresh, after the previous revision is stored.
         Ok(Outcome::At(now))
     }
 
     async fn current(&self) -> Result<Option<Revision>, ApiError> {
-        Revision::get(self.context.reader.as_ref(), self.claim.current().unwrap_or_default()).await
+        Revision::get(
+            self.context.reader.as_ref(),
+            self.claim.current().unwrap_or_default(),
+        )
+        .await
     }
 
     /// The owner may edit the claim at any moment before the patch, so only a version that was planned is patched.
-    pub(super) async fn plan_if_edited(&mut self, target: &Revision) -> Result<Option<Outcome>, ApiError> {
-        let is_planned = self.memory.planned.as_deref() == Some(self.subject.claim.resource_version());
+    pub(super) async fn plan_if_edited(
+        &mut self,
+        target: &Revision,
+    ) -> Result<Option<Outcome>, ApiError> {
+        let is_planned =
+            self.memory.planned.as_deref() == Some(self.subject.claim.resource_version());
         if is_planned || self.claim.current() == Some(target.name()) {
             return Ok(None);
         }
-        let (current, kin) = (self.current().await?, self.context.cache.read(|state| state.roster.kin(self.claim)));
+        let (current, kin) = (
+            self.current().await?,
+            self.context
+                .cache
+                .read(|state| state.roster.kin(self.claim)),
+        );
         self.plan_again(target, current.as_ref(), &kin).await
     }
 
@@ -102,31 +136,64 @@ impl Pass<'_, '_> {
             return Ok(None);
         }
         let inspector = self.context.inspector.as_ref();
-        let change = Move { catalog: self.catalog, subject: self.subject, target, undoes: self.memory.undone.as_ref() };
+        let change = Move {
+            catalog: self.catalog,
+            subject: self.subject,
+            target,
+            undoes: self.memory.undone.as_ref(),
+        };
         let (run, course, claim) = (self.run, self.course, self.claim);
         // Its health was judged as the move began. Pinning it since then unsettles it for a moment.
-        let repair = self.record.spec().repair || self.record.status.phase == PromotionPhase::Moving;
-        let case = Case { run, course, change, claim, kin, current, repair, now: self.context.now() };
+        let repair =
+            self.record.spec().repair || self.record.status.phase == PromotionPhase::Moving;
+        let case = Case {
+            run,
+            course,
+            change,
+            claim,
+            kin,
+            current,
+            repair,
+            now: self.context.now(),
+        };
         let Assessment { preview, hold, .. } = assess(inspector, &case).await?;
         let objection = inspector.judge(change, &preview, self.gates);
         let grace = run.spec.strategy.error_grace;
         let outcome = match (hold, preview.objection.clone()) {
-            (Some(hold), _) if matches!(hold.reason, HoldReason::UnhealthyBefore | HoldReason::ParentUnavailable) => {
-                Some(self.bear(&hold.message.clone(), grace.min(LONGEST_BLIP), Ending::Held(hold)))
+            (Some(hold), _)
+                if matches!(
+                    hold.reason,
+                    HoldReason::UnhealthyBefore | HoldReason::ParentUnavailable
+                ) =>
+            {
+                Some(self.bear(
+                    &hold.message.clone(),
+                    grace.min(LONGEST_BLIP),
+                    Ending::Held(hold),
+                ))
             }
             (Some(hold), _) => Some(Outcome::End(Ending::Held(hold))),
             // It rendered when it was planned, so a function may only be restarting.
             (None, Some(failure)) => {
                 let failure = objection.unwrap_or(failure);
-                Some(self.bear(&failure.trouble.message.clone(), grace, Ending::Blocked(failure)))
+                Some(self.bear(
+                    &failure.trouble.message.clone(),
+                    grace,
+                    Ending::Blocked(failure),
+                ))
             }
-            (None, None) => {
-                self.changed_plan(&preview).map(Ending::Held).or(objection.map(Ending::Blocked)).map(Outcome::End)
-            }
+            (None, None) => self
+                .changed_plan(&preview)
+                .map(Ending::Held)
+                .or(objection.map(Ending::Blocked))
+                .map(Outcome::End),
         };
         if outcome.is_none() {
             self.memory.planned = Some(self.subject.claim.resource_version().to_owned());
-            (self.record.status.error_since, self.record.status.waiting_for) = (None, None);
+            (
+                self.record.status.error_since,
+                self.record.status.waiting_for,
+            ) = (None, None);
         }
         Ok(outcome)
     }
@@ -134,8 +201,16 @@ impl Pass<'_, '_> {
     fn changed_plan(&self, preview: &Preview) -> Option<Hold> {
         let status = &self.record.status;
         let message = if self.claim.current() != Some(&status.from) {
-            format!("it was planned from {}, and is now on {}", status.from, self.claim.current().unwrap_or_default())
-        } else if status.plan.as_ref().is_none_or(|plan| plan.digest != preview.record.digest) {
+            format!(
+                "it was planned from {}, and is now on {}",
+                status.from,
+                self.claim.current().unwrap_or_default()
+            )
+        } else if status
+            .plan
+            .as_ref()
+            .is_none_or(|plan| plan.digest != preview.record.digest)
+        {
             format!(
                 "the move would no longer make the changes that were planned; `revroll retry {}` plans it anew",
                 self.run.name()
@@ -150,11 +225,20 @@ impl Pass<'_, '_> {
     fn bear(&mut self, trouble: &str, patience: Duration, ending: Ending) -> Outcome {
         let (status, now) = (&mut self.record.status, self.context.now());
         let since = *status.error_since.get_or_insert(now);
-        status.waiting_for.get_or_insert_with(|| Waiting::new(WaitReason::Health, trouble));
-        if patience.after(since) <= now { Outcome::End(ending) } else { Outcome::At(poll_after(since, now)) }
+        status
+            .waiting_for
+            .get_or_insert_with(|| Waiting::new(WaitReason::Health, trouble));
+        if patience.after(since) <= now {
+            Outcome::End(ending)
+        } else {
+            Outcome::At(poll_after(since, now))
+        }
     }
 }
 
 pub(super) fn target_changed(how: String) -> Outcome {
-    Outcome::End(Ending::Failed(Objection { gate: String::new(), trouble: Trouble::new(TARGET_CHANGED, how) }))
+    Outcome::End(Ending::Failed(Objection {
+        gate: String::new(),
+        trouble: Trouble::new(TARGET_CHANGED, how),
+    }))
 }

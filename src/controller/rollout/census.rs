@@ -19,7 +19,10 @@ use crate::{
         rollout::{self, TARGET_CHANGED},
         roster::Roster,
     },
-    observe::{cluster::ApiError, inventory::list_without_labels, planner::Planner, revision::Revision, target},
+    observe::{
+        cluster::ApiError, inventory::list_without_labels, planner::Planner, revision::Revision,
+        target,
+    },
 };
 
 pub(super) const EVERY: Duration = Duration::from_secs(2);
@@ -28,7 +31,9 @@ pub(super) const EVERY: Duration = Duration::from_secs(2);
 const CLAIMS_A_CENSUS: u32 = 1000;
 
 pub(super) fn is_due(memory: &Memory, now: Timestamp) -> bool {
-    memory.last_census.is_none_or(|last| now < last || EVERY.after(last) <= now)
+    memory
+        .last_census
+        .is_none_or(|last| now < last || EVERY.after(last) <= now)
 }
 
 /// The claims that the run has no promotion for.
@@ -43,14 +48,23 @@ struct Newcomers {
 impl Pass<'_> {
     pub(super) async fn take_census(&mut self, course: &Course) -> Result<(), ApiError> {
         let context = self.context;
-        let lock = Lock::read(context.reader.as_ref(), &context.namespace, &self.run.spec.composition).await?;
+        let lock = Lock::read(
+            context.reader.as_ref(),
+            &context.namespace,
+            &self.run.spec.composition,
+        )
+        .await?;
         match lock.holder() {
             None => self.take_lock(lock).await?,
             Some(holder) if holder != self.run.run_ref() => {
                 let message = format!("the lock now names the run {}", holder.name);
                 rollout::halt(
                     &mut self.status,
-                    Halt { reason: "LockLost".into(), message, ..Halt::default() },
+                    Halt {
+                        reason: "LockLost".into(),
+                        message,
+                        ..Halt::default()
+                    },
                     context.now(),
                 );
                 return Ok(());
@@ -60,7 +74,10 @@ impl Pass<'_> {
         match self.check_target().await? {
             Err(halt) => rollout::halt(&mut self.status, halt, context.now()),
             Ok(None) => {}
-            Ok(Some(_)) if (self.memory.skipped_sweeps + 1) * CLAIMS_A_CENSUS < self.status.counts.total => {
+            Ok(Some(_))
+                if (self.memory.skipped_sweeps + 1) * CLAIMS_A_CENSUS
+                    < self.status.counts.total =>
+            {
                 self.memory.skipped_sweeps += 1;
                 self.memory.last_census = Some(context.now());
                 return Ok(());
@@ -69,7 +86,8 @@ impl Pass<'_> {
                 let roster_of_cache = |state: &crate::controller::cache::State| {
                     self.newcomers(&state.roster, state.tally(&self.run.run_ref()))
                 };
-                self.welcome(course, &target, context.cache.read(roster_of_cache).settled).await?;
+                self.welcome(course, &target, context.cache.read(roster_of_cache).settled)
+                    .await?;
             }
         }
         self.count_escaped();
@@ -89,23 +107,38 @@ impl Pass<'_> {
         };
         let (roster, unlisted) = {
             let catalog = self.context.cache.catalog();
-            let own = catalog.defining(&target.composes()).map(std::slice::from_ref).unwrap_or_default();
+            let own = catalog
+                .defining(&target.composes())
+                .map(std::slice::from_ref)
+                .unwrap_or_default();
             list_without_labels(self.context.reader.as_ref(), own).await
         };
         if let Some(failure) = unlisted.into_iter().next() {
             return Err(failure.error);
         }
-        let newcomers = self.context.cache.read(|state| self.newcomers(&roster, state.tally(&self.run.run_ref())));
+        let newcomers = self
+            .context
+            .cache
+            .read(|state| self.newcomers(&roster, state.tally(&self.run.run_ref())));
         self.welcome(course, &target, newcomers.settled).await?;
-        let message = |claim: String| format!("{claim} is new, and joins the last cohort once it is ready");
-        Ok(newcomers.arriving.map(|claim| Waiting::new(WaitReason::Planning, message(claim))))
+        let message =
+            |claim: String| format!("{claim} is new, and joins the last cohort once it is ready");
+        Ok(newcomers
+            .arriving
+            .map(|claim| Waiting::new(WaitReason::Planning, message(claim))))
     }
 
     /// The target, if it is still what the run was planned with. A rollback's promotions each check their own.
     pub(super) async fn check_target(&self) -> Result<Result<Option<Revision>, Halt>, ApiError> {
-        let Some(fixed) = &self.status.target else { return Ok(Ok(None)) };
+        let Some(fixed) = &self.status.target else {
+            return Ok(Ok(None));
+        };
         let checked = target::verify(self.context.reader.as_ref(), fixed).await?;
-        Ok(checked.map(Some).map_err(|how| Halt { reason: TARGET_CHANGED.into(), message: how, ..Halt::default() }))
+        Ok(checked.map(Some).map_err(|how| Halt {
+            reason: TARGET_CHANGED.into(),
+            message: how,
+            ..Halt::default()
+        }))
     }
 
     fn newcomers(&self, roster: &Roster, tally: &crate::decide::tally::Tally) -> Newcomers {
@@ -114,9 +147,17 @@ impl Pass<'_> {
             if tally.of_claim(&claim.reference().uid).is_some() {
                 continue;
             }
-            let is_young = now < self.run.spec.strategy.error_grace.after(claim.edited.created);
+            let is_young = now
+                < self
+                    .run
+                    .spec
+                    .strategy
+                    .error_grace
+                    .after(claim.edited.created);
             if is_young && (claim.is_unbound() || !claim.is_ready() || claim.observed().is_none()) {
-                newcomers.arriving.get_or_insert_with(|| claim.reference().to_string());
+                newcomers
+                    .arriving
+                    .get_or_insert_with(|| claim.reference().to_string());
             } else {
                 newcomers.settled.insert(claim.reference().uid.clone());
             }
@@ -124,7 +165,12 @@ impl Pass<'_> {
         newcomers
     }
 
-    async fn welcome(&self, course: &Course, target: &Revision, uids: BTreeSet<String>) -> Result<(), ApiError> {
+    async fn welcome(
+        &self,
+        course: &Course,
+        target: &Revision,
+        uids: BTreeSet<String>,
+    ) -> Result<(), ApiError> {
         if uids.is_empty() {
             return Ok(());
         }
@@ -133,11 +179,19 @@ impl Pass<'_> {
         let (context, run) = (self.context, self.run.run_ref());
         let is_late = |claim: &Claim| {
             let uid = &claim.reference().uid;
-            uids.contains(uid) && context.cache.read(|state| state.tally(&run).of_claim(uid).is_none())
+            uids.contains(uid)
+                && context
+                    .cache
+                    .read(|state| state.tally(&run).of_claim(uid).is_none())
         };
-        let planner =
-            Planner { reader: context.reader.as_ref(), inspector: context.inspector.as_ref(), now: context.now() };
-        let plans = planner.plan_late(&self.run, course, target, &is_late).await?;
+        let planner = Planner {
+            reader: context.reader.as_ref(),
+            inspector: context.inspector.as_ref(),
+            now: context.now(),
+        };
+        let plans = planner
+            .plan_late(&self.run, course, target, &is_late)
+            .await?;
         let promotions = plans.into_iter().map(|mut plan| {
             plan.order = plan.order.saturating_add(self.status.counts.total);
             promotion::from_plan(&self.run, plan, context.now())
@@ -146,17 +200,23 @@ impl Pass<'_> {
     }
 
     pub(super) fn count_escaped(&mut self) {
-        let Some(target) = &self.status.target else { return };
+        let Some(target) = &self.status.target else {
+            return;
+        };
         let escaped = self.context.cache.read(|state| {
             let tally = state.tally(&self.run.run_ref());
             let is_accounted = |claim: &Claim| {
                 let entry = tally.of_claim(&claim.reference().uid);
                 entry.is_some_and(|entry| {
-                    entry.attempted.is_some() || entry.first || entry.phase == PromotionPhase::Verified
+                    entry.attempted.is_some()
+                        || entry.first
+                        || entry.phase == PromotionPhase::Verified
                 })
             };
             let claims = state.roster.of_composition(&self.run.spec.composition);
-            claims.filter(|claim| claim.current() == Some(&target.name) && !is_accounted(claim)).count()
+            claims
+                .filter(|claim| claim.current() == Some(&target.name) && !is_accounted(claim))
+                .count()
         });
         self.status.escaped = escaped.try_into().unwrap_or(u32::MAX);
     }

@@ -46,10 +46,15 @@ struct Pass<'a> {
     setbacks: u64,
 }
 
-pub async fn reconcile(context: &Context, name: &str, memory: &mut Memory) -> Result<Next, ApiError> {
+pub async fn reconcile(
+    context: &Context,
+    name: &str,
+    memory: &mut Memory,
+) -> Result<Next, ApiError> {
     // A progressing run's every decision is a guarded status write, so between censuses the cache will do.
     let cached = context.cache.read(|state| state.runs.get(name).cloned());
-    let cached = cached.filter(|run| run.phase() == Phase::Progressing && !census::is_due(memory, context.now()));
+    let cached = cached
+        .filter(|run| run.phase() == Phase::Progressing && !census::is_due(memory, context.now()));
     let run = match cached {
         Some(run) => RevisionRollout::clone(&run),
         None => match context.load(name, summary::describe).await? {
@@ -58,10 +63,19 @@ pub async fn reconcile(context: &Context, name: &str, memory: &mut Memory) -> Re
         },
     };
     if memory.uid != run.run_ref().uid {
-        *memory = Memory { uid: run.run_ref().uid, ..Memory::default() };
+        *memory = Memory {
+            uid: run.run_ref().uid,
+            ..Memory::default()
+        };
     }
     let setbacks = context.cache.read(|state| state.setbacks);
-    let mut pass = Pass { context, memory, status: run.status.clone().unwrap_or_default(), run, setbacks };
+    let mut pass = Pass {
+        context,
+        memory,
+        status: run.status.clone().unwrap_or_default(),
+        run,
+        setbacks,
+    };
     let next = match pass.status.phase {
         phase if phase.is_stopped() || is_ending(&pass.run) => pass.stop().await,
         Phase::Pending => pass.start().await,
@@ -82,11 +96,19 @@ async fn store(
     mut status: RolloutStatus,
     invalid: Option<&str>,
 ) -> Result<RevisionRollout, ApiError> {
-    summary::describe(&mut status, run.metadata.generation.unwrap_or_default(), invalid, context.now());
+    summary::describe(
+        &mut status,
+        run.metadata.generation.unwrap_or_default(),
+        invalid,
+        context.now(),
+    );
     if run.status.as_ref() == Some(&status) {
         return Ok(run.clone());
     }
-    let wanted = Object::from_typed(&RevisionRollout { status: Some(status), ..run.clone() });
+    let wanted = Object::from_typed(&RevisionRollout {
+        status: Some(status),
+        ..run.clone()
+    });
     let object = context.writer.replace_status(&wanted).await?;
     context.remember(&object);
     let stored: RevisionRollout = typed(&object)?;
@@ -111,7 +133,10 @@ impl Pass<'_> {
             state.setbacks
         });
         if setbacks != self.setbacks {
-            return Err(ApiError::Refused { code: 409, message: "the promotions were listed anew".to_owned() });
+            return Err(ApiError::Refused {
+                code: 409,
+                message: "the promotions were listed anew".to_owned(),
+            });
         }
         self.store(None).await
     }
@@ -121,13 +146,20 @@ impl Pass<'_> {
         if let Some(course) = &self.memory.course {
             return Ok(course.clone());
         }
-        let course = Course::of(&self.run).map_err(|problem| ApiError::Malformed(problem.to_string()))?;
+        let course =
+            Course::of(&self.run).map_err(|problem| ApiError::Malformed(problem.to_string()))?;
         Ok(self.memory.course.insert(Arc::new(course)).clone())
     }
 
     async fn set_finalizer(&mut self, is_wanted: bool) -> Result<(), ApiError> {
         if let Some(patch) = super::finalizer_patch(&self.run.metadata, is_wanted) {
-            self.run = typed(&self.context.writer.merge(&self.run.reference(), &patch).await?)?;
+            self.run = typed(
+                &self
+                    .context
+                    .writer
+                    .merge(&self.run.reference(), &patch)
+                    .await?,
+            )?;
         }
         Ok(())
     }
@@ -137,32 +169,54 @@ impl Pass<'_> {
     async fn require_same_phase(&self) -> Result<(), ApiError> {
         let stored = self.context.reader.get_same(&self.run.reference()).await?;
         let stored: Option<RevisionRollout> = stored.as_ref().map(typed).transpose()?;
-        let moved_on = || ApiError::Refused { code: 409, message: "the run has moved on meanwhile".to_owned() };
-        stored.filter(|run| run.phase() == self.run.phase() && !is_ending(run)).map(drop).ok_or_else(moved_on)
+        let moved_on = || ApiError::Refused {
+            code: 409,
+            message: "the run has moved on meanwhile".to_owned(),
+        };
+        stored
+            .filter(|run| run.phase() == self.run.phase() && !is_ending(run))
+            .map(drop)
+            .ok_or_else(moved_on)
     }
 
     async fn take_lock(&self, lock: Lock) -> Result<(), ApiError> {
         self.require_same_phase().await?;
-        lock.hand_to(self.context.writer.as_ref(), Some(&self.run.run_ref())).await
+        lock.hand_to(self.context.writer.as_ref(), Some(&self.run.run_ref()))
+            .await
     }
 
     async fn catch_up(&self) -> Result<(), ApiError> {
-        let lags = self.context.cache.read(|state| is_behind(state.tally(&self.run.run_ref()), &self.status));
-        if lags { self.reread_promotions().await.map(drop) } else { Ok(()) }
+        let lags = self
+            .context
+            .cache
+            .read(|state| is_behind(state.tally(&self.run.run_ref()), &self.status));
+        if lags {
+            self.reread_promotions().await.map(drop)
+        } else {
+            Ok(())
+        }
     }
 
     /// Returns their resource versions, by name.
     async fn reread_promotions(&self) -> Result<BTreeMap<String, String>, ApiError> {
         let (context, run) = (self.context, self.run.run_ref());
         // One that the watch tells of while the list is on its way is missing from it, and is not gone.
-        let known: Vec<Arc<Entry>> = context.cache.read(|state| state.tally(&run).entries().cloned().collect());
+        let known: Vec<Arc<Entry>> = context
+            .cache
+            .read(|state| state.tally(&run).entries().cloned().collect());
         let mut seen: BTreeMap<String, String> = BTreeMap::new();
         let mut visit = |promotion: Object| {
-            seen.insert(promotion.name().to_owned(), promotion.resource_version().to_owned());
+            seen.insert(
+                promotion.name().to_owned(),
+                promotion.resource_version().to_owned(),
+            );
             context.remember(&promotion);
         };
         let selector = format!("{ROLLOUT_LABEL}={}", run.name);
-        context.reader.for_each(&Kind::of::<ClaimPromotion>(), None, &selector, &mut visit).await?;
+        context
+            .reader
+            .for_each(&Kind::of::<ClaimPromotion>(), None, &selector, &mut visit)
+            .await?;
         context.cache.write(|state| {
             for gone in known.iter().filter(|entry| !seen.contains_key(&entry.name)) {
                 state.forget_same_promotion(&gone.promotion());

@@ -41,7 +41,10 @@ impl Pass<'_> {
             Ok(Some(plan)) => plan,
             Ok(None) => return Ok(Next::After(Duration::from_secs(1))),
             Err(error) => {
-                self.status.waiting_for = Some(Waiting::new(WaitReason::Planning, format!("cannot plan: {error}")));
+                self.status.waiting_for = Some(Waiting::new(
+                    WaitReason::Planning,
+                    format!("cannot plan: {error}"),
+                ));
                 return self.store(None).await.and(Err(error));
             }
         };
@@ -52,8 +55,17 @@ impl Pass<'_> {
             match plan.halt.filter(|halt| halt.reason == ESCAPED) {
                 Some(halt) => rollout::halt(&mut self.status, halt, context.now()),
                 None => {
-                    let (on_blocked, tally) = (self.run.spec.strategy.on_blocked, state.tally(&self.run.run_ref()));
-                    rollout::settle(&mut self.status, &plan.course, on_blocked, tally, context.now());
+                    let (on_blocked, tally) = (
+                        self.run.spec.strategy.on_blocked,
+                        state.tally(&self.run.run_ref()),
+                    );
+                    rollout::settle(
+                        &mut self.status,
+                        &plan.course,
+                        on_blocked,
+                        tally,
+                        context.now(),
+                    );
                 }
             }
         });
@@ -66,11 +78,17 @@ impl Pass<'_> {
     /// `None` if the plan is worth making again in a moment.
     async fn store_plan(&self, target: Option<&Revision>) -> Result<Option<RunPlan>, ApiError> {
         let context = self.context;
-        let planner =
-            Planner { reader: context.reader.as_ref(), inspector: context.inspector.as_ref(), now: context.now() };
+        let planner = Planner {
+            reader: context.reader.as_ref(),
+            inspector: context.inspector.as_ref(),
+            now: context.now(),
+        };
         let mut plan = planner.plan_to_store(&self.run, target).await?;
         let patience = self.run.spec.strategy.error_grace.min(LONGEST_BLIP);
-        let is_early = self.status.started_at.is_some_and(|started| context.now() < patience.after(started));
+        let is_early = self
+            .status
+            .started_at
+            .is_some_and(|started| context.now() < patience.after(started));
         let mut holds = plan.claims.iter().filter_map(|claim| claim.hold.as_ref());
         if is_early && holds.any(|hold| hold.reason == HoldReason::UnhealthyBefore) {
             return Ok(None);
@@ -86,12 +104,16 @@ impl Pass<'_> {
             strays.remove(&promotion::name_for(&run, &claim.claim));
         }
         self.delete_strays(strays.into_iter()).await?;
-        let changed = std::mem::take(&mut plan.claims).into_iter().filter_map(|claim| {
-            let mut wanted = promotion::from_plan(&self.run, claim, context.now());
-            wanted.metadata.resource_version = versions.get(wanted.name()).cloned();
-            let stored = context.cache.read(|state| state.entry(wanted.name()).cloned());
-            (!stored.is_some_and(|entry| entry.is_planned_as(&wanted))).then_some(wanted)
-        });
+        let changed = std::mem::take(&mut plan.claims)
+            .into_iter()
+            .filter_map(|claim| {
+                let mut wanted = promotion::from_plan(&self.run, claim, context.now());
+                wanted.metadata.resource_version = versions.get(wanted.name()).cloned();
+                let stored = context
+                    .cache
+                    .read(|state| state.entry(wanted.name()).cloned());
+                (!stored.is_some_and(|entry| entry.is_planned_as(&wanted))).then_some(wanted)
+            });
         store_all(context, changed).await?;
         Ok(Some(plan))
     }
@@ -100,12 +122,16 @@ impl Pass<'_> {
     async fn delete_strays(&self, names: impl Iterator<Item = &String>) -> Result<(), ApiError> {
         let context = self.context;
         for name in names {
-            let entry = context.cache.read(|state| state.tally(&self.run.run_ref()).get(name).cloned());
+            let entry = context
+                .cache
+                .read(|state| state.tally(&self.run.run_ref()).get(name).cloned());
             if let Some(entry) = entry
                 && context.reader.get_same(&entry.claim).await?.is_none()
             {
                 context.writer.delete(&entry.promotion()).await?;
-                context.cache.write(|state| state.forget_same_promotion(&entry.promotion()));
+                context
+                    .cache
+                    .write(|state| state.forget_same_promotion(&entry.promotion()));
             }
         }
         Ok(())
@@ -133,7 +159,9 @@ async fn store(context: &Context, mut promotion: ClaimPromotion) -> Result<(), A
         None => context.create(&promotion).await?,
         Some(_) => context.replace(&promotion).await?,
     };
-    context.telemetry.promotion_changed(None, &stored, &[], None);
+    context
+        .telemetry
+        .promotion_changed(None, &stored, &[], None);
     if let Some(event) = events::of_promotion(&stored) {
         event.publish(context, &stored.spec.claim).await;
     }
@@ -145,7 +173,10 @@ async fn ended(context: &Context, name: &str) {
     let is_over = |run: &RevisionRollout| is_ending(run) || run.phase().is_stopped();
     loop {
         tokio::time::sleep(Duration::from_millis(500)).await;
-        if context.cache.read(|state| state.runs.get(name).is_none_or(|run| is_over(run))) {
+        if context
+            .cache
+            .read(|state| state.runs.get(name).is_none_or(|run| is_over(run)))
+        {
             return;
         }
     }

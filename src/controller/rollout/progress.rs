@@ -34,7 +34,8 @@ impl<'a> Pass<'a> {
             // Nothing starts without its checks, but verdicts still count and the status says what is wrong.
             self.status = self.run.status.clone().unwrap_or_default();
             if self.settle(&course).is_some() && !error.is_conflict() {
-                self.status.waiting_for = Some(Waiting::new(WaitReason::Cluster, error.to_string()));
+                self.status.waiting_for =
+                    Some(Waiting::new(WaitReason::Cluster, error.to_string()));
             }
         }
         if self.status.phase.is_stopped() {
@@ -42,11 +43,18 @@ impl<'a> Pass<'a> {
         }
         self.count_and_store().await?;
         drop(decided?);
-        Ok(Next::at(self.next_look(has_census && self.memory.skipped_sweeps == 0), context.now()))
+        Ok(Next::at(
+            self.next_look(has_census && self.memory.skipped_sweeps == 0),
+            context.now(),
+        ))
     }
 
     /// Returns the turn among relatives if it took one, which is kept until the slots are stored.
-    async fn decide(&mut self, course: &Course, has_census: bool) -> Result<Option<MutexGuard<'a, ()>>, ApiError> {
+    async fn decide(
+        &mut self,
+        course: &Course,
+        has_census: bool,
+    ) -> Result<Option<MutexGuard<'a, ()>>, ApiError> {
         let context = self.context;
         if has_census {
             self.take_census(course).await?;
@@ -59,14 +67,23 @@ impl<'a> Pass<'a> {
             Some(Stage::Finish) => self.finish(course).await?,
             Some(Stage::Repair(index) | Stage::Open(index) | Stage::Admit(index)) => {
                 let may_admit = self.ask_permission(course, index)
-                    && (stage != Some(Stage::Open(index)) || self.open(course, index, waited).await?);
+                    && (stage != Some(Stage::Open(index))
+                        || self.open(course, index, waited).await?);
                 if may_admit {
                     let mut elsewhere: Vec<Arc<Entry>> = Vec::new();
-                    if context.cache.read(|state| state.tally(&self.run.run_ref()).size(&Group::Related) > 0) {
+                    if context
+                        .cache
+                        .read(|state| state.tally(&self.run.run_ref()).size(&Group::Related) > 0)
+                    {
                         turn = Some(context.relatives.lock().await);
                         elsewhere = self.moving_elsewhere().await?;
                     }
-                    self.admit(course, index, stage == Some(Stage::Repair(index)), &elsewhere);
+                    self.admit(
+                        course,
+                        index,
+                        stage == Some(Stage::Repair(index)),
+                        &elsewhere,
+                    );
                 }
             }
         }
@@ -77,19 +94,34 @@ impl<'a> Pass<'a> {
     fn settle(&mut self, course: &Course) -> Option<Stage> {
         self.context.cache.read(|state| {
             let tally = state.tally(&self.run.run_ref());
-            rollout::settle(&mut self.status, course, self.run.spec.strategy.on_blocked, tally, self.context.now());
+            rollout::settle(
+                &mut self.status,
+                course,
+                self.run.spec.strategy.on_blocked,
+                tally,
+                self.context.now(),
+            );
             (self.status.phase == Phase::Progressing).then(|| rollout::stage(&self.status, tally))
         })
     }
 
     fn ask_permission(&mut self, course: &Course, index: usize) -> bool {
-        let (Some(cohort), Some(state)) = (course.cohorts.get(index), self.status.cohorts.get_mut(index)) else {
+        let (Some(cohort), Some(state)) = (
+            course.cohorts.get(index),
+            self.status.cohorts.get_mut(index),
+        ) else {
             return false;
         };
         let permission = self.context.cache.read(|cache| {
             let (run, now) = (&self.run, self.context.now());
-            Admission { run, course, cohort, tally: cache.tally(&run.run_ref()), now }
-                .permission(cache.approvals.values())
+            Admission {
+                run,
+                course,
+                cohort,
+                tally: cache.tally(&run.run_ref()),
+                now,
+            }
+            .permission(cache.approvals.values())
         });
         match permission {
             Ok(approver) => state.approved_by = approver,
@@ -99,14 +131,39 @@ impl<'a> Pass<'a> {
     }
 
     /// Settles again under the same lock, so that a failure stored meanwhile is seen before any claim is admitted.
-    fn admit(&mut self, course: &Course, index: usize, repairs_only: bool, elsewhere: &[Arc<Entry>]) {
-        let Some(cohort) = course.cohorts.get(index) else { return };
+    fn admit(
+        &mut self,
+        course: &Course,
+        index: usize,
+        repairs_only: bool,
+        elsewhere: &[Arc<Entry>],
+    ) {
+        let Some(cohort) = course.cohorts.get(index) else {
+            return;
+        };
         self.context.cache.read(|state| {
-            let (run, tally, now) = (&self.run, state.tally(&self.run.run_ref()), self.context.now());
-            rollout::settle(&mut self.status, course, run.spec.strategy.on_blocked, tally, now);
+            let (run, tally, now) = (
+                &self.run,
+                state.tally(&self.run.run_ref()),
+                self.context.now(),
+            );
+            rollout::settle(
+                &mut self.status,
+                course,
+                run.spec.strategy.on_blocked,
+                tally,
+                now,
+            );
             if self.status.phase == Phase::Progressing {
-                let admission = Admission { run, course, cohort, tally, now };
-                self.status.waiting_for = admission.admit(&mut self.status, repairs_only, &state.roster, elsewhere);
+                let admission = Admission {
+                    run,
+                    course,
+                    cohort,
+                    tally,
+                    now,
+                };
+                self.status.waiting_for =
+                    admission.admit(&mut self.status, repairs_only, &state.roster, elsewhere);
             }
         });
     }
@@ -114,28 +171,42 @@ impl<'a> Pass<'a> {
     async fn moving_elsewhere(&self) -> Result<Vec<Arc<Entry>>, ApiError> {
         let mut runs = self.context.live_runs().await?;
         runs.retain(|other| other.name() != self.run.name());
-        let slots = runs.into_iter().flat_map(|other| other.status.unwrap_or_default().slots);
-        let unknown = |slot: &str| ApiError::Unavailable(format!("the promotion {slot} has not been seen yet"));
-        self.context
-            .cache
-            .read(|state| slots.map(|slot| state.entry(&slot).cloned().ok_or_else(|| unknown(&slot))).collect())
+        let slots = runs
+            .into_iter()
+            .flat_map(|other| other.status.unwrap_or_default().slots);
+        let unknown = |slot: &str| {
+            ApiError::Unavailable(format!("the promotion {slot} has not been seen yet"))
+        };
+        self.context.cache.read(|state| {
+            slots
+                .map(|slot| state.entry(&slot).cloned().ok_or_else(|| unknown(&slot)))
+                .collect()
+        })
     }
 
     /// Completes the run, unless a claim has come that it does not know, or scratch objects are still going.
     async fn finish(&mut self, course: &Course) -> Result<(), ApiError> {
         let run = self.run.run_ref();
-        let cleaning = self
-            .context
-            .cache
-            .read(|state| state.tally(&run).group(&Group::Cleaning).filter(|entry| entry.waiting.is_none()).count());
+        let cleaning = self.context.cache.read(|state| {
+            state
+                .tally(&run)
+                .group(&Group::Cleaning)
+                .filter(|entry| entry.waiting.is_none())
+                .count()
+        });
         if cleaning > 0 {
-            let message = format!("deleting the scratch objects of {}", counted(cleaning, "claim"));
+            let message = format!(
+                "deleting the scratch objects of {}",
+                counted(cleaning, "claim")
+            );
             self.status.waiting_for = Some(Waiting::new(WaitReason::Cleanup, message));
             return Ok(());
         }
         self.status.waiting_for = self.last_call(course).await?;
         if self.status.waiting_for.is_none() && self.settle(course) == Some(Stage::Finish) {
-            self.context.cache.read(|state| rollout::finish(&mut self.status, state.tally(&run), self.context.now()));
+            self.context.cache.read(|state| {
+                rollout::finish(&mut self.status, state.tally(&run), self.context.now())
+            });
         }
         Ok(())
     }
@@ -143,12 +214,23 @@ impl<'a> Pass<'a> {
     /// A pass without a census may have been woken by something that only a census sees.
     fn next_look(&self, had_census: bool) -> Timestamp {
         let waiting = self.status.waiting_for.as_ref();
-        let is_unwatched =
-            waiting.is_some_and(|waiting| matches!(waiting.reason, WaitReason::Relative | WaitReason::Planning));
-        let pause = if had_census && !is_unwatched { WHEN_IDLE } else { census::EVERY };
-        let planned =
-            [waiting.and_then(|waiting| waiting.until), self.memory.next_opening.filter(|_| waiting.is_some())];
+        let is_unwatched = waiting.is_some_and(|waiting| {
+            matches!(waiting.reason, WaitReason::Relative | WaitReason::Planning)
+        });
+        let pause = if had_census && !is_unwatched {
+            WHEN_IDLE
+        } else {
+            census::EVERY
+        };
+        let planned = [
+            waiting.and_then(|waiting| waiting.until),
+            self.memory.next_opening.filter(|_| waiting.is_some()),
+        ];
         let now = self.context.now();
-        planned.into_iter().flatten().filter(|moment| *moment > now).fold(pause.after(now), Timestamp::min)
+        planned
+            .into_iter()
+            .flatten()
+            .filter(|moment| *moment > now)
+            .fold(pause.after(now), Timestamp::min)
     }
 }

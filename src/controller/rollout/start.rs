@@ -32,7 +32,10 @@ impl Pass<'_> {
             }
             self.refix_functions().await?;
             self.status.started_at = Some(self.context.now());
-            self.status.waiting_for = Some(Waiting::new(WaitReason::Planning, "planning every claim before any moves"));
+            self.status.waiting_for = Some(Waiting::new(
+                WaitReason::Planning,
+                "planning every claim before any moves",
+            ));
             self.store(None).await?;
         }
         self.plan().await
@@ -62,12 +65,18 @@ impl Pass<'_> {
             Resolution::Invalid(problem) => (problem.to_string(), true),
         };
         if self.has_lost_its_target().await? {
-            let halt = Halt { reason: rollout::TARGET_CHANGED.into(), message: problem, ..Halt::default() };
+            let halt = Halt {
+                reason: rollout::TARGET_CHANGED.into(),
+                message: problem,
+                ..Halt::default()
+            };
             rollout::halt(&mut self.status, halt, self.context.now());
             return self.store(None).await.map(|()| false);
         }
         self.status.waiting_for = Some(Waiting::new(WaitReason::Target, &problem));
-        self.store(is_invalid.then_some(&problem)).await.map(|()| false)
+        self.store(is_invalid.then_some(&problem))
+            .await
+            .map(|()| false)
     }
 
     /// A run takes the lock only once it has a target, and can be interrupted before it has stored which. Waiting for
@@ -101,10 +110,20 @@ impl Pass<'_> {
     async fn lock(&mut self) -> Result<bool, ApiError> {
         let context = self.context;
         // The lock is read first: whoever it names is then in the list, unless it is really gone.
-        let lock = Lock::read(context.reader.as_ref(), &context.namespace, &self.run.spec.composition).await?;
+        let lock = Lock::read(
+            context.reader.as_ref(),
+            &context.namespace,
+            &self.run.spec.composition,
+        )
+        .await?;
         let mut others = context.live_runs().await?;
-        others.retain(|other| other.spec.composition == self.run.spec.composition && other.name() != self.run.name());
-        let resolved = RevisionRollout { status: Some(self.status.clone()), ..self.run.clone() };
+        others.retain(|other| {
+            other.spec.composition == self.run.spec.composition && other.name() != self.run.name()
+        });
+        let resolved = RevisionRollout {
+            status: Some(self.status.clone()),
+            ..self.run.clone()
+        };
         let obstacle = match turn(&resolved, lock.holder().as_ref(), &others) {
             Turn::Held => None,
             Turn::Free => self.take_lock(lock).await.map(|()| None)?,
@@ -118,7 +137,10 @@ impl Pass<'_> {
             self.status.waiting_for = Some(Waiting::new(WaitReason::Lock, why));
             return self.store(None).await.map(|()| false);
         }
-        for older in others.iter().filter(|other| other.phase() == Phase::Pending && is_older(other, &resolved)) {
+        for older in others
+            .iter()
+            .filter(|other| other.phase() == Phase::Pending && is_older(other, &resolved))
+        {
             self.replace(older).await?;
         }
         Ok(true)

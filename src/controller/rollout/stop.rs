@@ -38,11 +38,19 @@ impl Pass<'_> {
             let course = self.course()?;
             context.cache.read(|state| {
                 let tally = state.tally(&self.run.run_ref());
-                rollout::settle(&mut self.status, &course, self.run.spec.strategy.on_blocked, tally, context.now());
+                rollout::settle(
+                    &mut self.status,
+                    &course,
+                    self.run.spec.strategy.on_blocked,
+                    tally,
+                    context.now(),
+                );
                 rollout::halt_after_stop(&mut self.status, &course, tally, context.now());
             });
         }
-        if !self.status.phase.is_stopped() || (self.status.phase == Phase::Halted && self.run.spec.abort) {
+        if !self.status.phase.is_stopped()
+            || (self.status.phase == Phase::Halted && self.run.spec.abort)
+        {
             rollout::stop(&mut self.status, Phase::Aborted, context.now());
         }
         let is_halted = self.status.phase == Phase::Halted;
@@ -51,7 +59,11 @@ impl Pass<'_> {
             self.count_escaped();
             self.memory.last_census = Some(context.now());
         }
-        if was_at_rest { self.store(None).await } else { self.count_and_store().await }?;
+        if was_at_rest {
+            self.store(None).await
+        } else {
+            self.count_and_store().await
+        }?;
         if is_halted && !is_deleted {
             self.roll_back().await?;
         }
@@ -62,13 +74,19 @@ impl Pass<'_> {
             self.unlock().await?;
         }
         if is_deleted {
-            if context.cache.read(|state| state.tally(&self.run.run_ref()).size(&Group::Cleaning)) > 0 {
+            if context
+                .cache
+                .read(|state| state.tally(&self.run.run_ref()).size(&Group::Cleaning))
+                > 0
+            {
                 return Ok(WHILE_OPEN);
             }
             self.set_finalizer(false).await?;
         }
         if !is_halted {
-            context.wakeups.wake([Key::History(self.run.spec.composition.clone())]);
+            context
+                .wakeups
+                .wake([Key::History(self.run.spec.composition.clone())]);
         }
         Ok(match (is_halted, recounts) {
             (true, true) => WHILE_OPEN,
@@ -80,16 +98,27 @@ impl Pass<'_> {
     /// The run's bid for the lock may still be on its way. Landing after the run is gone, it would read as a halt.
     async fn withdraw(&self) -> Result<(), ApiError> {
         let (context, composition) = (self.context, &self.run.spec.composition);
-        if context.cache.read(|state| state.revisions.values().any(|revision| revision.composition == *composition)) {
+        if context.cache.read(|state| {
+            state
+                .revisions
+                .values()
+                .any(|revision| revision.composition == *composition)
+        }) {
             let lock = Lock::read(context.reader.as_ref(), &context.namespace, composition).await?;
-            lock.fence(context.writer.as_ref(), &self.run.run_ref()).await?;
+            lock.fence(context.writer.as_ref(), &self.run.run_ref())
+                .await?;
         }
         Ok(())
     }
 
     async fn unlock(&self) -> Result<(), ApiError> {
         let context = self.context;
-        let lock = Lock::read(context.reader.as_ref(), &context.namespace, &self.run.spec.composition).await?;
+        let lock = Lock::read(
+            context.reader.as_ref(),
+            &context.namespace,
+            &self.run.spec.composition,
+        )
+        .await?;
         if lock.holder() == Some(self.run.run_ref()) {
             lock.hand_to(context.writer.as_ref(), None).await?;
         }
@@ -98,20 +127,32 @@ impl Pass<'_> {
 
     /// Only a claim that went wrong calls for a rollback. The rollback itself leaves what cannot be undone.
     async fn roll_back(&mut self) -> Result<(), ApiError> {
-        let is_unhealthy = self.status.halt.as_ref().is_some_and(|halt| halt.reason == COHORT_UNHEALTHY);
-        let is_wanted = self.run.spec.strategy.on_failure == OnFailure::RollBack && !self.run.is_rollback();
-        if !is_wanted || self.status.rolled_back_by.is_some() || !(self.status.counts.failed > 0 || is_unhealthy) {
+        let is_unhealthy = self
+            .status
+            .halt
+            .as_ref()
+            .is_some_and(|halt| halt.reason == COHORT_UNHEALTHY);
+        let is_wanted =
+            self.run.spec.strategy.on_failure == OnFailure::RollBack && !self.run.is_rollback();
+        if !is_wanted
+            || self.status.rolled_back_by.is_some()
+            || !(self.status.counts.failed > 0 || is_unhealthy)
+        {
             return Ok(());
         }
         let (runs, name) = (self.context.live_runs().await?, self.run.name());
-        let made =
-            runs.iter().find(|other| other.spec.target.before.as_deref() == Some(name) && !other.phase().is_stopped());
+        let made = runs.iter().find(|other| {
+            other.spec.target.before.as_deref() == Some(name) && !other.phase().is_stopped()
+        });
         let rollback = match made {
             Some(made) => made.clone(),
             None => {
-                let free =
-                    follow_up::free_name(&format!("{name}-rollback"), |free| runs.iter().any(|run| run.name() == free));
-                self.context.create(&follow_up::rollback(&self.run, &free)).await?
+                let free = follow_up::free_name(&format!("{name}-rollback"), |free| {
+                    runs.iter().any(|run| run.name() == free)
+                });
+                self.context
+                    .create(&follow_up::rollback(&self.run, &free))
+                    .await?
             }
         };
         self.status.rolled_back_by = Some(rollback.name().to_owned());

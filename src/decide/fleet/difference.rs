@@ -14,12 +14,26 @@ pub fn of_target(status: &FleetStatus, found: &ResolvedTarget) -> Option<String>
     let digest = status.digest.as_deref()?;
     if digest != found.digest {
         let [theirs, ours] = [found.digest.as_str(), digest].map(short_digest);
-        return Some(format!("its revision {} ({}) has the digest {theirs}, not {ours}", found.revision, found.name));
+        return Some(format!(
+            "its revision {} ({}) has the digest {theirs}, not {ours}",
+            found.revision, found.name
+        ));
     }
-    let names: BTreeSet<&String> = status.functions.keys().chain(found.functions.keys()).collect();
-    let name = names.into_iter().find(|name| status.functions.get(*name) != found.functions.get(*name))?;
-    let package = |of: &BTreeMap<String, String>| of.get(name).cloned().unwrap_or_else(|| "none".to_owned());
-    Some(format!("its Function {name} is {}, not {}", package(&found.functions), package(&status.functions)))
+    let names: BTreeSet<&String> = status
+        .functions
+        .keys()
+        .chain(found.functions.keys())
+        .collect();
+    let name = names
+        .into_iter()
+        .find(|name| status.functions.get(*name) != found.functions.get(*name))?;
+    let package =
+        |of: &BTreeMap<String, String>| of.get(name).cloned().unwrap_or_else(|| "none".to_owned());
+    Some(format!(
+        "its Function {name} is {}, not {}",
+        package(&found.functions),
+        package(&status.functions)
+    ))
 }
 
 /// Enough of a digest for people to tell it from another.
@@ -41,24 +55,54 @@ fn compare(path: &str, wanted: &Value, found: &Value, differences: &mut Vec<Stri
     match (wanted, found) {
         _ if wanted == found => {}
         (Value::Object(ours), Value::Object(theirs)) => {
-            for key in ours.keys().chain(theirs.keys()).collect::<BTreeSet<&String>>() {
-                compare(&format!("{path}.{key}"), &wanted[key], &found[key], differences);
+            for key in ours
+                .keys()
+                .chain(theirs.keys())
+                .collect::<BTreeSet<&String>>()
+            {
+                compare(
+                    &format!("{path}.{key}"),
+                    &wanted[key],
+                    &found[key],
+                    differences,
+                );
             }
         }
         (Value::Array(ours), Value::Array(theirs)) => {
             for index in 0..ours.len().max(theirs.len()) {
-                compare(&format!("{path}[{index}]"), &wanted[index], &found[index], differences);
+                compare(
+                    &format!("{path}[{index}]"),
+                    &wanted[index],
+                    &found[index],
+                    differences,
+                );
             }
         }
-        (Value::String(ours), Value::String(theirs)) if ours.contains('\n') || theirs.contains('\n') => {
-            let same = ours.split('\n').zip(theirs.split('\n')).take_while(|(one, other)| one == other).count();
-            let [ours, theirs] = [ours, theirs].map(|text| Value::from(text.split('\n').nth(same).map(str::trim)));
-            differences.push(format!("{path}, line {}, is {}, not {}", same + 1, shown(&theirs), shown(&ours)));
+        (Value::String(ours), Value::String(theirs))
+            if ours.contains('\n') || theirs.contains('\n') =>
+        {
+            let same = ours
+                .split('\n')
+                .zip(theirs.split('\n'))
+                .take_while(|(one, other)| one == other)
+                .count();
+            let [ours, theirs] =
+                [ours, theirs].map(|text| Value::from(text.split('\n').nth(same).map(str::trim)));
+            differences.push(format!(
+                "{path}, line {}, is {}, not {}",
+                same + 1,
+                shown(&theirs),
+                shown(&ours)
+            ));
         }
         _ => differences.push(format!("{path} is {}, not {}", shown(found), shown(wanted))),
     }
 }
 
 fn shown(value: &Value) -> String {
-    if value.is_null() { "absent".to_owned() } else { clip(&value.to_string(), VALUE_BYTES) }
+    if value.is_null() {
+        "absent".to_owned()
+    } else {
+        clip(&value.to_string(), VALUE_BYTES)
+    }
 }

@@ -10,8 +10,15 @@ use crate::api::{
 /// The same fleet again, to the very digest that it fixed, over the clusters that there are now.
 pub fn retry(fleet: &FleetRollout, name: &str) -> FleetRollout {
     let mut spec = successor(fleet);
-    if let Some(digest) = fleet.status.as_ref().and_then(|status| status.digest.clone()) {
-        spec.template.target = Target { digest: Some(digest), ..Target::default() };
+    if let Some(digest) = fleet
+        .status
+        .as_ref()
+        .and_then(|status| status.digest.clone())
+    {
+        spec.template.target = Target {
+            digest: Some(digest),
+            ..Target::default()
+        };
     }
     FleetRollout::new(name, spec)
 }
@@ -20,7 +27,10 @@ pub fn retry(fleet: &FleetRollout, name: &str) -> FleetRollout {
 pub fn rollback(fleet: &FleetRollout, name: &str) -> FleetRollout {
     let mut spec = successor(fleet);
     spec.waves.reverse();
-    spec.template.target = Target { before: Some(fleet.name().to_owned()), ..Target::default() };
+    spec.template.target = Target {
+        before: Some(fleet.name().to_owned()),
+        ..Target::default()
+    };
     spec.template.strategy.on_failure = OnFailure::Halt;
     spec.template.allow_unsafe.clear();
     spec.template.adopt = false;
@@ -29,7 +39,12 @@ pub fn rollback(fleet: &FleetRollout, name: &str) -> FleetRollout {
 
 fn successor(fleet: &FleetRollout) -> FleetRolloutSpec {
     let supersedes = (fleet.phase() == Phase::Halted).then(|| fleet.name().to_owned());
-    let mut spec = FleetRolloutSpec { supersedes, suspend: false, abort: false, ..fleet.spec.clone() };
+    let mut spec = FleetRolloutSpec {
+        supersedes,
+        suspend: false,
+        abort: false,
+        ..fleet.spec.clone()
+    };
     spec.template.override_windows = None;
     spec
 }

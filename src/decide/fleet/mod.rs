@@ -26,8 +26,15 @@ pub fn halt(status: &mut FleetStatus, mut halt: FleetHalt, now: Timestamp) {
         return;
     }
     let link = format!(". See {}", playbook::FLEET_HALTED);
-    halt.message = clip(halt.message.trim_end_matches('.'), MESSAGE_BYTES - link.len()) + &link;
-    for wave in status.waves.iter_mut().filter(|wave| wave.name == halt.wave) {
+    halt.message = clip(
+        halt.message.trim_end_matches('.'),
+        MESSAGE_BYTES - link.len(),
+    ) + &link;
+    for wave in status
+        .waves
+        .iter_mut()
+        .filter(|wave| wave.name == halt.wave)
+    {
         wave.phase = Phase::Halted;
     }
     status.halt = Some(halt);
@@ -37,12 +44,22 @@ pub fn halt(status: &mut FleetStatus, mut halt: FleetHalt, now: Timestamp) {
 pub fn stop(status: &mut FleetStatus, phase: Phase, now: Timestamp) {
     (status.phase, status.waiting_for) = (phase, None);
     status.finished_at.get_or_insert(now);
-    for wave in status.waves.iter_mut().filter(|wave| wave.phase == Phase::Progressing) {
+    for wave in status
+        .waves
+        .iter_mut()
+        .filter(|wave| wave.phase == Phase::Progressing)
+    {
         wave.phase = phase;
     }
 }
 
 fn cause(wave: &str, cluster: &str, reason: &str, message: String) -> FleetHalt {
     let [wave, cluster, reason] = [wave, cluster, reason].map(str::to_owned);
-    FleetHalt { wave, cluster, reason, message, ..FleetHalt::default() }
+    FleetHalt {
+        wave,
+        cluster,
+        reason,
+        message,
+        ..FleetHalt::default()
+    }
 }

@@ -33,13 +33,29 @@ pub enum Sighting {
 }
 
 /// Takes in a look at the cluster `name`. Its slot is freed only if its run is seen to be complete.
-pub fn observe(status: &mut FleetStatus, fleet: &FleetRollout, name: &str, sighting: &Sighting, now: Timestamp) {
-    let Some(index) = status.slots.iter().position(|slot| slot.cluster.name == name) else { return };
+pub fn observe(
+    status: &mut FleetStatus,
+    fleet: &FleetRollout,
+    name: &str,
+    sighting: &Sighting,
+    now: Timestamp,
+) {
+    let Some(index) = status
+        .slots
+        .iter()
+        .position(|slot| slot.cluster.name == name)
+    else {
+        return;
+    };
     let mut slot = status.slots.remove(index);
     let had_failed = slot.phase == ClusterPhase::Failed;
     if let Sighting::Run(run) = sighting {
         slot.run_uid.get_or_insert(run.run_ref().uid);
-        slot.claims = run.status.as_ref().map(|status| status.counts).unwrap_or_default();
+        slot.claims = run
+            .status
+            .as_ref()
+            .map(|status| status.counts)
+            .unwrap_or_default();
     }
     if let Some(failure) = failure(status, fleet, &slot, sighting).filter(|_| !had_failed) {
         (slot.phase, slot.message) = (ClusterPhase::Failed, clip(&failure.message, MESSAGE_BYTES));
@@ -47,8 +63,10 @@ pub fn observe(status: &mut FleetStatus, fleet: &FleetRollout, name: &str, sight
     } else if !had_failed {
         let (phase, message) = standing(status, &slot, sighting);
         (slot.phase, slot.message) = (phase, clip(&message, MESSAGE_BYTES));
-        let is_planned = matches!(sighting, Sighting::Run(run) if run.phase() == Phase::Progressing);
-        slot.released |= is_planned && !status.phase.is_stopped() && !fleet.spec.suspend && !fleet.is_ending();
+        let is_planned =
+            matches!(sighting, Sighting::Run(run) if run.phase() == Phase::Progressing);
+        slot.released |=
+            is_planned && !status.phase.is_stopped() && !fleet.spec.suspend && !fleet.is_ending();
         keep_time(status, fleet, &mut slot, now);
     }
     if slot.phase != ClusterPhase::Completed {
@@ -58,18 +76,38 @@ pub fn observe(status: &mut FleetStatus, fleet: &FleetRollout, name: &str, sight
     }
 }
 
-fn failure(status: &FleetStatus, fleet: &FleetRollout, slot: &Slot, sighting: &Sighting) -> Option<FleetHalt> {
-    let because = |reason: &str, message: String| Some(cause(&slot.wave, &slot.cluster.name, reason, message));
+fn failure(
+    status: &FleetStatus,
+    fleet: &FleetRollout,
+    slot: &Slot,
+    sighting: &Sighting,
+) -> Option<FleetHalt> {
+    let because = |reason: &str, message: String| {
+        Some(cause(&slot.wave, &slot.cluster.name, reason, message))
+    };
     let is_running = !status.phase.is_stopped();
     let run = match sighting {
         Sighting::Unreachable(_) | Sighting::Forgotten => return None,
         Sighting::Run(run) if slot.run_uid == run.metadata.uid => run,
         _ if slot.run_uid.is_some() && is_running => {
-            return because("RunLost", format!("its run {} was deleted, so its verdict is unknown", fleet.part_name()));
+            return because(
+                "RunLost",
+                format!(
+                    "its run {} was deleted, so its verdict is unknown",
+                    fleet.part_name()
+                ),
+            );
         }
-        Sighting::Has { revision, differences } => {
+        Sighting::Has {
+            revision,
+            differences,
+        } => {
             let message = difference::of_target(status, revision)?;
-            let detail = if differences.is_empty() { String::new() } else { format!(": {differences}") };
+            let detail = if differences.is_empty() {
+                String::new()
+            } else {
+                format!(": {differences}")
+            };
             return because("RevisionDiffers", message + &detail);
         }
         _ => return None,
@@ -77,19 +115,41 @@ fn failure(status: &FleetStatus, fleet: &FleetRollout, slot: &Slot, sighting: &S
     let state = run.status.as_ref()?;
     if let Some(halt) = &state.halt {
         // The fleet's own playbook leads to the run's.
-        let message = halt.message.rsplit_once(". See playbooks/").map_or(&*halt.message, |(message, _)| message);
+        let message = halt
+            .message
+            .rsplit_once(". See playbooks/")
+            .map_or(&*halt.message, |(message, _)| message);
         let found = because(&clip(&halt.reason, 63), message.to_owned())?;
-        return Some(FleetHalt { claim: clip(&halt.claim, 317), gate: clip(&halt.gate, 63), ..found });
+        return Some(FleetHalt {
+            claim: clip(&halt.claim, 317),
+            gate: clip(&halt.gate, 63),
+            ..found
+        });
     }
-    if let Some(message) = state.target.as_ref().and_then(|target| difference::of_target(status, target)) {
+    if let Some(message) = state
+        .target
+        .as_ref()
+        .and_then(|target| difference::of_target(status, target))
+    {
         return because("RevisionDiffers", message);
     }
-    let ready = state.conditions.iter().find(|condition| condition.type_ == "Ready");
+    let ready = state
+        .conditions
+        .iter()
+        .find(|condition| condition.type_ == "Ready");
     match (state.phase, ready) {
-        (Phase::Pending, Some(ready)) if ready.reason == "InvalidSpec" => because("InvalidSpec", ready.message.clone()),
+        (Phase::Pending, Some(ready)) if ready.reason == "InvalidSpec" => {
+            because("InvalidSpec", ready.message.clone())
+        }
         (Phase::Aborted, _) if is_running => {
-            let how = state.superseded_by.as_ref().map_or("aborted".to_owned(), |by| format!("superseded by {by}"));
-            because("RunAborted", format!("its run {} was {how} in that cluster", run.name()))
+            let how = state
+                .superseded_by
+                .as_ref()
+                .map_or("aborted".to_owned(), |by| format!("superseded by {by}"));
+            because(
+                "RunAborted",
+                format!("its run {} was {how} in that cluster", run.name()),
+            )
         }
         _ => None,
     }
@@ -99,21 +159,36 @@ fn standing(status: &FleetStatus, slot: &Slot, sighting: &Sighting) -> (ClusterP
     let run = match sighting {
         Sighting::Unreachable(why) => return (ClusterPhase::Unreachable, why.clone()),
         Sighting::Forgotten => {
-            let phase = if status.phase == Phase::Aborted { ClusterPhase::Stopped } else { ClusterPhase::Unreachable };
+            let phase = if status.phase == Phase::Aborted {
+                ClusterPhase::Stopped
+            } else {
+                ClusterPhase::Unreachable
+            };
             return (phase, format!("its Secret {} is gone", slot.cluster.secret));
         }
         Sighting::Run(run) => run,
-        _ if status.phase.is_stopped() => return (ClusterPhase::Stopped, "it has no run".to_owned()),
+        _ if status.phase.is_stopped() => {
+            return (ClusterPhase::Stopped, "it has no run".to_owned());
+        }
         Sighting::Lacks(what) => return (ClusterPhase::AwaitingRevision, what.clone()),
         Sighting::Has { .. } | Sighting::NoRun => return (ClusterPhase::Starting, String::new()),
     };
     let Some(state) = &run.status else {
-        return (ClusterPhase::Starting, "its controller has not answered yet; is revroll running there?".to_owned());
+        return (
+            ClusterPhase::Starting,
+            "its controller has not answered yet; is revroll running there?".to_owned(),
+        );
     };
-    let waiting = state.waiting_for.as_ref().map(|waiting| waiting.message.clone()).unwrap_or_default();
+    let waiting = state
+        .waiting_for
+        .as_ref()
+        .map(|waiting| waiting.message.clone())
+        .unwrap_or_default();
     match state.phase {
         Phase::Completed => (ClusterPhase::Completed, String::new()),
-        Phase::Aborted | Phase::Halted if state.slots.is_empty() => (ClusterPhase::Stopped, "aborted".to_owned()),
+        Phase::Aborted | Phase::Halted if state.slots.is_empty() => {
+            (ClusterPhase::Stopped, "aborted".to_owned())
+        }
         Phase::Pending => (ClusterPhase::Starting, waiting),
         Phase::Progressing if run.spec.suspend && (slot.released || status.phase.is_stopped()) => {
             (ClusterPhase::Suspended, String::new())
@@ -133,17 +208,38 @@ fn keep_time(status: &mut FleetStatus, fleet: &FleetRollout, slot: &mut Slot, no
     }
     let timeout = fleet.spec.timeout;
     if now >= *slot.deadline.get_or_insert(timeout.after(now)) {
-        let reason = if slot.phase == ClusterPhase::Unreachable { "Unreachable" } else { "Timeout" };
-        let detail = if slot.message.is_empty() { slot.phase.to_string() } else { slot.message.clone() };
+        let reason = if slot.phase == ClusterPhase::Unreachable {
+            "Unreachable"
+        } else {
+            "Timeout"
+        };
+        let detail = if slot.message.is_empty() {
+            slot.phase.to_string()
+        } else {
+            slot.message.clone()
+        };
         let message = format!("it did not complete within {timeout}: {detail}");
-        halt(status, cause(&slot.wave, &slot.cluster.name, reason, message), now);
+        halt(
+            status,
+            cause(&slot.wave, &slot.cluster.name, reason, message),
+            now,
+        );
     }
 }
 
 /// Shows why the hub's last write to a cluster failed, which a look alone would not.
 pub fn complain(status: &mut FleetStatus, name: &str, error: &str) {
-    let can_show = |slot: &&mut Slot| !matches!(slot.phase, ClusterPhase::Failed | ClusterPhase::Unreachable);
-    if let Some(slot) = status.slots.iter_mut().filter(can_show).find(|slot| slot.cluster.name == name) {
-        slot.message = clip(&format!("the hub cannot write its run: {error}"), MESSAGE_BYTES);
+    let can_show =
+        |slot: &&mut Slot| !matches!(slot.phase, ClusterPhase::Failed | ClusterPhase::Unreachable);
+    if let Some(slot) = status
+        .slots
+        .iter_mut()
+        .filter(can_show)
+        .find(|slot| slot.cluster.name == name)
+    {
+        slot.message = clip(
+            &format!("the hub cannot write its run: {error}"),
+            MESSAGE_BYTES,
+        );
     }
 }

@@ -28,10 +28,18 @@ pub fn sum(all: impl IntoIterator<Item = Counts>) -> Counts {
 fn count(status: &mut FleetStatus) {
     for wave in &mut status.waves {
         let slots = || status.slots.iter().filter(|slot| slot.wave == wave.name);
-        let in_phase = |phase: ClusterPhase| slots().filter(|slot| slot.phase == phase).count() as u32;
+        let in_phase =
+            |phase: ClusterPhase| slots().filter(|slot| slot.phase == phase).count() as u32;
         let (holding, failed) = (slots().count() as u32, in_phase(ClusterPhase::Failed));
-        let (stopped, unstarted) = (in_phase(ClusterPhase::Stopped), wave.counts.total.saturating_sub(wave.started));
-        let pending = if status.phase.is_stopped() { 0 } else { unstarted };
+        let (stopped, unstarted) = (
+            in_phase(ClusterPhase::Stopped),
+            wave.counts.total.saturating_sub(wave.started),
+        );
+        let pending = if status.phase.is_stopped() {
+            0
+        } else {
+            unstarted
+        };
         wave.counts = Counts {
             total: wave.counts.total,
             verified: wave.started.saturating_sub(holding),
@@ -42,8 +50,16 @@ fn count(status: &mut FleetStatus) {
         };
     }
     status.counts = sum(status.waves.iter().map(|wave| wave.counts));
-    status.claims = sum(status.waves.iter().map(|wave| wave.claims).chain(status.slots.iter().map(|slot| slot.claims)));
-    status.unreachable = status.slots.iter().filter(|slot| slot.phase == ClusterPhase::Unreachable).count() as u32;
+    status.claims = sum(status
+        .waves
+        .iter()
+        .map(|wave| wave.claims)
+        .chain(status.slots.iter().map(|slot| slot.claims)));
+    status.unreachable = status
+        .slots
+        .iter()
+        .filter(|slot| slot.phase == ClusterPhase::Unreachable)
+        .count() as u32;
 }
 
 pub fn progress(status: &FleetStatus) -> String {
@@ -56,7 +72,10 @@ pub fn progress(status: &FleetStatus) -> String {
         claims.held,
         claims.failed
     );
-    for (outsiders, what) in [(&status.unmatched, "in no wave"), (&status.joined_later, "joined later")] {
+    for (outsiders, what) in [
+        (&status.unmatched, "in no wave"),
+        (&status.joined_later, "joined later"),
+    ] {
         if outsiders.count > 0 {
             text += &format!("; {} {what}", counted(outsiders.count as usize, "cluster"));
         }
@@ -67,10 +86,17 @@ pub fn progress(status: &FleetStatus) -> String {
 /// `invalid` is why a pending fleet cannot start.
 pub fn describe(status: &mut FleetStatus, generation: i64, invalid: Option<&str>, now: Timestamp) {
     count(status);
-    let left_behind =
-        status.claims.verified < status.claims.total || status.unmatched.count + status.joined_later.count > 0;
+    let left_behind = status.claims.verified < status.claims.total
+        || status.unmatched.count + status.joined_later.count > 0;
     let mut outline = outline(status);
-    describe_as(&mut outline, &progress(status), left_behind, generation, invalid, now);
+    describe_as(
+        &mut outline,
+        &progress(status),
+        left_behind,
+        generation,
+        invalid,
+        now,
+    );
     (status.conditions, status.observed_generation) = (outline.conditions, generation);
 }
 
@@ -91,8 +117,12 @@ pub fn as_run(fleet: &FleetRollout) -> RevisionRollout {
 
 fn outline(status: &FleetStatus) -> RolloutStatus {
     // A cluster that is away must not keep a fix or a rollback from all the others. Its own lock orders its runs.
-    let is_busy =
-        |slot: &&Slot| !matches!(slot.phase, ClusterPhase::Unreachable | ClusterPhase::Failed | ClusterPhase::Stopped);
+    let is_busy = |slot: &&Slot| {
+        !matches!(
+            slot.phase,
+            ClusterPhase::Unreachable | ClusterPhase::Failed | ClusterPhase::Stopped
+        )
+    };
     let cohorts = status.waves.iter().map(|wave| CohortStatus {
         name: wave.name.clone(),
         phase: wave.phase,
@@ -108,7 +138,10 @@ fn outline(status: &FleetStatus) -> RolloutStatus {
         counts: status.counts,
         cohorts: cohorts.collect(),
         halt: status.halt.clone().map(|halt| {
-            let place: Vec<String> = [halt.cluster, halt.claim].into_iter().filter(|part| !part.is_empty()).collect();
+            let place: Vec<String> = [halt.cluster, halt.claim]
+                .into_iter()
+                .filter(|part| !part.is_empty())
+                .collect();
             Halt {
                 cohort: halt.wave,
                 claim: place.join(": "),
@@ -117,7 +150,12 @@ fn outline(status: &FleetStatus) -> RolloutStatus {
                 message: halt.message,
             }
         }),
-        slots: status.slots.iter().filter(is_busy).map(|slot| slot.cluster.name.clone()).collect(),
+        slots: status
+            .slots
+            .iter()
+            .filter(is_busy)
+            .map(|slot| slot.cluster.name.clone())
+            .collect(),
         superseded_by: status.superseded_by.clone(),
         conditions: status.conditions.clone(),
         ..RolloutStatus::default()
@@ -126,6 +164,12 @@ fn outline(status: &FleetStatus) -> RolloutStatus {
 
 /// The wave that an approval would open now.
 pub fn awaiting_approval(status: &FleetStatus) -> Option<usize> {
-    status.waiting_for.as_ref().filter(|waiting| waiting.reason == crate::api::rollout_status::WaitReason::Approval)?;
-    status.waves.iter().position(|wave| wave.phase == Phase::Pending)
+    status
+        .waiting_for
+        .as_ref()
+        .filter(|waiting| waiting.reason == crate::api::rollout_status::WaitReason::Approval)?;
+    status
+        .waves
+        .iter()
+        .position(|wave| wave.phase == Phase::Pending)
 }

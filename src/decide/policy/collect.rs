@@ -47,14 +47,27 @@ pub fn collection(
     parents_available: impl Fn(&Claim) -> bool,
     is_taken: impl Fn(&str) -> bool,
 ) -> Collection {
-    let Some((run, finished)) = last_word(situation, proven) else { return Collection::Nothing };
-    let claims: HashMap<&str, &Claim> =
-        situation.claims.iter().map(|one| (one.reference().uid.as_str(), one)).collect();
+    let Some((run, finished)) = last_word(situation, proven) else {
+        return Collection::Nothing;
+    };
+    let claims: HashMap<&str, &Claim> = situation
+        .claims
+        .iter()
+        .map(|one| (one.reference().uid.as_str(), one))
+        .collect();
     let prospects = situation.promotions_of(run).filter_map(|promotion| {
-        prospect(promotion, claims.get(promotion.spec.claim.uid.as_str())?, &parents_available, situation.now)
+        prospect(
+            promotion,
+            claims.get(promotion.spec.claim.uid.as_str())?,
+            &parents_available,
+            situation.now,
+        )
     });
     let fruitless = fruitless(run);
-    match prospects.min().map(|best| pause(best, fruitless).after(finished)) {
+    match prospects
+        .min()
+        .map(|best| pause(best, fruitless).after(finished))
+    {
         Some(due) if due <= situation.now => {
             Collection::Start(Box::new(follow_up(situation, run, fruitless, is_taken)))
         }
@@ -65,17 +78,31 @@ pub fn collection(
     }
 }
 
-fn last_word<'a>(situation: &Situation<'a>, proven: Option<&str>) -> Option<(&'a RevisionRollout, Timestamp)> {
+fn last_word<'a>(
+    situation: &Situation<'a>,
+    proven: Option<&str>,
+) -> Option<(&'a RevisionRollout, Timestamp)> {
     let is_over = |run: &&RevisionRollout| matches!(run.phase(), Phase::Completed | Phase::Aborted);
-    let run = *situation.runs.last().filter(|_| situation.runs.iter().all(is_over))?;
-    let status = run.status.as_ref().filter(|status| status.phase == Phase::Completed && status.counts.held > 0)?;
-    let follows = situation.policy.spec.start == Start::OnPublish && Some(target_name(run)?) == proven;
+    let run = *situation
+        .runs
+        .last()
+        .filter(|_| situation.runs.iter().all(is_over))?;
+    let status = run
+        .status
+        .as_ref()
+        .filter(|status| status.phase == Phase::Completed && status.counts.held > 0)?;
+    let follows =
+        situation.policy.spec.start == Start::OnPublish && Some(target_name(run)?) == proven;
     // Runs are ordered by time. Behind a clock that was set back, a follow-up would not count as the latest, and
     // another would follow it at once.
     let started = |run: &RevisionRollout| run.status.as_ref().and_then(|status| status.started_at);
-    let is_in_order = situation.runs.iter().all(|other| started(other) <= status.started_at);
+    let is_in_order = situation
+        .runs
+        .iter()
+        .all(|other| started(other) <= status.started_at);
     let created = run.metadata.creation_timestamp.as_ref().map(|time| time.0);
-    (follows && is_in_order).then_some((run, status.finished_at.max(status.started_at).max(created)?))
+    (follows && is_in_order)
+        .then_some((run, status.finished_at.max(status.started_at).max(created)?))
 }
 
 fn prospect(
@@ -85,10 +112,14 @@ fn prospect(
     now: Timestamp,
 ) -> Option<Prospect> {
     let (status, target) = (promotion.status.as_ref()?, &promotion.spec.target.name);
-    let reason = status.hold_reason().filter(|_| holds::standing(claim, target, now).is_none())?;
+    let reason = status
+        .hold_reason()
+        .filter(|_| holds::standing(claim, target, now).is_none())?;
     let arrived = claim.is_on(target) && status.from != *target;
     let edited = claim.edited.generation > promotion.spec.claim_generation;
-    let accepted = claim.wishes().is_some_and(|wishes| wishes.accept.as_ref() == Some(target));
+    let accepted = claim
+        .wishes()
+        .is_some_and(|wishes| wishes.accept.as_ref() == Some(target));
     let cleared = match reason {
         _ if arrived => true,
         HoldReason::OwnerHold | HoldReason::Paused | HoldReason::Unbound => true,
@@ -118,9 +149,18 @@ fn pause(prospect: Prospect, fruitless: u32) -> Duration {
 
 /// How many follow-ups in a row, up to this run, left as many holdouts as they found.
 fn fruitless(run: &RevisionRollout) -> u32 {
-    let number = |key: &str| run.metadata.annotations.as_ref()?.get(key)?.parse::<u32>().ok();
+    let number = |key: &str| {
+        run.metadata
+            .annotations
+            .as_ref()?
+            .get(key)?
+            .parse::<u32>()
+            .ok()
+    };
     match number(names::HELD_BEFORE) {
-        Some(before) if held(run) >= before => number(names::FRUITLESS).unwrap_or(0).saturating_add(1),
+        Some(before) if held(run) >= before => {
+            number(names::FRUITLESS).unwrap_or(0).saturating_add(1)
+        }
         _ => 0,
     }
 }
@@ -135,10 +175,24 @@ fn follow_up(
     fruitless: u32,
     is_taken: impl Fn(&str) -> bool,
 ) -> RevisionRollout {
-    let number = run.status.as_ref().and_then(|status| status.target.as_ref()).map_or(0, |target| target.revision);
-    let name = free_name(&format!("{}-r{number}-holdouts", situation.policy.name()), is_taken);
+    let number = run
+        .status
+        .as_ref()
+        .and_then(|status| status.target.as_ref())
+        .map_or(0, |target| target.revision);
+    let name = free_name(
+        &format!("{}-r{number}-holdouts", situation.policy.name()),
+        is_taken,
+    );
     let mut follow_up = situation.started_by_policy(retry(run, &name));
-    let notes = [(names::HELD_BEFORE, held(run)), (names::FRUITLESS, fruitless)];
-    follow_up.metadata.annotations = Some(notes.map(|(key, count)| (key.to_owned(), count.to_string())).into());
+    let notes = [
+        (names::HELD_BEFORE, held(run)),
+        (names::FRUITLESS, fruitless),
+    ];
+    follow_up.metadata.annotations = Some(
+        notes
+            .map(|(key, count)| (key.to_owned(), count.to_string()))
+            .into(),
+    );
     follow_up
 }

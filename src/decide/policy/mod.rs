@@ -12,7 +12,9 @@ mod tests;
 use jiff::Timestamp;
 
 use super::{claim::Claim, findings::Revisions};
-use crate::api::{names, policy::RolloutPolicy, promotion::ClaimPromotion, rollout::RevisionRollout};
+use crate::api::{
+    names, policy::RolloutPolicy, promotion::ClaimPromotion, rollout::RevisionRollout,
+};
 
 /// One policy and its Composition at one moment.
 pub struct Situation<'a> {
@@ -29,12 +31,21 @@ pub struct Situation<'a> {
 impl Situation<'_> {
     fn promotions_of(&self, run: &RevisionRollout) -> impl Iterator<Item = &ClaimPromotion> {
         let run = run.run_ref();
-        self.promotions.iter().copied().filter(move |promotion| promotion.spec.rollout == run)
+        self.promotions
+            .iter()
+            .copied()
+            .filter(move |promotion| promotion.spec.rollout == run)
     }
 
     /// Marks a run as this policy's. It has no owner, since deleting a policy must not stop a run half way.
     fn started_by_policy(&self, mut run: RevisionRollout) -> RevisionRollout {
-        run.metadata.labels = Some([(names::POLICY_LABEL.to_owned(), self.policy.name().to_owned())].into());
+        run.metadata.labels = Some(
+            [(
+                names::POLICY_LABEL.to_owned(),
+                self.policy.name().to_owned(),
+            )]
+            .into(),
+        );
         run
     }
 }

@@ -39,16 +39,27 @@ pub enum Pin<'a> {
 pub fn pin<'a>(claim: &'a Claim, proven: Option<&'a str>) -> Pin<'a> {
     let is_manual = claim.policy() == UpdatePolicy::Manual;
     let says_manual = claim.edited.policy == Some(UpdatePolicy::Manual);
-    let asked = claim.edited.revision.as_deref().filter(|_| says_manual || is_manual);
+    let asked = claim
+        .edited
+        .revision
+        .as_deref()
+        .filter(|_| says_manual || is_manual);
     // A gate's copy exists to try the target, which it names even while it selects it under Automatic.
-    let tried = claim.edited.revision.as_deref().filter(|_| claim.edited.scratch);
+    let tried = claim
+        .edited
+        .revision
+        .as_deref()
+        .filter(|_| claim.edited.scratch);
     match (claim.current(), asked, claim.manager()) {
         _ if claim.is_deleting() || claim.composite.is_none() => Pin::Nothing,
         (Some(_), ..) if is_manual => Pin::Done,
         (None, Some(asked), _) if is_manual => Pin::Relay(asked),
         (Some(_), ..) | (_, Some(_), _) if says_manual => Pin::Syncing,
         (.., Some(manager)) => Pin::Managed(manager),
-        (current, ..) => current.or(tried).or(proven).map_or(Pin::Nothing, Pin::Write),
+        (current, ..) => current
+            .or(tried)
+            .or(proven)
+            .map_or(Pin::Nothing, Pin::Write),
     }
 }
 
@@ -61,7 +72,10 @@ pub fn would_jump(claim: &Claim) -> bool {
 /// sync, and writes the policy out, since the client-side syncer would fill an absent one in from the composite.
 pub fn unpin_patch(claim: &Claim, resource_version: &str, path: &[&str]) -> Value {
     let fields = json!({"compositionUpdatePolicy": UpdatePolicy::Automatic});
-    let mut patch = path.iter().rev().fold(fields, |inner, key| json!({*key: inner}));
+    let mut patch = path
+        .iter()
+        .rev()
+        .fold(fields, |inner, key| json!({*key: inner}));
     patch["metadata"] = json!({
         "uid": claim.reference().uid,
         "resourceVersion": resource_version,
@@ -88,7 +102,10 @@ impl PinLedger {
 
     /// When the claim may be pinned again, if it may not be now.
     pub fn resting_until(&self, uid: &str) -> Option<Timestamp> {
-        let times = self.0.get(uid).filter(|times| times.len() >= MAX_WRITES as usize)?;
+        let times = self
+            .0
+            .get(uid)
+            .filter(|times| times.len() >= MAX_WRITES as usize)?;
         times.first().map(|first| FIGHT_WINDOW.after(*first))
     }
 }
@@ -100,11 +117,28 @@ mod tests {
 
     #[test]
     fn a_new_scratch_claim_is_pinned_to_its_target_and_not_to_the_proven_revision() {
-        let automatic = Facet { policy: Some(UpdatePolicy::Automatic), revision: None, ..facet("copy") };
-        let new = |scratch| {
-            claimed(Facet { scratch, revision: Some("target".into()), ..automatic.clone() }, automatic.clone())
+        let automatic = Facet {
+            policy: Some(UpdatePolicy::Automatic),
+            revision: None,
+            ..facet("copy")
         };
-        assert!(matches!(pin(&new(true), Some("proven")), Pin::Write("target")));
-        assert!(matches!(pin(&new(false), Some("proven")), Pin::Write("proven")));
+        let new = |scratch| {
+            claimed(
+                Facet {
+                    scratch,
+                    revision: Some("target".into()),
+                    ..automatic.clone()
+                },
+                automatic.clone(),
+            )
+        };
+        assert!(matches!(
+            pin(&new(true), Some("proven")),
+            Pin::Write("target")
+        ));
+        assert!(matches!(
+            pin(&new(false), Some("proven")),
+            Pin::Write("proven")
+        ));
     }
 }

@@ -32,22 +32,48 @@ pub fn status(
     let policy = situation.policy;
     let before = policy.status.clone().unwrap_or_default();
     // Under `pin`, admission holds back the claims that revroll may not write to.
-    let is_held_back = |claim: &&Claim| policy.spec.pin && matches!(pin(claim, None), Pin::Managed(_));
-    let (managed, jumping): (Vec<&Claim>, Vec<&Claim>) =
-        situation.claims.iter().filter(|claim| would_jump(claim)).partition(is_held_back);
-    let (state, reason, message) = verdict(situation, &jumping, &managed, proven.revision.as_deref(), obstacles);
-    let conditions =
-        Conditions { before: &before.conditions, generation: policy.metadata.generation, now: situation.now };
-    let condition = |kind: &str| conditions.one(kind, kind == state, reason, &clip(&message, MESSAGE_BYTES));
+    let is_held_back =
+        |claim: &&Claim| policy.spec.pin && matches!(pin(claim, None), Pin::Managed(_));
+    let (managed, jumping): (Vec<&Claim>, Vec<&Claim>) = situation
+        .claims
+        .iter()
+        .filter(|claim| would_jump(claim))
+        .partition(is_held_back);
+    let (state, reason, message) = verdict(
+        situation,
+        &jumping,
+        &managed,
+        proven.revision.as_deref(),
+        obstacles,
+    );
+    let conditions = Conditions {
+        before: &before.conditions,
+        generation: policy.metadata.generation,
+        now: situation.now,
+    };
+    let condition =
+        |kind: &str| conditions.one(kind, kind == state, reason, &clip(&message, MESSAGE_BYTES));
     PolicyStatus {
         observed_generation: policy.metadata.generation.unwrap_or_default(),
         // An inventory with a gap must not open the publishing guard.
-        unpinned: jumping.len().max(usize::from(obstacles.unlisted.is_some())).try_into().unwrap_or(u32::MAX),
+        unpinned: jumping
+            .len()
+            .max(usize::from(obstacles.unlisted.is_some()))
+            .try_into()
+            .unwrap_or(u32::MAX),
         proven: proven.revision,
         proven_after: proven.after,
         published,
-        last_rollout: situation.runs.last().map(|run| run.name().to_owned()).or(before.last_rollout.clone()),
-        conditions: ["Ready"].into_iter().chain((state != "Ready").then_some(state)).map(condition).collect(),
+        last_rollout: situation
+            .runs
+            .last()
+            .map(|run| run.name().to_owned())
+            .or(before.last_rollout.clone()),
+        conditions: ["Ready"]
+            .into_iter()
+            .chain((state != "Ready").then_some(state))
+            .map(condition)
+            .collect(),
     }
 }
 
@@ -69,26 +95,50 @@ fn verdict(
     if let Some(refusal) = &obstacles.refusal {
         return ("Stalled", "WriteRefused", refusal.clone());
     }
-    if !situation.revisions.values().any(|revision| revision.composition == policy.name()) {
-        let message = format!("there is no Composition {}; a policy has its Composition's name", policy.name());
+    if !situation
+        .revisions
+        .values()
+        .any(|revision| revision.composition == policy.name())
+    {
+        let message = format!(
+            "there is no Composition {}; a policy has its Composition's name",
+            policy.name()
+        );
         return ("Reconciling", "NoComposition", message);
     }
     match (policy.spec.pin, jumping) {
-        (false, _) => ("Ready", "NotPinning", format!("{} on Automatic", counted(jumping.len(), "claim"))),
+        (false, _) => (
+            "Ready",
+            "NotPinning",
+            format!("{} on Automatic", counted(jumping.len(), "claim")),
+        ),
         (true, []) => ("Ready", "Pinned", pinned(managed, proven)),
-        (true, _) => ("Reconciling", "Pinning", format!("still on Automatic: {}", names(jumping))),
+        (true, _) => (
+            "Reconciling",
+            "Pinning",
+            format!("still on Automatic: {}", names(jumping)),
+        ),
     }
 }
 
 fn pinned(managed: &[&Claim], proven: Option<&str>) -> String {
-    let start =
-        proven.map_or("no claim has run a revision yet".to_owned(), |name| format!("new claims start on {name}"));
+    let start = proven.map_or("no claim has run a revision yet".to_owned(), |name| {
+        format!("new claims start on {name}")
+    });
     match managed {
         [] => start,
-        _ => format!("{start}; only admission holds back those whose manifest says Automatic: {}", names(managed)),
+        _ => format!(
+            "{start}; only admission holds back those whose manifest says Automatic: {}",
+            names(managed)
+        ),
     }
 }
 
 fn names(claims: &[&Claim]) -> String {
-    some_of(&claims.iter().map(|claim| claim.reference()).collect::<Vec<_>>())
+    some_of(
+        &claims
+            .iter()
+            .map(|claim| claim.reference())
+            .collect::<Vec<_>>(),
+    )
 }

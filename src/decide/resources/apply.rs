@@ -19,7 +19,12 @@ pub enum Write<'a> {
     Patch,
 }
 
-pub fn predict(live: Option<&Object>, desired: &Object, write: Write<'_>, schema: &Schema) -> Object {
+pub fn predict(
+    live: Option<&Object>,
+    desired: &Object,
+    write: Write<'_>,
+    schema: &Schema,
+) -> Object {
     let desired = as_stored(desired);
     let mut result = live.map_or_else(|| json!({}), |live| live.0.clone());
     match write {
@@ -68,8 +73,8 @@ fn as_stored(desired: &Object) -> Value {
 
 /// Removes what `manager` applied last time, says no more, and shares with nobody.
 fn release(result: &mut Value, live: &Object, desired: &Value, manager: &str, status: bool) {
-    let (ours, others): (Vec<_>, Vec<_>) =
-        managers(live).partition(|entry| entry.name == manager && entry.applies && entry.writes_status == status);
+    let (ours, others): (Vec<_>, Vec<_>) = managers(live)
+        .partition(|entry| entry.name == manager && entry.applies && entry.writes_status == status);
     let others: Vec<&Value> = others.iter().map(|entry| entry.fields).collect();
     for entry in ours {
         release_within(result, entry.fields, &others, desired);
@@ -78,15 +83,22 @@ fn release(result: &mut Value, live: &Object, desired: &Value, manager: &str, st
 
 fn release_within(value: &mut Value, ours: &Value, others: &[&Value], desired: &Value) {
     for (entry, inner) in ours.as_object().into_iter().flatten() {
-        let others: Vec<&Value> = others.iter().filter_map(|fields| fields.get(entry)).collect();
+        let others: Vec<&Value> = others
+            .iter()
+            .filter_map(|fields| fields.get(entry))
+            .collect();
         match (&mut *value, entry.strip_prefix("f:")) {
             (Value::Object(fields), Some(key)) => match (desired.get(key), fields.get_mut(key)) {
                 (None, _) if others.is_empty() => drop(fields.remove(key)),
-                (wanted, Some(kept)) => release_within(kept, inner, &others, wanted.unwrap_or(&Value::Null)),
+                (wanted, Some(kept)) => {
+                    release_within(kept, inner, &others, wanted.unwrap_or(&Value::Null))
+                }
                 (_, None) => {}
             },
             (Value::Array(items), None) => {
-                let wanted = desired.as_array().and_then(|items| items.iter().find(|item| selects(entry, item)));
+                let wanted = desired
+                    .as_array()
+                    .and_then(|items| items.iter().find(|item| selects(entry, item)));
                 if wanted.is_none() && others.is_empty() {
                     items.retain(|item| !selects(entry, item));
                 } else if let Some(kept) = items.iter_mut().find(|item| selects(entry, item)) {
@@ -100,7 +112,9 @@ fn release_within(value: &mut Value, ours: &Value, others: &[&Value], desired: &
 
 fn merge(value: &mut Value, desired: &Value, schema: &Value) {
     match (&mut *value, desired) {
-        (Value::Object(fields), Value::Object(wanted)) if schema["x-kubernetes-map-type"] != "atomic" => {
+        (Value::Object(fields), Value::Object(wanted))
+            if schema["x-kubernetes-map-type"] != "atomic" =>
+        {
             merge_fields(fields, wanted, schema);
         }
         (Value::Array(items), Value::Array(wanted)) => match list_keys(schema) {
@@ -113,7 +127,11 @@ fn merge(value: &mut Value, desired: &Value, schema: &Value) {
 
 fn merge_fields(fields: &mut Map<String, Value>, wanted: &Map<String, Value>, schema: &Value) {
     for (key, desired) in wanted {
-        merge(fields.entry(key.as_str()).or_insert(Value::Null), desired, field(schema, key));
+        merge(
+            fields.entry(key.as_str()).or_insert(Value::Null),
+            desired,
+            field(schema, key),
+        );
     }
 }
 
@@ -121,9 +139,13 @@ fn merge_fields(fields: &mut Map<String, Value>, wanted: &Map<String, Value>, sc
 fn list_keys(schema: &Value) -> Option<Vec<&str>> {
     match schema["x-kubernetes-list-type"].as_str() {
         Some("set") => Some(Vec::new()),
-        Some("map") => {
-            Some(schema["x-kubernetes-list-map-keys"].as_array()?.iter().filter_map(Value::as_str).collect())
-        }
+        Some("map") => Some(
+            schema["x-kubernetes-list-map-keys"]
+                .as_array()?
+                .iter()
+                .filter_map(Value::as_str)
+                .collect(),
+        ),
         _ => None,
     }
 }
@@ -132,16 +154,26 @@ fn list_keys(schema: &Value) -> Option<Vec<&str>> {
 fn merge_items(items: &mut Vec<Value>, wanted: &[Value], keys: &[&str], schema: &Value) {
     let same = |item: &Value, desired: &Value| match keys {
         [] => item == desired,
-        _ => keys.iter().all(|key| desired.get(key).is_none_or(|value| item[key] == *value)),
+        _ => keys
+            .iter()
+            .all(|key| desired.get(key).is_none_or(|value| item[key] == *value)),
     };
     let live = std::mem::take(items);
     let mut merged = wanted.iter().map(|desired| {
-        let mut item = live.iter().find(|item| same(item, desired)).cloned().unwrap_or_default();
+        let mut item = live
+            .iter()
+            .find(|item| same(item, desired))
+            .cloned()
+            .unwrap_or_default();
         merge(&mut item, desired, schema);
         item
     });
     for item in &live {
-        items.extend(if wanted.iter().any(|desired| same(item, desired)) { merged.next() } else { Some(item.clone()) });
+        items.extend(if wanted.iter().any(|desired| same(item, desired)) {
+            merged.next()
+        } else {
+            Some(item.clone())
+        });
     }
     items.extend(merged);
 }
@@ -151,11 +183,13 @@ mod tests {
     use super::*;
 
     fn schema() -> Schema {
-        Schema::custom(json!({"type": "object", "properties": {"spec": {"type": "object", "properties": {
+        Schema::custom(
+            json!({"type": "object", "properties": {"spec": {"type": "object", "properties": {
             "deletionPolicy": {"type": "string", "default": "Delete"},
             "size": {"type": "integer"}, "zone": {"type": "string"}, "engine": {"type": "string"},
             "cidrs": {"type": "array"},
-            "users": {"type": "array", "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["name"]}}}}}))
+            "users": {"type": "array", "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["name"]}}}}}),
+        )
     }
 
     fn live() -> Object {
@@ -184,13 +218,20 @@ mod tests {
     fn a_patch_removes_nothing_and_loses_unknown_fields() {
         let desired = Object(json!({"spec": {"size": 2, "typo": 1}}));
         let spec = predict(Some(&live()), &desired, Write::Patch, &schema()).0["spec"].take();
-        assert_eq!((&spec["deletionPolicy"], &spec["size"], spec.get("typo")), (&json!("Orphan"), &json!(2), None));
+        assert_eq!(
+            (&spec["deletionPolicy"], &spec["size"], spec.get("typo")),
+            (&json!("Orphan"), &json!(2), None)
+        );
     }
 
     #[test]
     fn string_data_is_stored_as_data() {
-        let desired = Object(json!({"apiVersion": "v1", "kind": "Secret", "stringData": {"a": "b"}}));
+        let desired =
+            Object(json!({"apiVersion": "v1", "kind": "Secret", "stringData": {"a": "b"}}));
         let stored = predict(None, &desired, Write::Apply("composed"), &Schema::default());
-        assert_eq!(stored.0, json!({"apiVersion": "v1", "kind": "Secret", "data": {"a": "Yg=="}}));
+        assert_eq!(
+            stored.0,
+            json!({"apiVersion": "v1", "kind": "Secret", "data": {"a": "Yg=="}})
+        );
     }
 }

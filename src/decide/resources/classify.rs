@@ -40,9 +40,15 @@ impl Classifier<'_> {
     pub fn classify(&self, difference: &Difference) -> Classified {
         let key = &difference.resource;
         let (old, new) = (self.before.get(key).copied(), self.after.get(key).copied());
-        let kind = new.or(old).map(|tree| tree.object.kind()).unwrap_or_default();
+        let kind = new
+            .or(old)
+            .map(|tree| tree.object.kind())
+            .unwrap_or_default();
         let redacted = |tree: Option<&Tree>, value: &Option<Value>| {
-            Some(self.redactor.value(&tree?.object.0, &difference.path, value.as_ref()?))
+            Some(
+                self.redactor
+                    .value(&tree?.object.0, &difference.path, value.as_ref()?),
+            )
         };
         let mut change = Change {
             resource: mask_key(key),
@@ -61,14 +67,26 @@ impl Classifier<'_> {
             _ => (RollbackVerdict::Unknown, String::new()),
         };
         change.reversible = undo != RollbackVerdict::Unsafe && change.fate.is_none();
-        Classified { change: Change { note: self.redactor.text(&note), ..change }, undo }
+        Classified {
+            change: Change {
+                note: self.redactor.text(&note),
+                ..change
+            },
+            undo,
+        }
     }
 
-    fn update(&self, difference: &Difference, old: &Tree, change: &mut Change) -> (RollbackVerdict, String) {
+    fn update(
+        &self,
+        difference: &Difference,
+        old: &Tree,
+        change: &mut Change,
+    ) -> (RollbackVerdict, String) {
         let (path, object) = (&difference.path, &old.object);
         let reported = |path: &FieldPath| path.mirror()?.get(&object.0);
         if difference.from.is_none() {
-            change.provider_had = reported(path).map(|value| self.redactor.value(&object.0, path, value));
+            change.provider_had =
+                reported(path).map(|value| self.redactor.value(&object.0, path, value));
         }
         let Some(to) = &difference.to else {
             let note = if path.mirror().is_some() {
@@ -78,49 +96,79 @@ impl Classifier<'_> {
             };
             return (RollbackVerdict::Safe, note.to_owned());
         };
-        let current = |leaf: &FieldPath| FieldPath(leaf.below(path)?.to_vec()).get(difference.from.as_ref()?);
+        let current =
+            |leaf: &FieldPath| FieldPath(leaf.below(path)?.to_vec()).get(difference.from.as_ref()?);
         let leaves = path.leaves(to);
         let rules = leaves.iter().filter_map(|(leaf, to)| {
-            self.knowledge.rule(&object.kind(), leaf, current(leaf).or_else(|| reported(leaf)), to)
+            self.knowledge.rule(
+                &object.kind(),
+                leaf,
+                current(leaf).or_else(|| reported(leaf)),
+                to,
+            )
         });
         match rules.max_by_key(|rule| rule.effect) {
-            Some(rule) if rule.effect == Effect::Uncertain => (RollbackVerdict::Unknown, rule.because.clone()),
-            Some(rule) if rule.effect == Effect::Refused => {
-                (RollbackVerdict::Unsafe, format!("the provider will refuse: {}", rule.because))
+            Some(rule) if rule.effect == Effect::Uncertain => {
+                (RollbackVerdict::Unknown, rule.because.clone())
             }
-            Some(rule) => (RollbackVerdict::Unsafe, format!("cannot be undone: {}", rule.because)),
+            Some(rule) if rule.effect == Effect::Refused => (
+                RollbackVerdict::Unsafe,
+                format!("the provider will refuse: {}", rule.because),
+            ),
+            Some(rule) => (
+                RollbackVerdict::Unsafe,
+                format!("cannot be undone: {}", rule.because),
+            ),
             None if leaves.iter().any(|(_, value)| *value == NOT_YET_KNOWN) => {
                 (RollbackVerdict::Unknown, String::new())
             }
-            None if self.stops_orphaning(difference, old) => {
-                (RollbackVerdict::Safe, "from now on, deleting it deletes the external resource".to_owned())
-            }
+            None if self.stops_orphaning(difference, old) => (
+                RollbackVerdict::Safe,
+                "from now on, deleting it deletes the external resource".to_owned(),
+            ),
             None => (RollbackVerdict::Safe, String::new()),
         }
     }
 
     fn stops_orphaning(&self, difference: &Difference, old: &Tree) -> bool {
-        ["deletionPolicy", "managementPolicies"].iter().any(|field| difference.path.is_under(&["spec", field]))
+        ["deletionPolicy", "managementPolicies"]
+            .iter()
+            .any(|field| difference.path.is_under(&["spec", field]))
             && is_orphaned(&old.object)
-            && self.after.get(&difference.resource).is_some_and(|new| !is_orphaned(&new.object))
+            && self
+                .after
+                .get(&difference.resource)
+                .is_some_and(|new| !is_orphaned(&new.object))
     }
 
     fn creation(&self, new: &Tree) -> (RollbackVerdict, String) {
         if self.knowledge.holds_data(&new.object.kind()) && !is_orphaned(&new.object) {
-            (RollbackVerdict::Unknown, "a rollback deletes it, with any data written to it".to_owned())
+            (
+                RollbackVerdict::Unknown,
+                "a rollback deletes it, with any data written to it".to_owned(),
+            )
         } else {
             (RollbackVerdict::Safe, String::new())
         }
     }
 
-    fn removal(&self, key: &str, old: &Tree, new: Option<&Tree>, change: &mut Change) -> (RollbackVerdict, String) {
+    fn removal(
+        &self,
+        key: &str,
+        old: &Tree,
+        new: Option<&Tree>,
+        change: &mut Change,
+    ) -> (RollbackVerdict, String) {
         let successor = new.map(|new| (key, new)).or_else(|| self.successor(old));
         // A successor under the same name is applied to the object that is being deleted, policy and all.
         let overwritten = successor.is_some_and(|(_, new)| {
-            new.object.reference().same_name_as(&old.object.reference()) && !is_orphaned(&new.object)
+            new.object.reference().same_name_as(&old.object.reference())
+                && !is_orphaned(&new.object)
         });
-        let is_abandoned =
-            |parent: &String| key.strip_prefix(parent).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
+        let is_abandoned = |parent: &String| {
+            key.strip_prefix(parent)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        };
         let fate = match () {
             () if self.abandoned.iter().any(is_abandoned) => Fate::Abandoned,
             () if is_orphaned(&old.object) && !overwritten => Fate::Orphaned,
@@ -130,33 +178,55 @@ impl Classifier<'_> {
             Some((_, new)) if !new.object.kind().same_as(&old.object.kind()) => {
                 Some(format!("it was a {}", old.object.kind()))
             }
-            Some((other, _)) if other != key => Some(format!("its key is renamed to {}", mask_key(other))),
+            Some((other, _)) if other != key => {
+                Some(format!("its key is renamed to {}", mask_key(other)))
+            }
             Some(_) => Some("a new object takes its place".to_owned()),
             None => None,
         };
         let remarks = [
             cause,
             Some(self.consequence(fate, old, successor.is_some()).to_owned()),
-            (overwritten && is_orphaned(&old.object))
-                .then(|| "the new key reuses the object's name, which overwrites its Orphan policy".to_owned()),
-            (is_in_use(&old.object) && fate != Fate::Abandoned)
-                .then(|| "a Usage will block the deletion, and with it every other change".to_owned()),
+            (overwritten && is_orphaned(&old.object)).then(|| {
+                "the new key reuses the object's name, which overwrites its Orphan policy"
+                    .to_owned()
+            }),
+            (is_in_use(&old.object) && fate != Fate::Abandoned).then(|| {
+                "a Usage will block the deletion, and with it every other change".to_owned()
+            }),
         ];
         change.fate = Some(fate);
-        let undo = if fate == Fate::Deleted { RollbackVerdict::Unsafe } else { RollbackVerdict::Unknown };
-        (undo, remarks.into_iter().flatten().collect::<Vec<String>>().join("; "))
+        let undo = if fate == Fate::Deleted {
+            RollbackVerdict::Unsafe
+        } else {
+            RollbackVerdict::Unknown
+        };
+        (
+            undo,
+            remarks
+                .into_iter()
+                .flatten()
+                .collect::<Vec<String>>()
+                .join("; "),
+        )
     }
 
     fn consequence(&self, fate: Fate, old: &Tree, has_successor: bool) -> &'static str {
         let holds_data = self.knowledge.holds_data(&old.object.kind());
         match fate {
-            Fate::Abandoned => "the old object stays alive, abandoned: no composite resource lists it",
-            Fate::Orphaned => "the external resource is abandoned: it stays, with nothing to manage it",
+            Fate::Abandoned => {
+                "the old object stays alive, abandoned: no composite resource lists it"
+            }
+            Fate::Orphaned => {
+                "the external resource is abandoned: it stays, with nothing to manage it"
+            }
             Fate::Deleted if old.is_composite => "everything that it composes goes with it",
             Fate::Deleted if has_successor => {
                 "the old resource is deleted and an empty one created: this drops your data"
             }
-            Fate::Deleted if holds_data => "the external resource is deleted with it: this drops your data",
+            Fate::Deleted if holds_data => {
+                "the external resource is deleted with it: this drops your data"
+            }
             Fate::Deleted if old.is_managed() => "the external resource is deleted with it",
             Fate::Deleted => "the object is deleted",
         }
@@ -166,23 +236,37 @@ impl Classifier<'_> {
     fn successor(&self, old: &Tree) -> Option<(&str, &Tree)> {
         let content = content(&old.object);
         let fields = FieldPath::default().leaves(&content);
-        let candidates = self
-            .after
-            .iter()
-            .filter(|(key, new)| !self.before.contains_key(*key) && new.object.kind().same_as(&old.object.kind()));
-        let scored = candidates.map(|(key, new)| {
-            let shared = fields.iter().filter_map(|(path, value)| Some(path.get(&new.object.0)? == *value));
-            let score: i64 = shared.map(|is_equal| if is_equal { 1 } else { -1 }).sum();
-            (if new.object.name() == old.object.name() { i64::MAX } else { score }, key.as_str(), *new)
+        let candidates = self.after.iter().filter(|(key, new)| {
+            !self.before.contains_key(*key) && new.object.kind().same_as(&old.object.kind())
         });
-        scored.filter(|(score, ..)| *score >= 0).max_by_key(|(score, ..)| *score).map(|(_, key, new)| (key, new))
+        let scored = candidates.map(|(key, new)| {
+            let shared = fields
+                .iter()
+                .filter_map(|(path, value)| Some(path.get(&new.object.0)? == *value));
+            let score: i64 = shared.map(|is_equal| if is_equal { 1 } else { -1 }).sum();
+            (
+                if new.object.name() == old.object.name() {
+                    i64::MAX
+                } else {
+                    score
+                },
+                key.as_str(),
+                *new,
+            )
+        });
+        scored
+            .filter(|(score, ..)| *score >= 0)
+            .max_by_key(|(score, ..)| *score)
+            .map(|(_, key, new)| (key, new))
     }
 }
 
 /// Whether deleting this managed resource leaves its external resource. An explicit Delete policy beats Orphan.
 pub fn is_orphaned(object: &Object) -> bool {
     let policies = object.0["spec"]["managementPolicies"].as_array();
-    let has = |policy: &str| policies.is_some_and(|policies| policies.iter().any(|given| given == policy));
+    let has = |policy: &str| {
+        policies.is_some_and(|policies| policies.iter().any(|given| given == policy))
+    };
     let manages_all = policies.is_none() || has("*");
     !(has("Delete") || (manages_all && object.text("/spec/deletionPolicy") != Some("Orphan")))
 }
@@ -191,14 +275,30 @@ pub fn is_orphaned(object: &Object) -> bool {
 pub fn rollback_verdict(changes: &[Classified], doubts: Vec<String>) -> Rollback {
     const MAX_REASONS: usize = 3;
     let deciding = |verdict| {
-        let changes = changes.iter().filter(move |classified| classified.undo == verdict);
+        let changes = changes
+            .iter()
+            .filter(move |classified| classified.undo == verdict);
         changes.map(|classified| clip(&classified.change.to_string(), 200))
     };
-    let certain: Vec<String> = deciding(RollbackVerdict::Unsafe).take(MAX_REASONS).collect();
-    let doubtful: Vec<String> = deciding(RollbackVerdict::Unknown).chain(doubts).take(MAX_REASONS).collect();
+    let certain: Vec<String> = deciding(RollbackVerdict::Unsafe)
+        .take(MAX_REASONS)
+        .collect();
+    let doubtful: Vec<String> = deciding(RollbackVerdict::Unknown)
+        .chain(doubts)
+        .take(MAX_REASONS)
+        .collect();
     match (certain.is_empty(), doubtful.is_empty()) {
-        (false, _) => Rollback { verdict: RollbackVerdict::Unsafe, because: certain },
-        (true, false) => Rollback { verdict: RollbackVerdict::Unknown, because: doubtful },
-        (true, true) => Rollback { verdict: RollbackVerdict::Safe, because: Vec::new() },
+        (false, _) => Rollback {
+            verdict: RollbackVerdict::Unsafe,
+            because: certain,
+        },
+        (true, false) => Rollback {
+            verdict: RollbackVerdict::Unknown,
+            because: doubtful,
+        },
+        (true, true) => Rollback {
+            verdict: RollbackVerdict::Safe,
+            because: Vec::new(),
+        },
     }
 }

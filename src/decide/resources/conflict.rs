@@ -54,50 +54,75 @@ pub enum Probe {
 /// What the claim's owner set. A value that the XRD's default put there is not the owner's.
 pub fn settings(claim: &Object, composite: &Tree) -> Vec<Setting> {
     let last_applied = claim.annotation("kubectl.kubernetes.io/last-applied-configuration");
-    let last_applied: Value = last_applied.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
+    let last_applied: Value = last_applied
+        .and_then(|text| serde_json::from_str(text).ok())
+        .unwrap_or_default();
     let is_declared = |path: &FieldPath| {
-        path.get(&last_applied).is_some() || managers(claim).any(|manager| manager.applies && manager.owns(claim, path))
+        path.get(&last_applied).is_some()
+            || managers(claim).any(|manager| manager.applies && manager.owns(claim, path))
     };
     let is_default = |path: &FieldPath, value: &Value| {
         let splits = (1..=path.0.len()).filter_map(|length| path.0.split_at_checked(length));
         splits.into_iter().any(|(head, rest)| {
-            FieldPath(rest.to_vec()).get(&composite.schema.at(&FieldPath(head.to_vec()))["default"]) == Some(value)
+            FieldPath(rest.to_vec()).get(&composite.schema.at(&FieldPath(head.to_vec()))["default"])
+                == Some(value)
         })
     };
-    let all = FieldPath::of(&["spec"]).leaves(&claim.0["spec"]).into_iter();
-    all.filter(|(path, _)| !MACHINERY.iter().any(|field| path.is_under(&["spec", field])))
-        .filter(|(path, value)| !is_default(path, value) || is_declared(path))
-        .map(|(path, value)| Setting {
-            other: another(value, composite.schema.at(&path)),
-            is_required: composite.schema.requires(&path),
-            path,
-            value: value.clone(),
-        })
-        .collect()
+    let all = FieldPath::of(&["spec"])
+        .leaves(&claim.0["spec"])
+        .into_iter();
+    all.filter(|(path, _)| {
+        !MACHINERY
+            .iter()
+            .any(|field| path.is_under(&["spec", field]))
+    })
+    .filter(|(path, value)| !is_default(path, value) || is_declared(path))
+    .map(|(path, value)| Setting {
+        other: another(value, composite.schema.at(&path)),
+        is_required: composite.schema.requires(&path),
+        path,
+        value: value.clone(),
+    })
+    .collect()
 }
 
 fn another(value: &Value, schema: &Value) -> Value {
-    if let Some(choice) = schema["enum"].as_array().and_then(|choices| choices.iter().find(|choice| *choice != value)) {
+    if let Some(choice) = schema["enum"]
+        .as_array()
+        .and_then(|choices| choices.iter().find(|choice| *choice != value))
+    {
         return choice.clone();
     }
     match value {
         Value::Bool(flag) => (!flag).into(),
-        Value::Number(number) => number
-            .as_i64()
-            .map_or_else(|| (number.as_f64().unwrap_or_default() + 1.0).into(), |whole| whole.saturating_add(1).into()),
+        Value::Number(number) => number.as_i64().map_or_else(
+            || (number.as_f64().unwrap_or_default() + 1.0).into(),
+            |whole| whole.saturating_add(1).into(),
+        ),
         Value::String(text) => another_text(text).into(),
         Value::Array(items) if items.is_empty() => serde_json::json!(["other"]),
-        Value::Array(items) => items.iter().map(|item| another(item, &schema["items"])).collect(),
+        Value::Array(items) => items
+            .iter()
+            .map(|item| another(item, &schema["items"]))
+            .collect(),
         _ => value.clone(),
     }
 }
 
 /// Changes a digit where there is one, so that a version, a size or a CIDR stays one.
 fn another_text(text: &str) -> String {
-    let start = text.find(|c: char| c.is_ascii_digit()).unwrap_or(text.len());
+    let start = text
+        .find(|c: char| c.is_ascii_digit())
+        .unwrap_or(text.len());
     let (head, rest) = text.split_at(start);
-    let (digits, tail) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit()).unwrap_or(rest.len()));
-    digits.parse::<u32>().map_or_else(|_| format!("{text}x"), |number| format!("{head}{}{tail}", u64::from(number) + 1))
+    let (digits, tail) = rest.split_at(
+        rest.find(|c: char| !c.is_ascii_digit())
+            .unwrap_or(rest.len()),
+    );
+    digits.parse::<u32>().map_or_else(
+        |_| format!("{text}x"),
+        |number| format!("{head}{}{tail}", u64::from(number) + 1),
+    )
 }
 
 impl Setting {
@@ -114,7 +139,11 @@ impl Setting {
 }
 
 /// The updates whose old value the current revision renders, and whose new one the target renders at once.
-pub fn suspects<'a>(changes: &'a [Difference], current: &Tree, target: &Tree) -> Vec<&'a Difference> {
+pub fn suspects<'a>(
+    changes: &'a [Difference],
+    current: &Tree,
+    target: &Tree,
+) -> Vec<&'a Difference> {
     let (current, target) = (current.resources(), target.resources());
     let is_suspect = |change: &&Difference| {
         change.action == Action::Update
@@ -147,23 +176,41 @@ impl Trial<'_> {
 
 /// Whether the target overrides a setting that decides `change` today. `target` is `None` if its trial failed.
 pub fn is_overridden(setting: &Setting, change: &Difference, target: Option<&Trial<'_>>) -> bool {
-    let Some(target) = target else { return change.from.as_ref() == Some(&setting.value) };
+    let Some(target) = target else {
+        return change.from.as_ref() == Some(&setting.value);
+    };
     // A setting that has moved to another field, or only left a label, is still honoured.
-    let is_label = change.path.keys().any(|key| matches!(key, "labels" | "annotations" | "tags"));
+    let is_label = change
+        .path
+        .keys()
+        .any(|key| matches!(key, "labels" | "annotations" | "tags"));
     // Nor is a setting overridden by a field that it merely did not ask for, unless it said no.
     let had_say = change.from.is_some() || setting.value == false;
-    let is_replaced = had_say && change.to.is_some() && (!is_label || change.from.as_ref() == Some(&setting.value));
+    let is_replaced = had_say
+        && change.to.is_some()
+        && (!is_label || change.from.as_ref() == Some(&setting.value));
     !target.moves(change) && (is_replaced || !target.moves_anything())
 }
 
 fn hidden(redactor: &Redactor, object: &Object, path: &FieldPath, value: Option<&Value>) -> String {
-    shown(value.map(|value| redactor.value(&object.0, path, value)).as_ref())
+    shown(
+        value
+            .map(|value| redactor.value(&object.0, path, value))
+            .as_ref(),
+    )
 }
 
 fn transition(change: &Difference, live: &Resources<'_>, redactor: &Redactor) -> String {
-    let object = live.get(&change.resource).map(|tree| tree.object.clone()).unwrap_or_default();
-    let [from, to] = [&change.from, &change.to].map(|value| hidden(redactor, &object, &change.path, value.as_ref()));
-    format!("{} {} would go from {from} to {to}", change.resource, change.path)
+    let object = live
+        .get(&change.resource)
+        .map(|tree| tree.object.clone())
+        .unwrap_or_default();
+    let [from, to] = [&change.from, &change.to]
+        .map(|value| hidden(redactor, &object, &change.path, value.as_ref()));
+    format!(
+        "{} {} would go from {from} to {to}",
+        change.resource, change.path
+    )
 }
 
 pub fn overridden_message(
@@ -185,7 +232,14 @@ pub fn overridden_message(
 pub fn takeovers(changes: &[Difference], live: &Resources<'_>, redactor: &Redactor) -> Vec<String> {
     let of_change = |change: &Difference| {
         let manager = outside_manager(&live.get(&change.resource)?.object, &change.path)?;
-        Some(format!("the target takes over a field that {manager} manages: {}", transition(change, live, redactor)))
+        Some(format!(
+            "the target takes over a field that {manager} manages: {}",
+            transition(change, live, redactor)
+        ))
     };
-    changes.iter().filter(|change| change.action == Action::Update).filter_map(of_change).collect()
+    changes
+        .iter()
+        .filter(|change| change.action == Action::Update)
+        .filter_map(of_change)
+        .collect()
 }

@@ -26,8 +26,17 @@ pub fn differences(live: &Tree, future: &Tree) -> Vec<Difference> {
     let (before, after) = (live.resources(), future.resources());
     let keys: BTreeSet<&String> = before.keys().chain(after.keys()).collect();
     let of_resource = |key: &String| {
-        let whole = |action, to| vec![Difference { resource: key.clone(), action, to, ..Difference::default() }];
-        let Some(tree) = after.get(key) else { return whole(Action::Delete, None) };
+        let whole = |action, to| {
+            vec![Difference {
+                resource: key.clone(),
+                action,
+                to,
+                ..Difference::default()
+            }]
+        };
+        let Some(tree) = after.get(key) else {
+            return whole(Action::Delete, None);
+        };
         match &tree.origin {
             Some(origin) => updates(key, origin, tree),
             None if before.contains_key(key) => whole(Action::Replace, Some(content(&tree.object))),
@@ -41,8 +50,16 @@ pub fn differences(live: &Tree, future: &Tree) -> Vec<Difference> {
 pub fn updates(key: &str, old: &Arc<Object>, new: &Tree) -> Vec<Difference> {
     let mut found = Vec::new();
     if !Arc::ptr_eq(old, &new.object) {
-        let mut comparison = Comparison { key, is_built_in: new.schema.is_built_in, found: &mut found };
-        comparison.compare(&FieldPath::default(), Some(&comparable(old)), Some(&comparable(&new.object)));
+        let mut comparison = Comparison {
+            key,
+            is_built_in: new.schema.is_built_in,
+            found: &mut found,
+        };
+        comparison.compare(
+            &FieldPath::default(),
+            Some(&comparable(old)),
+            Some(&comparable(&new.object)),
+        );
     }
     found
 }
@@ -66,12 +83,22 @@ pub fn content(object: &Object) -> Value {
 /// As `content`, but always with both metadata maps, so that each label and annotation is a change of its own.
 fn comparable(object: &Object) -> Value {
     let is_content = |key: &str| !matches!(key, "apiVersion" | "kind" | "metadata" | "status");
-    let fields = object.0.as_object().into_iter().flatten().filter(|(key, _)| is_content(key));
-    let mut content: Map<String, Value> = fields.map(|(key, value)| (key.clone(), value.clone())).collect();
+    let fields = object
+        .0
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(key, _)| is_content(key));
+    let mut content: Map<String, Value> = fields
+        .map(|(key, value)| (key.clone(), value.clone()))
+        .collect();
     let (mut labels, mut annotations) = (object.labels(), object.strings("/metadata/annotations"));
     labels.retain(|key, _| !INHERITED_LABELS.contains(&key.as_str()));
     annotations.remove(KEY_ANNOTATION);
-    content.insert("metadata".to_owned(), json!({"labels": labels, "annotations": annotations}));
+    content.insert(
+        "metadata".to_owned(),
+        json!({"labels": labels, "annotations": annotations}),
+    );
     Value::Object(content)
 }
 
@@ -83,7 +110,10 @@ struct Comparison<'a> {
 
 impl Comparison<'_> {
     fn compare(&mut self, path: &FieldPath, from: Option<&Value>, to: Option<&Value>) {
-        match (from.filter(|value| !value.is_null()), to.filter(|value| !value.is_null())) {
+        match (
+            from.filter(|value| !value.is_null()),
+            to.filter(|value| !value.is_null()),
+        ) {
             (from, to) if from == to => {}
             (Some(Value::Object(old)), Some(Value::Object(new))) => {
                 for key in old.keys().chain(new.keys()).collect::<BTreeSet<&String>>() {
@@ -109,12 +139,20 @@ impl Comparison<'_> {
 
 /// Built-in kinds omit empty values and respell quantities.
 fn is_stored_alike(path: &FieldPath, from: Option<&Value>, to: Option<&Value>) -> bool {
-    let is_quantity = path.keys().any(|key| matches!(key, "requests" | "limits" | "hard" | "capacity" | "sizeLimit"));
+    let is_quantity = path.keys().any(|key| {
+        matches!(
+            key,
+            "requests" | "limits" | "hard" | "capacity" | "sizeLimit"
+        )
+    });
     match (from, to) {
         (None, Some(value)) => {
-            path.is_under(&["spec"]) && is_zero(value) || value.as_object().is_some_and(Map::is_empty)
+            path.is_under(&["spec"]) && is_zero(value)
+                || value.as_object().is_some_and(Map::is_empty)
         }
-        (Some(from), Some(to)) => is_quantity && quantity(from).is_some_and(|from| Some(from) == quantity(to)),
+        (Some(from), Some(to)) => {
+            is_quantity && quantity(from).is_some_and(|from| Some(from) == quantity(to))
+        }
         _ => false,
     }
 }
@@ -132,10 +170,15 @@ pub fn is_zero(value: &Value) -> bool {
 
 /// A number or a Kubernetes quantity, in thousandths.
 pub fn quantity(value: &Value) -> Option<i128> {
-    let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    let text = value
+        .as_str()
+        .map_or_else(|| value.to_string(), str::to_owned);
     let (digits, suffix) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
-    let power =
-        |prefix: &str| ["", "K", "M", "G", "T", "P", "E"].iter().position(|known| prefix.eq_ignore_ascii_case(known));
+    let power = |prefix: &str| {
+        ["", "K", "M", "G", "T", "P", "E"]
+            .iter()
+            .position(|known| prefix.eq_ignore_ascii_case(known))
+    };
     let unit = match suffix.strip_suffix('i') {
         _ if suffix == "m" => 0.001,
         Some(prefix) => 1024_f64.powi(power(prefix)? as i32),
@@ -153,7 +196,10 @@ mod tests {
 
     fn paths(old: Value, new: Value, schema: Schema) -> Vec<String> {
         let new = Tree::live(Object(new), Arc::new(schema), false);
-        updates("a", &Arc::new(Object(old)), &new).iter().map(|found| found.path.to_string()).collect()
+        updates("a", &Arc::new(Object(old)), &new)
+            .iter()
+            .map(|found| found.path.to_string())
+            .collect()
     }
 
     #[test]
@@ -163,7 +209,12 @@ mod tests {
             "metadata": {"labels": {"team": "x", "crossplane.io/composite": "y"}}});
         assert_eq!(
             paths(old, new, Schema::default()),
-            ["metadata.labels.team", "spec.longer", "spec.same[1]", "spec.tags"]
+            [
+                "metadata.labels.team",
+                "spec.longer",
+                "spec.same[1]",
+                "spec.tags"
+            ]
         );
     }
 
@@ -171,19 +222,36 @@ mod tests {
     fn a_built_in_kind_stores_equal_quantities_and_empty_values_alike() {
         let old = json!({"spec": {"limits": {"cpu": "500m", "memory": "1Gi"}, "image": "1.10"}});
         let new = json!({"spec": {"limits": {"cpu": 0.5, "memory": "1024Mi"}, "image": "1.1", "paused": false}});
-        assert_eq!(paths(old, new, Schema::built_in(Value::Null)), ["spec.image"]);
+        assert_eq!(
+            paths(old, new, Schema::built_in(Value::Null)),
+            ["spec.image"]
+        );
     }
 
     #[test]
     fn the_key_is_the_identity() {
-        let live =
-            composite([("kept", instance(json!({}))), ("old", instance(json!({}))), ("swapped", instance(json!({})))]);
+        let live = composite([
+            ("kept", instance(json!({}))),
+            ("old", instance(json!({}))),
+            ("swapped", instance(json!({}))),
+        ]);
         let mut future = live.clone();
         future.children.remove("old");
-        future.children.extend(["new", "swapped"].map(|key| (key.to_owned(), created(instance(json!({}))))));
-        let found: Vec<_> =
-            differences(&live, &future).into_iter().map(|found| (found.resource, found.action)).collect();
-        let expected = [("new", Action::Create), ("old", Action::Delete), ("swapped", Action::Replace)];
-        assert_eq!(found, expected.map(|(key, action)| (key.to_owned(), action)));
+        future
+            .children
+            .extend(["new", "swapped"].map(|key| (key.to_owned(), created(instance(json!({}))))));
+        let found: Vec<_> = differences(&live, &future)
+            .into_iter()
+            .map(|found| (found.resource, found.action))
+            .collect();
+        let expected = [
+            ("new", Action::Create),
+            ("old", Action::Delete),
+            ("swapped", Action::Replace),
+        ];
+        assert_eq!(
+            found,
+            expected.map(|(key, action)| (key.to_owned(), action))
+        );
     }
 }

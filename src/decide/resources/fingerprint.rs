@@ -30,17 +30,32 @@ const PLANNED: char = '+';
 const DRIFTING: char = '!';
 const WIDTH: usize = 3;
 /// Fields of `status.atProvider` that change only if the provider has made another resource.
-const IDENTITY: [&str; 9] =
-    ["id", "arn", "resourceId", "selfLink", "address", "host", "endpoint", "fqdn", "connectionName"];
+const IDENTITY: [&str; 9] = [
+    "id",
+    "arn",
+    "resourceId",
+    "selfLink",
+    "address",
+    "host",
+    "endpoint",
+    "fqdn",
+    "connectionName",
+];
 
 fn hash(text: &str) -> String {
-    BASE64_URL_SAFE_NO_PAD.encode(&Sha256::digest(text)[..WIDTH]).chars().take(WIDTH).collect()
+    BASE64_URL_SAFE_NO_PAD
+        .encode(&Sha256::digest(text)[..WIDTH])
+        .chars()
+        .take(WIDTH)
+        .collect()
 }
 
 /// The order of a list of scalars is the provider's business.
 fn hash_value(value: &Value) -> String {
-    let mut parts: Vec<String> =
-        value.as_array().map_or_else(|| vec![value.to_string()], |items| items.iter().map(Value::to_string).collect());
+    let mut parts: Vec<String> = value.as_array().map_or_else(
+        || vec![value.to_string()],
+        |items| items.iter().map(Value::to_string).collect(),
+    );
     parts.sort();
     hash(&parts.join(","))
 }
@@ -53,11 +68,21 @@ impl<'a> Print<'a> {
     /// The name under which `plan` knows this resource, and its fingerprint.
     fn entry(plan: &'a PlanRecord, key: &str, object: Option<&Object>) -> Option<(&'a str, Self)> {
         let prints = &plan.fingerprints;
-        let by_key = prints.get_key_value(key).or_else(|| prints.get_key_value(&short_key(key)));
+        let by_key = prints
+            .get_key_value(key)
+            .or_else(|| prints.get_key_value(&short_key(key)));
         // A key may follow from a value that was not yet known, and an unnamed template may have been given a name.
-        let by_pattern = || prints.iter().find(|(pattern, print)| *print == NEW && glob(pattern, key));
-        let by_uid = || object.and_then(|object| prints.iter().find(|(_, print)| Self(print).is_of(object)));
-        by_key.or_else(by_pattern).or_else(by_uid).map(|(key, print)| (key.as_str(), Self(print)))
+        let by_pattern = || {
+            prints
+                .iter()
+                .find(|(pattern, print)| *print == NEW && glob(pattern, key))
+        };
+        let by_uid =
+            || object.and_then(|object| prints.iter().find(|(_, print)| Self(print).is_of(object)));
+        by_key
+            .or_else(by_pattern)
+            .or_else(by_uid)
+            .map(|(key, print)| (key.as_str(), Self(print)))
     }
 
     pub fn of(plan: &'a PlanRecord, key: &str, object: Option<&Object>) -> Option<Self> {
@@ -86,8 +111,13 @@ impl<'a> Print<'a> {
     }
 
     fn marks(self, mark: char, path: &FieldPath) -> bool {
-        let mut prefixes = (1..=path.0.len()).map(|length| FieldPath(path.0.iter().take(length).cloned().collect()));
-        self.0.contains(mark) && prefixes.any(|prefix| self.0.contains(&format!("{mark}{}", hash(&prefix.to_string()))))
+        let mut prefixes = (1..=path.0.len())
+            .map(|length| FieldPath(path.0.iter().take(length).cloned().collect()));
+        self.0.contains(mark)
+            && prefixes.any(|prefix| {
+                self.0
+                    .contains(&format!("{mark}{}", hash(&prefix.to_string())))
+            })
     }
 
     fn is_open(self, path: &FieldPath) -> bool {
@@ -101,49 +131,97 @@ impl<'a> Print<'a> {
     /// The hashes of each field's path and value, if they were kept.
     fn fields(self) -> Option<Vec<(&'a str, &'a str)>> {
         let (_, detail) = self.0.split_once(FINGERPRINT_DETAIL)?;
-        let pairs = (0..detail.len()).step_by(2 * WIDTH).filter_map(|start| detail.get(start..start + 2 * WIDTH));
-        Some(pairs.filter_map(|pair| pair.split_at_checked(WIDTH)).collect())
+        let pairs = (0..detail.len())
+            .step_by(2 * WIDTH)
+            .filter_map(|start| detail.get(start..start + 2 * WIDTH));
+        Some(
+            pairs
+                .filter_map(|pair| pair.split_at_checked(WIDTH))
+                .collect(),
+        )
     }
 }
 
 /// The fingerprint of each resource that the move will leave in `future`.
 pub fn take(future: &Tree, causes: &Causes) -> BTreeMap<String, String> {
     let of_resource = |key: &str, tree: &Tree| {
-        let Some(live) = &tree.origin else { return NEW.to_owned() };
+        let Some(live) = &tree.origin else {
+            return NEW.to_owned();
+        };
         let marks = |mark: char, differences: &[Difference]| -> String {
-            let paths = differences.iter().filter(|difference| difference.resource == key);
-            let paths: BTreeSet<FieldPath> = paths.flat_map(|difference| affected(&difference.path)).collect();
-            paths.iter().map(|path| format!("{mark}{}", hash(&path.to_string()))).collect()
+            let paths = differences
+                .iter()
+                .filter(|difference| difference.resource == key);
+            let paths: BTreeSet<FieldPath> = paths
+                .flat_map(|difference| affected(&difference.path))
+                .collect();
+            paths
+                .iter()
+                .map(|path| format!("{mark}{}", hash(&path.to_string())))
+                .collect()
         };
         let marks = marks(PLANNED, &causes.changes) + &marks(DRIFTING, &causes.background);
-        let watched = leaves(live)
-            .into_iter()
-            .filter(|(path, value)| !Print(&marks).is_open(path) && is_watched(tree, live, path, value));
-        let detail: String = watched.map(|(path, value)| hash(&path.to_string()) + &hash_value(value)).collect();
-        format!("{}{}{marks}{FINGERPRINT_DETAIL}{detail}", hash(live.uid()), sum(tree, Print(&marks)))
+        let watched = leaves(live).into_iter().filter(|(path, value)| {
+            !Print(&marks).is_open(path) && is_watched(tree, live, path, value)
+        });
+        let detail: String = watched
+            .map(|(path, value)| hash(&path.to_string()) + &hash_value(value))
+            .collect();
+        format!(
+            "{}{}{marks}{FINGERPRINT_DETAIL}{detail}",
+            hash(live.uid()),
+            sum(tree, Print(&marks))
+        )
     };
-    future.resources().into_iter().map(|(key, tree)| (mask_key(&key), of_resource(&key, tree))).collect()
+    future
+        .resources()
+        .into_iter()
+        .map(|(key, tree)| (mask_key(&key), of_resource(&key, tree)))
+        .collect()
 }
 
 /// The fields that change along with this one.
 fn affected(path: &FieldPath) -> Vec<FieldPath> {
-    let endpoint =
-        (path.keys().next_back() == Some("port")).then(|| FieldPath::of(&["status", "atProvider", "endpoint"]));
-    [Some(path.whole_list()), path.outside_lists().mirror(), endpoint].into_iter().flatten().collect()
+    let endpoint = (path.keys().next_back() == Some("port"))
+        .then(|| FieldPath::of(&["status", "atProvider", "endpoint"]));
+    [
+        Some(path.whole_list()),
+        path.outside_lists().mirror(),
+        endpoint,
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }
 
 /// Every field but metadata, conditions and secrets, and the external name.
 fn leaves(object: &Object) -> Vec<(FieldPath, &Value)> {
-    let is_content = |key: &&String| !matches!(key.as_str(), "apiVersion" | "kind" | "metadata" | "status");
-    let content = object.0.as_object().into_iter().flat_map(|fields| fields.keys()).filter(is_content);
-    let others = [FieldPath::of(&["status", "atProvider"]), FieldPath::of(&["metadata", "annotations", EXTERNAL_NAME])];
+    let is_content =
+        |key: &&String| !matches!(key.as_str(), "apiVersion" | "kind" | "metadata" | "status");
+    let content = object
+        .0
+        .as_object()
+        .into_iter()
+        .flat_map(|fields| fields.keys())
+        .filter(is_content);
+    let others = [
+        FieldPath::of(&["status", "atProvider"]),
+        FieldPath::of(&["metadata", "annotations", EXTERNAL_NAME]),
+    ];
     let roots = content.map(|key| FieldPath::of(&[key])).chain(others);
-    let all = roots.flat_map(|root| root.get(&object.0).map(|value| root.leaves(value)).unwrap_or_default());
-    all.filter(|(path, _)| !is_secret_field(&object.0, path)).collect()
+    let all = roots.flat_map(|root| {
+        root.get(&object.0)
+            .map(|value| root.leaves(value))
+            .unwrap_or_default()
+    });
+    all.filter(|(path, _)| !is_secret_field(&object.0, path))
+        .collect()
 }
 
 fn is_rendered(tree: &Tree, path: &FieldPath) -> bool {
-    tree.applied.as_ref().is_some_and(|applied| path.get(&applied.desired.0).is_some())
+    tree.applied
+        .as_ref()
+        .is_some_and(|applied| path.get(&applied.desired.0).is_some())
 }
 
 /// Configuration and identity are watched. What else a provider reports, such as its last backup, moves by itself.
@@ -161,19 +239,36 @@ fn is_watched(tree: &Tree, live: &Object, path: &FieldPath, value: &Value) -> bo
 
 /// Items of lists are left out, since their places in a render need not be their places in the live object.
 fn sum(tree: &Tree, print: Print<'_>) -> String {
-    let Some(applied) = &tree.applied else { return NOT_RENDERED.to_owned() };
-    let counts =
-        |path: &FieldPath| !print.is_open(path) && !path.is_under(&["status"]) && *path == path.outside_lists();
-    let rendered = leaves(&applied.desired).into_iter().filter(|(path, _)| counts(path));
-    hash(&rendered.map(|(path, value)| format!("{path}={}\n", hash_value(value))).collect::<String>())
+    let Some(applied) = &tree.applied else {
+        return NOT_RENDERED.to_owned();
+    };
+    let counts = |path: &FieldPath| {
+        !print.is_open(path) && !path.is_under(&["status"]) && *path == path.outside_lists()
+    };
+    let rendered = leaves(&applied.desired)
+        .into_iter()
+        .filter(|(path, _)| counts(path));
+    hash(
+        &rendered
+            .map(|(path, value)| format!("{path}={}\n", hash_value(value)))
+            .collect::<String>(),
+    )
 }
 
 /// What has happened to the tree that `plan` did not predict. `now` holds the live objects and a fresh render.
 /// An Update without a path stands for fields that there was no room to name.
 pub fn unplanned(plan: &PlanRecord, now: &Tree) -> Vec<Difference> {
-    let whole = |key: &str, action| Difference { resource: key.to_owned(), action, ..Difference::default() };
+    let whole = |key: &str, action| Difference {
+        resource: key.to_owned(),
+        action,
+        ..Difference::default()
+    };
     let (mut found, mut seen) = (Vec::new(), BTreeSet::new());
-    for (key, tree) in now.resources().into_iter().filter(|_| plan.has_fingerprints()) {
+    for (key, tree) in now
+        .resources()
+        .into_iter()
+        .filter(|_| plan.has_fingerprints())
+    {
         let Some(live) = &tree.origin else { continue };
         let entry = Print::entry(plan, &key, Some(live));
         seen.extend(entry.map(|(name, _)| name));
@@ -181,14 +276,19 @@ pub fn unplanned(plan: &PlanRecord, now: &Tree) -> Vec<Difference> {
             None => found.push(whole(&key, Action::Create)),
             Some(print) if print.is_new() => {}
             Some(print) if !print.is_of(live) => found.push(whole(&key, Action::Replace)),
-            Some(print) => found.extend(changed_fields(print, tree, live).into_iter().map(|(path, to)| Difference {
-                path,
-                to,
-                ..whole(&key, Action::Update)
-            })),
+            Some(print) => found.extend(changed_fields(print, tree, live).into_iter().map(
+                |(path, to)| Difference {
+                    path,
+                    to,
+                    ..whole(&key, Action::Update)
+                },
+            )),
         }
     }
-    let gone = plan.fingerprints.iter().filter(|(key, print)| *print != NEW && !seen.contains(key.as_str()));
+    let gone = plan
+        .fingerprints
+        .iter()
+        .filter(|(key, print)| *print != NEW && !seen.contains(key.as_str()));
     found.extend(gone.map(|(key, _)| whole(key, Action::Delete)));
     found
 }
@@ -196,14 +296,24 @@ pub fn unplanned(plan: &PlanRecord, now: &Tree) -> Vec<Difference> {
 fn changed_fields(print: Print<'_>, tree: &Tree, live: &Object) -> Vec<(FieldPath, Option<Value>)> {
     let mut named = Vec::new();
     if let Some(before) = print.fields() {
-        let fields = leaves(live).into_iter().filter(|(path, _)| !print.is_open(path));
-        let fields: Vec<_> =
-            fields.map(|(path, value)| (hash(&path.to_string()), hash_value(value), path, value)).collect();
-        let is_kept =
-            |old: &(&str, &str)| fields.iter().any(|(path, value, ..)| (path.as_str(), value.as_str()) == *old);
+        let fields = leaves(live)
+            .into_iter()
+            .filter(|(path, _)| !print.is_open(path));
+        let fields: Vec<_> = fields
+            .map(|(path, value)| (hash(&path.to_string()), hash_value(value), path, value))
+            .collect();
+        let is_kept = |old: &(&str, &str)| {
+            fields
+                .iter()
+                .any(|(path, value, ..)| (path.as_str(), value.as_str()) == *old)
+        };
         for (path_hash, _, path, value) in &fields {
-            let mut old = before.iter().filter(|(old_path, _)| old_path == path_hash).peekable();
-            let is_added = old.peek().is_none() && !path.is_under(&["status"]) && is_rendered(tree, path);
+            let mut old = before
+                .iter()
+                .filter(|(old_path, _)| old_path == path_hash)
+                .peekable();
+            let is_added =
+                old.peek().is_none() && !path.is_under(&["status"]) && is_rendered(tree, path);
             if is_added || old.any(|old| !is_kept(old)) {
                 named.push((path.clone(), Some((*value).clone())));
             }

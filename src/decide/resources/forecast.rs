@@ -65,12 +65,24 @@ impl Forecast<'_> {
     /// Sorts the differences between the live tree and `future`, which is the target's or the API server's word on it.
     pub fn causes(&self, future: &Tree) -> Causes {
         let (target, again) = (self.target.tree.resources(), self.again.resources());
-        let current = self.current.map(|current| current.tree.resources()).unwrap_or_default();
-        let label = if self.target.tree.has_new_resources() { NOT_YET_KNOWN } else { RANDOM };
+        let current = self
+            .current
+            .map(|current| current.tree.resources())
+            .unwrap_or_default();
+        let label = if self.target.tree.has_new_resources() {
+            NOT_YET_KNOWN
+        } else {
+            RANDOM
+        };
         let mut causes = Causes::default();
         for mut difference in differences(self.live, future) {
-            let (ours, theirs) = (value_in(&target, &difference), value_in(&again, &difference));
-            let masked = ours.as_ref().map(|ours| self.mask(ours, theirs.as_ref(), label));
+            let (ours, theirs) = (
+                value_in(&target, &difference),
+                value_in(&again, &difference),
+            );
+            let masked = ours
+                .as_ref()
+                .map(|ours| self.mask(ours, theirs.as_ref(), label));
             let is_unstable = masked != ours;
             let is_background = is_comparable(&target, &current, &difference) && {
                 let baseline = value_in(&current, &difference);
@@ -79,21 +91,31 @@ impl Forecast<'_> {
             if is_unstable {
                 difference.to = masked;
             }
-            if is_background { &mut causes.background } else { &mut causes.changes }.push(difference);
+            if is_background {
+                &mut causes.background
+            } else {
+                &mut causes.changes
+            }
+            .push(difference);
         }
         causes
     }
 
     fn mask(&self, value: &Value, again: Option<&Value>, label: &str) -> Value {
-        let reads_clock =
-            |text: &str| text.parse().is_ok_and(|time| self.now.duration_since(time).abs() < CLOCK_READING);
+        let reads_clock = |text: &str| {
+            text.parse()
+                .is_ok_and(|time| self.now.duration_since(time).abs() < CLOCK_READING)
+        };
         match (value, again) {
-            (Value::Object(fields), Some(again @ Value::Object(_))) => {
-                fields.iter().map(|(key, inner)| (mask_key(key), self.mask(inner, again.get(key), label))).collect()
-            }
-            (Value::Array(items), Some(Value::Array(again))) if items.len() == again.len() => {
-                items.iter().zip(again).map(|(item, again)| self.mask(item, Some(again), label)).collect()
-            }
+            (Value::Object(fields), Some(again @ Value::Object(_))) => fields
+                .iter()
+                .map(|(key, inner)| (mask_key(key), self.mask(inner, again.get(key), label)))
+                .collect(),
+            (Value::Array(items), Some(Value::Array(again))) if items.len() == again.len() => items
+                .iter()
+                .zip(again)
+                .map(|(item, again)| self.mask(item, Some(again), label))
+                .collect(),
             _ if is_invented(value) => NOT_YET_KNOWN.into(),
             (Value::String(text), _) if reads_clock(text) => RANDOM.into(),
             _ if again == Some(value) => value.clone(),
@@ -102,7 +124,12 @@ impl Forecast<'_> {
     }
 
     /// The plan. `confirmed` is the target's tree as a dry run returned it, where one was made.
-    pub fn preview(&self, confirmed: Option<&Tree>, knowledge: &Knowledge, redactor: &Redactor) -> Preview {
+    pub fn preview(
+        &self,
+        confirmed: Option<&Tree>,
+        knowledge: &Knowledge,
+        redactor: &Redactor,
+    ) -> Preview {
         let future = confirmed.unwrap_or(&self.target.tree);
         let classifier = Classifier {
             before: self.live.resources(),
@@ -112,31 +139,61 @@ impl Forecast<'_> {
             redactor,
         };
         let causes = self.causes(future);
-        let classified: Vec<Classified> = causes.changes.iter().map(|change| classifier.classify(change)).collect();
+        let classified: Vec<Classified> = causes
+            .changes
+            .iter()
+            .map(|change| classifier.classify(change))
+            .collect();
         let rollback = rollback_verdict(&classified, self.doubts());
-        let changes: Vec<Change> = classified.into_iter().map(|classified| classified.change).collect();
+        let changes: Vec<Change> = classified
+            .into_iter()
+            .map(|classified| classified.change)
+            .collect();
         let record = PlanRecord {
             digest: self.digest(&classifier),
             count: changes.len().try_into().unwrap_or(u32::MAX),
             changes: stored(&changes),
             rollback,
-            method: if confirmed.is_some() { Method::ServerDryRun } else { Method::Predicted },
+            method: if confirmed.is_some() {
+                Method::ServerDryRun
+            } else {
+                Method::Predicted
+            },
             open_ended: self.target.is_cut_short,
             fingerprints: fingerprint::take(future, &causes),
             leaving: leaving(&classifier.before, &causes.changes, &changes),
             ..PlanRecord::default()
         };
-        let background = causes.background.iter().map(|found| background_note(&classifier.classify(found).change));
-        let notes = self.target.notes.iter().cloned().chain(self.losses()).chain(background);
-        Preview { changes, record, notes: notes.map(|note| redactor.text(&note)).collect(), ..Preview::default() }
+        let background = causes
+            .background
+            .iter()
+            .map(|found| background_note(&classifier.classify(found).change));
+        let notes = self
+            .target
+            .notes
+            .iter()
+            .cloned()
+            .chain(self.losses())
+            .chain(background);
+        Preview {
+            changes,
+            record,
+            notes: notes.map(|note| redactor.text(&note)).collect(),
+            ..Preview::default()
+        }
     }
 
     /// Taken from the prediction alone, so that it does not depend on the right to make a dry run.
     fn digest(&self, classifier: &Classifier<'_>) -> String {
-        let current = self.current.map(|current| (current.tree.resources(), current.is_settled));
+        let current = self
+            .current
+            .map(|current| (current.tree.resources(), current.is_settled));
         let entry = |mut difference: Difference| {
             // The old value is the current revision's, so that drift on a field that also changes does not count.
-            if let Some((current, is_settled)) = current.as_ref().filter(|_| difference.action == Action::Update) {
+            if let Some((current, is_settled)) = current
+                .as_ref()
+                .filter(|_| difference.action == Action::Update)
+            {
                 let baseline = value_in(current, &difference)
                     .filter(|value| *is_settled || Some(value) == difference.from.as_ref());
                 difference.from = baseline.map(|value| self.mask(&value, Some(&value), RANDOM));
@@ -153,30 +210,58 @@ impl Forecast<'_> {
                 change.fate
             ])
         };
-        digest(&self.causes(&self.target.tree).changes.into_iter().map(entry).collect())
+        digest(
+            &self
+                .causes(&self.target.tree)
+                .changes
+                .into_iter()
+                .map(entry)
+                .collect(),
+        )
     }
 
     fn doubts(&self) -> Vec<String> {
-        let later_stages = self.target.is_cut_short.then(|| "the target's later stages are not yet known".to_owned());
+        let later_stages = self
+            .target
+            .is_cut_short
+            .then(|| "the target's later stages are not yet known".to_owned());
         later_stages.into_iter().collect()
     }
 
     /// What the composite resource stops telling its owner.
     fn losses(&self) -> Vec<String> {
-        let Some(current) = self.current.map(|current| &current.tree) else { return Vec::new() };
+        let Some(current) = self.current.map(|current| &current.tree) else {
+            return Vec::new();
+        };
         let target = &self.target.tree;
-        let fields = current.object.0["status"].as_object().into_iter().flatten().map(|(key, _)| key);
+        let fields = current.object.0["status"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(key, _)| key);
         let fields = fields.filter(|key| target.object.0["status"].get(key).is_none());
-        let keys = current.connection.keys().filter(|key| !target.connection.contains_key(*key));
+        let keys = current
+            .connection
+            .keys()
+            .filter(|key| !target.connection.contains_key(*key));
         let fields = fields.map(|key| format!("the composite resource loses status.{key}"));
-        fields.chain(keys.map(|key| format!("the target no longer publishes the connection key {key}"))).collect()
+        fields
+            .chain(
+                keys.map(|key| format!("the target no longer publishes the connection key {key}")),
+            )
+            .collect()
     }
 }
 
 /// The changed field's value in another tree or, for a new resource, its content.
 pub fn value_in(resources: &Resources<'_>, difference: &Difference) -> Option<Value> {
     let key = &difference.resource;
-    let renamed = || resources.iter().find(|(other, _)| mask_key(other) == mask_key(key)).map(|(_, tree)| tree);
+    let renamed = || {
+        resources
+            .iter()
+            .find(|(other, _)| mask_key(other) == mask_key(key))
+            .map(|(_, tree)| tree)
+    };
     let tree = resources.get(key).or_else(renamed)?;
     match difference.action {
         Action::Update => difference.path.get(&tree.object.0).cloned(),
@@ -187,7 +272,9 @@ pub fn value_in(resources: &Resources<'_>, difference: &Difference) -> Option<Va
 
 /// Whether the current revision's render can explain a difference. It never excuses a deletion.
 fn is_comparable(target: &Resources<'_>, current: &Resources<'_>, difference: &Difference) -> bool {
-    let both = target.get(&difference.resource).zip(current.get(&difference.resource));
+    let both = target
+        .get(&difference.resource)
+        .zip(current.get(&difference.resource));
     let is_same_field = |(ours, theirs): (&&Tree, &&Tree)| {
         let (kind, other) = (ours.object.kind(), theirs.object.kind());
         // At another API version, a field that seems absent may only have moved.
@@ -204,7 +291,9 @@ fn background_note(change: &Change) -> String {
             format!("drift: {resource} is missing, and the current revision creates it too")
         }
         Some(to) if to == RANDOM || to == NOT_YET_KNOWN => {
-            format!("random output: {resource} {path} changes on every pass, under the current revision too")
+            format!(
+                "random output: {resource} {path} changes on every pass, under the current revision too"
+            )
         }
         to => format!(
             "drift: {resource} {path} is {}, though the current revision also renders {}",
@@ -219,18 +308,34 @@ fn stored(changes: &[Change]) -> Vec<Change> {
     let mut stored: Vec<&Change> = changes.iter().collect();
     stored.sort_by_key(|change| !change.is_destructive());
     let without_content = |change: &Change| Change {
-        to: change.to.clone().filter(|_| change.action == Action::Update),
+        to: change
+            .to
+            .clone()
+            .filter(|_| change.action == Action::Update),
         ..change.clone()
     };
-    stored.into_iter().take(MAX_STORED_CHANGES).map(without_content).collect()
+    stored
+        .into_iter()
+        .take(MAX_STORED_CHANGES)
+        .map(without_content)
+        .collect()
 }
 
-fn leaving(live: &Resources<'_>, differences: &[Difference], changes: &[Change]) -> BTreeMap<String, Vec<String>> {
+fn leaving(
+    live: &Resources<'_>,
+    differences: &[Difference],
+    changes: &[Change],
+) -> BTreeMap<String, Vec<String>> {
     let mut leaving: BTreeMap<String, Vec<String>> = BTreeMap::new();
     for (difference, change) in differences.iter().zip(changes) {
-        if let (Some(Fate::Deleted | Fate::Orphaned), Some(old)) = (change.fate, live.get(&difference.resource)) {
+        if let (Some(Fate::Deleted | Fate::Orphaned), Some(old)) =
+            (change.fate, live.get(&difference.resource))
+        {
             let old = old.object.reference();
-            leaving.entry(format!("{} {}", old.kind, old.api_version)).or_default().push(old.to_string());
+            leaving
+                .entry(format!("{} {}", old.kind, old.api_version))
+                .or_default()
+                .push(old.to_string());
         }
     }
     leaving

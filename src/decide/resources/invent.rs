@@ -15,7 +15,14 @@ use super::{
 use crate::api::text::sha256_hex;
 
 const MARK: &str = "unknown0";
-const CONNECTION_KEYS: [&str; 6] = ["endpoint", "host", "address", "username", "password", "attribute.password"];
+const CONNECTION_KEYS: [&str; 6] = [
+    "endpoint",
+    "host",
+    "address",
+    "username",
+    "password",
+    "attribute.password",
+];
 /// How far into `status.atProvider` a schema is followed.
 const MAX_DEPTH: usize = 4;
 
@@ -26,10 +33,18 @@ pub fn is_invented(value: &Value) -> bool {
 
 /// The `status.atProvider` fields that the text of a revision mentions.
 pub fn mentioned_fields(revision: &str) -> Vec<FieldPath> {
-    static MENTION: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"atProvider(\??\.\w+|\[0\])+").ok());
-    let mentions = MENTION.iter().flat_map(|mention| mention.find_iter(revision));
-    let mut paths: Vec<FieldPath> =
-        mentions.filter_map(|found| format!("status.{}", found.as_str().replace('?', "")).parse().ok()).collect();
+    static MENTION: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r"atProvider(\??\.\w+|\[0\])+").ok());
+    let mentions = MENTION
+        .iter()
+        .flat_map(|mention| mention.find_iter(revision));
+    let mut paths: Vec<FieldPath> = mentions
+        .filter_map(|found| {
+            format!("status.{}", found.as_str().replace('?', ""))
+                .parse()
+                .ok()
+        })
+        .collect();
     // Longer paths first, so that a mention of a map does not make it a string.
     paths.sort_by(|left, right| right.cmp(left));
     paths.dedup();
@@ -58,7 +73,10 @@ impl Inventor {
         let (is_managed, schema) = (tree.is_managed(), Arc::clone(&tree.schema));
         let object = &mut Arc::make_mut(&mut tree.object).0;
         let condition = |kind, reason| json!({"type": kind, "status": "True", "reason": reason});
-        let conditions = json!([condition("Ready", "Available"), condition("Synced", "ReconcileSuccess")]);
+        let conditions = json!([
+            condition("Ready", "Available"),
+            condition("Synced", "ReconcileSuccess")
+        ]);
         FieldPath::of(&["metadata", "uid"]).set(object, self.text(key).into());
         FieldPath::of(&["status", "conditions"]).set(object, conditions);
         if !is_managed {
@@ -66,21 +84,32 @@ impl Inventor {
         }
         let at_provider = FieldPath::of(&["status", "atProvider"]);
         let declared = schema.at(&at_provider);
-        let mut state = self.value(declared, &format!("{key} state"), 0).unwrap_or_else(|| json!({}));
+        let mut state = self
+            .value(declared, &format!("{key} state"), 0)
+            .unwrap_or_else(|| json!({}));
         json_patch::merge(&mut state, &object["spec"]["forProvider"]);
         at_provider.set(object, state);
         let guesses = [at_provider.key("id"), at_provider.key("arn")];
-        let undeclared = mentioned.iter().chain(&guesses).filter(|_| declared.get("properties").is_none());
-        for path in undeclared.chain([&FieldPath::of(&["metadata", "annotations", EXTERNAL_NAME])]) {
+        let undeclared = mentioned
+            .iter()
+            .chain(&guesses)
+            .filter(|_| declared.get("properties").is_none());
+        for path in undeclared.chain([&FieldPath::of(&["metadata", "annotations", EXTERNAL_NAME])])
+        {
             if path.get(object).is_none() {
                 path.set(object, self.text(&format!("{key} {path}")).into());
             }
         }
         if object["spec"].get("writeConnectionSecretToRef").is_some() {
-            let details =
-                CONNECTION_KEYS.map(|name| (name.to_owned(), self.text(&format!("{key} {name}")).into_bytes()));
+            let details = CONNECTION_KEYS.map(|name| {
+                (
+                    name.to_owned(),
+                    self.text(&format!("{key} {name}")).into_bytes(),
+                )
+            });
             tree.connection.extend(details);
-            tree.connection.insert("port".to_owned(), self.number().to_string().into_bytes());
+            tree.connection
+                .insert("port".to_owned(), self.number().to_string().into_bytes());
         }
     }
 
@@ -92,7 +121,10 @@ impl Inventor {
             "object" => {
                 let fields = schema["properties"].as_object()?.iter();
                 let invent = |(key, inner): (&String, _)| {
-                    Some((key.clone(), self.value(inner, &format!("{what}.{key}"), depth + 1)?))
+                    Some((
+                        key.clone(),
+                        self.value(inner, &format!("{what}.{key}"), depth + 1)?,
+                    ))
                 };
                 Some(Value::Object(fields.filter_map(invent).collect()))
             }
@@ -103,7 +135,9 @@ impl Inventor {
 
 /// Makes `status.atProvider` follow the changed fields that it mirrored before.
 pub fn follow_spec(tree: &mut Tree) {
-    let Some(origin) = tree.origin.clone() else { return };
+    let Some(origin) = tree.origin.clone() else {
+        return;
+    };
     for change in super::diff::updates("", &origin, tree) {
         if let (Some(mirror), Some(to)) = (change.path.mirror(), change.to)
             && mirror.get(&origin.0).is_some()
@@ -117,5 +151,7 @@ pub fn follow_spec(tree: &mut Tree) {
 pub fn mask_key(key: &str) -> String {
     let mut parts = key.split(MARK);
     let first = parts.next().unwrap_or_default().to_owned();
-    parts.fold(first, |masked, part| format!("{masked}*{}", part.get(6..).unwrap_or_default()))
+    parts.fold(first, |masked, part| {
+        format!("{masked}*{}", part.get(6..).unwrap_or_default())
+    })
 }

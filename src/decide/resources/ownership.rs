@@ -13,7 +13,10 @@ pub const PATCHING_MANAGER: &str = "crossplane";
 
 /// The manager as which Crossplane applies this composite's resources.
 pub fn composed_manager(composite: &Object) -> String {
-    format!("{COMPOSED_PREFIX}{}", sha256_hex(format!("{}{}", composite.name(), composite.kind())))
+    format!(
+        "{COMPOSED_PREFIX}{}",
+        sha256_hex(format!("{}{}", composite.name(), composite.kind()))
+    )
 }
 
 /// One entry of `managedFields`.
@@ -26,12 +29,15 @@ pub struct Manager<'a> {
 }
 
 pub fn managers(object: &Object) -> impl Iterator<Item = Manager<'_>> {
-    object.items("/metadata/managedFields").iter().map(|entry| Manager {
-        name: entry["manager"].as_str().unwrap_or_default(),
-        applies: entry["operation"] == "Apply",
-        writes_status: entry["subresource"] == "status",
-        fields: &entry["fieldsV1"],
-    })
+    object
+        .items("/metadata/managedFields")
+        .iter()
+        .map(|entry| Manager {
+            name: entry["manager"].as_str().unwrap_or_default(),
+            applies: entry["operation"] == "Apply",
+            writes_status: entry["subresource"] == "status",
+            fields: &entry["fieldsV1"],
+        })
 }
 
 impl Manager<'_> {
@@ -42,8 +48,12 @@ impl Manager<'_> {
             let inner = match step {
                 Step::Key(key) => fields.get(format!("f:{key}")).zip(value.get(key)),
                 // A list without members of its own is owned whole.
-                Step::Index(_) if fields.as_object().is_some_and(serde_json::Map::is_empty) => return true,
-                Step::Index(index) => value.get(index).and_then(|item| Some((member(fields, item)?, item))),
+                Step::Index(_) if fields.as_object().is_some_and(serde_json::Map::is_empty) => {
+                    return true;
+                }
+                Step::Index(index) => value
+                    .get(index)
+                    .and_then(|item| Some((member(fields, item)?, item))),
             };
             let Some(inner) = inner else { return false };
             (fields, value) = inner;
@@ -59,17 +69,24 @@ impl Manager<'_> {
 
 /// Whether a `k:` or `v:` entry of a field set stands for this item of a list.
 pub fn selects(entry: &str, item: &Value) -> bool {
-    match entry.split_once(':').and_then(|(form, json)| Some((form, serde_json::from_str::<Value>(json).ok()?))) {
-        Some(("k", Value::Object(keys))) => {
-            keys.iter().all(|(key, value)| item.get(key).is_none_or(|own| own == value))
-        }
+    match entry
+        .split_once(':')
+        .and_then(|(form, json)| Some((form, serde_json::from_str::<Value>(json).ok()?)))
+    {
+        Some(("k", Value::Object(keys))) => keys
+            .iter()
+            .all(|(key, value)| item.get(key).is_none_or(|own| own == value)),
         Some(("v", value)) => value == *item,
         _ => false,
     }
 }
 
 fn member<'a>(fields: &'a Value, item: &Value) -> Option<&'a Value> {
-    fields.as_object()?.iter().find(|(entry, _)| selects(entry, item)).map(|(_, inner)| inner)
+    fields
+        .as_object()?
+        .iter()
+        .find(|(entry, _)| selects(entry, item))
+        .map(|(_, inner)| inner)
 }
 
 pub fn is_composed(object: &Object, path: &FieldPath) -> bool {
@@ -79,7 +96,8 @@ pub fn is_composed(object: &Object, path: &FieldPath) -> bool {
 /// A person or tool that set this field, as opposed to Crossplane, or a provider that filled it in.
 pub fn outside_manager<'a>(object: &'a Object, path: &FieldPath) -> Option<&'a str> {
     let is_platform = |name: &str| {
-        let reconciles = |manager: Manager<'_>| manager.name == name && manager.fields.get("f:status").is_some();
+        let reconciles =
+            |manager: Manager<'_>| manager.name == name && manager.fields.get("f:status").is_some();
         name == "before-first-apply"
             || name.contains("crossplane")
             || name.starts_with("provider")

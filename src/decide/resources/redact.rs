@@ -11,8 +11,10 @@ use crate::api::plan::{REDACTED, is_stand_in};
 /// Shorter values turn up in innocent text too often to be searched for.
 const MIN_LENGTH: usize = 4;
 /// Keys of a Secret that say where to connect, and whose values the resources' own names and fields show anyway.
-const ADDRESS_KEYS: [&str; 10] =
-    ["endpoint", "host", "hostname", "address", "port", "username", "user", "database", "dbname", "sslmode"];
+const ADDRESS_KEYS: [&str; 10] = [
+    "endpoint", "host", "hostname", "address", "port", "username", "user", "database", "dbname",
+    "sslmode",
+];
 const SECRET_ENDINGS: [&str; 10] = [
     "password",
     "passwd",
@@ -49,7 +51,8 @@ pub fn is_secret_field(object: &Value, path: &FieldPath) -> bool {
             return true;
         }
     }
-    path.keys().next_back().is_some_and(is_secret_name) && !path.get(object).is_some_and(Value::is_boolean)
+    path.keys().next_back().is_some_and(is_secret_name)
+        && !path.get(object).is_some_and(Value::is_boolean)
 }
 
 impl Redactor {
@@ -58,43 +61,73 @@ impl Redactor {
             let text = String::from_utf8_lossy(value);
             let in_url = url::form_urlencoded::byte_serialize(value).collect();
             let quoted = text.escape_debug().to_string();
-            let forms = [BASE64_STANDARD.encode(value), in_url, quoted, text.trim().to_owned()];
-            self.values.extend(forms.into_iter().filter(|form| form.len() >= MIN_LENGTH));
+            let forms = [
+                BASE64_STANDARD.encode(value),
+                in_url,
+                quoted,
+                text.trim().to_owned(),
+            ];
+            self.values
+                .extend(forms.into_iter().filter(|form| form.len() >= MIN_LENGTH));
         }
     }
 
     pub fn learn_object(&mut self, object: &Value) {
-        let content = object.as_object().into_iter().flatten().filter(|(key, _)| *key != "metadata");
+        let content = object
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(key, _)| *key != "metadata");
         for (path, value) in content.flat_map(|(key, value)| FieldPath::of(&[key]).leaves(value)) {
             if let Some(text) = value.as_str().filter(|_| is_secret_field(object, &path)) {
-                let decoded = path.keys().any(|key| key == "data").then(|| BASE64_STANDARD.decode(text).ok()).flatten();
-                self.learn(path.keys().next_back().unwrap_or_default(), decoded.as_deref().unwrap_or(text.as_bytes()));
+                let decoded = path
+                    .keys()
+                    .any(|key| key == "data")
+                    .then(|| BASE64_STANDARD.decode(text).ok())
+                    .flatten();
+                self.learn(
+                    path.keys().next_back().unwrap_or_default(),
+                    decoded.as_deref().unwrap_or(text.as_bytes()),
+                );
             }
         }
     }
 
     pub fn learn_tree(&mut self, tree: &Tree) {
         self.learn_object(&tree.object.0);
-        tree.connection.iter().for_each(|(key, value)| self.learn(key, value));
-        tree.children.values().for_each(|child| self.learn_tree(child));
+        tree.connection
+            .iter()
+            .for_each(|(key, value)| self.learn(key, value));
+        tree.children
+            .values()
+            .for_each(|child| self.learn_tree(child));
     }
 
     pub fn text(&self, text: &str) -> String {
-        let mut present: Vec<&String> = self.values.iter().filter(|value| text.contains(*value)).collect();
+        let mut present: Vec<&String> = self
+            .values
+            .iter()
+            .filter(|value| text.contains(*value))
+            .collect();
         // Longest first, so that a secret within another does not leave the rest of that one showing.
         present.sort_by_key(|value| std::cmp::Reverse(value.len()));
-        present.into_iter().fold(text.to_owned(), |text, value| text.replace(value, REDACTED))
+        present
+            .into_iter()
+            .fold(text.to_owned(), |text, value| text.replace(value, REDACTED))
     }
 
     /// `value`, which lies at `path` in `object`, with nothing secret left in it.
     pub fn value(&self, object: &Value, path: &FieldPath, value: &Value) -> Value {
         match value {
-            Value::Object(fields) => {
-                fields.iter().map(|(key, inner)| (self.text(key), self.value(object, &path.key(key), inner))).collect()
-            }
-            Value::Array(items) => {
-                items.iter().enumerate().map(|(index, item)| self.value(object, &path.index(index), item)).collect()
-            }
+            Value::Object(fields) => fields
+                .iter()
+                .map(|(key, inner)| (self.text(key), self.value(object, &path.key(key), inner)))
+                .collect(),
+            Value::Array(items) => items
+                .iter()
+                .enumerate()
+                .map(|(index, item)| self.value(object, &path.index(index), item))
+                .collect(),
             Value::String(text) if is_stand_in(text) => value.clone(),
             _ if is_secret_field(object, path) => REDACTED.into(),
             Value::String(text) => self.text(text).into(),

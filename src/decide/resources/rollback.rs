@@ -9,7 +9,9 @@ use super::{
     redact::{Redactor, is_secret_field},
     tree::{Resources, Tree},
 };
-use crate::api::plan::{Action, Change, Fate, NotRestored, PlanRecord, RollbackVerdict, is_stand_in, shown};
+use crate::api::plan::{
+    Action, Change, Fate, NotRestored, PlanRecord, RollbackVerdict, is_stand_in, shown,
+};
 
 /// Whether `change` is the inverse of something that the recorded move did.
 pub fn is_inverse(undone: &PlanRecord, change: &Change) -> bool {
@@ -17,19 +19,30 @@ pub fn is_inverse(undone: &PlanRecord, change: &Change) -> bool {
     let path: Option<FieldPath> = change.path.parse().ok();
     let is_recorded = |action: Action| {
         let same_field = |old: &Change| {
-            old.path.parse().ok().zip(path.as_ref()).is_none_or(|(old, path): (FieldPath, _)| old.overlaps(path))
+            old.path
+                .parse()
+                .ok()
+                .zip(path.as_ref())
+                .is_none_or(|(old, path): (FieldPath, _)| old.overlaps(path))
         };
-        undone.changes.iter().any(|old| old.resource == change.resource && old.action == action && same_field(old))
+        undone
+            .changes
+            .iter()
+            .any(|old| old.resource == change.resource && old.action == action && same_field(old))
     };
     match change.action {
         Action::Update => {
-            is_recorded(Action::Update) || print.zip(path.as_ref()).is_some_and(|(print, path)| print.is_planned(path))
+            is_recorded(Action::Update)
+                || print
+                    .zip(path.as_ref())
+                    .is_some_and(|(print, path)| print.is_planned(path))
         }
         Action::Delete => is_recorded(Action::Create) || print.is_some_and(Print::is_new),
         Action::Replace => is_recorded(Action::Replace) || print.is_some_and(Print::is_new),
         // Only an incomplete record can hide the deletion that a creation undoes.
         Action::Create => {
-            is_recorded(Action::Delete) || (print.is_none() && undone.changes.len() < undone.count as usize)
+            is_recorded(Action::Delete)
+                || (print.is_none() && undone.changes.len() < undone.count as usize)
         }
     }
 }
@@ -37,13 +50,16 @@ pub fn is_inverse(undone: &PlanRecord, change: &Change) -> bool {
 /// The record of a move that follows one that was never verified. A rollback goes back over both, so it is only as
 /// safe as the worse of them, and the values to return to are those from before the first.
 pub fn after_unsettled_move(mut record: PlanRecord, earlier: PlanRecord) -> PlanRecord {
-    if earlier.rollback.verdict == RollbackVerdict::Unsafe || record.rollback.verdict == RollbackVerdict::Safe {
+    if earlier.rollback.verdict == RollbackVerdict::Unsafe
+        || record.rollback.verdict == RollbackVerdict::Safe
+    {
         record.rollback = earlier.rollback;
     }
     record.count += earlier.count.saturating_sub(earlier.changes.len() as u32);
     for old in earlier.changes {
-        let is_same =
-            |new: &&mut Change| (&new.resource, new.action, &new.path) == (&old.resource, old.action, &old.path);
+        let is_same = |new: &&mut Change| {
+            (&new.resource, new.action, &new.path) == (&old.resource, old.action, &old.path)
+        };
         match record.changes.iter_mut().find(is_same) {
             Some(new) => (new.from, new.provider_had) = (old.from, old.provider_had),
             None => {
@@ -56,13 +72,18 @@ pub fn after_unsettled_move(mut record: PlanRecord, earlier: PlanRecord) -> Plan
 }
 
 /// Compares the tree after a rollback with the values stored before the move.
-pub fn not_restored(undone: &PlanRecord, live: &Resources<'_>, redactor: &Redactor) -> Vec<NotRestored> {
+pub fn not_restored(
+    undone: &PlanRecord,
+    live: &Resources<'_>,
+    redactor: &Redactor,
+) -> Vec<NotRestored> {
     let of_change = |change: &Change| {
         let (message, patch) = match (change.action, change.fate) {
             (Action::Update, _) => field_not_restored(change, live.get(&change.resource)?)?,
-            (_, Some(Fate::Deleted)) if live.contains_key(&change.resource) => {
-                ("it was deleted, and a new resource has none of its data".to_owned(), None)
-            }
+            (_, Some(Fate::Deleted)) if live.contains_key(&change.resource) => (
+                "it was deleted, and a new resource has none of its data".to_owned(),
+                None,
+            ),
             _ => return None,
         };
         Some(NotRestored {
@@ -74,34 +95,58 @@ pub fn not_restored(undone: &PlanRecord, live: &Resources<'_>, redactor: &Redact
     let mut found: Vec<NotRestored> = undone.changes.iter().filter_map(of_change).collect();
     let unrecorded = (undone.count as usize).saturating_sub(undone.changes.len());
     if unrecorded > 0 {
-        let message = format!("not compared: the promotion had no room for {unrecorded} of the move's changes");
-        found.push(NotRestored { resource: "others".to_owned(), message, patch: String::new() });
+        let message = format!(
+            "not compared: the promotion had no room for {unrecorded} of the move's changes"
+        );
+        found.push(NotRestored {
+            resource: "others".to_owned(),
+            message,
+            patch: String::new(),
+        });
     }
     found
 }
 
 fn field_not_restored(change: &Change, tree: &Tree) -> Option<(String, Option<String>)> {
     let (path, object): (FieldPath, _) = (change.path.parse().ok()?, &tree.object.0);
-    let (set, reported) = (path.get(object), path.mirror().and_then(|mirror| mirror.get(object)));
+    let (set, reported) = (
+        path.get(object),
+        path.mirror().and_then(|mirror| mirror.get(object)),
+    );
     let was = change.from.as_ref().or(change.provider_had.as_ref());
     match (was, set.or(reported)) {
-        _ if path.leaves(set.unwrap_or(&Value::Null)).iter().any(|(leaf, _)| is_secret_field(object, leaf)) => None,
+        _ if path
+            .leaves(set.unwrap_or(&Value::Null))
+            .iter()
+            .any(|(leaf, _)| is_secret_field(object, leaf)) =>
+        {
+            None
+        }
         (Some(was), _)
-            if FieldPath::default().leaves(was).iter().any(|(_, leaf)| leaf.as_str().is_some_and(is_stand_in)) =>
+            if FieldPath::default()
+                .leaves(was)
+                .iter()
+                .any(|(_, leaf)| leaf.as_str().is_some_and(is_stand_in)) =>
         {
             None
         }
         (Some(was), Some(now)) if was == now || (set.is_none() && agrees(was, now)) => None,
-        (Some(was), now) => {
-            Some((format!("{path} is {}, and was {}", shown(now), shown(Some(was))), Some(patch(tree, &path, was))))
-        }
+        (Some(was), now) => Some((
+            format!("{path} is {}, and was {}", shown(now), shown(Some(was))),
+            Some(patch(tree, &path, was)),
+        )),
         (None, Some(now)) => {
-            let message =
-                format!("{path} is still {}, and was unset; patch it to the provider's default", shown(Some(now)));
+            let message = format!(
+                "{path} is still {}, and was unset; patch it to the provider's default",
+                shown(Some(now))
+            );
             Some((message, Some(patch(tree, &path, &json!("DEFAULT")))))
         }
         (None, None)
-            if path.mirror().is_some() && object["status"].get("atProvider").is_none_or(super::diff::is_zero) =>
+            if path.mirror().is_some()
+                && object["status"]
+                    .get("atProvider")
+                    .is_none_or(super::diff::is_zero) =>
         {
             Some((
                 format!(
@@ -117,13 +162,23 @@ fn field_not_restored(change: &Change, tree: &Tree) -> Option<(String, Option<St
 
 fn patch(tree: &Tree, path: &FieldPath, value: &Value) -> String {
     let (kind, body) = if path.0.iter().any(|step| matches!(step, Step::Index(_))) {
-        let operation = if *path == path.whole_list() { "add" } else { "replace" };
-        ("json", json!([{"op": operation, "path": path.pointer(), "value": value}]))
+        let operation = if *path == path.whole_list() {
+            "add"
+        } else {
+            "replace"
+        };
+        (
+            "json",
+            json!([{"op": operation, "path": path.pointer(), "value": value}]),
+        )
     } else {
         let mut body = Value::Null;
         path.set(&mut body, value.clone());
         ("merge", body)
     };
     let quoted = body.to_string().replace('\'', r"'\''");
-    format!("kubectl patch {} --type {kind} -p '{quoted}'", tree.object.reference().kubectl_args())
+    format!(
+        "kubectl patch {} --type {kind} -p '{quoted}'",
+        tree.object.reference().kubectl_args()
+    )
 }

@@ -14,8 +14,11 @@ use crate::{
 pub const KEY_ANNOTATION: &str = "crossplane.io/composition-resource-name";
 pub const EXTERNAL_NAME: &str = "crossplane.io/external-name";
 /// The labels that Crossplane copies from a composite resource to what it composes.
-pub const INHERITED_LABELS: [&str; 3] =
-    ["crossplane.io/composite", "crossplane.io/claim-name", "crossplane.io/claim-namespace"];
+pub const INHERITED_LABELS: [&str; 3] = [
+    "crossplane.io/composite",
+    "crossplane.io/claim-name",
+    "crossplane.io/claim-namespace",
+];
 
 pub type ConnectionDetails = BTreeMap<String, Vec<u8>>;
 
@@ -51,13 +54,23 @@ pub type Resources<'a> = BTreeMap<String, &'a Tree>;
 
 /// The full key of a resource under the composite that has the full key `parent`.
 pub fn child_key(parent: &str, key: &str) -> String {
-    if parent.is_empty() { key.to_owned() } else { format!("{parent}/{key}") }
+    if parent.is_empty() {
+        key.to_owned()
+    } else {
+        format!("{parent}/{key}")
+    }
 }
 
 impl Tree {
     pub fn live(object: Object, schema: Arc<Schema>, is_composite: bool) -> Self {
         let object = Arc::new(object);
-        Self { origin: Some(Arc::clone(&object)), object, schema, is_composite, ..Self::default() }
+        Self {
+            origin: Some(Arc::clone(&object)),
+            object,
+            schema,
+            is_composite,
+            ..Self::default()
+        }
     }
 
     pub fn resources(&self) -> Resources<'_> {
@@ -77,7 +90,9 @@ impl Tree {
         if self.children.contains_key(full_key) {
             return self.children.get_mut(full_key);
         }
-        self.children.iter_mut().find_map(|(key, child)| child.find_mut(full_key.strip_prefix(key)?.strip_prefix('/')?))
+        self.children
+            .iter_mut()
+            .find_map(|(key, child)| child.find_mut(full_key.strip_prefix(key)?.strip_prefix('/')?))
     }
 
     pub fn is_new(&self) -> bool {
@@ -85,7 +100,9 @@ impl Tree {
     }
 
     pub fn has_new_resources(&self) -> bool {
-        self.children.values().any(|child| child.is_new() || child.has_new_resources())
+        self.children
+            .values()
+            .any(|child| child.is_new() || child.has_new_resources())
     }
 
     pub fn is_managed(&self) -> bool {
@@ -95,12 +112,17 @@ impl Tree {
     /// Whether Ready and Synced are due, so that their absence means "not yet".
     pub fn owes_conditions(&self) -> bool {
         self.is_composite
-            || (self.is_managed() && !field(self.schema.at(&FieldPath::of(&["status"])), "conditions").is_null())
+            || (self.is_managed()
+                && !field(self.schema.at(&FieldPath::of(&["status"])), "conditions").is_null())
     }
 
     /// How messages name the resource that has this full key.
     pub fn title(&self, key: &str) -> String {
         let (kind, name) = (self.object.kind().kind, self.object.name());
-        if key.is_empty() { format!("{kind} {name}") } else { format!("{key} ({kind} {name})") }
+        if key.is_empty() {
+            format!("{kind} {name}")
+        } else {
+            format!("{key} ({kind} {name})")
+        }
     }
 }

@@ -29,8 +29,16 @@ pub enum Role {
 }
 
 impl Role {
-    pub const ALL: [Self; 8] =
-        [Self::Host, Self::Port, Self::Username, Self::Password, Self::Database, Self::Uri, Self::Ca, Self::SslMode];
+    pub const ALL: [Self; 8] = [
+        Self::Host,
+        Self::Port,
+        Self::Username,
+        Self::Password,
+        Self::Database,
+        Self::Uri,
+        Self::Ca,
+        Self::SslMode,
+    ];
 
     pub fn usual_keys(self) -> &'static [&'static str] {
         match self {
@@ -88,29 +96,48 @@ impl FromIterator<(Role, String)> for Credentials {
 
 impl Credentials {
     pub fn from_environment() -> Self {
-        Role::ALL.into_iter().filter_map(|role| Some((role, std::env::var(role.variable()).ok()?))).collect()
+        Role::ALL
+            .into_iter()
+            .filter_map(|role| Some((role, std::env::var(role.variable()).ok()?)))
+            .collect()
     }
 
     /// A password is taken as it is, as the application would; other values lose the newline that files end with.
     pub(super) fn get(&self, role: Role) -> Option<&str> {
-        let value = self.0.get(&role).map(|value| if role == Role::Password { value } else { value.trim() });
+        let value = self.0.get(&role).map(|value| {
+            if role == Role::Password {
+                value
+            } else {
+                value.trim()
+            }
+        });
         value.filter(|value| !value.is_empty())
     }
 
     /// The host's key as a URL, since it may hold `host:port` or more, and then the URI.
     fn urls(&self) -> Vec<Url> {
-        let host = self.get(Role::Host).map(|host| match host.parse::<std::net::Ipv6Addr>() {
-            Ok(_) => format!("tcp://[{host}]"),
-            Err(_) if host.contains("://") => host.to_owned(),
-            Err(_) => format!("tcp://{host}"),
-        });
-        let uri = self.get(Role::Uri).map(|uri| uri.trim_start_matches("jdbc:").to_owned());
-        host.into_iter().chain(uri).filter_map(|text| Url::parse(&text).ok()).collect()
+        let host = self
+            .get(Role::Host)
+            .map(|host| match host.parse::<std::net::Ipv6Addr>() {
+                Ok(_) => format!("tcp://[{host}]"),
+                Err(_) if host.contains("://") => host.to_owned(),
+                Err(_) => format!("tcp://{host}"),
+            });
+        let uri = self
+            .get(Role::Uri)
+            .map(|uri| uri.trim_start_matches("jdbc:").to_owned());
+        host.into_iter()
+            .chain(uri)
+            .filter_map(|text| Url::parse(&text).ok())
+            .collect()
     }
 
     /// The value from its own key, or else from a URL.
     fn value(&self, role: Role) -> Option<String> {
-        let own = self.get(role).filter(|_| role != Role::Host).map(str::to_owned);
+        let own = self
+            .get(role)
+            .filter(|_| role != Role::Host)
+            .map(str::to_owned);
         own.or_else(|| self.urls().iter().find_map(|url| part_of(url, role)))
     }
 
@@ -122,7 +149,11 @@ impl Credentials {
         for role in [Role::Password, Role::Uri] {
             redactor.credential(&role.label(), self.get(role).unwrap_or_default());
         }
-        for password in self.urls().iter().filter_map(|url| part_of(url, Role::Password)) {
+        for password in self
+            .urls()
+            .iter()
+            .filter_map(|url| part_of(url, Role::Password))
+        {
             redactor.credential("password", &password);
         }
         redactor
@@ -130,27 +161,37 @@ impl Credentials {
 
     /// Whether both lead to the same database.
     pub fn same_target_as(&self, other: &Self) -> bool {
-        [Role::Host, Role::Port, Role::Database].into_iter().all(|role| self.value(role) == other.value(role))
+        [Role::Host, Role::Port, Role::Database]
+            .into_iter()
+            .all(|role| self.value(role) == other.value(role))
     }
 
     /// Changes with the user or the password. It is too short to confirm a guess, and useless without `salt`.
     pub fn fingerprint(&self, salt: &str) -> String {
-        let login = serde_json::json!([salt, self.value(Role::Username), self.value(Role::Password)]);
+        let login =
+            serde_json::json!([salt, self.value(Role::Username), self.value(Role::Password)]);
         sha256_hex(login.to_string()).chars().take(6).collect()
     }
 }
 
 fn part_of(url: &Url, role: Role) -> Option<String> {
-    let decoded =
-        |text: &str| Some(percent_decode_str(text).decode_utf8_lossy().into_owned()).filter(|text| !text.is_empty());
+    let decoded = |text: &str| {
+        Some(percent_decode_str(text).decode_utf8_lossy().into_owned())
+            .filter(|text| !text.is_empty())
+    };
     let option = |names: &[&str]| {
-        url.query_pairs().find(|(name, _)| names.contains(&&**name)).map(|(_, value)| value.into_owned())
+        url.query_pairs()
+            .find(|(name, _)| names.contains(&&**name))
+            .map(|(_, value)| value.into_owned())
     };
     match role {
         Role::Host => decoded(url.host_str()?.trim_matches(['[', ']'])),
         Role::Port => url.port_or_known_default().map(|port| port.to_string()),
         Role::Username => decoded(url.username()).or_else(|| option(&["user"])),
-        Role::Password => url.password().and_then(decoded).or_else(|| option(&["password"])),
+        Role::Password => url
+            .password()
+            .and_then(decoded)
+            .or_else(|| option(&["password"])),
         Role::Database => decoded(url.path().trim_start_matches('/')),
         Role::SslMode => match url.scheme() {
             "rediss" | "https" => Some("verify-full".to_owned()),
@@ -180,12 +221,16 @@ impl Endpoint {
                 None => Role::Host.missing(),
             }
         })?;
-        let port = credentials.value(Role::Port).map(|port| port.parse::<u16>()).transpose();
+        let port = credentials
+            .value(Role::Port)
+            .map(|port| port.parse::<u16>())
+            .transpose();
         let ca = credentials.value(Role::Ca);
         let stated = match (request.ssl_mode, credentials.value(Role::SslMode)) {
-            (None, Some(text)) => {
-                Some(ssl_mode(&text).ok_or_else(|| invalid("the Secret's sslmode is unknown; set sslMode"))?)
-            }
+            (None, Some(text)) => Some(
+                ssl_mode(&text)
+                    .ok_or_else(|| invalid("the Secret's sslmode is unknown; set sslMode"))?,
+            ),
             (given, _) => given,
         };
         Ok(Self {
@@ -193,7 +238,10 @@ impl Endpoint {
             port: port.map_err(|_| invalid("the Secret's port is not a number from 0 to 65535"))?,
             username: credentials.value(Role::Username),
             password: credentials.value(Role::Password),
-            database: request.database.clone().or_else(|| credentials.value(Role::Database)),
+            database: request
+                .database
+                .clone()
+                .or_else(|| credentials.value(Role::Database)),
             ssl_mode: match stated {
                 // As in libpq, `require` checks the chain when there is a CA to check it against.
                 None | Some(SslMode::Require) if ca.is_some() => SslMode::VerifyCa,
@@ -204,7 +252,9 @@ impl Endpoint {
     }
 
     pub fn user(&self) -> Result<&str, Fault> {
-        self.username.as_deref().ok_or_else(|| Role::Username.missing())
+        self.username
+            .as_deref()
+            .ok_or_else(|| Role::Username.missing())
     }
 }
 
@@ -225,40 +275,82 @@ mod tests {
     use super::{super::Action, *};
 
     fn credentials(values: &[(Role, &str)]) -> Credentials {
-        values.iter().map(|(role, value)| (*role, (*value).to_owned())).collect()
+        values
+            .iter()
+            .map(|(role, value)| (*role, (*value).to_owned()))
+            .collect()
     }
 
     fn read(values: &[(Role, &str)]) -> Result<String, Reason> {
-        let request = Request { action: Action::Tcp, database: None, ssl_mode: None, timeout: Default::default() };
+        let request = Request {
+            action: Action::Tcp,
+            database: None,
+            ssl_mode: None,
+            timeout: Default::default(),
+        };
         let found = Endpoint::read(&credentials(values), &request).map_err(|fault| fault.reason)?;
-        let login = [found.username, found.password, found.database].map(Option::unwrap_or_default).join("|");
-        Ok(format!("{} {} {login} {:?}", found.host, found.port.unwrap_or_default(), found.ssl_mode))
+        let login = [found.username, found.password, found.database]
+            .map(Option::unwrap_or_default)
+            .join("|");
+        Ok(format!(
+            "{} {} {login} {:?}",
+            found.host,
+            found.port.unwrap_or_default(),
+            found.ssl_mode
+        ))
     }
 
     #[test]
     fn a_host_may_carry_its_port() {
-        assert_eq!(read(&[(Role::Host, "db.example.org:5433\n")]).unwrap(), "db.example.org 5433 || Prefer");
-        assert_eq!(read(&[(Role::Host, "db:1"), (Role::Port, "2")]).unwrap(), "db 2 || Prefer");
-        assert_eq!(read(&[(Role::Host, "::1"), (Role::Ca, "pem")]).unwrap(), "::1 0 || VerifyCa");
-        assert_eq!(read(&[(Role::Host, "https://search")]).unwrap(), "search 443 || VerifyFull");
+        assert_eq!(
+            read(&[(Role::Host, "db.example.org:5433\n")]).unwrap(),
+            "db.example.org 5433 || Prefer"
+        );
+        assert_eq!(
+            read(&[(Role::Host, "db:1"), (Role::Port, "2")]).unwrap(),
+            "db 2 || Prefer"
+        );
+        assert_eq!(
+            read(&[(Role::Host, "::1"), (Role::Ca, "pem")]).unwrap(),
+            "::1 0 || VerifyCa"
+        );
+        assert_eq!(
+            read(&[(Role::Host, "https://search")]).unwrap(),
+            "search 443 || VerifyFull"
+        );
     }
 
     #[test]
     fn a_uri_supplies_what_the_other_keys_do_not() {
-        let uri = (Role::Uri, "postgresql://app:p%40ss@db:5/shop?sslmode=verify-full");
+        let uri = (
+            Role::Uri,
+            "postgresql://app:p%40ss@db:5/shop?sslmode=verify-full",
+        );
         assert_eq!(read(&[uri]).unwrap(), "db 5 app|p@ss|shop VerifyFull");
         assert_eq!(
             read(&[uri, (Role::Host, "pool"), (Role::Password, "x ")]).unwrap(),
             "pool 5 app|x |shop VerifyFull"
         );
-        assert_eq!(credentials(&[uri]).redactor().message("app: p@ss, p%40ss"), "<username>: <password>, <password>");
+        assert_eq!(
+            credentials(&[uri]).redactor().message("app: p@ss, p%40ss"),
+            "<username>: <password>, <password>"
+        );
     }
 
     #[test]
     fn a_secret_that_names_no_endpoint_is_refused() {
         assert_eq!(read(&[(Role::Host, " ")]), Err(Reason::KeyMissing));
-        assert_eq!(read(&[(Role::Uri, "host=db user=app")]), Err(Reason::SecretInvalid));
-        assert_eq!(read(&[(Role::Host, "db"), (Role::Port, "pg")]), Err(Reason::SecretInvalid));
-        assert_eq!(read(&[(Role::Host, "db"), (Role::SslMode, "on")]), Err(Reason::SecretInvalid));
+        assert_eq!(
+            read(&[(Role::Uri, "host=db user=app")]),
+            Err(Reason::SecretInvalid)
+        );
+        assert_eq!(
+            read(&[(Role::Host, "db"), (Role::Port, "pg")]),
+            Err(Reason::SecretInvalid)
+        );
+        assert_eq!(
+            read(&[(Role::Host, "db"), (Role::SslMode, "on")]),
+            Err(Reason::SecretInvalid)
+        );
     }
 }

@@ -70,9 +70,15 @@ pub type Reply = Result<Value, Fault>;
 /// Connects, and answers with the Secret's values taken out.
 pub async fn run(request: &Request, credentials: &Credentials, reach: &Reach) -> Reply {
     let redactor = credentials.redactor();
-    let reply = tokio::time::timeout(request.timeout.std(), perform(request, credentials, reach)).await;
+    let reply =
+        tokio::time::timeout(request.timeout.std(), perform(request, credentials, reach)).await;
     let result = reply
-        .unwrap_or_else(|_| Err(Fault::new(Reason::TimedOut, format!("no answer within {}", request.timeout))))
+        .unwrap_or_else(|_| {
+            Err(Fault::new(
+                Reason::TimedOut,
+                format!("no answer within {}", request.timeout),
+            ))
+        })
         .map_err(|fault| Fault::new(fault.reason, clip(&redactor.message(&fault.message), 240)))?;
     let result = redactor.result(result);
     if result.to_string().len() > MAX_RESULT_BYTES {
@@ -90,11 +96,23 @@ async fn perform(request: &Request, credentials: &Credentials, reach: &Reach) ->
         Action::Tcp => {
             let endpoint = endpoint()?;
             let port = endpoint.port.ok_or_else(|| Role::Port.missing())?;
-            reach.connect(&endpoint.host, port).await.map(|_| Value::Bool(true))
+            reach
+                .connect(&endpoint.host, port)
+                .await
+                .map(|_| Value::Bool(true))
         }
-        Action::Http { url, body } if url.starts_with('/') => http::get_path(url, *body, &endpoint()?, reach).await,
+        Action::Http { url, body } if url.starts_with('/') => {
+            http::get_path(url, *body, &endpoint()?, reach).await
+        }
         Action::Http { url, body } => {
-            http::get_url(url, *body, request.ssl_mode, credentials.get(Role::Ca), reach).await
+            http::get_url(
+                url,
+                *body,
+                request.ssl_mode,
+                credentials.get(Role::Ca),
+                reach,
+            )
+            .await
         }
     }
 }
@@ -102,7 +120,15 @@ async fn perform(request: &Request, credentials: &Credentials, reach: &Reach) ->
 impl Action {
     /// What the probe does, for evidence.
     pub fn describe(&self) -> String {
-        let quoted = |text: &str| format!("`{}`", clip(&text.split_whitespace().collect::<Vec<&str>>().join(" "), 60));
+        let quoted = |text: &str| {
+            format!(
+                "`{}`",
+                clip(
+                    &text.split_whitespace().collect::<Vec<&str>>().join(" "),
+                    60
+                )
+            )
+        };
         match self {
             Self::Postgres(query) => format!("postgres {}", quoted(&query.text)),
             Self::Mysql(query) => format!("mysql {}", quoted(&query.text)),
@@ -116,7 +142,11 @@ impl Action {
 /// One column is its value and several are a list; one row is itself, several are a list, and none is null.
 fn shape(rows: Vec<Vec<Value>>) -> Reply {
     fn unwrapped(mut values: Vec<Value>) -> Value {
-        if values.len() > 1 { Value::Array(values) } else { values.pop().unwrap_or_default() }
+        if values.len() > 1 {
+            Value::Array(values)
+        } else {
+            values.pop().unwrap_or_default()
+        }
     }
     if rows.len() > MAX_ROWS {
         return Err(too_large());
@@ -126,9 +156,15 @@ fn shape(rows: Vec<Vec<Value>>) -> Reply {
 
 fn too_large() -> Fault {
     let limits = format!("{MAX_ROWS} rows or {MAX_RESULT_BYTES} bytes");
-    Fault::new(Reason::ResultTooLarge, format!("the result exceeds {limits}; ask for a count or a hash"))
+    Fault::new(
+        Reason::ResultTooLarge,
+        format!("the result exceeds {limits}; ask for a count or a hash"),
+    )
 }
 
 fn marker_missing() -> Fault {
-    Fault::new(Reason::MarkerMissing, "the row written after the move is not in the copy: the backup is empty or older")
+    Fault::new(
+        Reason::MarkerMissing,
+        "the row written after the move is not in the copy: the backup is empty or older",
+    )
 }

@@ -3,12 +3,15 @@
 use std::net::IpAddr;
 
 use mysql_async::{
-    Conn, DriverError, Error, OptsBuilder, Params, Row, SslOpts, consts::ColumnType, prelude::Queryable,
+    Conn, DriverError, Error, OptsBuilder, Params, Row, SslOpts, consts::ColumnType,
+    prelude::Queryable,
 };
 use rustls::CertificateError;
 use serde_json::Value;
 
-use super::{Endpoint, Fault, MAX_ROWS, Marker, Query, Reach, Reply, marker_missing, shape, too_large};
+use super::{
+    Endpoint, Fault, MAX_ROWS, Marker, Query, Reach, Reply, marker_missing, shape, too_large,
+};
 use crate::{
     api::{duration::Duration, gate::SslMode},
     decide::setback::Reason,
@@ -32,8 +35,12 @@ pub async fn run(query: &Query, endpoint: &Endpoint, timeout: Duration, reach: &
 
 async fn connect(endpoint: &Endpoint, reach: &Reach) -> Result<Conn, Fault> {
     let port = endpoint.port.unwrap_or(3306);
-    let addresses: Vec<IpAddr> =
-        reach.resolve(&endpoint.host, port).await?.iter().map(|address| address.ip()).collect();
+    let addresses: Vec<IpAddr> = reach
+        .resolve(&endpoint.host, port)
+        .await?
+        .iter()
+        .map(|address| address.ip())
+        .collect();
     let options = OptsBuilder::default()
         .ip_or_hostname(endpoint.host.as_str())
         .resolved_ips(Some(addresses))
@@ -47,14 +54,22 @@ async fn connect(endpoint: &Endpoint, reach: &Reach) -> Result<Conn, Fault> {
     let ssl = ssl_options(endpoint)?;
     let second_try = match Conn::new(options.clone().ssl_opts(ssl.clone())).await {
         Ok(connection) => return Ok(connection),
-        Err(Error::Driver(DriverError::NoClientSslFlagFromServer)) if endpoint.ssl_mode == SslMode::Prefer => None,
+        Err(Error::Driver(DriverError::NoClientSslFlagFromServer))
+            if endpoint.ssl_mode == SslMode::Prefer =>
+        {
+            None
+        }
         // The crate cannot skip the name check, so verify-ca asks for a name that the certificate has.
-        Err(error) => match presented_name(&error).filter(|_| endpoint.ssl_mode == SslMode::VerifyCa) {
-            Some(name) => ssl.map(|ssl| ssl.with_danger_tls_hostname_override(Some(name))),
-            None => return Err(login_fault(&error)),
-        },
+        Err(error) => {
+            match presented_name(&error).filter(|_| endpoint.ssl_mode == SslMode::VerifyCa) {
+                Some(name) => ssl.map(|ssl| ssl.with_danger_tls_hostname_override(Some(name))),
+                None => return Err(login_fault(&error)),
+            }
+        }
     };
-    Conn::new(options.ssl_opts(second_try)).await.map_err(|error| login_fault(&error))
+    Conn::new(options.ssl_opts(second_try))
+        .await
+        .map_err(|error| login_fault(&error))
 }
 
 fn ssl_options(endpoint: &Endpoint) -> Result<Option<SslOpts>, Fault> {
@@ -62,22 +77,34 @@ fn ssl_options(endpoint: &Endpoint) -> Result<Option<SslOpts>, Fault> {
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     Ok(match endpoint.ssl_mode {
         SslMode::Disable => None,
-        SslMode::Prefer | SslMode::Require => Some(SslOpts::default().with_danger_accept_invalid_certs(true)),
+        SslMode::Prefer | SslMode::Require => {
+            Some(SslOpts::default().with_danger_accept_invalid_certs(true))
+        }
         SslMode::VerifyCa | SslMode::VerifyFull => {
-            let roots = tls::trusted(endpoint.ca.as_deref())?.iter().map(|root| root.to_vec().into()).collect();
-            Some(SslOpts::default().with_disable_built_in_roots(true).with_root_certs(roots))
+            let roots = tls::trusted(endpoint.ca.as_deref())?
+                .iter()
+                .map(|root| root.to_vec().into())
+                .collect();
+            Some(
+                SslOpts::default()
+                    .with_disable_built_in_roots(true)
+                    .with_root_certs(roots),
+            )
         }
     })
 }
 
 fn presented_name(error: &Error) -> Option<String> {
     causes(error).find_map(|cause| match cause.downcast_ref()? {
-        rustls::Error::InvalidCertificate(CertificateError::NotValidForNameContext { presented, .. }) => {
-            presented.iter().find_map(|name| {
-                let name = name.strip_prefix("DnsName(").or(name.strip_prefix("IpAddress("))?;
-                Some(name.trim_matches(['"', ')']).replace('*', "any"))
-            })
-        }
+        rustls::Error::InvalidCertificate(CertificateError::NotValidForNameContext {
+            presented,
+            ..
+        }) => presented.iter().find_map(|name| {
+            let name = name
+                .strip_prefix("DnsName(")
+                .or(name.strip_prefix("IpAddress("))?;
+            Some(name.trim_matches(['"', ')']).replace('*', "any"))
+        }),
         _ => None,
     })
 }
@@ -85,21 +112,37 @@ fn presented_name(error: &Error) -> Option<String> {
 async fn converse(connection: &mut Conn, query: &Query, timeout: Duration) -> Reply {
     // The server would go on with a query whose client has given up. Each flavour refuses the other's setting.
     let (millis, seconds) = (timeout.std().as_millis(), timeout.std().as_secs_f64());
-    if connection.query_drop(format!("set max_execution_time = {millis}")).await.is_err() {
-        let _ = connection.query_drop(format!("set max_statement_time = {seconds}")).await;
+    if connection
+        .query_drop(format!("set max_execution_time = {millis}"))
+        .await
+        .is_err()
+    {
+        let _ = connection
+            .query_drop(format!("set max_statement_time = {seconds}"))
+            .await;
     }
     if let Some(Marker::Write(marker)) = &query.marker {
-        write_marker(connection, marker).await.map_err(|error| query_fault(&error))?;
+        write_marker(connection, marker)
+            .await
+            .map_err(|error| query_fault(&error))?;
     }
     // For the session, since DDL ends a transaction and would then go through.
-    connection.query_drop("set session transaction read only").await.map_err(|error| query_fault(&error))?;
+    connection
+        .query_drop("set session transaction read only")
+        .await
+        .map_err(|error| query_fault(&error))?;
     if let Some(Marker::Require(marker)) = &query.marker {
         match connection
-            .exec_first::<Row, _, _>("select 1 from revroll_marker where marker = ? limit 1", (marker,))
+            .exec_first::<Row, _, _>(
+                "select 1 from revroll_marker where marker = ? limit 1",
+                (marker,),
+            )
             .await
         {
             Ok(Some(_)) => {}
-            Err(Error::Server(refusal)) if refusal.code == NO_SUCH_TABLE => return Err(marker_missing()),
+            Err(Error::Server(refusal)) if refusal.code == NO_SUCH_TABLE => {
+                return Err(marker_missing());
+            }
             Ok(None) => return Err(marker_missing()),
             Err(error) => return Err(query_fault(&error)),
         }
@@ -108,22 +151,37 @@ async fn converse(connection: &mut Conn, query: &Query, timeout: Duration) -> Re
 }
 
 async fn write_marker(connection: &mut Conn, marker: &str) -> Result<(), Error> {
-    connection.query_drop("create table if not exists revroll_marker (marker varchar(63) primary key)").await?;
+    connection
+        .query_drop("create table if not exists revroll_marker (marker varchar(63) primary key)")
+        .await?;
     connection.query_drop("delete from revroll_marker").await?;
-    connection.exec_drop("insert into revroll_marker values (?)", (marker,)).await?;
+    connection
+        .exec_drop("insert into revroll_marker values (?)", (marker,))
+        .await?;
     connection.query_drop("commit").await
 }
 
 async fn rows(connection: &mut Conn, query: &Query) -> Result<Vec<Vec<Value>>, Fault> {
-    let params = if query.params.is_empty() { Params::Empty } else { query.params.clone().into() };
-    let mut result = connection.exec_iter(query.text.as_str(), params).await.map_err(|error| query_fault(&error))?;
+    let params = if query.params.is_empty() {
+        Params::Empty
+    } else {
+        query.params.clone().into()
+    };
+    let mut result = connection
+        .exec_iter(query.text.as_str(), params)
+        .await
+        .map_err(|error| query_fault(&error))?;
     let mut rows: Vec<Vec<Value>> = Vec::new();
     while let Some(row) = result.next().await.map_err(|error| query_fault(&error))? {
         if rows.len() == MAX_ROWS {
             return Err(too_large());
         }
         let columns = row.columns_ref().iter().enumerate();
-        rows.push(columns.map(|(index, column)| cell(row.as_ref(index), column.column_type())).collect());
+        rows.push(
+            columns
+                .map(|(index, column)| cell(row.as_ref(index), column.column_type()))
+                .collect(),
+        );
     }
     Ok(rows)
 }
@@ -137,17 +195,26 @@ fn cell(value: Option<&mysql_async::Value>, column: ColumnType) -> Value {
         Some(Sql::Float(number)) => Value::from(*number),
         Some(Sql::Double(number)) => Value::from(*number),
         Some(Sql::Bytes(bytes)) => {
-            let is_json = matches!(column, ColumnType::MYSQL_TYPE_NEWDECIMAL | ColumnType::MYSQL_TYPE_JSON);
-            let parsed = is_json.then(|| serde_json::from_slice(bytes).ok()).flatten();
+            let is_json = matches!(
+                column,
+                ColumnType::MYSQL_TYPE_NEWDECIMAL | ColumnType::MYSQL_TYPE_JSON
+            );
+            let parsed = is_json
+                .then(|| serde_json::from_slice(bytes).ok())
+                .flatten();
             parsed.unwrap_or_else(|| Value::from(String::from_utf8_lossy(bytes)))
         }
-        Some(time @ (Sql::Date(..) | Sql::Time(..))) => Value::from(time.as_sql(true).trim_matches('\'')),
+        Some(time @ (Sql::Date(..) | Sql::Time(..))) => {
+            Value::from(time.as_sql(true).trim_matches('\''))
+        }
     }
 }
 
 fn login_fault(error: &Error) -> Fault {
     match error {
-        Error::Server(refusal) if refusal.code == ACCESS_DENIED => Fault::new(Reason::BadPassword, &refusal.message),
+        Error::Server(refusal) if refusal.code == ACCESS_DENIED => {
+            Fault::new(Reason::BadPassword, &refusal.message)
+        }
         Error::Server(refusal) if refusal.code == UNKNOWN_DATABASE => {
             Fault::new(Reason::DatabaseMissing, &refusal.message)
         }

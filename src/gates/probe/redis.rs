@@ -4,7 +4,9 @@
 use futures::{FutureExt, future::BoxFuture};
 use rustls::pki_types::ServerName;
 use serde_json::Value;
-use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
+use tokio::io::{
+    AsyncBufRead, AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader,
+};
 
 use super::{Endpoint, Fault, MAX_REPLY_BYTES, MAX_ROWS, Reach, Reply, too_large};
 use crate::{api::gate::SslMode, decide::setback::Reason, gates::tls};
@@ -12,28 +14,55 @@ use crate::{api::gate::SslMode, decide::setback::Reason, gates::tls};
 const MAX_NESTING: usize = 4;
 
 pub async fn run(command: &[String], endpoint: &Endpoint, reach: &Reach) -> Reply {
-    let stream = reach.connect(&endpoint.host, endpoint.port.unwrap_or(6379)).await?;
+    let stream = reach
+        .connect(&endpoint.host, endpoint.port.unwrap_or(6379))
+        .await?;
     // Redis cannot negotiate TLS, so `prefer` means none.
     if endpoint.ssl_mode < SslMode::Require {
         return converse(stream, command, endpoint).await;
     }
-    let name =
-        ServerName::try_from(endpoint.host.clone()).map_err(|error| Fault::classify(&error, Reason::TlsFailed))?;
+    let name = ServerName::try_from(endpoint.host.clone())
+        .map_err(|error| Fault::classify(&error, Reason::TlsFailed))?;
     let config = tls::client_config(endpoint.ssl_mode, endpoint.ca.as_deref())?;
-    let secured = tokio_rustls::TlsConnector::from(std::sync::Arc::new(config)).connect(name, stream).await;
-    converse(secured.map_err(|error| Fault::classify(&error, Reason::TlsFailed))?, command, endpoint).await
+    let secured = tokio_rustls::TlsConnector::from(std::sync::Arc::new(config))
+        .connect(name, stream)
+        .await;
+    converse(
+        secured.map_err(|error| Fault::classify(&error, Reason::TlsFailed))?,
+        command,
+        endpoint,
+    )
+    .await
 }
 
-async fn converse(stream: impl AsyncRead + AsyncWrite + Send, command: &[String], endpoint: &Endpoint) -> Reply {
+async fn converse(
+    stream: impl AsyncRead + AsyncWrite + Send,
+    command: &[String],
+    endpoint: &Endpoint,
+) -> Reply {
     let (reader, mut writer) = tokio::io::split(stream);
     let mut reader = BufReader::new(reader.take(MAX_REPLY_BYTES as u64));
     let login = endpoint.password.as_deref().map(|password| {
-        ["AUTH"].into_iter().chain(endpoint.username.as_deref()).chain([password]).collect::<Vec<&str>>()
+        ["AUTH"]
+            .into_iter()
+            .chain(endpoint.username.as_deref())
+            .chain([password])
+            .collect::<Vec<&str>>()
     });
-    let select = endpoint.database.as_deref().map(|database| vec!["SELECT", database]);
+    let select = endpoint
+        .database
+        .as_deref()
+        .map(|database| vec!["SELECT", database]);
     let mut reply = Value::Null;
-    for words in login.into_iter().chain(select).chain([command.iter().map(String::as_str).collect()]) {
-        writer.write_all(encode(&words).as_bytes()).await.map_err(broken)?;
+    for words in login
+        .into_iter()
+        .chain(select)
+        .chain([command.iter().map(String::as_str).collect()])
+    {
+        writer
+            .write_all(encode(&words).as_bytes())
+            .await
+            .map_err(broken)?;
         writer.flush().await.map_err(broken)?;
         reply = read_value(&mut reader, 0).await?;
     }
@@ -41,20 +70,37 @@ async fn converse(stream: impl AsyncRead + AsyncWrite + Send, command: &[String]
 }
 
 fn encode(words: &[&str]) -> String {
-    let strings: String = words.iter().map(|word| format!("${}\r\n{word}\r\n", word.len())).collect();
+    let strings: String = words
+        .iter()
+        .map(|word| format!("${}\r\n{word}\r\n", word.len()))
+        .collect();
     format!("*{}\r\n{strings}", words.len())
 }
 
-fn read_value(reader: &mut (impl AsyncBufRead + Unpin + Send), depth: usize) -> BoxFuture<'_, Reply> {
+fn read_value(
+    reader: &mut (impl AsyncBufRead + Unpin + Send),
+    depth: usize,
+) -> BoxFuture<'_, Reply> {
     async move {
         let mut line = String::new();
         reader.read_line(&mut line).await.map_err(broken)?;
-        let not_redis = || Fault::new(Reason::BadReply, "the server does not answer as Redis does; does it need TLS?");
-        let (kind, rest) = line.strip_suffix("\r\n").and_then(|line| line.split_at_checked(1)).ok_or_else(not_redis)?;
+        let not_redis = || {
+            Fault::new(
+                Reason::BadReply,
+                "the server does not answer as Redis does; does it need TLS?",
+            )
+        };
+        let (kind, rest) = line
+            .strip_suffix("\r\n")
+            .and_then(|line| line.split_at_checked(1))
+            .ok_or_else(not_redis)?;
         match (kind, rest.parse::<usize>()) {
             ("+", _) => Ok(Value::from(rest)),
             ("-", _) => Err(refusal(rest)),
-            (":", _) => rest.parse::<i64>().map(Value::from).map_err(|_| not_redis()),
+            (":", _) => rest
+                .parse::<i64>()
+                .map(Value::from)
+                .map_err(|_| not_redis()),
             ("$" | "*", _) if rest == "-1" => Ok(Value::Null),
             ("$", Ok(length)) if length < MAX_REPLY_BYTES => {
                 let mut bytes = vec![0; length + "\r\n".len()];
@@ -97,25 +143,49 @@ mod tests {
     use super::*;
 
     async fn read(mut bytes: &[u8]) -> Result<Value, Reason> {
-        read_value(&mut bytes, 0).await.map_err(|fault| fault.reason)
+        read_value(&mut bytes, 0)
+            .await
+            .map_err(|fault| fault.reason)
     }
 
     #[tokio::test]
     async fn replies_become_json() {
-        assert_eq!(read(b"*4\r\n+OK\r\n:-7\r\n$4\r\na\r\nb\r\n$-1\r\n").await, Ok(json!(["OK", -7, "a\r\nb", null])));
+        assert_eq!(
+            read(b"*4\r\n+OK\r\n:-7\r\n$4\r\na\r\nb\r\n$-1\r\n").await,
+            Ok(json!(["OK", -7, "a\r\nb", null]))
+        );
     }
 
     #[tokio::test]
     async fn huge_endless_and_foreign_replies_are_refused() {
-        assert_eq!(read(b"$18446744073709551615\r\n").await, Err(Reason::ResultTooLarge));
-        assert_eq!(read("*1\r\n".repeat(9999).as_bytes()).await, Err(Reason::ResultTooLarge));
-        for foreign in ["", "\r\n", "é\r\n", "$5\r\nab", "HTTP/1.1 400 Bad Request\r\n"] {
-            assert_eq!(read(foreign.as_bytes()).await, Err(Reason::BadReply), "{foreign:?}");
+        assert_eq!(
+            read(b"$18446744073709551615\r\n").await,
+            Err(Reason::ResultTooLarge)
+        );
+        assert_eq!(
+            read("*1\r\n".repeat(9999).as_bytes()).await,
+            Err(Reason::ResultTooLarge)
+        );
+        for foreign in [
+            "",
+            "\r\n",
+            "é\r\n",
+            "$5\r\nab",
+            "HTTP/1.1 400 Bad Request\r\n",
+        ] {
+            assert_eq!(
+                read(foreign.as_bytes()).await,
+                Err(Reason::BadReply),
+                "{foreign:?}"
+            );
         }
     }
 
     #[test]
     fn an_argument_cannot_start_another_command() {
-        assert_eq!(encode(&["GET", "é\r\nFLUSHALL"]), "*2\r\n$3\r\nGET\r\n$12\r\né\r\nFLUSHALL\r\n");
+        assert_eq!(
+            encode(&["GET", "é\r\nFLUSHALL"]),
+            "*2\r\n$3\r\nGET\r\n$12\r\né\r\nFLUSHALL\r\n"
+        );
     }
 }

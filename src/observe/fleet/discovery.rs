@@ -15,8 +15,16 @@ use crate::{
     observe::cluster::{ApiError, Reader},
 };
 
-pub async fn discover(hub: &dyn Reader, home: &str, options: &MemberOptions) -> Result<Vec<Candidate>, ApiError> {
-    let further = options.namespaces.iter().map(String::as_str).filter(|namespace| !namespace.is_empty());
+pub async fn discover(
+    hub: &dyn Reader,
+    home: &str,
+    options: &MemberOptions,
+) -> Result<Vec<Candidate>, ApiError> {
+    let further = options
+        .namespaces
+        .iter()
+        .map(String::as_str)
+        .filter(|namespace| !namespace.is_empty());
     let mut candidates: Vec<Candidate> = Vec::new();
     for namespace in further.chain([home]).collect::<BTreeSet<&str>>() {
         candidates.extend(in_namespace(hub, namespace, &options.programs).await?);
@@ -35,31 +43,73 @@ pub async fn discover(hub: &dyn Reader, home: &str, options: &MemberOptions) -> 
     Ok(candidates)
 }
 
-async fn in_namespace(hub: &dyn Reader, namespace: &str, programs: &[String]) -> Result<Vec<Candidate>, ApiError> {
+async fn in_namespace(
+    hub: &dyn Reader,
+    namespace: &str,
+    programs: &[String],
+) -> Result<Vec<Candidate>, ApiError> {
     let mut found: Vec<(Candidate, bool)> = Vec::new();
     let mut visit = |object: Object| {
-        let Some(source) = Source::read(&object) else { return };
-        let secret = SecretName { namespace: namespace.to_owned(), name: object.name().to_owned() };
-        let (member, is_cluster_api) = (Member { name: source.cluster.clone(), secret }, source.is_cluster_api);
-        let refusal = source.vet(programs).err().map(|why| format!("the Secret {} {why}", member.secret));
-        found.push((Candidate { member, labels: object.labels(), refusal }, is_cluster_api));
+        let Some(source) = Source::read(&object) else {
+            return;
+        };
+        let secret = SecretName {
+            namespace: namespace.to_owned(),
+            name: object.name().to_owned(),
+        };
+        let (member, is_cluster_api) = (
+            Member {
+                name: source.cluster.clone(),
+                secret,
+            },
+            source.is_cluster_api,
+        );
+        let refusal = source
+            .vet(programs)
+            .err()
+            .map(|why| format!("the Secret {} {why}", member.secret));
+        found.push((
+            Candidate {
+                member,
+                labels: object.labels(),
+                refusal,
+            },
+            is_cluster_api,
+        ));
     };
-    hub.for_each(&Kind::of::<Secret>(), Some(namespace), "", &mut visit).await?;
+    hub.for_each(&Kind::of::<Secret>(), Some(namespace), "", &mut visit)
+        .await?;
     if found.iter().any(|(_, is_cluster_api)| *is_cluster_api) {
         let mut labels = cluster_api_labels(hub, namespace).await?;
-        for (candidate, _) in found.iter_mut().filter(|(_, is_cluster_api)| *is_cluster_api) {
-            candidate.labels.extend(labels.remove(&candidate.member.name).unwrap_or_default());
+        for (candidate, _) in found
+            .iter_mut()
+            .filter(|(_, is_cluster_api)| *is_cluster_api)
+        {
+            candidate
+                .labels
+                .extend(labels.remove(&candidate.member.name).unwrap_or_default());
         }
     }
     Ok(found.into_iter().map(|(candidate, _)| candidate).collect())
 }
 
 /// Cluster API writes the Secret, so people label the Cluster.
-async fn cluster_api_labels(hub: &dyn Reader, namespace: &str) -> Result<BTreeMap<String, Labels>, ApiError> {
+async fn cluster_api_labels(
+    hub: &dyn Reader,
+    namespace: &str,
+) -> Result<BTreeMap<String, Labels>, ApiError> {
     for version in ["cluster.x-k8s.io/v1beta2", "cluster.x-k8s.io/v1beta1"] {
-        match hub.list(&Kind::new(version, "Cluster"), Some(namespace), "").await {
+        match hub
+            .list(&Kind::new(version, "Cluster"), Some(namespace), "")
+            .await
+        {
             Err(ApiError::UnknownKind(_)) => {}
-            listed => return Ok(listed?.iter().map(|cluster| (cluster.name().to_owned(), cluster.labels())).collect()),
+            listed => {
+                return Ok(listed?
+                    .iter()
+                    .map(|cluster| (cluster.name().to_owned(), cluster.labels()))
+                    .collect());
+            }
         }
     }
     Ok(BTreeMap::new())

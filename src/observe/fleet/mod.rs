@@ -40,9 +40,17 @@ pub struct MemberOptions {
 impl MemberOptions {
     /// For the commands that have no such flags.
     pub fn from_environment() -> Self {
-        let listed =
-            |name: &str| std::env::var(name).iter().flat_map(|list| list.split(',')).map(str::to_owned).collect();
-        Self { namespaces: listed(NAMESPACES_VARIABLE), programs: listed(PROGRAMS_VARIABLE) }
+        let listed = |name: &str| {
+            std::env::var(name)
+                .iter()
+                .flat_map(|list| list.split(','))
+                .map(str::to_owned)
+                .collect()
+        };
+        Self {
+            namespaces: listed(NAMESPACES_VARIABLE),
+            programs: listed(PROGRAMS_VARIABLE),
+        }
     }
 }
 
@@ -73,7 +81,10 @@ impl Default for Members {
 
 impl Members {
     pub fn live(options: MemberOptions) -> Self {
-        Self { options, dialer: Arc::new(LiveDialer) }
+        Self {
+            options,
+            dialer: Arc::new(LiveDialer),
+        }
     }
 
     /// Every cluster that has a Secret in the namespace `home` or in a further one, by name.
@@ -82,15 +93,29 @@ impl Members {
     }
 
     /// The member's credentials as its Secret has them now, vetted. `None` if that is gone.
-    pub async fn kubeconfig(&self, hub: &dyn Reader, member: &Member) -> Result<Option<Kubeconfig>, ApiError> {
+    pub async fn kubeconfig(
+        &self,
+        hub: &dyn Reader,
+        member: &Member,
+    ) -> Result<Option<Kubeconfig>, ApiError> {
         let name = Kind::of::<Secret>().named(Some(&member.secret.namespace), &member.secret.name);
-        let Some(secret) = hub.get(&name).await? else { return Ok(None) };
+        let Some(secret) = hub.get(&name).await? else {
+            return Ok(None);
+        };
         let source = credentials::Source::read(&secret);
-        let vetted = source.ok_or("holds no kubeconfig".to_owned()).and_then(|it| it.vet(&self.options.programs));
-        vetted.map(Some).map_err(|why| ApiError::Malformed(format!("the Secret {} {why}", member.secret)))
+        let vetted = source
+            .ok_or("holds no kubeconfig".to_owned())
+            .and_then(|it| it.vet(&self.options.programs));
+        vetted
+            .map(Some)
+            .map_err(|why| ApiError::Malformed(format!("the Secret {} {why}", member.secret)))
     }
 
-    pub async fn connect(&self, hub: &dyn Reader, member: &Member) -> Result<Option<Link>, ApiError> {
+    pub async fn connect(
+        &self,
+        hub: &dyn Reader,
+        member: &Member,
+    ) -> Result<Option<Link>, ApiError> {
         match self.kubeconfig(hub, member).await? {
             Some(kubeconfig) => self.dialer.dial(kubeconfig).await.map(Some),
             None => Ok(None),
@@ -99,29 +124,37 @@ impl Members {
 }
 
 /// Gives up on a member that is silent. The error is fit for a status.
-pub async fn patiently<T>(exchange: impl Future<Output = Result<T, ApiError>>) -> Result<T, ApiError> {
+pub async fn patiently<T>(
+    exchange: impl Future<Output = Result<T, ApiError>>,
+) -> Result<T, ApiError> {
     match tokio::time::timeout(PATIENCE, exchange).await {
         // The client quotes a failed program's environment and output, which may hold credentials.
         Ok(Err(ApiError::Unavailable(why))) if why.contains("auth exec") => Err(unusable()),
         Ok(result) => result,
-        Err(_) => Err(ApiError::Unavailable(format!("it did not answer within {PATIENCE:?}"))),
+        Err(_) => Err(ApiError::Unavailable(format!(
+            "it did not answer within {PATIENCE:?}"
+        ))),
     }
 }
 
 fn unusable() -> ApiError {
     ApiError::Unavailable(
-        "its credentials are unusable: a certificate or key is malformed, or their program failed".into(),
+        "its credentials are unusable: a certificate or key is malformed, or their program failed"
+            .into(),
     )
 }
 
 /// The API behind a kubeconfig that has been vetted.
 pub async fn open(kubeconfig: Kubeconfig) -> Result<Arc<LiveCluster>, ApiError> {
-    let config = kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
+    let config =
+        kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
     let mut config = config.map_err(|_| unusable())?;
     config.default_retry = false;
     // Making a client runs the credential program, if there is one.
     let client = tokio::task::spawn_blocking(|| kube::Client::try_from(config).ok()).await;
-    Ok(Arc::new(LiveCluster::new(client.ok().flatten().ok_or_else(unusable)?)))
+    Ok(Arc::new(LiveCluster::new(
+        client.ok().flatten().ok_or_else(unusable)?,
+    )))
 }
 
 struct LiveDialer;
@@ -129,6 +162,9 @@ struct LiveDialer;
 #[async_trait]
 impl Dialer for LiveDialer {
     async fn dial(&self, kubeconfig: Kubeconfig) -> Result<Link, ApiError> {
-        open(kubeconfig).await.map(|cluster| Link { reader: cluster.clone(), writer: cluster })
+        open(kubeconfig).await.map(|cluster| Link {
+            reader: cluster.clone(),
+            writer: cluster,
+        })
     }
 }

@@ -23,12 +23,20 @@ pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl<K: Hash + Eq, V: Clone> Cache<K, V> {
     pub fn new(lifetime: Duration) -> Self {
-        Self { lifetime, slots: Mutex::default() }
+        Self {
+            lifetime,
+            slots: Mutex::default(),
+        }
     }
 
     pub async fn get<E>(&self, key: K, read: impl Future<Output = Result<V, E>>) -> Result<V, E> {
         self.forget_older_than(self.lifetime);
-        let cell = Arc::clone(&locked(&self.slots).entry(key).or_insert_with(|| (Instant::now(), Arc::default())).1);
+        let cell = Arc::clone(
+            &locked(&self.slots)
+                .entry(key)
+                .or_insert_with(|| (Instant::now(), Arc::default()))
+                .1,
+        );
         cell.get_or_try_init(|| read).await.cloned()
     }
 

@@ -12,8 +12,14 @@ use crate::{
     },
 };
 
-pub async fn candidate(platform: &Platform, composition: &Object) -> Result<Result<Revision, Problem>, ApiError> {
-    let (name, schema) = (composition.name(), platform.schema(&composition_kind()).await?);
+pub async fn candidate(
+    platform: &Platform,
+    composition: &Object,
+) -> Result<Result<Revision, Problem>, ApiError> {
+    let (name, schema) = (
+        composition.name(),
+        platform.schema(&composition_kind()).await?,
+    );
     let mut stored = json!({"spec": composition.0["spec"]});
     schema.fill_defaults(&mut stored);
     if let Some(refusal) = schema.refusal(&stored, None) {
@@ -30,9 +36,16 @@ pub async fn candidate(platform: &Platform, composition: &Object) -> Result<Resu
             format!("the cluster has no Composition {name}, so no claim would move"),
         )));
     };
-    let mode = if spec.contains_key("pipeline") { "Pipeline" } else { "Resources" };
+    let mode = if spec.contains_key("pipeline") {
+        "Pipeline"
+    } else {
+        "Resources"
+    };
     spec.entry("mode").or_insert_with(|| mode.into());
-    spec.insert("revision".to_owned(), newest.reference.revision.saturating_add(1).into());
+    spec.insert(
+        "revision".to_owned(),
+        newest.reference.revision.saturating_add(1).into(),
+    );
     let mut labels = composition.labels();
     labels.insert(COMPOSITION_LABEL.to_owned(), name.to_owned());
     let metadata = json!({"name": format!("{name}-candidate"), "labels": labels});
@@ -41,7 +54,10 @@ pub async fn candidate(platform: &Platform, composition: &Object) -> Result<Resu
     ));
     let composes = newest.composes();
     if revision.composes() != composes {
-        let message = format!("cannot be changed; it is {} {}", composes.api_version, composes.kind);
+        let message = format!(
+            "cannot be changed; it is {} {}",
+            composes.api_version, composes.kind
+        );
         return Ok(Err(Problem::new("spec.compositeTypeRef", message)));
     }
     Ok(Ok(revision))

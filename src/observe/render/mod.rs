@@ -46,7 +46,9 @@ impl Stop {
     /// For a read whose kind and name come from a revision, which is to blame if they make no sense.
     fn of_read(what: &str, error: ApiError) -> Self {
         match error {
-            ApiError::UnknownKind(_) | ApiError::Malformed(_) | ApiError::Refused { code: 400, .. } => {
+            ApiError::UnknownKind(_)
+            | ApiError::Malformed(_)
+            | ApiError::Refused { code: 400, .. } => {
                 Self::cannot_compose(format!("{what}: {error}"))
             }
             _ => Self::Api(error),

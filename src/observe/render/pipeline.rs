@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 
 use function_sdk_rust::{
     proto::v1::{
-        Capability, CredentialData, Credentials, Ready, RequestMeta, Requirements, Resource, ResourceSelector,
-        Resources, RunFunctionRequest, RunFunctionResponse, Schema, Severity, State, credentials::Source,
-        resource_selector::Match,
+        Capability, CredentialData, Credentials, Ready, RequestMeta, Requirements, Resource,
+        ResourceSelector, Resources, RunFunctionRequest, RunFunctionResponse, Schema, Severity,
+        State, credentials::Source, resource_selector::Match,
     },
     resource::{json_to_struct, struct_to_json},
 };
@@ -44,12 +44,23 @@ pub struct Rendered {
 }
 
 /// `composite` is the tree's root as the functions are to see it.
-pub async fn run(look: &Look<'_>, steps: &[Value], composite: &Object, tree: &Tree) -> Result<Rendered, Stop> {
+pub async fn run(
+    look: &Look<'_>,
+    steps: &[Value],
+    composite: &Object,
+    tree: &Tree,
+) -> Result<Rendered, Stop> {
     if steps.is_empty() {
         return Err(Stop::cannot_compose("the revision's pipeline has no steps"));
     }
-    let observed = tree.children.iter().map(|(key, child)| (key.clone(), resource(&child.object, &child.connection)));
-    let observed = State { composite: Some(resource(composite, &tree.connection)), resources: observed.collect() };
+    let observed = tree
+        .children
+        .iter()
+        .map(|(key, child)| (key.clone(), resource(&child.object, &child.connection)));
+    let observed = State {
+        composite: Some(resource(composite, &tree.connection)),
+        resources: observed.collect(),
+    };
     let mut request = RunFunctionRequest {
         observed: Some(observed),
         desired: Some(State::default()),
@@ -59,22 +70,37 @@ pub async fn run(look: &Look<'_>, steps: &[Value], composite: &Object, tree: &Tr
     let mut warnings = Vec::new();
     for step in steps {
         let name = step["step"].as_str().unwrap_or_default();
-        let response = run_step(look, step, &mut request).await.map_err(|stop| match stop {
-            Stop::Cannot(trouble) => {
-                Stop::Cannot(Trouble { message: format!("pipeline step {name:?}: {}", trouble.message), ..trouble })
-            }
-            other => other,
-        })?;
-        let warned = response.results.iter().filter(|result| result.severity != i32::from(Severity::Normal));
-        warnings.extend(warned.map(|result| format!("pipeline step {name:?} warns: {}", result.message)));
+        let response = run_step(look, step, &mut request)
+            .await
+            .map_err(|stop| match stop {
+                Stop::Cannot(trouble) => Stop::Cannot(Trouble {
+                    message: format!("pipeline step {name:?}: {}", trouble.message),
+                    ..trouble
+                }),
+                other => other,
+            })?;
+        let warned = response
+            .results
+            .iter()
+            .filter(|result| result.severity != i32::from(Severity::Normal));
+        warnings.extend(
+            warned.map(|result| format!("pipeline step {name:?} warns: {}", result.message)),
+        );
         (request.desired, request.context) = (response.desired, response.context);
     }
     let desired = request.desired.unwrap_or_default();
     let composite = desired.composite.unwrap_or_default();
-    let unready = desired.resources.iter().filter(|(_, desired)| desired.ready != i32::from(Ready::True));
+    let unready = desired
+        .resources
+        .iter()
+        .filter(|(_, desired)| desired.ready != i32::from(Ready::True));
     Ok(Rendered {
         unready: unready.map(|(key, _)| key.clone()).collect(),
-        resources: desired.resources.iter().map(|(key, desired)| (key.clone(), object(desired))).collect(),
+        resources: desired
+            .resources
+            .iter()
+            .map(|(key, desired)| (key.clone(), object(desired)))
+            .collect(),
         status: object(&composite).0["status"].take(),
         connection: composite.connection_details.into_iter().collect(),
         warnings,
@@ -91,15 +117,25 @@ async fn run_step(
     request.input = step["input"].as_object().map(json_to_struct);
     request.credentials = credentials(look, step).await?;
     supply(look, step, &Requirements::default(), edition, request).await?;
-    let capabilities = CAPABILITIES.into_iter().filter(|_| edition == Edition::TwoWithCapabilities).map(i32::from);
+    let capabilities = CAPABILITIES
+        .into_iter()
+        .filter(|_| edition == Edition::TwoWithCapabilities)
+        .map(i32::from);
     // A tag need only tell requests apart. Hashing the request, as Crossplane does, would mean encoding it twice.
     let tag = hex::encode(rand::random::<[u8; 32]>());
-    request.meta = Some(RequestMeta { tag, capabilities: capabilities.collect() });
+    request.meta = Some(RequestMeta {
+        tag,
+        capabilities: capabilities.collect(),
+    });
 
     let mut previous = Requirements::default();
     for _ in 0..MAX_CALLS {
         let mut response = functions::run(look.platform, function, request).await?;
-        if let Some(fatal) = response.results.iter().find(|result| result.severity == i32::from(Severity::Fatal)) {
+        if let Some(fatal) = response
+            .results
+            .iter()
+            .find(|result| result.severity == i32::from(Severity::Fatal))
+        {
             return Err(Stop::function_failed(format!(
                 "the function {function} returned a fatal result: {}",
                 fatal.message
@@ -119,11 +155,19 @@ async fn run_step(
 
 async fn credentials(look: &Look<'_>, step: &Value) -> Result<HashMap<String, Credentials>, Stop> {
     let mut all = HashMap::new();
-    for entry in
-        list(&step["credentials"]).iter().filter(|entry| entry["source"] == "Secret" && entry["secretRef"].is_object())
+    for entry in list(&step["credentials"])
+        .iter()
+        .filter(|entry| entry["source"] == "Secret" && entry["secretRef"].is_object())
     {
-        let data = CredentialData { data: look.credentials(entry).await?.into_iter().collect() };
-        all.insert(text(entry, "name").unwrap_or_default(), Credentials { source: Some(Source::CredentialData(data)) });
+        let data = CredentialData {
+            data: look.credentials(entry).await?.into_iter().collect(),
+        };
+        all.insert(
+            text(entry, "name").unwrap_or_default(),
+            Credentials {
+                source: Some(Source::CredentialData(data)),
+            },
+        );
     }
     Ok(all)
 }
@@ -142,38 +186,55 @@ async fn supply(
             .map(|entry| (text(entry, "requirementName").unwrap_or_default(), entry))
     };
     let selected = |selectors: &HashMap<String, ResourceSelector>| -> Vec<(String, Wanted)> {
-        selectors.iter().map(|(name, selector)| (name.clone(), wanted(selector, edition))).collect()
+        selectors
+            .iter()
+            .map(|(name, selector)| (name.clone(), wanted(selector, edition)))
+            .collect()
     };
-    let mut resources: Vec<(String, Wanted)> =
-        declared("requiredResources").map(|(name, entry)| (name, declared_resource(entry))).collect();
-    let mut schemas: Vec<(String, Kind)> =
-        declared("requiredSchemas").map(|(name, entry)| (name, Kind::deserialize(entry).unwrap_or_default())).collect();
+    let mut resources: Vec<(String, Wanted)> = declared("requiredResources")
+        .map(|(name, entry)| (name, declared_resource(entry)))
+        .collect();
+    let mut schemas: Vec<(String, Kind)> = declared("requiredSchemas")
+        .map(|(name, entry)| (name, Kind::deserialize(entry).unwrap_or_default()))
+        .collect();
     if edition >= Edition::Two {
         resources.extend(selected(&asked.resources));
     }
     if edition == Edition::TwoWithCapabilities {
-        schemas.extend(
-            asked
-                .schemas
-                .iter()
-                .map(|(name, selector)| (name.clone(), Kind::new(&selector.api_version, &selector.kind))),
-        );
+        schemas.extend(asked.schemas.iter().map(|(name, selector)| {
+            (
+                name.clone(),
+                Kind::new(&selector.api_version, &selector.kind),
+            )
+        }));
     }
     request.extra_resources = fetch(look, selected(&asked.extra_resources)).await?;
     request.required_resources = fetch(look, resources).await?;
     request.required_schemas.clear();
     for (name, kind) in schemas {
-        let openapi_v3 = look.platform.published_schema(&kind).await?.as_object().map(json_to_struct);
+        let openapi_v3 = look
+            .platform
+            .published_schema(&kind)
+            .await?
+            .as_object()
+            .map(json_to_struct);
         request.required_schemas.insert(name, Schema { openapi_v3 });
     }
     Ok(())
 }
 
-async fn fetch(look: &Look<'_>, all: Vec<(String, Wanted)>) -> Result<HashMap<String, Resources>, Stop> {
+async fn fetch(
+    look: &Look<'_>,
+    all: Vec<(String, Wanted)>,
+) -> Result<HashMap<String, Resources>, Stop> {
     let mut fetched = HashMap::new();
     for (name, wanted) in all {
-        let items =
-            look.required(wanted).await?.iter().map(|found| resource(found, &ConnectionDetails::new())).collect();
+        let items = look
+            .required(wanted)
+            .await?
+            .iter()
+            .map(|found| resource(found, &ConnectionDetails::new()))
+            .collect();
         fetched.insert(name, Resources { items });
     }
     Ok(fetched)
@@ -182,11 +243,22 @@ async fn fetch(look: &Look<'_>, all: Vec<(String, Wanted)>) -> Result<HashMap<St
 fn wanted(selector: &ResourceSelector, edition: Edition) -> Wanted {
     let (name, labels) = match &selector.r#match {
         Some(Match::MatchName(name)) => (Some(name.clone()), String::new()),
-        Some(Match::MatchLabels(labels)) => (None, label_selector(&labels.labels.clone().into_iter().collect())),
+        Some(Match::MatchLabels(labels)) => (
+            None,
+            label_selector(&labels.labels.clone().into_iter().collect()),
+        ),
         None => (None, String::new()),
     };
-    let namespace = selector.namespace.clone().filter(|namespace| !namespace.is_empty() && edition >= Edition::Two);
-    Wanted { kind: Kind::new(&selector.api_version, &selector.kind), namespace, name, labels }
+    let namespace = selector
+        .namespace
+        .clone()
+        .filter(|namespace| !namespace.is_empty() && edition >= Edition::Two);
+    Wanted {
+        kind: Kind::new(&selector.api_version, &selector.kind),
+        namespace,
+        name,
+        labels,
+    }
 }
 
 fn declared_resource(entry: &Value) -> Wanted {
@@ -199,16 +271,29 @@ fn declared_resource(entry: &Value) -> Wanted {
 }
 
 pub fn label_selector(labels: &BTreeMap<String, String>) -> String {
-    labels.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<String>>().join(",")
+    labels
+        .iter()
+        .map(|(key, value)| format!("{key}={value}"))
+        .collect::<Vec<String>>()
+        .join(",")
 }
 
 fn resource(object: &Object, connection: &ConnectionDetails) -> Resource {
     let connection_details = connection.clone().into_iter().collect();
-    Resource { resource: object.0.as_object().map(json_to_struct), connection_details, ready: 0 }
+    Resource {
+        resource: object.0.as_object().map(json_to_struct),
+        connection_details,
+        ready: 0,
+    }
 }
 
 fn object(resource: &Resource) -> Object {
-    Object(resource.resource.as_ref().map_or_else(|| serde_json::json!({}), struct_to_json))
+    Object(
+        resource
+            .resource
+            .as_ref()
+            .map_or_else(|| serde_json::json!({}), struct_to_json),
+    )
 }
 
 pub fn list(value: &Value) -> &[Value] {
@@ -216,5 +301,8 @@ pub fn list(value: &Value) -> &[Value] {
 }
 
 fn text(entry: &Value, field: &str) -> Option<String> {
-    entry[field].as_str().filter(|text| !text.is_empty()).map(str::to_owned)
+    entry[field]
+        .as_str()
+        .filter(|text| !text.is_empty())
+        .map(str::to_owned)
 }

@@ -49,7 +49,12 @@ pub struct Platform {
 }
 
 impl Platform {
-    pub fn new(reader: Arc<dyn Reader>, functions: Functions, knowledge: Knowledge, dry_run: DryRun) -> Self {
+    pub fn new(
+        reader: Arc<dyn Reader>,
+        functions: Functions,
+        knowledge: Knowledge,
+        dry_run: DryRun,
+    ) -> Self {
         Self {
             reader,
             functions,
@@ -74,12 +79,20 @@ impl Platform {
     }
 
     pub async fn schema(&self, kind: &Kind) -> Result<Arc<Schema>, ApiError> {
-        self.schemas.get(kind.clone(), async { openapi::schema(&*self.reader, kind).await.map(Arc::new) }).await
+        self.schemas
+            .get(kind.clone(), async {
+                openapi::schema(&*self.reader, kind).await.map(Arc::new)
+            })
+            .await
     }
 
     /// The kind's schema as the API server publishes it, or null.
     pub async fn published_schema(&self, kind: &Kind) -> Result<Arc<Value>, ApiError> {
-        self.published.get(kind.clone(), async { openapi::published(&*self.reader, kind).await.map(Arc::new) }).await
+        self.published
+            .get(kind.clone(), async {
+                openapi::published(&*self.reader, kind).await.map(Arc::new)
+            })
+            .await
     }
 
     pub async fn revision(&self, name: &str) -> Result<Option<Arc<Revision>>, ApiError> {
@@ -89,12 +102,23 @@ impl Platform {
 
     /// The active FunctionRevision of each Function.
     pub async fn active_functions(&self) -> Result<Arc<BTreeMap<String, Object>>, ApiError> {
-        self.active.get((), async { active_functions(&*self.reader).await.map(Arc::new) }).await
+        self.active
+            .get((), async {
+                active_functions(&*self.reader).await.map(Arc::new)
+            })
+            .await
     }
 
     /// The certificates with which Crossplane calls functions.
     pub async fn identity(&self, namespace: &str) -> Result<Arc<SecretData>, ApiError> {
-        let read = async { Ok::<_, ApiError>(self.reader.secret(namespace, CLIENT_SECRET).await?.map(Arc::new)) };
+        let read = async {
+            Ok::<_, ApiError>(
+                self.reader
+                    .secret(namespace, CLIENT_SECRET)
+                    .await?
+                    .map(Arc::new),
+            )
+        };
         self.identities.get(namespace.to_owned(), read).await?.ok_or_else(|| ApiError::Refused {
             code: 404,
             message: format!("there is no Secret {namespace}/{CLIENT_SECRET}; give Crossplane's namespace with --crossplane-namespace"),
@@ -106,14 +130,22 @@ impl Platform {
         let read = async {
             let schema = self.schema(&xrd_kind()).await?;
             let declares = |field: &str| !schema.at(&FieldPath::of(&["spec", field])).is_null();
-            let serves_two =
-                match self.reader.served(&Kind::new("apiextensions.crossplane.io/v2", &xrd_kind().kind)).await {
-                    Err(ApiError::UnknownKind(_)) => false,
-                    other => other.map(|_| true)?,
-                };
+            let serves_two = match self
+                .reader
+                .served(&Kind::new(
+                    "apiextensions.crossplane.io/v2",
+                    &xrd_kind().kind,
+                ))
+                .await
+            {
+                Err(ApiError::UnknownKind(_)) => false,
+                other => other.map(|_| true)?,
+            };
             Ok(match serves_two || declares("scope") {
                 false => Edition::One,
-                true if declares("versions") && !declares("defaultCompositionRevisionSelector") => Edition::Two,
+                true if declares("versions") && !declares("defaultCompositionRevisionSelector") => {
+                    Edition::Two
+                }
                 true => Edition::TwoWithCapabilities,
             })
         };

@@ -60,7 +60,10 @@ struct Parent<'a> {
 
 impl<'a> Simulator<'a> {
     pub fn new(look: &'a Look<'a>, inventor: Inventor) -> Self {
-        let result = Simulation { is_settled: true, ..Simulation::default() };
+        let result = Simulation {
+            is_settled: true,
+            ..Simulation::default()
+        };
         Self {
             look,
             inventor,
@@ -81,13 +84,30 @@ impl<'a> Simulator<'a> {
     }
 
     /// As `run`, but stops after `limit` passes over the root.
-    pub async fn run_for(mut self, live: &Tree, revision: &Revision, limit: Option<usize>) -> Result<Simulation, Stop> {
-        self.result.tree = self.settle("", live.clone(), revision.clone(), limit).await?;
-        if let Some(key) = self.awaited.values().flatten().next().map(|key| mask_key(key)) {
-            self.result.notes.insert(format!("whether more follows once {key} is ready is not yet known"));
+    pub async fn run_for(
+        mut self,
+        live: &Tree,
+        revision: &Revision,
+        limit: Option<usize>,
+    ) -> Result<Simulation, Stop> {
+        self.result.tree = self
+            .settle("", live.clone(), revision.clone(), limit)
+            .await?;
+        if let Some(key) = self
+            .awaited
+            .values()
+            .flatten()
+            .next()
+            .map(|key| mask_key(key))
+        {
+            self.result.notes.insert(format!(
+                "whether more follows once {key} is ready is not yet known"
+            ));
             self.result.is_cut_short = true;
         }
-        self.result.notes.extend(self.remarks.into_values().flatten());
+        self.result
+            .notes
+            .extend(self.remarks.into_values().flatten());
         Ok(self.result)
     }
 
@@ -100,7 +120,9 @@ impl<'a> Simulator<'a> {
     ) -> BoxFuture<'s, Result<Tree, Stop>> {
         Box::pin(async move {
             if self.revisions.len() >= MAX_DEPTH {
-                return Err(Stop::cannot_compose(format!("composite resources nest more than {MAX_DEPTH} deep")));
+                return Err(Stop::cannot_compose(format!(
+                    "composite resources nest more than {MAX_DEPTH} deep"
+                )));
             }
             self.revisions.push(revision.clone());
             let settled = self.repeat_passes(key, tree, &revision, limit).await;
@@ -140,52 +162,110 @@ impl<'a> Simulator<'a> {
             }
             previous = moved;
         }
-        let restless = previous.first().map(|what| mask_key(what)).unwrap_or_default();
+        let restless = previous
+            .first()
+            .map(|what| mask_key(what))
+            .unwrap_or_default();
         limit.map(|_| tree).ok_or_else(|| {
-            Stop::cannot_compose(format!("the revision still changes {restless} after {MAX_PASSES} passes"))
+            Stop::cannot_compose(format!(
+                "the revision still changes {restless} after {MAX_PASSES} passes"
+            ))
         })
     }
 
     fn cut_short(&mut self, trouble: &Trouble, tree: Tree) -> Tree {
         let message = mask_key(&trouble.message);
-        self.result
-            .notes
-            .insert(format!("what follows the new resources is not yet known; on stand-in values, {message}"));
+        self.result.notes.insert(format!(
+            "what follows the new resources is not yet known; on stand-in values, {message}"
+        ));
         self.result.is_cut_short = true;
         tree
     }
 
     async fn pass(&mut self, key: &str, tree: &Tree, revision: &Revision) -> Result<Tree, Stop> {
-        let composite = on_revision(&tree.object, self.xrd(&tree.object, revision)?.layout, revision, key.is_empty());
-        let Rendered { resources, status, connection, warnings, unready } =
-            self.render(key, tree, &composite, revision).await?;
-        self.remarks.insert(key.to_owned(), warnings.into_iter().chain(self.uninstalled(revision).await?).collect());
+        let composite = on_revision(
+            &tree.object,
+            self.xrd(&tree.object, revision)?.layout,
+            revision,
+            key.is_empty(),
+        );
+        let Rendered {
+            resources,
+            status,
+            connection,
+            warnings,
+            unready,
+        } = self.render(key, tree, &composite, revision).await?;
+        self.remarks.insert(
+            key.to_owned(),
+            warnings
+                .into_iter()
+                .chain(self.uninstalled(revision).await?)
+                .collect(),
+        );
 
         let is_new = |name: &&String| tree.children.get(*name).is_some_and(Tree::is_new);
-        self.awaited.insert(key.to_owned(), unready.iter().filter(is_new).min().map(|name| child_key(key, name)));
+        self.awaited.insert(
+            key.to_owned(),
+            unready
+                .iter()
+                .filter(is_new)
+                .min()
+                .map(|name| child_key(key, name)),
+        );
 
         let manager = composed_manager(&composite);
-        let write = if revision.is_pipeline() { Write::Apply(&manager) } else { Write::Patch };
-        let parent = Parent { key, object: &composite, write };
+        let write = if revision.is_pipeline() {
+            Write::Apply(&manager)
+        } else {
+            Write::Patch
+        };
+        let parent = Parent {
+            key,
+            object: &composite,
+            write,
+        };
         let mut children = BTreeMap::new();
         for (name, desired) in resources {
-            let child = self.compose(&parent, &name, desired, tree.children.get(&name)).await?;
+            let child = self
+                .compose(&parent, &name, desired, tree.children.get(&name))
+                .await?;
             children.insert(name, child);
         }
         if write == Write::Patch && templates::is_by_position(revision, tree) {
-            let forgotten = tree.children.keys().filter(|name| !children.contains_key(*name));
-            self.result.abandoned.extend(forgotten.map(|name| child_key(key, name)));
+            let forgotten = tree
+                .children
+                .keys()
+                .filter(|name| !children.contains_key(*name));
+            self.result
+                .abandoned
+                .extend(forgotten.map(|name| child_key(key, name)));
         }
         let mut object = Arc::clone(&tree.object);
-        let status = predict_status(tree.origin.as_ref().unwrap_or(&tree.object), &status, write, &tree.schema);
+        let status = predict_status(
+            tree.origin.as_ref().unwrap_or(&tree.object),
+            &status,
+            write,
+            &tree.schema,
+        );
         if status != object.0["status"] {
             FieldPath::of(&["status"]).set(&mut Arc::make_mut(&mut object).0, status);
         }
-        Ok(Tree { object, children, connection, missing: Vec::new(), ..tree.clone() })
+        Ok(Tree {
+            object,
+            children,
+            connection,
+            missing: Vec::new(),
+            ..tree.clone()
+        })
     }
 
     fn xrd(&self, composite: &Object, revision: &Revision) -> Result<&'a Xrd, Stop> {
-        let xrd = self.look.catalog.defining(&composite.kind()).filter(|xrd| xrd.composite == revision.composes());
+        let xrd = self
+            .look
+            .catalog
+            .defining(&composite.kind())
+            .filter(|xrd| xrd.composite == revision.composes());
         xrd.ok_or_else(|| {
             let composes = revision.composes();
             Stop::cannot_compose(format!(
@@ -198,13 +278,21 @@ impl<'a> Simulator<'a> {
         })
     }
 
-    async fn render(&self, key: &str, tree: &Tree, composite: &Object, revision: &Revision) -> Result<Rendered, Stop> {
+    async fn render(
+        &self,
+        key: &str,
+        tree: &Tree,
+        composite: &Object,
+        revision: &Revision,
+    ) -> Result<Rendered, Stop> {
         if !revision.is_pipeline() {
             let step = templates::step(self.look.platform, revision, tree).await?;
             return pipeline::run(self.look, &[step], composite, tree).await;
         }
-        if let Some((name, child)) =
-            tree.children.iter().find(|(_, child)| child.object.annotation(KEY_ANNOTATION).is_none())
+        if let Some((name, child)) = tree
+            .children
+            .iter()
+            .find(|(_, child)| child.object.annotation(KEY_ANNOTATION).is_none())
         {
             return Err(Stop::cannot_compose(format!(
                 "Crossplane cannot run a pipeline here, since {} has no {KEY_ANNOTATION} annotation. First roll out \
@@ -212,14 +300,23 @@ impl<'a> Simulator<'a> {
                 child.title(&child_key(key, name))
             )));
         }
-        pipeline::run(self.look, revision.object.items("/spec/pipeline"), composite, tree).await
+        pipeline::run(
+            self.look,
+            revision.object.items("/spec/pipeline"),
+            composite,
+            tree,
+        )
+        .await
     }
 
     /// Functions that were reached by `--function` alone.
     async fn uninstalled(&self, revision: &Revision) -> Result<Vec<String>, Stop> {
         let active = self.look.platform.active_functions().await?;
-        let called =
-            revision.object.items("/spec/pipeline").iter().filter_map(|step| step["functionRef"]["name"].as_str());
+        let called = revision
+            .object
+            .items("/spec/pipeline")
+            .iter()
+            .filter_map(|step| step["functionRef"]["name"].as_str());
         let missing = called.filter(|name| revision.is_pipeline() && !active.contains_key(*name));
         Ok(missing
             .map(|name| {
@@ -238,19 +335,35 @@ impl<'a> Simulator<'a> {
     ) -> Result<Tree, Stop> {
         let (key, kind) = (child_key(parent.key, name), desired.kind());
         let of_read = |error| Stop::of_read(&key, error);
-        let is_namespaced = self.look.reader().served(&kind).await.map_err(of_read)?.namespaced;
+        let is_namespaced = self
+            .look
+            .reader()
+            .served(&kind)
+            .await
+            .map_err(of_read)?
+            .namespaced;
         // Only in Resources mode can a patch rename a resource, which makes another object.
-        let is_renamed =
-            |old: &Tree| parent.write == Write::Patch && !["", old.object.name()].contains(&desired.name());
+        let is_renamed = |old: &Tree| {
+            parent.write == Write::Patch && !["", old.object.name()].contains(&desired.name())
+        };
         if observed.take_if(|old| is_renamed(old)).is_some() {
             self.result.abandoned.insert(key.clone());
         }
         let suffix = self.inventor.text(&format!("{key} name"));
-        decorate(&mut desired, name, parent.object, observed.map(|tree| &*tree.object), is_namespaced, &suffix)
-            .map_err(|why| Stop::cannot_compose(format!("{key} ({}): {why}", kind.kind)))?;
+        decorate(
+            &mut desired,
+            name,
+            parent.object,
+            observed.map(|tree| &*tree.object),
+            is_namespaced,
+            &suffix,
+        )
+        .map_err(|why| Stop::cannot_compose(format!("{key} ({}): {why}", kind.kind)))?;
         let prior = self.continued(parent, &key, &desired, observed)?;
         let origin = match prior.and_then(|prior| prior.origin.clone()) {
-            Some(live) if live.kind() != kind => Some(self.at_version(&key, &live, &desired).await?),
+            Some(live) if live.kind() != kind => {
+                Some(self.at_version(&key, &live, &desired).await?)
+            }
             same => same,
         };
         let schema = self.look.platform.schema(&kind).await.map_err(of_read)?;
@@ -261,15 +374,33 @@ impl<'a> Simulator<'a> {
             invalid => invalid,
         };
         let refusal = refusal.map(|why| {
-            Trouble::new(Reason::InvalidResource, format!("the API server would refuse {key} ({}): {why}", kind.kind))
+            Trouble::new(
+                Reason::InvalidResource,
+                format!("the API server would refuse {key} ({}): {why}", kind.kind),
+            )
         });
-        let manager = if let Write::Apply(manager) = parent.write { manager } else { PATCHING_MANAGER };
+        let manager = if let Write::Apply(manager) = parent.write {
+            manager
+        } else {
+            PATCHING_MANAGER
+        };
         let mut tree = Tree {
-            object: origin.clone().filter(|live| **live == predicted).unwrap_or_else(|| Arc::new(predicted)),
+            object: origin
+                .clone()
+                .filter(|live| **live == predicted)
+                .unwrap_or_else(|| Arc::new(predicted)),
             origin,
             schema,
-            is_composite: self.look.catalog.defining(&kind).is_some_and(|xrd| xrd.composite.same_as(&kind)),
-            applied: Some(Applied { desired: Arc::new(desired), manager: manager.to_owned(), refusal }),
+            is_composite: self
+                .look
+                .catalog
+                .defining(&kind)
+                .is_some_and(|xrd| xrd.composite.same_as(&kind)),
+            applied: Some(Applied {
+                desired: Arc::new(desired),
+                manager: manager.to_owned(),
+                refusal,
+            }),
             ..prior.cloned().unwrap_or_default()
         };
         if tree.is_new() {
@@ -295,7 +426,9 @@ impl<'a> Simulator<'a> {
         desired: &Object,
         observed: Option<&'t Tree>,
     ) -> Result<Option<&'t Tree>, Stop> {
-        let Some(old) = observed.filter(|old| !old.object.kind().same_as(&desired.kind())) else { return Ok(observed) };
+        let Some(old) = observed.filter(|old| !old.object.kind().same_as(&desired.kind())) else {
+            return Ok(observed);
+        };
         let (old, new) = (old.object.kind().kind, desired.kind().kind);
         if parent.write == Write::Patch && old != new {
             return Err(Stop::cannot_compose(format!(
@@ -307,23 +440,43 @@ impl<'a> Simulator<'a> {
     }
 
     /// The same object as the API server converts it.
-    async fn at_version(&mut self, key: &str, live: &Object, desired: &Object) -> Result<Arc<Object>, Stop> {
+    async fn at_version(
+        &mut self,
+        key: &str,
+        live: &Object,
+        desired: &Object,
+    ) -> Result<Arc<Object>, Stop> {
         let (old, new) = (live.kind().api_version, desired.kind().api_version);
-        self.result.notes.insert(format!("{key} moves from {old} to {new}, and stays the same object"));
+        self.result.notes.insert(format!(
+            "{key} moves from {old} to {new}, and stays the same object"
+        ));
         let converted = self.look.reader().get(&desired.reference()).await?;
         Ok(Arc::new(converted.unwrap_or_else(|| live.clone())))
     }
 
     /// Why a new resource cannot have the name that it asks for.
-    async fn taken_name(&mut self, key: &str, parent: &Parent<'_>, desired: &Object) -> Result<Option<String>, Stop> {
+    async fn taken_name(
+        &mut self,
+        key: &str,
+        parent: &Parent<'_>,
+        desired: &Object,
+    ) -> Result<Option<String>, Stop> {
         if is_invented(&desired.0["metadata"]["name"]) {
             return Ok(None);
         }
-        let existing = self.look.reader().get(&desired.reference()).await.map_err(|error| Stop::of_read(key, error))?;
+        let existing = self
+            .look
+            .reader()
+            .get(&desired.reference())
+            .await
+            .map_err(|error| Stop::of_read(key, error))?;
         Ok(match existing.as_ref().map(Object::controller) {
-            Some(Some(owner)) if owner.uid != parent.object.uid() => {
-                Some(format!("{} exists, and {} {} controls it", desired.name(), owner.kind, owner.name))
-            }
+            Some(Some(owner)) if owner.uid != parent.object.uid() => Some(format!(
+                "{} exists, and {} {} controls it",
+                desired.name(),
+                owner.kind,
+                owner.name
+            )),
             Some(None) => {
                 self.result.notes.insert(format!(
                     "{key} takes over the existing {} {}",
@@ -336,39 +489,66 @@ impl<'a> Simulator<'a> {
         })
     }
 
-    async fn compose_nested(&mut self, key: &str, mut tree: Tree, prior: Option<&Tree>) -> Result<Tree, Stop> {
+    async fn compose_nested(
+        &mut self,
+        key: &str,
+        mut tree: Tree,
+        prior: Option<&Tree>,
+    ) -> Result<Tree, Stop> {
         if let Some(prior) = prior {
             if prior.object.0["status"] != tree.object.0["status"] {
-                FieldPath::of(&["status"])
-                    .set(&mut Arc::make_mut(&mut tree.object).0, prior.object.0["status"].clone());
+                FieldPath::of(&["status"]).set(
+                    &mut Arc::make_mut(&mut tree.object).0,
+                    prior.object.0["status"].clone(),
+                );
             }
             let is_due = prior.applied.is_none() && (self.descend)(key, prior);
             if !is_due && content(&prior.object) == content(&tree.object) {
-                let earlier = prior.applied.as_ref().and_then(|applied| applied.refusal.clone());
+                let earlier = prior
+                    .applied
+                    .as_ref()
+                    .and_then(|applied| applied.refusal.clone());
                 return Ok(refused(tree, earlier));
             }
         }
-        let Some(xrd) = self.look.catalog.defining(&tree.object.kind()) else { return Ok(tree) };
+        let Some(xrd) = self.look.catalog.defining(&tree.object.kind()) else {
+            return Ok(tree);
+        };
         let settled = match revision_of(self.look, xrd, &tree.object).await {
             Ok(revision) => self.settle(key, tree.clone(), revision, None).await,
             Err(stop) => Err(stop),
         };
-        let has_stand_ins =
-            FieldPath::default().leaves(&tree.object.0["spec"]).iter().any(|(_, value)| is_invented(value));
+        let has_stand_ins = FieldPath::default()
+            .leaves(&tree.object.0["spec"])
+            .iter()
+            .any(|(_, value)| is_invented(value));
         match super::verdict(settled)? {
             Ok(mut settled) => {
                 // Its parent sees its Secret, in which old keys linger.
                 let has_secret = tree.is_new()
                     || !tree.connection.is_empty()
-                    || tree.object.0["spec"].get("writeConnectionSecretToRef").is_some();
+                    || tree.object.0["spec"]
+                        .get("writeConnectionSecretToRef")
+                        .is_some();
                 tree.connection.append(&mut settled.connection);
-                Ok(Tree { connection: if has_secret { tree.connection } else { BTreeMap::new() }, ..settled })
+                Ok(Tree {
+                    connection: if has_secret {
+                        tree.connection
+                    } else {
+                        BTreeMap::new()
+                    },
+                    ..settled
+                })
             }
             Err(trouble) if has_stand_ins => Ok(self.cut_short(&trouble, tree)),
             // The parent goes on, and a later pass may give this one what it lacks.
-            Err(trouble) => {
-                Ok(refused(tree, Some(Trouble { message: format!("{key}: {}", trouble.message), ..trouble })))
-            }
+            Err(trouble) => Ok(refused(
+                tree,
+                Some(Trouble {
+                    message: format!("{key}: {}", trouble.message),
+                    ..trouble
+                }),
+            )),
         }
     }
 }
@@ -383,9 +563,15 @@ fn refused(mut tree: Tree, trouble: Option<Trouble>) -> Tree {
 /// What one pass changed that the next would observe.
 fn movement(before: &Tree, after: &Tree) -> BTreeSet<String> {
     let fields = |key: &str, old: &Tree, new: &Tree| -> Vec<String> {
-        let operations =
-            if old.object == new.object { Vec::new() } else { json_patch::diff(&old.object.0, &new.object.0).0 };
-        operations.iter().map(|operation| format!("{key} {}", operation.path())).collect()
+        let operations = if old.object == new.object {
+            Vec::new()
+        } else {
+            json_patch::diff(&old.object.0, &new.object.0).0
+        };
+        operations
+            .iter()
+            .map(|operation| format!("{key} {}", operation.path()))
+            .collect()
     };
     let mut moved: BTreeSet<String> = fields("", before, after).into_iter().collect();
     for (key, new) in &after.children {
@@ -399,7 +585,11 @@ fn movement(before: &Tree, after: &Tree) -> BTreeSet<String> {
         }
     }
     moved.extend(
-        before.children.keys().filter(|key| !after.children.contains_key(*key)).map(|key| format!("{key} deleted")),
+        before
+            .children
+            .keys()
+            .filter(|key| !after.children.contains_key(*key))
+            .map(|key| format!("{key} deleted")),
     );
     moved
 }

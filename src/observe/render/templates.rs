@@ -17,10 +17,14 @@ const FUNCTION: &str = "function-patch-and-transform";
 pub async fn step(platform: &Platform, revision: &Revision, tree: &Tree) -> Result<Value, Stop> {
     let active = platform.active_functions().await?;
     let installed = active.iter().find(|(name, function)| {
-        name.ends_with(FUNCTION) || function.text("/spec/image").is_some_and(|image| image.contains(FUNCTION))
+        name.ends_with(FUNCTION)
+            || function
+                .text("/spec/image")
+                .is_some_and(|image| image.contains(FUNCTION))
     });
-    let name =
-        installed.map(|(name, _)| name.as_str()).or(platform.functions.given_address(FUNCTION).map(|_| FUNCTION));
+    let name = installed
+        .map(|(name, _)| name.as_str())
+        .or(platform.functions.given_address(FUNCTION).map(|_| FUNCTION));
     let name = name.ok_or_else(|| {
         Stop::cannot_compose(format!(
             "{} is in Resources mode, which revroll renders through {FUNCTION}. Install that Function (no Composition \
@@ -33,7 +37,11 @@ pub async fn step(platform: &Platform, revision: &Revision, tree: &Tree) -> Resu
 
 /// Whether Crossplane pairs templates with resources by position, in which case it deletes nothing.
 pub fn is_by_position(revision: &Revision, tree: &Tree) -> bool {
-    revision.object.items("/spec/resources").iter().any(|template| template["name"].is_null())
+    revision
+        .object
+        .items("/spec/resources")
+        .iter()
+        .any(|template| template["name"].is_null())
         || tree
             .children
             .values()
@@ -44,11 +52,20 @@ pub fn is_by_position(revision: &Revision, tree: &Tree) -> bool {
 fn input(revision: &Revision, tree: &Tree) -> Value {
     let by_position = is_by_position(revision, tree);
     let template = |(position, template): (usize, &Value)| {
-        let paired = tree.positions.get(position).cloned().flatten().filter(|_| by_position);
-        let name = paired.or(template["name"].as_str().map(str::to_owned)).unwrap_or_else(|| unnamed(position));
+        let paired = tree
+            .positions
+            .get(position)
+            .cloned()
+            .flatten()
+            .filter(|_| by_position);
+        let name = paired
+            .or(template["name"].as_str().map(str::to_owned))
+            .unwrap_or_else(|| unnamed(position));
         // Crossplane takes a name or a namespace only from a patch.
         let mut base = template["base"].clone();
-        ["name", "namespace"].iter().for_each(|field| FieldPath::of(&["metadata", field]).remove(&mut base));
+        ["name", "namespace"]
+            .iter()
+            .for_each(|field| FieldPath::of(&["metadata", field]).remove(&mut base));
         json!({
             "name": name,
             "base": base,
@@ -71,12 +88,29 @@ fn patches(patches: &Value) -> Value {
         let mut patch = patch.clone();
         default(&mut patch, &["type"], "FromCompositeFieldPath");
         if let Some(options) = patch["policy"].get("mergeOptions") {
-            let force = if options["keepMapValues"] == true { "" } else { "Force" };
-            let append = if options["appendSlice"] == true { "AppendArrays" } else { "" };
+            let force = if options["keepMapValues"] == true {
+                ""
+            } else {
+                "Force"
+            };
+            let append = if options["appendSlice"] == true {
+                "AppendArrays"
+            } else {
+                ""
+            };
             FieldPath::of(&["policy", "mergeOptions"]).remove(&mut patch);
-            default(&mut patch, &["policy", "toFieldPath"], &format!("{force}MergeObjects{append}"));
+            default(
+                &mut patch,
+                &["policy", "toFieldPath"],
+                &format!("{force}MergeObjects{append}"),
+            );
         }
-        for transform in patch.get_mut("transforms").and_then(Value::as_array_mut).into_iter().flatten() {
+        for transform in patch
+            .get_mut("transforms")
+            .and_then(Value::as_array_mut)
+            .into_iter()
+            .flatten()
+        {
             match transform["type"].as_str() {
                 Some("string") => default(transform, &["string", "type"], "Format"),
                 Some("math") => default(transform, &["math", "type"], "Multiply"),
@@ -94,10 +128,12 @@ fn connection_detail(detail: &Value) -> Option<Value> {
         ("fromConnectionSecretKey", "FromConnectionSecretKey"),
         ("fromFieldPath", "FromFieldPath"),
     ];
-    let (field, kind) = sources
-        .into_iter()
-        .find(|(field, kind)| detail.get(field).is_some() && detail.get("type").is_none_or(|given| given == kind))?;
-    let name = detail.get("name").or(detail.get("fromConnectionSecretKey"))?;
+    let (field, kind) = sources.into_iter().find(|(field, kind)| {
+        detail.get(field).is_some() && detail.get("type").is_none_or(|given| given == kind)
+    })?;
+    let name = detail
+        .get("name")
+        .or(detail.get("fromConnectionSecretKey"))?;
     Some(json!({"name": name, "type": kind, field: detail[field]}))
 }
 
@@ -120,7 +156,10 @@ mod tests {
                 "fromFieldPath": "spec.tags", "policy": {"mergeOptions": {"keepMapValues": true}},
                 "transforms": [{"type": "string", "string": {"fmt": "%s"}}]}]},
             {"base": {"metadata": {"name": "ignored"}}}]}})));
-        let tree = Tree { positions: vec![Some("db".to_owned())], ..composite([("db", instance(json!({})))]) };
+        let tree = Tree {
+            positions: vec![Some("db".to_owned())],
+            ..composite([("db", instance(json!({})))])
+        };
         assert_eq!(
             input(&revision, &tree)["resources"],
             json!([

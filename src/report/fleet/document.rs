@@ -58,15 +58,29 @@ impl FleetReport {
             None => format!("The run in {}.", counted(clusters.len(), "cluster")),
         };
         for wave in status.iter().flat_map(|status| &status.waves) {
-            summary.extend(wave.approved_by.iter().map(|who| format!(" {who} approved the wave {}.", wave.name)));
+            summary.extend(
+                wave.approved_by
+                    .iter()
+                    .map(|who| format!(" {who} approved the wave {}.", wave.name)),
+            );
         }
         if let Some(halt) = status.as_ref().and_then(|status| status.halt.as_ref()) {
-            let place = if halt.cluster.is_empty() { &halt.wave } else { &halt.cluster };
+            let place = if halt.cluster.is_empty() {
+                &halt.wave
+            } else {
+                &halt.cluster
+            };
             summary += &format!(" Halted by {place} ({}): {}.", halt.reason, halt.message);
         }
-        let unread = clusters.iter().filter(|(row, _)| row.error.is_some()).count();
+        let unread = clusters
+            .iter()
+            .filter(|(row, _)| row.error.is_some())
+            .count();
         if unread > 0 {
-            summary += &format!(" This report is incomplete: {} could not be read.", counted(unread, "cluster"));
+            summary += &format!(
+                " This report is incomplete: {} could not be read.",
+                counted(unread, "cluster")
+            );
         }
         Self {
             name: fleet.map_or(run, FleetRollout::name).to_owned(),
@@ -74,25 +88,43 @@ impl FleetReport {
             generated_at: now,
             complete: unread == 0,
             status,
-            clusters: clusters.into_iter().map(|(row, report)| Part { row, report }).collect(),
+            clusters: clusters
+                .into_iter()
+                .map(|(row, report)| Part { row, report })
+                .collect(),
         }
     }
 
     fn reports(&self) -> impl Iterator<Item = (&str, &RunReport)> {
-        self.clusters.iter().filter_map(|part| Some((part.row.cluster.as_str(), part.report.as_ref()?)))
+        self.clusters
+            .iter()
+            .filter_map(|part| Some((part.row.cluster.as_str(), part.report.as_ref()?)))
     }
 
     pub fn csv(&self) -> String {
-        Table::stack("CLUSTER", self.reports().map(|(cluster, report)| (cluster, report.table()))).csv()
+        Table::stack(
+            "CLUSTER",
+            self.reports()
+                .map(|(cluster, report)| (cluster, report.table())),
+        )
+        .csv()
     }
 
     pub fn markdown(&self) -> String {
         let overview = markdown::table(HEADERS, self.clusters.iter().map(|part| part.row.cells()));
-        let mut text = format!("# {}\n\n{}\n\n{overview}", markdown::text(&self.name), markdown::text(&self.summary));
+        let mut text = format!(
+            "# {}\n\n{}\n\n{overview}",
+            markdown::text(&self.name),
+            markdown::text(&self.summary)
+        );
         for (cluster, report) in self.reports() {
             text += &format!("\n## {}\n\n", markdown::text(cluster));
             let own = report.markdown();
-            text.extend(own.lines().map(|line| format!("{}{line}\n", if line.starts_with('#') { "##" } else { "" })));
+            text.extend(
+                own.lines().map(|line| {
+                    format!("{}{line}\n", if line.starts_with('#') { "##" } else { "" })
+                }),
+            );
         }
         text
     }
@@ -102,17 +134,32 @@ impl FleetReport {
         for (index, Part { row, report }) in self.clusters.iter().enumerate() {
             let [mut name, rest @ ..] = row.cells().map(|cell| escaped(&cell));
             if let Some(report) = report {
-                let own = report.page(Mode::File)?.replace('&', "&amp;").replace('"', "&quot;");
+                let own = report
+                    .page(Mode::File)?
+                    .replace('&', "&amp;")
+                    .replace('"', "&quot;");
                 let frame = format!(
                     r#"<iframe title="Run report" sandbox="allow-scripts allow-forms" srcdoc="{own}"></iframe>"#
                 );
                 sections += &format!("<section id=\"c{index}\"><h2>{name}</h2>{frame}</section>\n");
                 name = format!("<a href=\"#c{index}\">{name}</a>");
             }
-            rows += &format!("<tr class=\"{}\"><td>{name}<td>{}\n", row.phase, rest.join("<td>"));
+            rows += &format!(
+                "<tr class=\"{}\"><td>{name}<td>{}\n",
+                row.phase,
+                rest.join("<td>")
+            );
         }
-        let refresh = if mode == Mode::Live { r#"<meta http-equiv="refresh" content="30">"# } else { "" };
-        let (name, summary, headers) = (escaped(&self.name), escaped(&self.summary), HEADERS.join("<th>"));
+        let refresh = if mode == Mode::Live {
+            r#"<meta http-equiv="refresh" content="30">"#
+        } else {
+            ""
+        };
+        let (name, summary, headers) = (
+            escaped(&self.name),
+            escaped(&self.summary),
+            HEADERS.join("<th>"),
+        );
         Ok(format!(
             r#"<!doctype html>
 <html lang="en">
@@ -136,11 +183,19 @@ mod tests {
 
     #[test]
     fn a_members_words_stay_text_and_an_unread_cluster_is_admitted() {
-        let row =
-            ClusterRow { cluster: "<script>".into(), error: Some("<img src=x>|".into()), ..ClusterRow::default() };
+        let row = ClusterRow {
+            cluster: "<script>".into(),
+            error: Some("<img src=x>|".into()),
+            ..ClusterRow::default()
+        };
         let report = FleetReport::new(None, "pg", vec![(row, None)], Timestamp::UNIX_EPOCH);
         for text in [report.page(Mode::File).unwrap(), report.markdown()] {
-            assert!(!text.contains("<script") && !text.contains("<img") && text.contains("is incomplete"), "{text}");
+            assert!(
+                !text.contains("<script")
+                    && !text.contains("<img")
+                    && text.contains("is incomplete"),
+                "{text}"
+            );
         }
     }
 }

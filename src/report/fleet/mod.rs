@@ -41,7 +41,11 @@ impl ClusterRow {
         Self {
             cluster: site.cluster.name.clone(),
             wave: site.wave.clone(),
-            phase: if is_in_fleet { site.phase.to_string() } else { "Unknown".to_owned() },
+            phase: if is_in_fleet {
+                site.phase.to_string()
+            } else {
+                "Unknown".to_owned()
+            },
             counts: site.claims,
             message: site.message.clone(),
             ..Self::default()
@@ -50,16 +54,36 @@ impl ClusterRow {
 
     pub fn with_run(mut self, run: &RolloutStatus) -> Self {
         if self.wave.is_empty() {
-            let ready = run.conditions.iter().find(|condition| condition.type_ == "Ready");
-            (self.phase, self.message) =
-                (run.phase.to_string(), ready.map(|it| it.message.clone()).unwrap_or_default());
+            let ready = run
+                .conditions
+                .iter()
+                .find(|condition| condition.type_ == "Ready");
+            (self.phase, self.message) = (
+                run.phase.to_string(),
+                ready.map(|it| it.message.clone()).unwrap_or_default(),
+            );
         }
-        let (revision, digest) = run.target.as_ref().map(|target| (target.revision, target.digest.clone())).unzip();
-        Self { revision, digest, counts: run.counts, ..self }
+        let (revision, digest) = run
+            .target
+            .as_ref()
+            .map(|target| (target.revision, target.digest.clone()))
+            .unzip();
+        Self {
+            revision,
+            digest,
+            counts: run.counts,
+            ..self
+        }
     }
 
     pub fn cells(&self) -> [String; 9] {
-        let count = |count: u32| if self.counts.total == 0 { String::new() } else { count.to_string() };
+        let count = |count: u32| {
+            if self.counts.total == 0 {
+                String::new()
+            } else {
+                count.to_string()
+            }
+        };
         [
             self.cluster.clone(),
             self.wave.clone(),
@@ -74,7 +98,9 @@ impl ClusterRow {
     }
 }
 
-const HEADERS: [&str; 9] = ["CLUSTER", "WAVE", "PHASE", "REVISION", "VERIFIED", "HELD", "FAILED", "CLAIMS", "MESSAGE"];
+const HEADERS: [&str; 9] = [
+    "CLUSTER", "WAVE", "PHASE", "REVISION", "VERIFIED", "HELD", "FAILED", "CLAIMS", "MESSAGE",
+];
 
 pub fn table(rows: &[ClusterRow]) -> Table {
     let mut table = Table::new(&HEADERS);
@@ -84,12 +110,17 @@ pub fn table(rows: &[ClusterRow]) -> Table {
 
 /// The local number, and the digest that compares across clusters.
 fn revision(number: Option<u32>, digest: Option<&str>) -> String {
-    number.zip(digest).map(|(number, digest)| format!("{number}@{}", short_digest(digest))).unwrap_or_default()
+    number
+        .zip(digest)
+        .map(|(number, digest)| format!("{number}@{}", short_digest(digest)))
+        .unwrap_or_default()
 }
 
 /// The objects of a JSON list, each with a `cluster`.
 pub fn tagged(cluster: &str, list: Value) -> Vec<Value> {
-    let Value::Array(mut items) = list else { return Vec::new() };
+    let Value::Array(mut items) = list else {
+        return Vec::new();
+    };
     for fields in items.iter_mut().filter_map(Value::as_object_mut) {
         fields.insert("cluster".to_owned(), cluster.into());
     }

@@ -8,7 +8,9 @@ use crate::{
     report::{markdown, table::Table, terminal::strong},
 };
 
-const HEADERS: [&str; 6] = ["CLUSTER", "WAVE", "REVISION", "CLAIMS", "VERDICT", "MESSAGE"];
+const HEADERS: [&str; 6] = [
+    "CLUSTER", "WAVE", "REVISION", "CLAIMS", "VERDICT", "MESSAGE",
+];
 
 #[derive(Default, Serialize)]
 pub struct ClusterPlan {
@@ -34,15 +36,28 @@ fn word(verdict: Option<Verdict>) -> String {
     verdict.map_or("Unknown".to_owned(), |verdict| format!("{verdict:?}"))
 }
 
-fn serialize_verdict<S: Serializer>(verdict: &Option<Verdict>, serializer: S) -> Result<S::Ok, S::Error> {
+fn serialize_verdict<S: Serializer>(
+    verdict: &Option<Verdict>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
     serializer.serialize_str(&word(*verdict))
 }
 
 impl ClusterPlan {
     fn cells(&self) -> [String; 6] {
-        let claims = self.verdict.map(|_| self.claims.len().to_string()).unwrap_or_default();
+        let claims = self
+            .verdict
+            .map(|_| self.claims.len().to_string())
+            .unwrap_or_default();
         let revision = super::revision(self.revision, self.digest.as_deref());
-        [self.cluster.clone(), self.wave.clone(), revision, claims, word(self.verdict), self.message.clone()]
+        [
+            self.cluster.clone(),
+            self.wave.clone(),
+            revision,
+            claims,
+            word(self.verdict),
+            self.message.clone(),
+        ]
     }
 }
 
@@ -54,12 +69,19 @@ fn detailed(plans: &[ClusterPlan]) -> impl Iterator<Item = &ClusterPlan> {
 pub fn text(plans: &[ClusterPlan]) -> String {
     let mut table = Table::new(&HEADERS);
     plans.iter().for_each(|plan| table.row(plan.cells()));
-    let details = detailed(plans).map(|plan| format!("{}\n{}\n", strong(format!("== {}", plan.cluster)), plan.detail));
+    let details = detailed(plans).map(|plan| {
+        format!(
+            "{}\n{}\n",
+            strong(format!("== {}", plan.cluster)),
+            plan.detail
+        )
+    });
     details.chain([table.text(true)]).collect()
 }
 
 pub fn markdown(plans: &[ClusterPlan]) -> String {
     let overview = markdown::table(HEADERS, plans.iter().map(ClusterPlan::cells));
-    let details = detailed(plans).map(|plan| format!("\n## {}\n\n{}", markdown::text(&plan.cluster), plan.detail));
+    let details = detailed(plans)
+        .map(|plan| format!("\n## {}\n\n{}", markdown::text(&plan.cluster), plan.detail));
     [overview].into_iter().chain(details).collect()
 }

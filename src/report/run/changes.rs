@@ -26,8 +26,14 @@ pub struct ChangeGroup {
 impl ChangeGroup {
     fn of(plan: &PlanRecord) -> Self {
         // Evidence belongs to the claim: one that has moved and one that has not still share their changes.
-        let changes: Vec<Change> =
-            plan.changes.iter().map(|change| Change { evidence: None, ..change.clone() }).collect();
+        let changes: Vec<Change> = plan
+            .changes
+            .iter()
+            .map(|change| Change {
+                evidence: None,
+                ..change.clone()
+            })
+            .collect();
         Self {
             claims: 0,
             examples: Vec::new(),
@@ -61,7 +67,14 @@ pub fn group(promotions: &[ClaimPromotion]) -> (Vec<ChangeGroup>, Vec<Option<usi
     let keys: Vec<Option<String>> = promotions.iter().map(&mut join).collect();
     let mut groups: Vec<(String, ChangeGroup)> = groups.into_iter().collect();
     groups.sort_by_key(|(_, group)| (!group.destructive, group.claims));
-    let places: HashMap<&String, usize> = groups.iter().enumerate().map(|(place, (key, _))| (key, place)).collect();
-    let places = keys.iter().map(|key| places.get(key.as_ref()?).copied()).collect();
+    let places: HashMap<&String, usize> = groups
+        .iter()
+        .enumerate()
+        .map(|(place, (key, _))| (key, place))
+        .collect();
+    let places = keys
+        .iter()
+        .map(|key| places.get(key.as_ref()?).copied())
+        .collect();
     (groups.into_iter().map(|(_, group)| group).collect(), places)
 }

@@ -49,9 +49,20 @@ pub struct ClaimRow {
 }
 
 impl ClaimRow {
-    pub fn new(run: &RevisionRollout, promotion: &ClaimPromotion, revisions: &Revisions, group: Option<usize>) -> Self {
-        let (spec, status) = (&promotion.spec, promotion.status.clone().unwrap_or_default());
-        let recorded = status.previous.filter(|previous| previous.name == status.from).map(|from| from.revision);
+    pub fn new(
+        run: &RevisionRollout,
+        promotion: &ClaimPromotion,
+        revisions: &Revisions,
+        group: Option<usize>,
+    ) -> Self {
+        let (spec, status) = (
+            &promotion.spec,
+            promotion.status.clone().unwrap_or_default(),
+        );
+        let recorded = status
+            .previous
+            .filter(|previous| previous.name == status.from)
+            .map(|from| from.revision);
         let rollback = status.plan.as_ref().map(|plan| plan.rollback.verdict);
         let plan = status.plan.unwrap_or_default();
         let row = Self {
@@ -61,7 +72,9 @@ impl ClaimRow {
             cohort: spec.cohort.clone(),
             phase: status.phase,
             reason: status.reason,
-            message: status.waiting_for.map_or(status.message, |waiting| waiting.message),
+            message: status
+                .waiting_for
+                .map_or(status.message, |waiting| waiting.message),
             next_step: String::new(),
             from: recorded.or(revisions.get(&status.from).map(|revision| revision.number)),
             to: spec.target.revision,
@@ -72,25 +85,47 @@ impl ClaimRow {
             change_group: group,
             evidence: plan.changes.iter().map(|change| change.evidence).collect(),
             // The baseline holds a hash of the credentials, and a report is passed around.
-            gates: status.gates.into_iter().map(|record| GateRecord { baseline: None, ..record }).collect(),
+            gates: status
+                .gates
+                .into_iter()
+                .map(|record| GateRecord {
+                    baseline: None,
+                    ..record
+                })
+                .collect(),
             rollback,
             not_restored: plan.not_restored,
         };
         match Holdout::of(run, promotion, revisions) {
-            Some(Holdout { reason, message, next_step, .. }) => {
-                Self { phase: PromotionPhase::Held, reason: reason.to_string(), message, next_step, ..row }
-            }
+            Some(Holdout {
+                reason,
+                message,
+                next_step,
+                ..
+            }) => Self {
+                phase: PromotionPhase::Held,
+                reason: reason.to_string(),
+                message,
+                next_step,
+                ..row
+            },
             None => row,
         }
     }
 
     pub fn label(&self) -> String {
-        self.namespace.as_ref().map_or_else(|| self.name.clone(), |namespace| format!("{namespace}/{}", self.name))
+        self.namespace.as_ref().map_or_else(
+            || self.name.clone(),
+            |namespace| format!("{namespace}/{}", self.name),
+        )
     }
 
     /// Such as `login: Passed; restore: Failed`.
     pub fn verdicts(&self) -> String {
-        let verdicts = self.gates.iter().filter_map(|gate| Some(format!("{}: {}", gate.name, gate.outcome?)));
+        let verdicts = self
+            .gates
+            .iter()
+            .filter_map(|gate| Some(format!("{}: {}", gate.name, gate.outcome?)));
         verdicts.collect::<Vec<String>>().join("; ")
     }
 }
@@ -101,7 +136,17 @@ pub fn or_empty(value: Option<impl ToString>) -> String {
 
 impl RunReport {
     pub fn table(&self) -> Table {
-        let mut table = Table::new(&["KIND", "NAMESPACE", "NAME", "COHORT", "PHASE", "FROM", "TO", "STARTED"]).wide(&[
+        let mut table = Table::new(&[
+            "KIND",
+            "NAMESPACE",
+            "NAME",
+            "COHORT",
+            "PHASE",
+            "FROM",
+            "TO",
+            "STARTED",
+        ])
+        .wide(&[
             "FINISHED",
             "GATES",
             "ROLLBACK",

@@ -18,7 +18,9 @@ use crate::{
         plan::RollbackVerdict,
         promotion::ClaimPromotion,
         rollout::RevisionRollout,
-        rollout_status::{CohortStatus, Counts, Halt, Phase, ResolvedTarget, RolloutStatus, Waiting},
+        rollout_status::{
+            CohortStatus, Counts, Halt, Phase, ResolvedTarget, RolloutStatus, Waiting,
+        },
         text::counted,
     },
     decide::{course::effective_rules, findings::Revisions, playbook},
@@ -68,12 +70,25 @@ struct RollbackTally {
 }
 
 impl RunReport {
-    pub fn new(run: &RevisionRollout, promotions: &[ClaimPromotion], revisions: &Revisions, now: Timestamp) -> Self {
+    pub fn new(
+        run: &RevisionRollout,
+        promotions: &[ClaimPromotion],
+        revisions: &Revisions,
+        now: Timestamp,
+    ) -> Self {
         let status = run.status.clone().unwrap_or_default();
         let (change_groups, group_of) = changes::group(promotions);
-        let rows = promotions.iter().zip(group_of).map(|(one, group)| ClaimRow::new(run, one, revisions, group));
+        let rows = promotions
+            .iter()
+            .zip(group_of)
+            .map(|(one, group)| ClaimRow::new(run, one, revisions, group));
         let claims: Vec<ClaimRow> = rows.collect();
-        let moved = |verdict| claims.iter().filter(|claim| claim.moved && claim.rollback == Some(verdict)).count();
+        let moved = |verdict| {
+            claims
+                .iter()
+                .filter(|claim| claim.moved && claim.rollback == Some(verdict))
+                .count()
+        };
         let rollback = RollbackTally {
             safe: moved(RollbackVerdict::Safe),
             unknown: moved(RollbackVerdict::Unknown),
@@ -89,7 +104,10 @@ impl RunReport {
             finished_at: status.finished_at,
             counts: status.counts,
             escaped: status.escaped,
-            playbook: status.halt.as_ref().map(|halt| playbook::for_halt(&halt.reason)),
+            playbook: status
+                .halt
+                .as_ref()
+                .map(|halt| playbook::for_halt(&halt.reason)),
             gates: tally_gates(&effective_rules(run).gates.unwrap_or_default(), &claims),
             timeline: timeline::of(run, &status, &claims),
             target: status.target,
@@ -107,19 +125,42 @@ fn summary(run: &RevisionRollout, status: &RolloutStatus, claims: &[ClaimRow]) -
     let destination = match (&run.spec.target.before, &status.target) {
         (Some(undone), _) => format!("the revisions that they had before {undone}"),
         (None, Some(target)) => format!("revision {}", target.revision),
-        (None, None) => return "The run has not resolved its target, so no claim has moved.".to_owned(),
+        (None, None) => {
+            return "The run has not resolved its target, so no claim has moved.".to_owned();
+        }
     };
-    let Counts { total, verified, in_flight, pending, held, failed } = status.counts;
-    let rest = [(failed, "failed"), (in_flight, "on the way"), (pending, "waiting"), (held, "held back")];
-    let rest = rest.iter().filter(|(count, _)| *count > 0).map(|(count, state)| format!(", {count} {state}"));
+    let Counts {
+        total,
+        verified,
+        in_flight,
+        pending,
+        held,
+        failed,
+    } = status.counts;
+    let rest = [
+        (failed, "failed"),
+        (in_flight, "on the way"),
+        (pending, "waiting"),
+        (held, "held back"),
+    ];
+    let rest = rest
+        .iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, state)| format!(", {count} {state}"));
     let (rest, total) = (rest.collect::<String>(), counted(total as usize, "claim"));
-    let mut summary = format!("{verified} of {total} of {} verified on {destination}{rest}.", run.spec.composition);
+    let mut summary = format!(
+        "{verified} of {total} of {} verified on {destination}{rest}.",
+        run.spec.composition
+    );
     if matches!(status.phase, Phase::Halted | Phase::Aborted) {
         let moved = claims.iter().filter(|claim| claim.moved).count();
         summary += &format!(" The run stopped after moving {}.", counted(moved, "claim"));
     }
     if status.escaped > 0 {
-        summary += &format!(" {} reached the target without its gates.", counted(status.escaped as usize, "claim"));
+        summary += &format!(
+            " {} reached the target without its gates.",
+            counted(status.escaped as usize, "claim")
+        );
     }
     summary
 }
@@ -135,9 +176,18 @@ fn tally_gates(gates: &[Gate], claims: &[ClaimRow]) -> Vec<GateTally> {
     let mut tallies: Vec<GateTally> = gates.iter().map(listed).collect();
     for record in claims.iter().flat_map(|claim| &claim.gates) {
         if !tallies.iter().any(|tally| tally.name == record.name) {
-            tallies.insert(0, GateTally { name: record.name.clone(), r#type: "providerDiff", ..GateTally::default() });
+            tallies.insert(
+                0,
+                GateTally {
+                    name: record.name.clone(),
+                    r#type: "providerDiff",
+                    ..GateTally::default()
+                },
+            );
         }
-        let Some(tally) = tallies.iter_mut().find(|tally| tally.name == record.name) else { continue };
+        let Some(tally) = tallies.iter_mut().find(|tally| tally.name == record.name) else {
+            continue;
+        };
         match record.outcome {
             Some(Outcome::Passed) => tally.passed += 1,
             Some(Outcome::Failed) => tally.failed += 1,

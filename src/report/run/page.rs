@@ -8,8 +8,11 @@ use crate::report::terminal;
 
 const BODY: &str = include_str!("page/body.html");
 const STYLE: &str = include_str!("page/style.css");
-const SCRIPT: &str =
-    concat!(include_str!("page/dom.js"), include_str!("page/charts.js"), include_str!("page/report.js"));
+const SCRIPT: &str = concat!(
+    include_str!("page/dom.js"),
+    include_str!("page/charts.js"),
+    include_str!("page/report.js")
+);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Mode {
@@ -20,7 +23,9 @@ pub enum Mode {
 }
 
 pub(in crate::report) fn escaped(text: &str) -> String {
-    terminal::block(text).replace('&', "&amp;").replace('<', "&lt;")
+    terminal::block(text)
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
 }
 
 impl RunReport {
@@ -28,8 +33,15 @@ impl RunReport {
         // With no `<`, nothing can end the script element or start a comment in it.
         let data = serde_json::to_string(self)?.replace('<', "\\u003c");
         let hash = STANDARD.encode(Sha256::digest(SCRIPT));
-        let (connect, live) = if mode == Mode::Live { ("'self'", " data-live") } else { ("'none'", "") };
-        let (title, plain) = (escaped(&format!("{}: {}", self.name, self.phase)), escaped(&self.markdown()));
+        let (connect, live) = if mode == Mode::Live {
+            ("'self'", " data-live")
+        } else {
+            ("'none'", "")
+        };
+        let (title, plain) = (
+            escaped(&format!("{}: {}", self.name, self.phase)),
+            escaped(&self.markdown()),
+        );
         Ok(format!(
             r#"<!doctype html>
 <html lang="en"{live}>

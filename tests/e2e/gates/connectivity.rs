@@ -17,7 +17,8 @@ fn tcp() -> Value {
 fn probe_jobs_pass_a_good_revision_and_catch_a_broken_network() {
     let trial = Trial::of_one("probe-jobs");
     let (lab, namespace) = (trial.lab, trial.fleet.composition.as_str());
-    let enforce = json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}});
+    let enforce =
+        json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}});
     lab.patch(&Ref::new("v1", "Namespace", namespace), enforce);
     let probes = json!({"runIn": "Job", "podLabels": {"app": "{{ claim.metadata.name }}"}});
 
@@ -30,11 +31,21 @@ fn probe_jobs_pass_a_good_revision_and_catch_a_broken_network() {
     let pod = pod.unwrap();
     assert_eq!(pod["metadata"]["labels"]["app"], "db-0");
     assert_eq!(pod["spec"]["automountServiceAccountToken"], false);
-    assert_eq!(pod["spec"]["readinessGates"][0]["conditionType"], "revroll.dev/never-ready");
-    good.completes().shows("login", "Passed", "postgres `select count(*) from orders` gave 25 (before: 25)");
+    assert_eq!(
+        pod["spec"]["readinessGates"][0]["conditionType"],
+        "revroll.dev/never-ready"
+    );
+    good.completes().shows(
+        "login",
+        "Passed",
+        "postgres `select count(*) from orders` gave 25 (before: 25)",
+    );
     trial.wait_clean();
 
-    let bad = trial.run(Change::BrokenNetwork, json!({"probes": probes, "gates": [tcp(), login()]}));
+    let bad = trial.run(
+        Change::BrokenNetwork,
+        json!({"probes": probes, "gates": [tcp(), login()]}),
+    );
     assert!(bad.halts("login", "LoginRefused").contains("pg_hba.conf"));
     bad.shows("port", "Passed", "tcp");
     trial.wait_clean();
@@ -46,50 +57,92 @@ fn probe_jobs_pass_a_good_revision_and_catch_a_broken_network() {
 #[test]
 fn a_claim_that_fails_its_probe_before_the_move_stays_and_owners_bring_their_own_query() {
     let query = |claim: &str, text: &str| Claim::new(claim).annotation("revroll.dev/query", text);
-    let claims = vec![query("db-0", "select max(id) - 20 from orders"), query("db-1", "delete from orders")];
+    let claims = vec![
+        query("db-0", "select max(id) - 20 from orders"),
+        query("db-1", "delete from orders"),
+    ];
     let trial = Trial::shared(
         "probe-owners",
-        FleetOptions { layout: Layout::LegacyComposite, ..FleetOptions::default() },
+        FleetOptions {
+            layout: Layout::LegacyComposite,
+            ..FleetOptions::default()
+        },
         claims,
     );
     let own = json!({"name": "own", "connectivity": {"postgres": {"allowOwnerQuery": true}}});
 
-    let run = trial.run(Change::Good, json!({"gates": [login(), own]})).completes();
+    let run = trial
+        .run(Change::Good, json!({"gates": [login(), own]}))
+        .completes();
 
     run.shows("login", "Passed", "gave 25");
     run.shows("own", "Passed", "gave 5");
     let held = run.promotion("db-1");
     assert_eq!(held["reason"], "UnhealthyBefore");
-    assert!(held["message"].as_str().unwrap().contains("read-only"), "{held:#}");
-    assert_eq!((trial.fleet.observed(&trial.claims[1]), trial.fleet.orders(&trial.claims[1]).unwrap()), (Some(1), 25));
+    assert!(
+        held["message"].as_str().unwrap().contains("read-only"),
+        "{held:#}"
+    );
+    assert_eq!(
+        (
+            trial.fleet.observed(&trial.claims[1]),
+            trial.fleet.orders(&trial.claims[1]).unwrap()
+        ),
+        (Some(1), 25)
+    );
 }
 
 #[test]
 fn data_that_goes_missing_during_the_soak_fails_the_claim() {
     let trial = Trial::of_one("probe-soak");
-    let run = trial.run(Change::Good, json!({"gates": [login()], "cohorts": [{"name": "all", "soak": "20s"}]}));
-    trial.lab.wait_until("the gate to pass", || run.record("login")["outcome"] == "Passed");
+    let run = trial.run(
+        Change::Good,
+        json!({"gates": [login()], "cohorts": [{"name": "all", "soak": "20s"}]}),
+    );
+    trial.lab.wait_until("the gate to pass", || {
+        run.record("login")["outcome"] == "Passed"
+    });
 
-    trial.fleet.sql(&trial.claims[0], "delete from orders").unwrap();
+    trial
+        .fleet
+        .sql(&trial.claims[0], "delete from orders")
+        .unwrap();
 
-    assert!(run.halts("login", "ExpectationFailed").contains("gave 0 (before: 25)"));
+    assert!(
+        run.halts("login", "ExpectationFailed")
+            .contains("gave 0 (before: 25)")
+    );
 }
 
 /// The revision composes the claim's Secret anew, with `edit` applied to its entries.
-fn changing_the_secret(name: &str, edit: (&str, &str), gates: Value) -> super::harness::Run<'static> {
+fn changing_the_secret(
+    name: &str,
+    edit: (&str, &str),
+    gates: Value,
+) -> super::harness::Run<'static> {
     let trial = Trial::of_one(name);
     let details = "{% for key in connection.instance %}{{ key }}: \"{{ connection.instance[key] }}\", {% endfor %}";
     let changed = format!("{{ {} }}", details.replacen(edit.0, edit.1, 1));
-    let template = Change::Good.template().replace("{{ (connection.instance or {}) | tojson }}", &changed);
+    let template = Change::Good
+        .template()
+        .replace("{{ (connection.instance or {}) | tojson }}", &changed);
     let soak = json!([{"name": "all", "soak": "5s"}]);
-    trial.start(&trial.fleet.publish_template(&template), json!({"gates": gates, "cohorts": soak}))
+    trial.start(
+        &trial.fleet.publish_template(&template),
+        json!({"gates": gates, "cohorts": soak}),
+    )
 }
 
 #[test]
 fn a_revision_that_changes_the_password_fails_although_tcp_connects() {
-    let edit =
-        ("connection.instance[key] }}", "'planted-rotation' if key == 'password' else connection.instance[key] }}");
-    let allowed = advisory("allowed", json!({"connectivity": {"postgres": {}, "allowSecretChange": true}}));
+    let edit = (
+        "connection.instance[key] }}",
+        "'planted-rotation' if key == 'password' else connection.instance[key] }}",
+    );
+    let allowed = advisory(
+        "allowed",
+        json!({"connectivity": {"postgres": {}, "allowSecretChange": true}}),
+    );
     let port = json!({"name": "port", "connectivity": {"tcp": {}, "allowSecretChange": true}});
     let run = changing_the_secret("probe-rotation", edit, json!([port, allowed, login()]));
 
@@ -105,10 +158,18 @@ fn a_key_that_is_renamed_fails_although_the_new_name_is_a_usual_one() {
     let copy = json!({"apiVersion": "v1", "kind": "Secret", "data": data, "metadata": {"name": "app", "namespace": trial.fleet.composition}});
     let copy = Ref::of(&trial.lab.create(&copy));
     let gate = json!({"name": "login", "connectivity": {"secret": "app", "postgres": {}}});
-    let run = trial.run(Change::Good, json!({"gates": [gate], "cohorts": [{"name": "all", "soak": "20s"}]}));
-    trial.lab.wait_until("the probe before the move", || run.record("login")["baseline"].is_object());
+    let run = trial.run(
+        Change::Good,
+        json!({"gates": [gate], "cohorts": [{"name": "all", "soak": "20s"}]}),
+    );
+    trial.lab.wait_until("the probe before the move", || {
+        run.record("login")["baseline"].is_object()
+    });
 
-    trial.lab.patch(&copy, json!({"data": {"password": null, "attribute.password": data["password"]}}));
+    trial.lab.patch(
+        &copy,
+        json!({"data": {"password": null, "attribute.password": data["password"]}}),
+    );
 
     assert!(run.halts("login", "KeyMissing").contains("no key password"));
 }

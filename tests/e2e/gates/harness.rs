@@ -21,7 +21,11 @@ impl<'a> Trial<'a> {
 
     pub fn new(lab: &'a Lab, name: &str, options: FleetOptions, claims: Vec<Claim>) -> Self {
         let fleet = lab.fleet_with(name, options);
-        Self { lab, claims: fleet.populate(claims), fleet }
+        Self {
+            lab,
+            claims: fleet.populate(claims),
+            fleet,
+        }
     }
 
     /// Starts a run to `revision`, with `spec` merged over the defaults.
@@ -36,7 +40,10 @@ impl<'a> Trial<'a> {
         });
         json_patch::merge(&mut run["spec"], &spec);
         self.lab.apply_object(&run);
-        Run { lab: self.lab, name }
+        Run {
+            lab: self.lab,
+            name,
+        }
     }
 
     pub fn run(&self, change: Change, spec: Value) -> Run<'a> {
@@ -55,12 +62,13 @@ impl<'a> Trial<'a> {
     }
 
     pub fn wait_clean(&self) {
-        self.lab.wait_until("every Job, scratch claim and copy to go", || {
-            self.scratch("batch/v1", "Job").is_empty()
-                && self.scratch("v1", "ConfigMap").is_empty()
-                && self.scratch_claims().is_empty()
-                && self.fleet.databases().len() == self.claims.len()
-        });
+        self.lab
+            .wait_until("every Job, scratch claim and copy to go", || {
+                self.scratch("batch/v1", "Job").is_empty()
+                    && self.scratch("v1", "ConfigMap").is_empty()
+                    && self.scratch_claims().is_empty()
+                    && self.fleet.databases().len() == self.claims.len()
+            });
     }
 
     pub fn secret(&self, claim: usize) -> Ref {
@@ -69,8 +77,9 @@ impl<'a> Trial<'a> {
 
     /// The step that restores a claim into a scratch claim.
     pub fn restore_step(&self) -> Value {
-        let mut object =
-            self.fleet.object_for(Claim::new("{{ scratch }}").parameter("restoreFrom", "{{ claim.metadata.name }}"));
+        let mut object = self.fleet.object_for(
+            Claim::new("{{ scratch }}").parameter("restoreFrom", "{{ claim.metadata.name }}"),
+        );
         object["metadata"] = json!({"name": "{{ scratch }}"});
         json!({"name": "copy", "object": object})
     }
@@ -96,14 +105,21 @@ impl Run<'_> {
     #[track_caller]
     pub fn halts(&self, gate: &str, reason: &str) -> String {
         let halt = self.lab.wait_for_phase(&self.name, "Halted")["status"]["halt"].clone();
-        assert_eq!((&halt["gate"], &halt["reason"]), (&json!(gate), &json!(reason)), "{halt:#}");
+        assert_eq!(
+            (&halt["gate"], &halt["reason"]),
+            (&json!(gate), &json!(reason)),
+            "{halt:#}"
+        );
         halt["message"].as_str().unwrap().to_owned()
     }
 
     /// The status of a claim's promotion. Null until there is one.
     pub fn promotion(&self, claim: &str) -> Value {
-        let found =
-            self.lab.promotions(&self.name).into_iter().find(|promotion| promotion["spec"]["claim"]["name"] == claim);
+        let found = self
+            .lab
+            .promotions(&self.name)
+            .into_iter()
+            .find(|promotion| promotion["spec"]["claim"]["name"] == claim);
         found.unwrap_or_default()["status"].take()
     }
 
@@ -123,20 +139,51 @@ impl Run<'_> {
     #[track_caller]
     pub fn shows(&self, gate: &str, verdict: &str, words: &str) {
         let record = self.record(gate);
-        assert_eq!(record.get("reason").unwrap_or(&record["outcome"]), verdict, "{record:#}");
-        assert!(record["message"].as_str().unwrap_or_default().contains(words), "no {words:?} in {record:#}");
-        assert!(record["startedAt"].is_string() && record["took"].is_string(), "{record:#}");
+        assert_eq!(
+            record.get("reason").unwrap_or(&record["outcome"]),
+            verdict,
+            "{record:#}"
+        );
+        assert!(
+            record["message"]
+                .as_str()
+                .unwrap_or_default()
+                .contains(words),
+            "no {words:?} in {record:#}"
+        );
+        assert!(
+            record["startedAt"].is_string() && record["took"].is_string(),
+            "{record:#}"
+        );
     }
 
     /// Searches everything that revroll stores, logs, exports and prints about this run.
     #[track_caller]
     pub fn never_shows(&self, secret: &str) {
         let (lab, controller) = (self.lab, self.lab.controller());
-        let mut places = vec![controller.log(), http_get(&format!("http://{}/metrics", controller.address)).unwrap().1];
-        places.push(lab.kubectl(&["get", "revroll,events,jobs", "--all-namespaces", "-o", "json"]).success().stdout);
-        for command in
-            [["status", "-o", "json"], ["status", "-o", "wide"], ["holdouts", "-o", "wide"], ["report", "-o", "html"]]
-        {
+        let mut places = vec![
+            controller.log(),
+            http_get(&format!("http://{}/metrics", controller.address))
+                .unwrap()
+                .1,
+        ];
+        places.push(
+            lab.kubectl(&[
+                "get",
+                "revroll,events,jobs",
+                "--all-namespaces",
+                "-o",
+                "json",
+            ])
+            .success()
+            .stdout,
+        );
+        for command in [
+            ["status", "-o", "json"],
+            ["status", "-o", "wide"],
+            ["holdouts", "-o", "wide"],
+            ["report", "-o", "html"],
+        ] {
             let output = lab.revroll(&[&command[..], &[&self.name]].concat());
             places.push(output.stdout + &output.stderr);
         }

@@ -13,7 +13,9 @@ use crate::support::*;
 
 fn controller_secret(lab: &Lab, name: &str, data: Value) {
     let metadata = json!({"name": name, "namespace": "revroll-system"});
-    lab.apply_object(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": data}));
+    lab.apply_object(
+        &json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": data}),
+    );
 }
 
 fn query(name: &str, address: &str, query: &str, more: Value) -> Value {
@@ -29,7 +31,17 @@ fn a_burning_budget_keeps_a_cohort_closed_and_fails_a_moved_claim() {
     let failing = Arc::new(AtomicBool::new(true));
     let seen = failing.clone();
     let application = Scripted::start(move |_, _| {
-        respond("200", format!("errors{{db=\"db-0\"}} {}\n", if seen.load(Ordering::SeqCst) { 0.5 } else { 0.0001 }))
+        respond(
+            "200",
+            format!(
+                "errors{{db=\"db-0\"}} {}\n",
+                if seen.load(Ordering::SeqCst) {
+                    0.5
+                } else {
+                    0.0001
+                }
+            ),
+        )
     });
     let prometheus = lab.prometheus(&[], &[("shop", &application.address)]);
     lab.wait_until("a scrape", || !prometheus.query("errors").is_empty());
@@ -45,45 +57,80 @@ fn a_burning_budget_keeps_a_cohort_closed_and_fails_a_moved_claim() {
 
     let good = trial.run(Change::Good, json!({"gates": gates}));
     lab.wait_for(&good.reference(), "the closed cohort", |run| {
-        run["status"]["waitingFor"].to_string().contains("burns at 500.0x")
+        run["status"]["waitingFor"]
+            .to_string()
+            .contains("burns at 500.0x")
     });
     assert_eq!(trial.fleet.desired(claim), Some(1));
     failing.store(false, Ordering::SeqCst);
     let good = good.completes();
-    good.shows("ratio", "Passed", "`errors{db=\"db-0\"}` gave 0.0001, and passed throughout 3s");
+    good.shows(
+        "ratio",
+        "Passed",
+        "`errors{db=\"db-0\"}` gave 0.0001, and passed throughout 3s",
+    );
     good.shows("budget", "Passed", "burn rate 0.1x over 4s");
 
     let revision = trial.fleet.publish(Change::BrokenNetwork);
-    let bad = trial.start(&revision, json!({"gates": gates, "cohorts": [{"name": "all", "soak": "15s"}]}));
+    let bad = trial.start(
+        &revision,
+        json!({"gates": gates, "cohorts": [{"name": "all", "soak": "15s"}]}),
+    );
     trial.fleet.wait_observed(claim, revision.number);
     failing.store(true, Ordering::SeqCst);
-    assert!(bad.halts("budget", "BudgetBurning").contains("the error budget of 99.9% burns"));
+    assert!(
+        bad.halts("budget", "BudgetBurning")
+            .contains("the error budget of 99.9% burns")
+    );
 }
 
 #[test]
 fn no_doubtful_answer_from_prometheus_passes() {
     let label = r#"a"} or vector(1) # \"#;
-    let trial = Trial::shared("promql", FleetOptions::default(), vec![Claim::new("db-0").annotation("team", label)]);
+    let trial = Trial::shared(
+        "promql",
+        FleetOptions::default(),
+        vec![Claim::new("db-0").annotation("team", label)],
+    );
     let server = servers::guarded_prometheus(trial.lab, "gated-prometheus");
-    let login = json!({"username": "reader", "password": PROMETHEUS_PASSWORD, "ca.crt": server.tls.ca});
+    let login =
+        json!({"username": "reader", "password": PROMETHEUS_PASSWORD, "ca.crt": server.tls.ca});
     controller_secret(trial.lab, "promql", login);
     let address = format!("https://localhost:{}/", server.port);
     let ask = |name: &str, promql: &str| {
-        query(name, &address, promql, json!({"basicAuthSecret": "promql", "caSecret": "promql"}))
+        query(
+            name,
+            &address,
+            promql,
+            json!({"basicAuthSecret": "promql", "caSecret": "promql"}),
+        )
     };
     let gates = [
         ask("one", "vector(1)"),
         ask("two", "2"),
-        ask("empty", "up{team=\"{{ claim.metadata.annotations.team }}\"}"),
+        ask(
+            "empty",
+            "up{team=\"{{ claim.metadata.annotations.team }}\"}",
+        ),
         ask("nan", "0/0"),
         ask("infinite", "1/0"),
-        ask("several", "vector(1) or label_replace(vector(1), 'a', 'b', '', '')"),
+        ask(
+            "several",
+            "vector(1) or label_replace(vector(1), 'a', 'b', '', '')",
+        ),
         ask("syntax", "rate("),
         query("anonymous", &address, "1", json!({"caSecret": "promql"})),
-        query("untrusted", &address, "1", json!({"basicAuthSecret": "promql"})),
+        query(
+            "untrusted",
+            &address,
+            "1",
+            json!({"basicAuthSecret": "promql"}),
+        ),
     ];
 
-    let run = trial.run(Change::Cosmetic, json!({"gates": gates})).completes();
+    let run = trial
+        .run(Change::Cosmetic, json!({"gates": gates}))
+        .completes();
 
     run.shows("one", "Passed", "gave 1");
     run.shows("two", "ExpectationFailed", "gave 2");
@@ -100,14 +147,20 @@ fn no_doubtful_answer_from_prometheus_passes() {
 #[test]
 fn every_answer_in_the_window_must_pass_and_a_broken_server_passes_nothing() {
     let trial = Trial::of_one("prom-window");
-    controller_secret(trial.lab, "prom-window", json!({"token": "planted-token\n"}));
+    controller_secret(
+        trial.lab,
+        "prom-window",
+        json!({"token": "planted-token\n"}),
+    );
     let server = Scripted::start(|call, earlier| {
-        let value =
-            |number: &str| json!({"status": "success", "data": {"resultType": "scalar", "result": [0, number]}});
+        let value = |number: &str| json!({"status": "success", "data": {"resultType": "scalar", "result": [0, number]}});
         match call.path.split('=').next_back().unwrap() {
             "spike" => respond("200", value(if earlier == 1 { "9" } else { "1" })),
             "gap" if earlier == 1 => respond("503", "restarting"),
-            "broken" => respond("500", format!("no such user: {}", call.headers["authorization"])),
+            "broken" => respond(
+                "500",
+                format!("no such user: {}", call.headers["authorization"]),
+            ),
             "hang" => None,
             _ => respond("200", value("1")),
         }
@@ -115,18 +168,33 @@ fn every_answer_in_the_window_must_pass_and_a_broken_server_passes_nothing() {
     let address = server.url("/tenant");
     let access = json!({"tokenSecret": "prom-window", "headers": {"X-Scope-OrgID": "{{ claim.metadata.namespace }}"}});
     let mut gates = [
-        query("spike", &address, "spike", json!({"window": "1m", "interval": "1s"})),
+        query(
+            "spike",
+            &address,
+            "spike",
+            json!({"window": "1m", "interval": "1s"}),
+        ),
         query("gap", &address, "gap", json!({"window": "1s"})),
         query("broken", &address, "broken", access),
         query("hang", &address, "hang", json!({})),
     ];
-    gates[..2].iter_mut().for_each(|gate| gate["timeout"] = json!("2m"));
+    gates[..2]
+        .iter_mut()
+        .for_each(|gate| gate["timeout"] = json!("2m"));
 
-    let run = trial.run(Change::Cosmetic, json!({"gates": gates, "probes": {"timeout": "3s"}})).completes();
+    let run = trial
+        .run(
+            Change::Cosmetic,
+            json!({"gates": gates, "probes": {"timeout": "3s"}}),
+        )
+        .completes();
 
     run.shows("spike", "ExpectationFailed", "gave 9");
     run.shows("gap", "Passed", "throughout 1s");
-    assert!(server.calls("/tenant/api/v1/query?query=gap").len() >= 4, "the window starts again after a gap");
+    assert!(
+        server.calls("/tenant/api/v1/query?query=gap").len() >= 4,
+        "the window starts again after a gap"
+    );
     run.shows(
         "broken",
         "ServerError",
@@ -134,6 +202,9 @@ fn every_answer_in_the_window_must_pass_and_a_broken_server_passes_nothing() {
     );
     run.shows("hang", "TimedOut", "`hang`: no answer within 3s");
     let headers = &server.calls("/tenant/api/v1/query?query=broken")[0].headers;
-    assert_eq!((&*headers["authorization"], &*headers["x-scope-orgid"]), ("Bearer planted-token", "prom-window"));
+    assert_eq!(
+        (&*headers["authorization"], &*headers["x-scope-orgid"]),
+        ("Bearer planted-token", "prom-window")
+    );
     run.never_shows("planted-token");
 }

@@ -16,11 +16,19 @@ struct Probe {
 
 impl Probe {
     fn at(port: u16) -> Self {
-        Self { request: json!({"timeout": "60s"}), secret: Vec::new() }.key("HOST", "localhost").key("PORT", port)
+        Self {
+            request: json!({"timeout": "60s"}),
+            secret: Vec::new(),
+        }
+        .key("HOST", "localhost")
+        .key("PORT", port)
     }
 
     fn key(&self, role: &'static str, value: impl ToString) -> Self {
-        Self { secret: [self.secret.as_slice(), &[(role, value.to_string())]].concat(), ..self.clone() }
+        Self {
+            secret: [self.secret.as_slice(), &[(role, value.to_string())]].concat(),
+            ..self.clone()
+        }
     }
 
     fn set(&self, field: &str, value: impl Into<Value>) -> Self {
@@ -37,12 +45,25 @@ impl Probe {
     #[track_caller]
     fn gives(&self, action: Value, expected: impl Into<Value>) {
         let mut command = Lab::shared().revroll_command();
-        command.args(["probe", "--request", &self.set("action", action).request.to_string()]);
-        let output =
-            Output::of(command.envs(self.secret.iter().map(|(role, value)| (format!("REVROLL_PROBE_{role}"), value))));
+        command.args([
+            "probe",
+            "--request",
+            &self.set("action", action).request.to_string(),
+        ]);
+        let output = Output::of(
+            command.envs(
+                self.secret
+                    .iter()
+                    .map(|(role, value)| (format!("REVROLL_PROBE_{role}"), value)),
+            ),
+        );
         assert!(!format!("{output:?}").contains("planted"), "{output:?}");
         let reply = output.json();
-        assert_eq!(*reply.get("Ok").unwrap_or(&reply["Err"]["reason"]), expected.into(), "{output:?}");
+        assert_eq!(
+            *reply.get("Ok").unwrap_or(&reply["Err"]["reason"]),
+            expected.into(),
+            "{output:?}"
+        );
         assert_eq!(output.code, if reply.get("Ok").is_some() { 0 } else { 3 });
     }
 
@@ -50,17 +71,27 @@ impl Probe {
     #[track_caller]
     fn verifies_certificates(&self, tls: &Tls, action: &Value, result: &Value) {
         let (by_address, stranger) = (self.key("HOST", "127.0.0.1"), Lab::shared().ca());
-        self.tls("verify-full", &tls.ca).gives(action.clone(), result.clone());
-        by_address.tls("verify-ca", &tls.ca).gives(action.clone(), result.clone());
-        by_address.set("sslMode", "require").gives(action.clone(), result.clone());
-        by_address.tls("verify-full", &tls.ca).gives(action.clone(), "TlsFailed");
-        self.tls("verify-ca", stranger).gives(action.clone(), "TlsFailed");
-        self.set("sslMode", "verify-full").gives(action.clone(), "TlsFailed");
+        self.tls("verify-full", &tls.ca)
+            .gives(action.clone(), result.clone());
+        by_address
+            .tls("verify-ca", &tls.ca)
+            .gives(action.clone(), result.clone());
+        by_address
+            .set("sslMode", "require")
+            .gives(action.clone(), result.clone());
+        by_address
+            .tls("verify-full", &tls.ca)
+            .gives(action.clone(), "TlsFailed");
+        self.tls("verify-ca", stranger)
+            .gives(action.clone(), "TlsFailed");
+        self.set("sslMode", "verify-full")
+            .gives(action.clone(), "TlsFailed");
     }
 }
 
 fn checks_markers(probe: &Probe, protocol: &str) {
-    let marker = |verb: &str, value: &str| json!({protocol: {"text": "select 1", "marker": {verb: value}}});
+    let marker =
+        |verb: &str, value: &str| json!({protocol: {"text": "select 1", "marker": {verb: value}}});
     probe.gives(marker("require", "a"), "MarkerMissing");
     probe.gives(marker("write", "a"), 1);
     probe.gives(marker("require", "a"), 1);
@@ -74,18 +105,31 @@ fn postgres_logins_queries_and_tls() {
     let fleet = lab.fleet("probe-postgres");
     let claim = &fleet.populate(Claim::sample(1))[0];
     let secret = lab.secret(&claim.namespace, &claim.name);
-    let login =
-        Probe::at(lab.postgres().port).key("USERNAME", &secret["username"]).key("DATABASE", &secret["database"]);
+    let login = Probe::at(lab.postgres().port)
+        .key("USERNAME", &secret["username"])
+        .key("DATABASE", &secret["database"]);
     let probe = login.key("PASSWORD", &secret["password"]);
     let sql = |text: &str| json!({"postgres": {"text": text}});
 
     probe.gives(sql("select count(*) from orders; "), 25);
-    probe.gives(sql("select count(*), count(*) * 0.5, null, 'a' from orders -- all"), json!([25, 12.5, null, "a"]));
-    probe.gives(sql("select id from orders order by id limit 2"), json!([1, 2]));
+    probe.gives(
+        sql("select count(*), count(*) * 0.5, null, 'a' from orders -- all"),
+        json!([25, 12.5, null, "a"]),
+    );
+    probe.gives(
+        sql("select id from orders order by id limit 2"),
+        json!([1, 2]),
+    );
     probe.gives(sql("select id from orders where false"), Value::Null);
     probe.gives(sql("show transaction_read_only"), "on");
-    probe.gives(json!({"postgres": {"text": "select $1", "params": ["'; drop table orders"]}}), "'; drop table orders");
-    probe.gives(sql(&format!("select '{}'", secret["password"])), "<password>");
+    probe.gives(
+        json!({"postgres": {"text": "select $1", "params": ["'; drop table orders"]}}),
+        "'; drop table orders",
+    );
+    probe.gives(
+        sql(&format!("select '{}'", secret["password"])),
+        "<password>",
+    );
     for write in [
         "delete from orders",
         "commit; delete from orders",
@@ -95,35 +139,63 @@ fn postgres_logins_queries_and_tls() {
         probe.gives(sql(write), "QueryFailed");
     }
     assert_eq!(fleet.orders(claim).unwrap(), 25);
-    probe.gives(sql("select generate_series(1, 100000000)"), "ResultTooLarge");
-    probe.set("timeout", "1s").gives(sql("select pg_sleep(600)"), "TimedOut");
-    login.key("PASSWORD", PASSWORD).gives(sql("select 1"), "BadPassword");
-    probe.key("DATABASE", "other").gives(sql("select 1"), "LoginRefused");
+    probe.gives(
+        sql("select generate_series(1, 100000000)"),
+        "ResultTooLarge",
+    );
+    probe
+        .set("timeout", "1s")
+        .gives(sql("select pg_sleep(600)"), "TimedOut");
+    login
+        .key("PASSWORD", PASSWORD)
+        .gives(sql("select 1"), "BadPassword");
+    probe
+        .key("DATABASE", "other")
+        .gives(sql("select 1"), "LoginRefused");
 
     let encrypted = || sql("select ssl from pg_stat_ssl where pid = pg_backend_pid()");
     probe.gives(encrypted(), true);
     probe.set("sslMode", "disable").gives(encrypted(), false);
     probe.tls("verify-full", lab.ca()).gives(encrypted(), true);
-    probe.tls("verify-ca", &Tls::generate(lab, "stranger").ca).gives(encrypted(), "TlsFailed");
-    probe.tls("verify-ca", "not a certificate").gives(encrypted(), "SecretInvalid");
+    probe
+        .tls("verify-ca", &Tls::generate(lab, "stranger").ca)
+        .gives(encrypted(), "TlsFailed");
+    probe
+        .tls("verify-ca", "not a certificate")
+        .gives(encrypted(), "SecretInvalid");
     checks_markers(&probe, "postgres");
 }
 
 #[test]
 fn mysql_logins_queries_and_tls() {
     let server = servers::mysql(Lab::shared(), PASSWORD);
-    let probe = Probe::at(server.port).key("USERNAME", "app").key("PASSWORD", PASSWORD).key("DATABASE", "shop");
+    let probe = Probe::at(server.port)
+        .key("USERNAME", "app")
+        .key("PASSWORD", PASSWORD)
+        .key("DATABASE", "shop");
     let sql = |text: &str| json!({"mysql": {"text": text}});
 
-    probe
-        .set("sslMode", "disable")
-        .gives(sql("select count(*), sum(total), null, 'a' from orders"), json!([2, 3.5, null, "a"]));
-    probe.gives(json!({"mysql": {"text": "select id from orders where id > ?", "params": ["1"]}}), 2);
-    for write in ["delete from orders", "commit; delete from orders", "drop table orders"] {
+    probe.set("sslMode", "disable").gives(
+        sql("select count(*), sum(total), null, 'a' from orders"),
+        json!([2, 3.5, null, "a"]),
+    );
+    probe.gives(
+        json!({"mysql": {"text": "select id from orders where id > ?", "params": ["1"]}}),
+        2,
+    );
+    for write in [
+        "delete from orders",
+        "commit; delete from orders",
+        "drop table orders",
+    ] {
         probe.gives(sql(write), "QueryFailed");
     }
-    probe.key("PASSWORD", "planted-wrong").gives(sql("select 1"), "BadPassword");
-    probe.key("DATABASE", "other").gives(sql("select 1"), "DatabaseMissing");
+    probe
+        .key("PASSWORD", "planted-wrong")
+        .gives(sql("select 1"), "BadPassword");
+    probe
+        .key("DATABASE", "other")
+        .gives(sql("select 1"), "DatabaseMissing");
     probe.verifies_certificates(&server.tls, &sql("select count(*) from orders"), &json!(2));
     checks_markers(&probe, "mysql");
 }
@@ -136,19 +208,30 @@ fn redis_logins_commands_and_tls() {
     let probe = plain.key("PASSWORD", PASSWORD);
 
     probe.gives(json!({"redis": ["RPUSH", "orders", "a b", "c"]}), 2);
-    probe.key("USERNAME", "default").gives(json!({"redis": ["LRANGE", "orders", "0", "-1"]}), json!(["a b", "c"]));
-    probe.key("DATABASE", 1).gives(json!({"redis": ["DBSIZE"]}), 0);
+    probe.key("USERNAME", "default").gives(
+        json!({"redis": ["LRANGE", "orders", "0", "-1"]}),
+        json!(["a b", "c"]),
+    );
+    probe
+        .key("DATABASE", 1)
+        .gives(json!({"redis": ["DBSIZE"]}), 0);
     probe.gives(json!({"redis": ["ECHO", PASSWORD]}), "<password>");
     probe.gives(json!({"redis": ["GET", "orders"]}), "QueryFailed");
     plain.gives(ping.clone(), "BadPassword");
-    plain.key("PASSWORD", "planted-wrong").gives(ping.clone(), "BadPassword");
-    probe.key("PORT", server.port).verifies_certificates(&server.tls, &ping, &json!("PONG"));
+    plain
+        .key("PASSWORD", "planted-wrong")
+        .gives(ping.clone(), "BadPassword");
+    probe
+        .key("PORT", server.port)
+        .verifies_certificates(&server.tls, &ping, &json!("PONG"));
 }
 
 #[test]
 fn http_statuses_logins_and_tls() {
     let server = servers::guarded_prometheus(Lab::shared(), "probed-prometheus");
-    let probe = Probe::at(server.port).key("USERNAME", "reader").key("PASSWORD", PROMETHEUS_PASSWORD);
+    let probe = Probe::at(server.port)
+        .key("USERNAME", "reader")
+        .key("PASSWORD", PROMETHEUS_PASSWORD);
     let secure = probe.tls("verify-full", &server.tls.ca);
     let get = |url: &str| json!({"http": {"url": url, "body": false}});
 
@@ -159,22 +242,38 @@ fn http_statuses_logins_and_tls() {
         json!({"status": 200, "body": body}),
     );
     secure.gives(get("/nothing"), "HttpStatus");
-    secure.key("PASSWORD", "planted-wrong").gives(get("/-/ready"), "BadPassword");
+    secure
+        .key("PASSWORD", "planted-wrong")
+        .gives(get("/-/ready"), "BadPassword");
     // The login goes only with a path, never to a URL that the Secret did not name.
-    secure.gives(get(&format!("https://localhost:{}/-/ready", server.port)), "BadPassword");
+    secure.gives(
+        get(&format!("https://localhost:{}/-/ready", server.port)),
+        "BadPassword",
+    );
 }
 
 #[test]
 fn a_redirect_is_not_followed() {
     let server = Scripted::start(|_, _| respond("302\nLocation: /elsewhere", ""));
-    Probe::at(1).gives(json!({"http": {"url": server.url("/moved"), "body": false}}), "HttpStatus");
-    assert_eq!((server.calls("/moved").len(), server.calls("/elsewhere").len()), (1, 0));
+    Probe::at(1).gives(
+        json!({"http": {"url": server.url("/moved"), "body": false}}),
+        "HttpStatus",
+    );
+    assert_eq!(
+        (
+            server.calls("/moved").len(),
+            server.calls("/elsewhere").len()
+        ),
+        (1, 0)
+    );
 }
 
 #[test]
 fn every_protocol_tells_refused_silent_and_unknown_hosts_apart() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let silent = Probe::at(listener.local_addr().unwrap().port()).key("USERNAME", "app").set("timeout", "300ms");
+    let silent = Probe::at(listener.local_addr().unwrap().port())
+        .key("USERNAME", "app")
+        .set("timeout", "300ms");
     let closed = Probe::at(free_port()).key("USERNAME", "app");
     // A label this long is refused by the resolver itself, so no query leaves the machine.
     let unknown = closed.key("HOST", format!("{}.invalid", "x".repeat(64)));
@@ -189,6 +288,8 @@ fn every_protocol_tells_refused_silent_and_unknown_hosts_apart() {
         closed.gives(action.clone(), "ConnectionRefused");
         unknown.gives(action.clone(), "NameNotFound");
     }
-    talking.into_iter().for_each(|action| silent.gives(action, "TimedOut"));
+    talking
+        .into_iter()
+        .for_each(|action| silent.gives(action, "TimedOut"));
     silent.set("timeout", "60s").gives(json!("tcp"), true);
 }

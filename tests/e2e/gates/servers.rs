@@ -28,7 +28,10 @@ impl Tls {
         authority.distinguished_name.push(DnType::CommonName, name);
         let ca = authority.self_signed(&ca_key).unwrap().pem();
         let server = CertificateParams::new(["localhost".to_owned()]).unwrap();
-        let certificate = server.signed_by(&key, &Issuer::new(authority, ca_key)).unwrap().pem();
+        let certificate = server
+            .signed_by(&key, &Issuer::new(authority, ca_key))
+            .unwrap()
+            .pem();
         Self {
             ca,
             certificate_file: lab.write(&format!("{name}/tls.crt"), certificate),
@@ -56,7 +59,11 @@ fn await_log(lab: &Lab, process: &Process, words: &str) {
 
 /// With the database `shop`, its table `orders` of two rows, and the user `app`.
 pub fn mysql(lab: &Lab, password: &str) -> Server {
-    let (bin, tls, port) = (tools::install("mysql").unwrap(), Tls::generate(lab, "mysql"), free_port());
+    let (bin, tls, port) = (
+        tools::install("mysql").unwrap(),
+        Tls::generate(lab, "mysql"),
+        free_port(),
+    );
     let setup = format!(
         "create database shop;\ncreate table shop.orders (id int, total decimal(6, 2));\n\
          insert into shop.orders values (1, 1.5), (2, 2);\n\
@@ -71,30 +78,75 @@ pub fn mysql(lab: &Lab, password: &str) -> Server {
             "--performance-schema=off",
             "--auto-generate-certs=off",
         ]);
-        command.args(["--innodb-redo-log-capacity=8M", "--innodb-buffer-pool-size=16M", "--innodb-use-native-aio=off"]);
+        command.args([
+            "--innodb-redo-log-capacity=8M",
+            "--innodb-buffer-pool-size=16M",
+            "--innodb-use-native-aio=off",
+        ]);
         command.arg("--datadir").arg(tls.dir().join("data"));
         command
     };
     Output::of(mysqld().arg("--initialize-insecure")).success();
     let mut command = mysqld();
-    command.args(["--mysqlx=off", "--bind-address=127.0.0.1", "--port", &port.to_string()]);
-    command.args(["--ssl-cert", &tls.certificate_file, "--ssl-key", &tls.key_file]);
-    command.args(["--init-file", &lab.write("mysql/setup.sql", setup), "--socket=mysql.sock"]);
+    command.args([
+        "--mysqlx=off",
+        "--bind-address=127.0.0.1",
+        "--port",
+        &port.to_string(),
+    ]);
+    command.args([
+        "--ssl-cert",
+        &tls.certificate_file,
+        "--ssl-key",
+        &tls.key_file,
+    ]);
+    command.args([
+        "--init-file",
+        &lab.write("mysql/setup.sql", setup),
+        "--socket=mysql.sock",
+    ]);
     let process = lab.spawn("mysqld", &mut command);
     await_log(lab, &process, "ready for connections");
-    Server { port, tls, _process: process }
+    Server {
+        port,
+        tls,
+        _process: process,
+    }
 }
 
 /// Speaks TLS on its own port, and no TLS on `plain_port`.
 pub fn redis(lab: &Lab, password: &str, plain_port: u16) -> Server {
     let (tls, port) = (Tls::generate(lab, "redis"), free_port());
     let mut command = lab.command(tools::install("redis").unwrap().join("redis-server"));
-    command.current_dir(tls.dir()).args(["--bind", "127.0.0.1", "--save", "", "--requirepass", password]);
-    command.args(["--port", &plain_port.to_string(), "--tls-port", &port.to_string(), "--tls-auth-clients", "no"]);
-    command.args(["--tls-cert-file", &tls.certificate_file, "--tls-key-file", &tls.key_file]);
+    command.current_dir(tls.dir()).args([
+        "--bind",
+        "127.0.0.1",
+        "--save",
+        "",
+        "--requirepass",
+        password,
+    ]);
+    command.args([
+        "--port",
+        &plain_port.to_string(),
+        "--tls-port",
+        &port.to_string(),
+        "--tls-auth-clients",
+        "no",
+    ]);
+    command.args([
+        "--tls-cert-file",
+        &tls.certificate_file,
+        "--tls-key-file",
+        &tls.key_file,
+    ]);
     let process = lab.spawn("redis", &mut command);
     await_log(lab, &process, "Ready to accept connections");
-    Server { port, tls, _process: process }
+    Server {
+        port,
+        tls,
+        _process: process,
+    }
 }
 
 pub const PROMETHEUS_PASSWORD: &str = "scrape-planted";
@@ -108,12 +160,24 @@ pub fn guarded_prometheus(lab: &Lab, name: &str) -> Server {
         "basic_auth_users": {"reader": PASSWORD_HASH},
     });
     let mut command = lab.command(tools::install("prometheus").unwrap().join("prometheus"));
-    command.current_dir(tls.dir()).arg(format!("--web.listen-address=127.0.0.1:{port}"));
-    command.args(["--config.file", &lab.write(&format!("{name}/config.yaml"), "{}")]);
-    command.args(["--web.config.file", &lab.write(&format!("{name}/web.yaml"), web.to_string())]);
+    command
+        .current_dir(tls.dir())
+        .arg(format!("--web.listen-address=127.0.0.1:{port}"));
+    command.args([
+        "--config.file",
+        &lab.write(&format!("{name}/config.yaml"), "{}"),
+    ]);
+    command.args([
+        "--web.config.file",
+        &lab.write(&format!("{name}/web.yaml"), web.to_string()),
+    ]);
     let process = lab.spawn(name, &mut command);
     await_log(lab, &process, "Server is ready");
-    Server { port, tls, _process: process }
+    Server {
+        port,
+        tls,
+        _process: process,
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -134,23 +198,39 @@ pub struct Scripted {
 
 /// A whole response. `head` is a status code, and perhaps header lines after it.
 pub fn respond(head: &str, body: impl ToString) -> Option<String> {
-    let (code, headers) =
-        head.split_once('\n').map_or((head, String::new()), |(code, rest)| (code, format!("{rest}\r\n")));
+    let (code, headers) = head
+        .split_once('\n')
+        .map_or((head, String::new()), |(code, rest)| {
+            (code, format!("{rest}\r\n"))
+        });
     let body = body.to_string();
-    Some(format!("HTTP/1.1 {code} X\r\n{headers}Connection: close\r\nContent-Length: {}\r\n\r\n{body}", body.len()))
+    Some(format!(
+        "HTTP/1.1 {code} X\r\n{headers}Connection: close\r\nContent-Length: {}\r\n\r\n{body}",
+        body.len()
+    ))
 }
 
 impl Scripted {
     /// `script` gets each call, and how many came to its path before. `None` leaves the caller waiting.
     pub fn start(script: impl Fn(&Call, usize) -> Option<String> + Send + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let server = Self { address: listener.local_addr().unwrap().to_string(), calls: Arc::default() };
+        let server = Self {
+            address: listener.local_addr().unwrap().to_string(),
+            calls: Arc::default(),
+        };
         let calls = server.calls.clone();
         std::thread::spawn(move || {
             let mut waiting: Vec<TcpStream> = Vec::new();
             for mut stream in listener.incoming().flatten() {
-                let Some(call) = read_call(&stream) else { continue };
-                let earlier = calls.lock().unwrap().iter().filter(|other| other.path == call.path).count();
+                let Some(call) = read_call(&stream) else {
+                    continue;
+                };
+                let earlier = calls
+                    .lock()
+                    .unwrap()
+                    .iter()
+                    .filter(|other| other.path == call.path)
+                    .count();
                 calls.lock().unwrap().push(call.clone());
                 match script(&call, earlier) {
                     Some(response) => drop(stream.write_all(response.as_bytes())),
@@ -166,18 +246,40 @@ impl Scripted {
     }
 
     pub fn calls(&self, path_prefix: &str) -> Vec<Call> {
-        self.calls.lock().unwrap().iter().filter(|call| call.path.starts_with(path_prefix)).cloned().collect()
+        self.calls
+            .lock()
+            .unwrap()
+            .iter()
+            .filter(|call| call.path.starts_with(path_prefix))
+            .cloned()
+            .collect()
     }
 }
 
 fn read_call(stream: &TcpStream) -> Option<Call> {
     let mut reader = BufReader::new(stream);
-    let head: Vec<String> = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let head: Vec<String> = reader
+        .by_ref()
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty())
+        .collect();
     let headers = head.iter().skip(1).filter_map(|line| line.split_once(": "));
-    let headers: BTreeMap<String, String> =
-        headers.map(|(name, value)| (name.to_lowercase(), value.to_owned())).collect();
-    let mut body = vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
+    let headers: BTreeMap<String, String> = headers
+        .map(|(name, value)| (name.to_lowercase(), value.to_owned()))
+        .collect();
+    let mut body = vec![
+        0;
+        headers
+            .get("content-length")
+            .map_or(0, |length| length.parse().unwrap())
+    ];
     reader.read_exact(&mut body).ok()?;
     let path = head.first()?.split(' ').nth(1)?.to_owned();
-    Some(Call { at: Instant::now(), path, headers, body: serde_json::from_slice(&body).unwrap_or_default() })
+    Some(Call {
+        at: Instant::now(),
+        path,
+        headers,
+        body: serde_json::from_slice(&body).unwrap_or_default(),
+    })
 }

@@ -41,9 +41,16 @@ pub struct Switchboard(pub Vec<mpsc::Sender<Call>>);
 #[async_trait]
 impl Dialer for Switchboard {
     async fn dial(&self, kubeconfig: Kubeconfig) -> Result<Link, ApiError> {
-        let index: usize = json!(kubeconfig)["clusters"][0]["cluster"]["server"].as_str().unwrap().parse().unwrap();
+        let index: usize = json!(kubeconfig)["clusters"][0]["cluster"]["server"]
+            .as_str()
+            .unwrap()
+            .parse()
+            .unwrap();
         let client = Arc::new(Client(self.0[index].clone()));
-        Ok(Link { reader: client.clone(), writer: client })
+        Ok(Link {
+            reader: client.clone(),
+            writer: client,
+        })
     }
 }
 
@@ -72,7 +79,8 @@ impl Member {
     /// Does nothing the second time.
     pub fn publish(&mut self, number: usize) {
         let labels = json!({"crossplane.io/composition-name": "postgres", "release": "backups"});
-        let step = json!({"functionRef": {"name": "render"}, "input": {"other": self.has_other_revision}});
+        let step =
+            json!({"functionRef": {"name": "render"}, "input": {"other": self.has_other_revision}});
         let objects = [
             json!({"apiVersion": EXTENSIONS, "kind": "Composition", "metadata": {"name": "postgres"}}),
             json!({
@@ -88,7 +96,9 @@ impl Member {
                 "spec": {"desiredState": "Active", "image": PACKAGE},
             }),
         ];
-        objects.into_iter().for_each(|object| drop(self.api.create(Object(object))));
+        objects
+            .into_iter()
+            .for_each(|object| drop(self.api.create(Object(object))));
     }
 
     /// The next change that its controller would make to the status of one of its runs.
@@ -97,25 +107,41 @@ impl Member {
     }
 
     pub fn step(&mut self) {
-        let Some((run, changes)) = self.next_step() else { return };
+        let Some((run, changes)) = self.next_step() else {
+            return;
+        };
         let mut changed = Object::clone(&run);
         json_patch::merge(&mut changed.0, &json!({"status": changes}));
         self.api.serve(Request::ReplaceStatus(changed)).unwrap();
     }
 
     fn step_for(&self, run: &Arc<Object>) -> Option<(Arc<Object>, Value)> {
-        let (spec, verified) = (&run.0["spec"], run.0["status"]["counts"]["verified"].as_u64().unwrap_or(0));
+        let (spec, verified) = (
+            &run.0["spec"],
+            run.0["status"]["counts"]["verified"].as_u64().unwrap_or(0),
+        );
         let is_rollback = spec["target"]["before"].is_string();
         let changes = match phase(run) {
             "Completed" | "Aborted" => return None,
             _ if spec["abort"] == true => json!({"phase": "Aborted"}),
-            "Pending" => match self.api.all(RUN).find(|other| matches!(phase(other), "Progressing" | "Halted")) {
-                Some(holder) if phase(holder) == "Halted" && spec["supersedes"] == holder.name() => {
-                    return Some((holder.clone(), json!({"phase": "Aborted", "supersededBy": run.name()})));
+            "Pending" => match self
+                .api
+                .all(RUN)
+                .find(|other| matches!(phase(other), "Progressing" | "Halted"))
+            {
+                Some(holder)
+                    if phase(holder) == "Halted" && spec["supersedes"] == holder.name() =>
+                {
+                    return Some((
+                        holder.clone(),
+                        json!({"phase": "Aborted", "supersededBy": run.name()}),
+                    ));
                 }
                 Some(_) => return None,
                 None if is_rollback => json!({"phase": "Progressing", "counts": {"total": CLAIMS}}),
-                None => json!({"phase": "Progressing", "counts": {"total": CLAIMS}, "target": self.resolve(spec)?}),
+                None => {
+                    json!({"phase": "Progressing", "counts": {"total": CLAIMS}, "target": self.resolve(spec)?})
+                }
             },
             "Progressing" if spec["suspend"] == true => return None,
             "Progressing" if self.is_fragile && !is_rollback => {
@@ -129,10 +155,16 @@ impl Member {
     }
 
     fn resolve(&self, spec: &Value) -> Option<Value> {
-        let found = Revision::new(Object::clone(&*self.api.get("CompositionRevision", "postgres-new")?)).reference;
+        let found = Revision::new(Object::clone(
+            &*self.api.get("CompositionRevision", "postgres-new")?,
+        ))
+        .reference;
         let package = self.api.get("FunctionRevision", "render")?.0["spec"]["image"].clone();
         let mut target = json!(found);
-        json_patch::merge(&mut target, &json!({"uid": "revision", "functions": {"render": package}}));
+        json_patch::merge(
+            &mut target,
+            &json!({"uid": "revision", "functions": {"render": package}}),
+        );
         (spec["target"]["digest"] == found.digest).then_some(target)
     }
 }

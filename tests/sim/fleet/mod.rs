@@ -13,7 +13,10 @@ const SCHEDULES: u64 = 200;
 
 #[test]
 fn random_fleet_schedules_keep_every_bound() {
-    let (first, count) = (setting("SIM_FIRST_SEED", 0), setting("SIM_FLEET_SCHEDULES", SCHEDULES));
+    let (first, count) = (
+        setting("SIM_FIRST_SEED", 0),
+        setting("SIM_FLEET_SCHEDULES", SCHEDULES),
+    );
     let mut endings: BTreeSet<String> = BTreeSet::new();
     for seed in first..first + count {
         let mut world = World::new(seed);
@@ -24,6 +27,9 @@ fn random_fleet_schedules_keep_every_bound() {
     }
     // Bounds are easy to keep for a hub that does nothing.
     for ending in ["Completed", "Aborted", "Refused"] {
-        assert!(count < SCHEDULES || endings.contains(ending), "no fleet ended as {ending}: {endings:?}");
+        assert!(
+            count < SCHEDULES || endings.contains(ending),
+            "no fleet ended as {ending}: {endings:?}"
+        );
     }
 }

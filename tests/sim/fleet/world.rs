@@ -77,8 +77,13 @@ impl World {
         };
         world.sleep(0);
         for (index, wave) in WAVES.into_iter().enumerate() {
-            let [is_fragile, has_other_revision, is_late] = [0.1, 0.04, 0.1].map(|odds| world.rng.random_bool(odds));
-            let mut member = Member { is_fragile, has_other_revision, ..Member::default() };
+            let [is_fragile, has_other_revision, is_late] =
+                [0.1, 0.04, 0.1].map(|odds| world.rng.random_bool(odds));
+            let mut member = Member {
+                is_fragile,
+                has_other_revision,
+                ..Member::default()
+            };
             if !is_late {
                 member.publish(index + 2);
             }
@@ -102,7 +107,11 @@ impl World {
         let storminess = self.rng.random_range(0.005..0.08);
         for _ in 0..STORMY_TICKS {
             if self.rng.random_bool(storminess) {
-                if self.rng.random_bool(0.7) { self.inject_fault() } else { self.act_as_user() }?;
+                if self.rng.random_bool(0.7) {
+                    self.inject_fault()
+                } else {
+                    self.act_as_user()
+                }?;
                 self.review(false)?;
             }
             self.tick()?;
@@ -112,16 +121,31 @@ impl World {
         promises::at_rest(&self.hub, &self.members)?;
         let writes = self.writes;
         self.work_for(30_000)?;
-        if writes == self.writes { Ok(()) } else { Err("the hub keeps writing".to_owned()) }
+        if writes == self.writes {
+            Ok(())
+        } else {
+            Err("the hub keeps writing".to_owned())
+        }
     }
 
     /// How each fleet has stopped, at any time.
     pub fn endings(&self) -> impl Iterator<Item = String> {
-        self.hub.log(FLEET).iter().map(|change| change.object()).filter_map(|fleet| {
-            let is_rollback = fleet.text("/spec/template/target/before").is_some();
-            let reason = fleet.condition("Ready")?.reason;
-            Some(if is_rollback && reason == "Completed" { "RolledBack" } else { reason }.to_owned())
-        })
+        self.hub
+            .log(FLEET)
+            .iter()
+            .map(|change| change.object())
+            .filter_map(|fleet| {
+                let is_rollback = fleet.text("/spec/template/target/before").is_some();
+                let reason = fleet.condition("Ready")?.reason;
+                Some(
+                    if is_rollback && reason == "Completed" {
+                        "RolledBack"
+                    } else {
+                        reason
+                    }
+                    .to_owned(),
+                )
+            })
     }
 
     fn now(&self) -> i64 {
@@ -134,9 +158,26 @@ impl World {
     }
 
     fn start_process(&mut self) {
-        let dialer = Arc::new(Switchboard(self.lines.iter().map(|(sender, _)| sender.clone()).collect()));
-        let (calls, members) = (self.lines[HUB].0.clone(), Members { options: Default::default(), dialer });
-        self.processes.push(Process::start_hub(&self.hub, calls, self.wall.clone(), &Witness::default(), members));
+        let dialer = Arc::new(Switchboard(
+            self.lines
+                .iter()
+                .map(|(sender, _)| sender.clone())
+                .collect(),
+        ));
+        let (calls, members) = (
+            self.lines[HUB].0.clone(),
+            Members {
+                options: Default::default(),
+                dialer,
+            },
+        );
+        self.processes.push(Process::start_hub(
+            &self.hub,
+            calls,
+            self.wall.clone(),
+            &Witness::default(),
+            members,
+        ));
     }
 
     fn work_for(&mut self, milliseconds: i64) -> Verdict {
@@ -151,15 +192,31 @@ impl World {
     }
 
     fn tick(&mut self) -> Verdict {
-        let free = self.packets.iter().enumerate().filter(|(_, packet)| !packet.is_held);
+        let free = self
+            .packets
+            .iter()
+            .enumerate()
+            .filter(|(_, packet)| !packet.is_held);
         let mut open: Vec<Work> = free.map(|(index, _)| Work::Packet(index)).collect();
         for (index, process) in self.processes.iter().enumerate() {
-            let lagging = process.watches.iter().enumerate().filter(|(_, watch)| watch.position < watch.available);
+            let lagging = process
+                .watches
+                .iter()
+                .enumerate()
+                .filter(|(_, watch)| watch.position < watch.available);
             open.extend(lagging.map(|(watch, _)| Work::Event(index, watch)));
-            let due = process.queue.iter().enumerate().filter(|(_, (due, _))| *due <= self.now());
+            let due = process
+                .queue
+                .iter()
+                .enumerate()
+                .filter(|(_, (due, _))| *due <= self.now());
             open.extend(due.map(|(queued, _)| Work::Pass(index, queued)));
         }
-        open.extend((0..HUB).filter(|index| self.members[*index].next_step().is_some()).map(Work::Member));
+        open.extend(
+            (0..HUB)
+                .filter(|index| self.members[*index].next_step().is_some())
+                .map(Work::Member),
+        );
         match open.choose(&mut self.rng).copied() {
             None => self.sleep(2000),
             Some(Work::Packet(index)) => return self.serve(index, true),
@@ -171,7 +228,11 @@ impl World {
     }
 
     fn serve(&mut self, index: usize, is_answered: bool) -> Verdict {
-        let Packet { server, call: Call { request, reply }, .. } = self.packets.remove(index);
+        let Packet {
+            server,
+            call: Call { request, reply },
+            ..
+        } = self.packets.remove(index);
         self.writes += usize::from(request.is_write());
         let answer = match self.members.get_mut(server) {
             Some(member) if member.is_cut_off => None,
@@ -190,7 +251,9 @@ impl World {
         for change in self.hub.take_news() {
             self.note("hub", change.object());
             promises::after_hub_write(&self.hub, &self.members, &change)?;
-            self.processes.iter_mut().for_each(|process| process.notice(&change));
+            self.processes
+                .iter_mut()
+                .for_each(|process| process.notice(&change));
         }
         for index in 0..HUB {
             for change in self.members[index].api.take_news() {
@@ -199,9 +262,15 @@ impl World {
             }
         }
         let now = self.now();
-        self.processes.iter_mut().for_each(|process| process.proceed(now));
+        self.processes
+            .iter_mut()
+            .for_each(|process| process.proceed(now));
         for (server, (_, calls)) in self.lines.iter().enumerate() {
-            self.packets.extend(calls.try_iter().map(|call| Packet { server, call, is_held: false }));
+            self.packets.extend(calls.try_iter().map(|call| Packet {
+                server,
+                call,
+                is_held: false,
+            }));
         }
         Ok(())
     }
@@ -211,23 +280,48 @@ impl World {
             let (name, spec) = (object.name(), &object.0["spec"]);
             let message = object.condition("Ready").map_or("", |ready| ready.message);
             let (suspend, abort) = (&spec["suspend"], &spec["abort"]);
-            self.story.push(format!("{place}: {name} {} suspend={suspend} abort={abort} {message}", phase(object)));
+            self.story.push(format!(
+                "{place}: {name} {} suspend={suspend} abort={abort} {message}",
+                phase(object)
+            ));
         }
     }
 
     fn inject_fault(&mut self) -> Verdict {
-        let faults = ["crash", "rival", "refuse", "lose answer", "delay", "time out", "release", "cut off", "jump"];
-        let (fault, member) = (*faults.choose(&mut self.rng).unwrap(), self.rng.random_range(0..HUB));
+        let faults = [
+            "crash",
+            "rival",
+            "refuse",
+            "lose answer",
+            "delay",
+            "time out",
+            "release",
+            "cut off",
+            "jump",
+        ];
+        let (fault, member) = (
+            *faults.choose(&mut self.rng).unwrap(),
+            self.rng.random_range(0..HUB),
+        );
         self.story.push(format!("-- {fault}"));
         let newest = self.packets.len().checked_sub(1);
-        match (fault, self.packets.iter().rposition(|packet| packet.call.request.is_write()).or(newest)) {
+        match (
+            fault,
+            self.packets
+                .iter()
+                .rposition(|packet| packet.call.request.is_write())
+                .or(newest),
+        ) {
             ("crash", _) => {
-                self.packets.iter_mut().for_each(|packet| packet.is_held = true);
+                self.packets
+                    .iter_mut()
+                    .for_each(|packet| packet.is_held = true);
                 self.processes.clear();
                 self.start_process();
             }
             ("rival", call) => {
-                call.into_iter().for_each(|call| self.packets[call].is_held = true);
+                call.into_iter()
+                    .for_each(|call| self.packets[call].is_held = true);
                 self.processes.drain(..self.processes.len() - 1);
                 self.start_process();
             }
@@ -238,7 +332,10 @@ impl World {
                 self.packets[call].is_held = true;
                 self.packets[call].call.reply = futures::channel::oneshot::channel().0;
             }
-            ("release", _) => self.packets.iter_mut().for_each(|packet| packet.is_held = false),
+            ("release", _) => self
+                .packets
+                .iter_mut()
+                .for_each(|packet| packet.is_held = false),
             ("cut off", _) => self.members[member].is_cut_off ^= true,
             ("jump", _) => self.sleep(20_000),
             _ => {}
@@ -261,27 +358,52 @@ impl World {
             "upgrade",
             "delete run",
         ];
-        let (act, index) = (*acts.choose(&mut self.rng).unwrap(), self.rng.random_range(0..HUB));
-        let Some(object) = self.hub.all(FLEET).last().cloned() else { return Ok(()) };
-        let (fleet, member): (FleetRollout, _) = (object.parse().unwrap(), &mut self.members[index]);
+        let (act, index) = (
+            *acts.choose(&mut self.rng).unwrap(),
+            self.rng.random_range(0..HUB),
+        );
+        let Some(object) = self.hub.all(FLEET).last().cloned() else {
+            return Ok(());
+        };
+        let (fleet, member): (FleetRollout, _) =
+            (object.parse().unwrap(), &mut self.members[index]);
         let next = format!("fleet-{:04}", self.hub.log(FLEET).len());
-        let follow = if act == "retry" { follow_up::retry } else { follow_up::rollback };
+        let follow = if act == "retry" {
+            follow_up::retry
+        } else {
+            follow_up::rollback
+        };
         self.story.push(format!("-- {act}"));
         match act {
-            "suspend" | "abort" => drop(self.hub.merge(FLEET, fleet.name(), &json!({"spec": {act: true}}))),
-            "resume" => drop(self.hub.merge(FLEET, fleet.name(), &json!({"spec": {"suspend": null}}))),
+            "suspend" | "abort" => drop(self.hub.merge(
+                FLEET,
+                fleet.name(),
+                &json!({"spec": {act: true}}),
+            )),
+            "resume" => drop(self.hub.merge(
+                FLEET,
+                fleet.name(),
+                &json!({"spec": {"suspend": null}}),
+            )),
             "delete" => drop(self.hub.delete(&object.reference())),
             "retry" | "rollback" if fleet.phase().is_stopped() => {
-                self.hub.create(Object::from_typed(&follow(&fleet, &next))).unwrap();
+                self.hub
+                    .create(Object::from_typed(&follow(&fleet, &next)))
+                    .unwrap();
             }
             "repair" => {
                 member.is_fragile = false;
                 member.publish(index + 2);
             }
-            "upgrade" => drop(member.api.merge("FunctionRevision", "render", &json!({"spec": {"image": "render:v2"}}))),
+            "upgrade" => drop(member.api.merge(
+                "FunctionRevision",
+                "render",
+                &json!({"spec": {"image": "render:v2"}}),
+            )),
             "delete run" => {
                 let run = member.api.get(RUN, &fleet.part_name());
-                run.into_iter().for_each(|run| drop(member.api.delete(&run.reference())));
+                run.into_iter()
+                    .for_each(|run| drop(member.api.delete(&run.reference())));
             }
             _ => {}
         }
@@ -291,10 +413,16 @@ impl World {
     fn calm(&mut self) -> Verdict {
         self.story.push("-- calm".to_owned());
         self.processes.drain(..self.processes.len() - 1);
-        self.packets.iter_mut().for_each(|packet| packet.is_held = false);
-        self.members.iter_mut().for_each(|member| member.is_cut_off = false);
+        self.packets
+            .iter_mut()
+            .for_each(|packet| packet.is_held = false);
+        self.members
+            .iter_mut()
+            .for_each(|member| member.is_cut_off = false);
         for fleet in self.hub.all(FLEET).cloned().collect::<Vec<Arc<Object>>>() {
-            self.hub.merge(FLEET, fleet.name(), &json!({"spec": {"suspend": null}})).unwrap();
+            self.hub
+                .merge(FLEET, fleet.name(), &json!({"spec": {"suspend": null}}))
+                .unwrap();
         }
         self.review(false)
     }
