@@ -1,0 +1,27 @@
+// @generated from revroll 0.1.0 by ../generator. Never edit it.
+use super::*;
+values!([] [&str; 5]: expr::CLAIM_VARIABLES);
+values!([] Escape: Escape::None, Escape::Url, Escape::PromQl, Escape::Container);
+impls!([] Escape: [Clone + Copy + Debug + PartialEq + Send + Sync]);
+fields!([] Expression {});
+call!(fn [] {Expression::compile} (a: &str, b: &[&str]) -> Result<Expression, ExpressionError>);
+call!(fn ['s] {Expression::source} (a: &'s Expression) -> &'s str);
+call!(fn [] {Expression::uses} (a: &Expression, b: &str) -> bool);
+call!(fn [] {Expression::evaluate} (a: &Expression, b: &Variables) -> Result<Value, ExpressionError>);
+call!(fn [] {Expression::is_true} (a: &Expression, b: &Variables) -> Result<bool, ExpressionError>);
+impls!([] Expression: [Clone + Debug + Send + Sync]);
+fields!([] ExpressionError {});
+impls!([] ExpressionError: [Clone + Debug + Display + PartialEq + Send + Sync + std::error::Error]);
+impls!([] Setback: [From<ExpressionError>]);
+fields!([] Template {});
+call!(fn [] {Template::compile} (a: &str, b: &[&str]) -> Result<Template, ExpressionError>);
+call!(fn [] {Template::render} (a: &Template, b: &Variables, c: Escape) -> Result<String, ExpressionError>);
+call!(fn [] {Template::uses} (a: &Template, b: &str) -> bool);
+call!(fn [] {Template::render_document} (a: &Value, b: &Variables) -> Result<Value, ExpressionError>);
+impls!([] Template: [Clone + Debug + Send + Sync]);
+fields!([] Variables {});
+call!(fn [] {Variables::with} (a: Variables, b: &str, c: &Value) -> Variables);
+call!(fn ['s] {Variables::names} (a: &'s Variables) -> Vec<&'s str>);
+call!(fn [] {Variables::get} (a: &Variables, b: &str) -> Option<Value>);
+impls!([] Variables: [Clone + Debug + Default + Send + Sync]);
+use revroll::expr::{self as _};

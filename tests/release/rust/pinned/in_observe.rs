@@ -1,0 +1,255 @@
+// @generated from revroll 0.1.0 by ../generator. Never edit it.
+use super::*;
+fields!([] Assessment {preview: Preview, hold: Option<Hold>, variables: Variables});
+impls!([] Assessment: [Send + Sync]);
+fields!(['a] Case<'a> {run: &'a RevisionRollout, course: &'a Course, change: Move<'a>, claim: &'a Claim, kin: &'a Kin, current: Option<&'a Revision>, repair: bool, now: Timestamp});
+impls!(['a] Case<'a>: [Send + Sync]);
+call!(async fn [] {observe::assess::assess} (a: &dyn Inspector, b: &Case<'_>) -> Result<Assessment, ApiError>);
+call!(fn [] {observe::assess::variables} (a: &RevisionRollout, b: &Subject, c: &Revision, d: &[Change]) -> Variables);
+use revroll::observe::assess::{self as _};
+fields!([] Catalog {xrds: Vec<Xrd>});
+call!(async fn [] {Catalog::load} (a: &dyn Reader) -> Result<Catalog, ApiError>);
+call!(fn ['s] {Catalog::defining} (a: &'s Catalog, b: &Kind) -> Option<&'s Xrd>);
+impls!([] Catalog: [Clone + Debug + Default + PartialEq + Send + Sync]);
+values!([] &str: observe::catalog::EXTENSIONS);
+values!([] Layout: Layout::Legacy, Layout::Modern);
+call!(fn [] {Layout::path} (a: Layout) -> &'static [&'static str]);
+call!(fn [] {Layout::fields} (a: Layout, b: &Object) -> &Value);
+call!(fn [] {Layout::patch} (a: Layout, b: Value) -> Value);
+impls!([] Layout: [Clone + Copy + Debug + Eq + PartialEq + Send + Sync]);
+fields!([] Xrd {name: String, composite: Kind, claim: Option<Kind>, layout: Layout, schema: Value, default_composition: Option<String>});
+call!(fn [] {Xrd::read} (a: &Object) -> Option<Xrd>);
+call!(fn ['s] {Xrd::kinds} (a: &'s Xrd) -> impl Iterator<Item = &'s Kind>);
+impls!([] Xrd: [Clone + Debug + PartialEq + Send + Sync]);
+call!(fn [] {observe::catalog::xrd_kind} () -> Kind);
+use revroll::observe::catalog::{self as _};
+variant!([] ApiError: ApiError::Refused {code: u16, message: String});
+call!(fn [] {ApiError::UnknownKind} (a: Kind) -> ApiError);
+call!(fn [] {ApiError::Unavailable} (a: String) -> ApiError);
+call!(fn [] {ApiError::Malformed} (a: String) -> ApiError);
+call!(fn [] {ApiError::code} (a: &ApiError) -> Option<u16>);
+call!(fn [] {ApiError::is_conflict} (a: &ApiError) -> bool);
+call!(fn [] {ApiError::is_forbidden} (a: &ApiError) -> bool);
+call!(fn [] {ApiError::is_schema_mismatch} (a: &ApiError) -> bool);
+call!(fn [] {ApiError::is_transient} (a: &ApiError) -> bool);
+impls!([] ApiError: [Clone + Debug + Display + From<kube::Error> + PartialEq + Send + Sync + std::error::Error]);
+impls!([] Stop: [From<ApiError>]);
+impl Reader for Implementor {
+    fn served<'life0, 'life1, 'async_trait>(self: &'life0 Self, _: &'life1 Kind) -> std::pin::Pin<Box<dyn Future<Output = Result<Served, ApiError>> + Send + 'async_trait>> where Self: 'async_trait, 'life0: 'async_trait, 'life1: 'async_trait { unreachable!() }
+    fn get<'life0, 'life1, 'async_trait>(self: &'life0 Self, _: &'life1 ObjectRef) -> std::pin::Pin<Box<dyn Future<Output = Result<Option<Object>, ApiError>> + Send + 'async_trait>> where Self: 'async_trait, 'life0: 'async_trait, 'life1: 'async_trait { unreachable!() }
+    fn list<'life0, 'life1, 'life2, 'life3, 'async_trait>(self: &'life0 Self, _: &'life1 Kind, _: Option<&'life2 str>, _: &'life3 str) -> std::pin::Pin<Box<dyn Future<Output = Result<Vec<Object>, ApiError>> + Send + 'async_trait>> where Self: 'async_trait, 'life0: 'async_trait, 'life1: 'async_trait, 'life2: 'async_trait, 'life3: 'async_trait { unreachable!() }
+    fn document<'life0, 'life1, 'async_trait>(self: &'life0 Self, _: &'life1 str) -> std::pin::Pin<Box<dyn Future<Output = Result<Value, ApiError>> + Send + 'async_trait>> where Self: 'async_trait, 'life0: 'async_trait, 'life1: 'async_trait { unreachable!() }
+    fn dry_run_apply<'life0, 'life1, 'life2, 'async_trait>(self: &'life0 Self, _: &'life1 Object, _: &'life2 str) -> std::pin::Pin<Box<dyn Future<Output = Result<Object, ApiError>> + Send + 'async_trait>> where Self: 'async_trait, 'life0: 'async_trait, 'life1: 'async_trait, 'life2: 'async_trait { unreachable!() }
+}
+call!(fn ['life0, 'life1, 'async_trait, Z: Reader] {<Z as Reader>::served} (a: &'life0 Z, b: &'life1 Kind) -> std::pin::Pin<Box<dyn Future<Output = Result<Served, ApiError>> + Send + 'async_trait>>, where Z: 'async_trait, 'life0: 'async_trait, 'life1: 'async_trait);
+call!(fn ['life0, 'life1, 'async_trait, Z: Reader] {<Z as Reader>::get} (a: &'life0 Z, b: &'life1 ObjectRef) -> std::pin::Pin<Box<dyn Future<Output = Result<Option<Object>, ApiError>> + Send + 'async_trait>>, where Z: 'async_trait, 'life0: 'async_trait, 'life1: 'async_trait);
+call!(fn ['life0, 'life1, 'life2, 'life3, 'async_trait, Z: Reader] {<Z as Reader>::list} (a: &'life0 Z, b: &'life1 Kind, c: Option<&'life2 str>, d: &'life3 str) -> std::pin::Pin<Box<dyn Future<Output = Result<Vec<Object>, ApiError>> + Send + 'async_trait>>, where Z: 'async_trait, 'life0: 'async_trait, 'life1: 'async_trait, 'life2: 'async_trait, 'life3: 'async_trait);
+call!(fn ['life0, 'life1, 'life2, 'life3, 'life4, 'async_trait, Z: Reader] {<Z as Reader>::for_each} (a: &'life0 Z, b: &'life1 Kind, c: Option<&'life2 str>, d: &'life3 str, e: &'life4 mut (dyn FnMut(Object) + Send)) -> std::pin::Pin<Box<dyn Future<Output = Result<(), ApiError>> + Send + 'async_trait>>, where Z: 'async_trait, 'life0: 'async_trait, 'life1: 'async_trait, 'life2: 'async_trait, 'life3: 'async_trait, 'life4: 'async_trait);
+call!(fn ['life0, 'life1, 'life2, 'life3, 'async_trait, Z: Reader] {<Z as Reader>::skim} (a: &'life0 Z, b: &'life1 Kind, c: Option<&'life2 str>, d: Outline, e: &'life3 mut (dyn FnMut(Object) + Send)) -> std::pin::Pin<Box<dyn Future<Output = Result<(), ApiError>> + Send + 'async_trait>>, where Z: 'async_trait, 'life0: 'async_trait, 'life1: 'async_trait, 'life2: 'async_trait, 'life3: 'async_trait);
+call!(fn ['life0, 'life1, 'async_trait, Z: Reader] {<Z as Reader>::document} (a: &'life0 Z, b: &'life1 str) -> std::pin::Pin<Box<dyn Future<Output = Result<Value, ApiError>> + Send + 'async_trait>>, where Z: 'async_trait, 'life0: 'async_trait, 'life1: 'async_trait);
+call!(fn ['life0, 'life1, 'life2, 'async_trait, Z: Reader] {<Z as Reader>::dry_run_apply} (a: &'life0 Z, b: &'life1 Object, c: &'life2 str) -> std::pin::Pin<Box<dyn Future<Output = Result<Object, ApiError>> + Send + 'async_trait>>, where Z: 'async_trait, 'life0: 'async_trait, 'life1: 'async_trait, 'life2: 'async_trait);
+impls!([] dyn Reader: [Reader]);
+impls!([Z: Reader] Z: [Send + Sync]);
+fields!([] SecretData {0: BTreeMap<String, Vec<u8>>});
+call!(fn [] {SecretData} (a: BTreeMap<String, Vec<u8>>) -> SecretData);
+impls!([] SecretData: [Clone + Default + PartialEq + Send + Sync]);
+fields!([] Served {plural: String, namespaced: bool});
+impls!([] Served: [Clone + Debug + PartialEq + Send + Sync]);
+impl Writer for Implementor {
+    fn create<'life0, 'life1, 'async_trait>(self: &'life0 Self, _: &'life1 Object) -> std::pin::Pin<Box<dyn Future<Output = Result<Object, ApiError>> + Send + 'async_trait>> where Self: 'async_trait, 'life0: 'async_trait, 'life1: 'async_trait { unreachable!() }
+    fn replace<'life0, 'life1, 'async_trait>(self: &'life0 Self, _: &'life1 Object) -> std::pin::Pin<Box<dyn Future<Output = Result<Object, ApiError>> + Send + 'async_trait>> where Self: 'async_trait, 'life0: 'async_trait, 'life1: 'async_trait { unreachable!() }
+    fn replace_status<'life0, 'life1, 'async_trait>(self: &'life0 Self, _: &'life1 Object) -> std::pin::Pin<Box<dyn Future<Output = Result<Object, ApiError>> + Send + 'async_trait>> where Self: 'async_trait, 'life0: 'async_trait, 'life1: 'async_trait { unreachable!() }
+    fn merge<'life0, 'life1, 'life2, 'async_trait>(self: &'life0 Self, _: &'life1 ObjectRef, _: &'life2 Value) -> std::pin::Pin<Box<dyn Future<Output = Result<Object, ApiError>> + Send + 'async_trait>> where Self: 'async_trait, 'life0: 'async_trait, 'life1: 'async_trait, 'life2: 'async_trait { unreachable!() }
+    fn delete<'life0, 'life1, 'async_trait>(self: &'life0 Self, _: &'life1 ObjectRef) -> std::pin::Pin<Box<dyn Future<Output = Result<(), ApiError>> + Send + 'async_trait>> where Self: 'async_trait, 'life0: 'async_trait, 'life1: 'async_trait { unreachable!() }
+}
+call!(fn ['life0, 'life1, 'async_trait, Z: Writer] {<Z as Writer>::create} (a: &'life0 Z, b: &'life1 Object) -> std::pin::Pin<Box<dyn Future<Output = Result<Object, ApiError>> + Send + 'async_trait>>, where Z: 'async_trait, 'life0: 'async_trait, 'life1: 'async_trait);
+call!(fn ['life0, 'life1, 'async_trait, Z: Writer] {<Z as Writer>::replace} (a: &'life0 Z, b: &'life1 Object) -> std::pin::Pin<Box<dyn Future<Output = Result<Object, ApiError>> + Send + 'async_trait>>, where Z: 'async_trait, 'life0: 'async_trait, 'life1: 'async_trait);
+call!(fn ['life0, 'life1, 'async_trait, Z: Writer] {<Z as Writer>::replace_status} (a: &'life0 Z, b: &'life1 Object) -> std::pin::Pin<Box<dyn Future<Output = Result<Object, ApiError>> + Send + 'async_trait>>, where Z: 'async_trait, 'life0: 'async_trait, 'life1: 'async_trait);
+call!(fn ['life0, 'life1, 'life2, 'async_trait, Z: Writer] {<Z as Writer>::merge} (a: &'life0 Z, b: &'life1 ObjectRef, c: &'life2 Value) -> std::pin::Pin<Box<dyn Future<Output = Result<Object, ApiError>> + Send + 'async_trait>>, where Z: 'async_trait, 'life0: 'async_trait, 'life1: 'async_trait, 'life2: 'async_trait);
+call!(fn ['life0, 'life1, 'async_trait, Z: Writer] {<Z as Writer>::delete} (a: &'life0 Z, b: &'life1 ObjectRef) -> std::pin::Pin<Box<dyn Future<Output = Result<(), ApiError>> + Send + 'async_trait>>, where Z: 'async_trait, 'life0: 'async_trait, 'life1: 'async_trait);
+impls!([] dyn Writer: [Writer]);
+impls!([Z: Writer] Z: [Send + Sync]);
+call!(fn [K: DeserializeOwned] {observe::cluster::typed::<K>} (a: &Object) -> Result<K, ApiError>);
+use revroll::observe::cluster::{self as _};
+values!([] Outline: observe::facet::OUTLINE);
+call!(fn [] {observe::facet::claim_of} (a: &Subject, b: &Catalog) -> Option<Claim>);
+call!(fn [] {observe::facet::read} (a: &Object, b: &Xrd) -> Facet);
+use revroll::observe::facet::{self as _};
+impl Dialer for Implementor {
+    fn dial<'life0, 'async_trait>(self: &'life0 Self, _: Kubeconfig) -> std::pin::Pin<Box<dyn Future<Output = Result<Link, ApiError>> + Send + 'async_trait>> where Self: 'async_trait, 'life0: 'async_trait { unreachable!() }
+}
+call!(fn ['life0, 'async_trait, Z: Dialer] {<Z as Dialer>::dial} (a: &'life0 Z, b: Kubeconfig) -> std::pin::Pin<Box<dyn Future<Output = Result<Link, ApiError>> + Send + 'async_trait>>, where Z: 'async_trait, 'life0: 'async_trait);
+impls!([] dyn Dialer: [Dialer]);
+impls!([Z: Dialer] Z: [Send + Sync]);
+fields!([] Link {reader: Arc<dyn Reader>, writer: Arc<dyn Writer>});
+impls!([] Link: [Clone + Send + Sync]);
+fields!([] MemberOptions {namespaces: Vec<String>, programs: Vec<String>});
+call!(fn [] {MemberOptions::from_environment} () -> MemberOptions);
+impls!([] MemberOptions: [Args + Clone + Debug + Default + FromArgMatches + Send + Sync]);
+fields!([] Members {options: MemberOptions, dialer: Arc<dyn Dialer>});
+call!(fn [] {Members::live} (a: MemberOptions) -> Members);
+call!(async fn [] {Members::discover} (a: &Members, b: &dyn Reader, c: &str) -> Result<Vec<Candidate>, ApiError>);
+call!(async fn [] {Members::kubeconfig} (a: &Members, b: &dyn Reader, c: &Member) -> Result<Option<Kubeconfig>, ApiError>);
+call!(async fn [] {Members::connect} (a: &Members, b: &dyn Reader, c: &Member) -> Result<Option<Link>, ApiError>);
+impls!([] Members: [Clone + Default + Send + Sync]);
+call!(async fn [] {observe::fleet::open} (a: Kubeconfig) -> Result<Arc<LiveCluster>, ApiError>);
+call!(async fn [T] {observe::fleet::patiently::<T>} (a: impl Future<Output = Result<T, ApiError>>) -> Result<T, ApiError>);
+call!(async fn [] {observe::fleet::sighting::behaviour} (a: &dyn Reader, b: &str, c: &str) -> Result<Option<Value>, ApiError>);
+call!(fn [] {observe::fleet::sighting::local_target} (a: &Target, b: Option<&str>) -> Target);
+call!(async fn [] {observe::fleet::sighting::revision} (a: &dyn Reader, b: &FleetRollout) -> Result<Sighting, ApiError>);
+call!(async fn [] {observe::fleet::sighting::run} (a: &dyn Reader, b: &FleetRollout) -> Result<Option<RevisionRollout>, ApiError>);
+use revroll::observe::fleet::sighting::{self as _};
+use revroll::observe::fleet::{self as _};
+impl Inspector for Implementor {
+    fn health<'life0, 'life1, 'life2, 'async_trait>(self: &'life0 Self, _: &'life1 Catalog, _: &'life2 Subject) -> std::pin::Pin<Box<dyn Future<Output = Result<Health, ApiError>> + Send + 'async_trait>> where Self: 'async_trait, 'life0: 'async_trait, 'life1: 'async_trait, 'life2: 'async_trait { unreachable!() }
+    fn preview<'life0, 'life1, 'async_trait>(self: &'life0 Self, _: Move<'life1>) -> std::pin::Pin<Box<dyn Future<Output = Result<Preview, ApiError>> + Send + 'async_trait>> where Self: 'async_trait, 'life0: 'async_trait, 'life1: 'async_trait { unreachable!() }
+    fn judge(self: &Self, _: Move<'_>, _: &Preview, _: &[Gate]) -> Option<Objection> { unreachable!() }
+    fn convergence<'life0, 'life1, 'life2, 'life3, 'async_trait>(self: &'life0 Self, _: Move<'life1>, _: &'life2 PlanRecord, _: i64, _: &'life3 [Gate], _: Timestamp) -> std::pin::Pin<Box<dyn Future<Output = Result<Convergence, ApiError>> + Send + 'async_trait>> where Self: 'async_trait, 'life0: 'async_trait, 'life1: 'async_trait, 'life2: 'async_trait, 'life3: 'async_trait { unreachable!() }
+}
+call!(fn ['life0, 'life1, 'life2, 'async_trait, Z: Inspector] {<Z as Inspector>::health} (a: &'life0 Z, b: &'life1 Catalog, c: &'life2 Subject) -> std::pin::Pin<Box<dyn Future<Output = Result<Health, ApiError>> + Send + 'async_trait>>, where Z: 'async_trait, 'life0: 'async_trait, 'life1: 'async_trait, 'life2: 'async_trait);
+call!(fn ['life0, 'life1, 'async_trait, Z: Inspector] {<Z as Inspector>::preview} (a: &'life0 Z, b: Move<'life1>) -> std::pin::Pin<Box<dyn Future<Output = Result<Preview, ApiError>> + Send + 'async_trait>>, where Z: 'async_trait, 'life0: 'async_trait, 'life1: 'async_trait);
+call!(fn [Z: Inspector] {<Z as Inspector>::judge} (a: &Z, b: Move<'_>, c: &Preview, d: &[Gate]) -> Option<Objection>);
+call!(fn ['life0, 'life1, 'life2, 'life3, 'async_trait, Z: Inspector] {<Z as Inspector>::convergence} (a: &'life0 Z, b: Move<'life1>, c: &'life2 PlanRecord, d: i64, e: &'life3 [Gate], f: Timestamp) -> std::pin::Pin<Box<dyn Future<Output = Result<Convergence, ApiError>> + Send + 'async_trait>>, where Z: 'async_trait, 'life0: 'async_trait, 'life1: 'async_trait, 'life2: 'async_trait, 'life3: 'async_trait);
+impls!([] dyn Inspector: [Inspector]);
+impls!([Z: Inspector] Z: [Send + Sync]);
+fields!(['a] Move<'a> {catalog: &'a Catalog, subject: &'a Subject, target: &'a Revision, undoes: Option<&'a PlanRecord>});
+impls!(['a] Move<'a>: [Clone + Copy + Send + Sync]);
+use revroll::observe::inspect::{self as _};
+values!([] DryRun: DryRun::Never, DryRun::Required, DryRun::WhereAllowed);
+impls!([] DryRun: [Clone + Copy + Debug + Eq + PartialEq + Send + Sync]);
+fields!([] InspectorOptions {crossplane_namespace: Option<String>, functions: Vec<FunctionAddress>, function_timeout: Option<Duration>});
+impls!([] InspectorOptions: [Args + Clone + Debug + Default + FromArgMatches + Send + Sync]);
+fields!([] LiveInspector {});
+call!(fn [] {LiveInspector::new} (a: Arc<LiveCluster>, b: InspectorOptions, c: Knowledge, d: DryRun) -> LiveInspector);
+call!(fn [] {LiveInspector::reporting_calls_to} (a: LiveInspector, b: CallObserver) -> LiveInspector);
+call!(async fn [] {LiveInspector::candidate} (a: &LiveInspector, b: &Object) -> Result<Result<Revision, Problem>, ApiError>);
+call!(fn [] {LiveInspector::reading_from} (a: LiveInspector, b: Arc<dyn Reader>) -> LiveInspector);
+impls!([] LiveInspector: [Inspector + Send + Sync]);
+use revroll::observe::inspector::{self as _};
+fields!([] Inventory {catalog: Catalog, roster: Roster, revisions: Revisions, unlisted: Vec<Unlisted>});
+call!(async fn [] {Inventory::load} (a: &dyn Reader, b: Option<&str>) -> Result<Inventory, ApiError>);
+call!(async fn [] {Inventory::of_xrds} (a: &dyn Reader, b: Catalog, c: Option<&str>) -> Result<Inventory, ApiError>);
+call!(fn [] {Inventory::is_complete} (a: &Inventory) -> bool);
+impls!([] Inventory: [Clone + Debug + Default + Send + Sync]);
+fields!([] Unlisted {kind: Kind, error: ApiError});
+impls!([] Unlisted: [Clone + Debug + PartialEq + Send + Sync]);
+call!(async fn [] {observe::inventory::list_claims} (a: &dyn Reader, b: &[Xrd], c: Option<&str>) -> (Roster, Vec<Unlisted>));
+call!(async fn [] {observe::inventory::list_without_labels} (a: &dyn Reader, b: &[Xrd]) -> (Roster, Vec<Unlisted>));
+call!(fn [] {observe::inventory::summarise} (a: &Object) -> RevisionSummary);
+use revroll::observe::inventory::{self as _};
+values!([] Detail: Detail::Whole, Detail::Metadata);
+impls!([] Detail: [Clone + Copy + Send + Sync]);
+use revroll::observe::lists::{self as _};
+fields!([] LiveCluster {});
+call!(async fn [] {LiveCluster::list_into} (a: &LiveCluster, b: &Kind, c: Option<&str>, d: &str, e: Outline, f: &mut (dyn FnMut(Object) + Send)) -> Result<String, ApiError>);
+call!(async fn [] {LiveCluster::present} (a: &LiveCluster, b: &Kind) -> Result<String, ApiError>);
+call!(async fn [T: Clone + DeserializeOwned + Send + 'static] {LiveCluster::watch::<T>} (a: &LiveCluster, b: &Kind, c: &str, d: Detail) -> Result<BoxStream<'static, Result<WatchEvent<T>, ApiError>>, ApiError>);
+call!(fn [] {LiveCluster::new} (a: Client) -> LiveCluster);
+call!(fn [] {LiveCluster::limited_to} (a: LiveCluster, b: Option<NonZeroU32>) -> LiveCluster);
+call!(fn ['s] {LiveCluster::client} (a: &'s LiveCluster) -> &'s Client);
+call!(async fn [] {LiveCluster::collection} (a: &LiveCluster, b: &Kind, c: Option<&str>) -> Result<String, ApiError>);
+impls!([] LiveCluster: [Reader + Send + Sync + Writer]);
+call!(fn [] {observe::live::with_query} (a: &str, b: &[(&str, &str)]) -> String);
+use revroll::observe::live::{self as _};
+same!([] observe::outline::Fields = &'static [(&'static str, Outline)]);
+values!([] Outline: Outline::Whole, Outline::Nothing);
+call!(fn [] {Outline::Only} (a: Fields) -> Outline);
+call!(fn [] {Outline::Trimmed} (a: Fields) -> Outline);
+impls!(['de] Outline: [DeserializeSeed<'de, Value = Value> + Visitor<'de, Value = Value>]);
+impls!([] Outline: [Clone + Copy + Send + Sync]);
+use revroll::observe::outline::{self as _};
+same!(['a] observe::planner::OnProgress<'a> = &'a (dyn Fn(usize, usize) + Sync));
+fields!(['a] Planner<'a> {reader: &'a dyn Reader, inspector: &'a dyn Inspector, now: Timestamp});
+call!(async fn [] {<Planner<'_>>::plan} (a: Planner<'_>, b: &RevisionRollout, c: Option<&Revision>, d: OnProgress<'_>) -> Result<RunPlan, ApiError>);
+call!(async fn [] {<Planner<'_>>::plan_to_store} (a: Planner<'_>, b: &RevisionRollout, c: Option<&Revision>) -> Result<RunPlan, ApiError>);
+call!(async fn [] {<Planner<'_>>::plan_late} (a: Planner<'_>, b: &RevisionRollout, c: &Course, d: &Revision, e: &(dyn Fn(&Claim) -> bool + Sync)) -> Result<Vec<ClaimPlan>, ApiError>);
+impls!(['a] Planner<'a>: [Clone + Copy + Send + Sync]);
+use revroll::observe::planner::{self as _};
+same!([] observe::render::CallObserver = Box<dyn Fn(&str, std::time::Duration, bool) + Send + Sync>);
+fields!([] FunctionAddress {name: String, address: _});
+impls!([] FunctionAddress: [Clone + Debug + FromStr<Err = String> + PartialEq + Send + Sync]);
+fields!([] Functions {observer: Option<CallObserver>, client: Client, namespace: Option<String>, default_namespace: &'static str, addresses: Vec<FunctionAddress>, timeout: std::time::Duration, connections: _});
+call!(fn ['s] {Functions::given_address} (a: &'s Functions, b: &str) -> Option<&'s impl Sized>);
+impls!([] Functions: [Send + Sync]);
+fields!(['a] Look<'a> {platform: &'a Platform, catalog: &'a Catalog});
+call!(fn ['a] {<Look<'a>>::new} (a: &'a Platform, b: &'a Catalog) -> Look<'a>);
+call!(fn ['a] {<Look<'a>>::reader} (a: &Look<'a>) -> &'a (dyn Reader + 'static));
+call!(fn ['a] {<Look<'a>>::redactor} (a: &Look<'a>, b: &[&Tree]) -> Redactor);
+call!(async fn ['a] {<Look<'a>>::tree} (a: &Look<'a>, b: &Object) -> Result<Tree, ApiError>);
+call!(async fn ['a] {<Look<'a>>::attach_connections} (a: &Look<'a>, b: &mut Tree) -> Result<Vec<String>, ApiError>);
+call!(async fn ['a] {<Look<'a>>::credentials} (a: &Look<'a>, b: &Value) -> Result<ConnectionDetails, Stop>);
+values!(['a] _: <Look<'a>>::required);
+impls!(['a] Look<'a>: [Send + Sync]);
+fields!([] Platform {reader: Arc<dyn Reader>, functions: Functions, knowledge: Knowledge, dry_run: DryRun});
+call!(fn [] {Platform::new} (a: Arc<dyn Reader>, b: Functions, c: Knowledge, d: DryRun) -> Platform);
+call!(fn [] {Platform::forget_old_reads} (a: &Platform) -> bool);
+call!(async fn [] {Platform::schema} (a: &Platform, b: &Kind) -> Result<Arc<Schema>, ApiError>);
+call!(async fn [] {Platform::published_schema} (a: &Platform, b: &Kind) -> Result<Arc<Value>, ApiError>);
+call!(async fn [] {Platform::revision} (a: &Platform, b: &str) -> Result<Option<Arc<Revision>>, ApiError>);
+call!(async fn [] {Platform::active_functions} (a: &Platform) -> Result<Arc<BTreeMap<String, Object>>, ApiError>);
+call!(async fn [] {Platform::identity} (a: &Platform, b: &str) -> Result<Arc<SecretData>, ApiError>);
+call!(async fn [] {Platform::edition} (a: &Platform) -> Result<impl Sized, ApiError>);
+impls!([] Platform: [Send + Sync]);
+call!(fn [] {Stop::Api} (a: ApiError) -> Stop);
+call!(fn [] {Stop::Cannot} (a: Trouble) -> Stop);
+impls!([] Stop: [Clone + Debug + From<ApiError> + Send + Sync]);
+call!(async fn [] {observe::render::candidate} (a: &Platform, b: &Object) -> Result<Result<Revision, Problem>, ApiError>);
+call!(async fn [] {observe::render::preview::again} (a: &Look<'_>, b: &Tree, c: &Revision, d: &Simulation) -> Result<Simulation, Stop>);
+call!(async fn [] {observe::render::preview::preview} (a: &Look<'_>, b: Move<'_>) -> Result<Preview, ApiError>);
+call!(fn [] {observe::render::preview::refusal} (a: &Tree) -> Option<Trouble>);
+use revroll::observe::render::preview::{self as _};
+fields!(['a] Verification<'a> {look: &'a Look<'a>, change: Move<'a>, plan: &'a PlanRecord, now: Timestamp});
+call!(async fn [] {<Verification<'_>>::convergence} (a: &Verification<'_>, b: i64, c: &[Gate]) -> Result<Convergence, ApiError>);
+impls!(['a] Verification<'a>: [Send + Sync]);
+call!(async fn [] {observe::render::verify::health} (a: &Look<'_>, b: &Subject) -> Result<Health, ApiError>);
+call!(fn [] {observe::render::verify::of_subject} (a: &Subject, b: &Tree) -> Health);
+use revroll::observe::render::verify::{self as _};
+use revroll::observe::render::{self as _};
+values!([] &str: observe::revision::COMPOSITION_LABEL);
+values!([] &str: observe::revision::PACKAGE_LABEL);
+fields!([] Revision {object: Object, reference: RevisionRef});
+call!(fn [] {Revision::new} (a: Object) -> Revision);
+call!(async fn [] {Revision::get} (a: &dyn Reader, b: &str) -> Result<Option<Revision>, ApiError>);
+call!(async fn [] {Revision::of} (a: &dyn Reader, b: &str) -> Result<Vec<Revision>, ApiError>);
+call!(fn ['s] {Revision::name} (a: &'s Revision) -> &'s str);
+call!(fn ['s] {Revision::composition} (a: &'s Revision) -> &'s str);
+call!(fn [] {Revision::composes} (a: &Revision) -> Kind);
+call!(fn [] {Revision::is_pipeline} (a: &Revision) -> bool);
+call!(async fn [] {Revision::function_packages} (a: &Revision, b: &dyn Reader) -> Result<BTreeMap<String, String>, ApiError>);
+impls!([] Revision: [Clone + Debug + PartialEq + Send + Sync]);
+call!(async fn [] {observe::revision::active_functions} (a: &dyn Reader) -> Result<BTreeMap<String, Object>, ApiError>);
+call!(fn [] {observe::revision::behaviour} (a: &Object) -> Value);
+call!(fn [] {observe::revision::composition_kind} () -> Kind);
+call!(fn [] {observe::revision::revision_kind} () -> Kind);
+use revroll::observe::revision::{self as _};
+fields!([] observe::snapshot::Snapshot {});
+call!(fn [] {observe::snapshot::Snapshot::new} (a: Arc<LiveCluster>) -> observe::snapshot::Snapshot);
+impls!([] observe::snapshot::Snapshot: [Reader + Send + Sync]);
+use revroll::observe::snapshot::{self as _};
+fields!([] Subject {claim: Object, composite: Option<Object>, layout: Layout});
+call!(async fn [] {Subject::load} (a: &dyn Reader, b: &Catalog, c: &ObjectRef) -> Result<Option<Subject>, ApiError>);
+call!(fn [] {Subject::is_claimed} (a: &Subject) -> bool);
+call!(fn ['s] {Subject::revision} (a: &'s Subject) -> Option<&'s str>);
+impls!([] Subject: [Clone + Debug + PartialEq + Send + Sync]);
+call!(fn [] {observe::subject::claim_of} (a: &Object) -> Option<ObjectRef>);
+call!(fn [] {observe::subject::is_bound_to} (a: &Object, b: &Object) -> bool);
+use revroll::observe::subject::{self as _};
+fields!([] Survey {catalog: Catalog, roster: Roster, claims: Vec<Claim>, revisions: HashMap<String, Revision>, namespaces: HashMap<String, Labels>, history: History, returns: HashMap<String, RevisionRef>, warnings: Vec<String>});
+call!(async fn [] {Survey::take} (a: &dyn Reader, b: &RevisionRollout, c: &Course, d: Option<&Revision>) -> Result<Survey, ApiError>);
+call!(fn ['s] {Survey::undone_move} (a: &'s Survey, b: &str) -> Option<&'s Attempt>);
+impls!([] Survey: [Send + Sync]);
+call!(async fn [] {observe::survey::composed_kind} (a: &dyn Reader, b: &str) -> Result<Kind, ApiError>);
+use revroll::observe::survey::{self as _};
+values!([] Resolution: Resolution::Rollback);
+call!(fn [] {Resolution::Revision} (a: Box<Revision>) -> Resolution);
+call!(fn [] {Resolution::Awaited} (a: Problem) -> Resolution);
+call!(fn [] {Resolution::Invalid} (a: Problem) -> Resolution);
+impls!([] Resolution: [Clone + Debug + PartialEq + Send + Sync]);
+call!(async fn [] {observe::target::fix} (a: &dyn Reader, b: &Revision) -> Result<ResolvedTarget, ApiError>);
+call!(fn [] {observe::target::is_label_value} (a: &str) -> bool);
+call!(async fn [] {observe::target::prepare} (a: &dyn Reader, b: &mut RevisionRollout) -> Result<Vec<Problem>, ApiError>);
+call!(async fn [] {observe::target::resolve} (a: &dyn Reader, b: &RevisionRollout) -> Result<Resolution, ApiError>);
+call!(async fn [] {observe::target::unchanged} (a: &dyn Reader, b: &str, c: &str) -> Result<Result<Revision, String>, ApiError>);
+call!(async fn [] {observe::target::verify} (a: &dyn Reader, b: &ResolvedTarget) -> Result<Result<Revision, String>, ApiError>);
+use revroll::observe::target::{self as _};
+use revroll::observe::{self as _};

@@ -1,0 +1,52 @@
+// @generated from revroll 0.1.0 by ../generator. Never edit it.
+use super::*;
+impl GaugeSource for Implementor {
+    fn snapshot(self: &Self) -> telemetry::Snapshot { unreachable!() }
+}
+call!(fn [Z: GaugeSource] {<Z as GaugeSource>::snapshot} (a: &Z) -> telemetry::Snapshot);
+impls!([] dyn GaugeSource: [GaugeSource]);
+impls!([Z: GaugeSource] Z: [Send + Sync]);
+fields!([] telemetry::Snapshot {compositions: Option<BTreeMap<String, CompositionState>>, runs: Vec<Arc<RevisionRollout>>, fleets: Vec<Arc<FleetRollout>>});
+impls!([] telemetry::Snapshot: [Clone + Debug + Default + GaugeSource + Send + Sync]);
+values!([] StartError: StartError::Headers);
+call!(fn [] {StartError::Url} (a: &'static str) -> StartError);
+call!(fn [] {StartError::Level} (a: ParseError) -> StartError);
+call!(fn [] {StartError::Client} (a: reqwest::Error) -> StartError);
+call!(fn [] {StartError::Runtime} (a: TryCurrentError) -> StartError);
+impls!([] StartError: [Debug + Display + From<TryCurrentError> + Send + Sync + std::error::Error]);
+fields!([] Telemetry {});
+call!(fn [] {Telemetry::start} (a: TelemetryOptions) -> Result<Telemetry, StartError>);
+call!(fn [] {Telemetry::run_changed} (a: &Telemetry, b: &RevisionRollout, c: &RevisionRollout));
+call!(fn [] {Telemetry::fleet_changed} (a: &Telemetry, b: &FleetRollout, c: &FleetRollout));
+call!(fn [] {Telemetry::promotion_changed} (a: &Telemetry, b: Option<&ClaimPromotion>, c: &ClaimPromotion, d: &[Gate], e: Option<Timestamp>));
+call!(fn [] {Telemetry::reconciled} (a: &Telemetry, b: &'static str, c: std::time::Duration, d: bool));
+call!(fn [] {Telemetry::function_called} (a: &Telemetry, b: &str, c: std::time::Duration, d: bool));
+call!(fn [] {Telemetry::drift_found} (a: &Telemetry, b: &str));
+call!(fn [] {Telemetry::set_leader} (a: &Telemetry, b: bool));
+call!(fn [] {Telemetry::set_ready} (a: &Telemetry, b: bool));
+call!(fn [] {Telemetry::is_ready} (a: &Telemetry) -> bool);
+call!(fn [] {Telemetry::scrape} (a: &Telemetry, b: &dyn GaugeSource) -> Result<String, prometheus::Error>);
+impls!([] Telemetry: [Default + Send + Sync]);
+fields!([] TelemetryOptions {log_format: _, log_level: Option<String>, otlp_endpoint: Option<SecretString>, otlp_headers: Option<SecretString>, notify_slack: Option<SecretString>, notify_teams: Option<SecretString>, notify_webhook: Option<SecretString>, cluster_name: Option<String>, playbooks_url: Option<Url>});
+impls!([] TelemetryOptions: [Args + Clone + Debug + Default + FromArgMatches + Send + Sync]);
+fields!([] ApiCalls {0: Arc<Telemetry>});
+call!(fn [] {ApiCalls} (a: Arc<Telemetry>) -> ApiCalls);
+impls!([S] ApiCalls: [Layer<S, Service = Measured<S>>]);
+impls!([] ApiCalls: [Send + Sync]);
+fields!([S] Measured<S> {});
+impls!([S, In, Out] Measured<S>: [Service<http::Request<In>, Response = Response<Out>, Error = <S as Service<http::Request<In>>>::Error, Future = std::pin::Pin<Box<dyn Future<Output = Result<Response<Out>, <S as Service<http::Request<In>>>::Error>> + Send>>>], where S: Service<http::Request<In>, Response = Response<Out>, Future: Send + 'static>);
+impls!([S] Measured<S>: [Send], where S: Send);
+impls!([S] Measured<S>: [Sync], where S: Sync);
+use revroll::telemetry::api_calls::{self as _};
+impls!([T: telemetry::server::GaugeSource] T: [GaugeSource]);
+same!([] telemetry::server::Snapshot = telemetry::Snapshot);
+call!(async fn [] {telemetry::server::serve} (a: TcpListener, b: Arc<Telemetry>, c: Arc<dyn GaugeSource>) -> std::io::Result<()>);
+use revroll::telemetry::server::{self as _};
+fields!([] ClaimState {revision: Option<u32>, ready: bool});
+impls!([] ClaimState: [Clone + Copy + Debug + Eq + Ord + PartialEq + PartialOrd + Send + Sync]);
+fields!([] CompositionState {claims: BTreeMap<ClaimState, u32>, newest_revision: Option<u32>, unsupported: u32, unpinned: Option<u32>, scratch_leftovers: u32});
+impls!([] CompositionState: [Clone + Debug + Default + PartialEq + Send + Sync]);
+impls!([T: telemetry::snapshot::GaugeSource] T: [GaugeSource]);
+same!([] telemetry::snapshot::Snapshot = telemetry::Snapshot);
+use revroll::telemetry::snapshot::{self as _};
+use revroll::telemetry::{self as _};
