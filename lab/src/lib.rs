@@ -26,4 +26,4 @@ pub use host::tools;
 pub use kubernetes::object::{Ref, condition, parse_yaml};
 pub use lab::{Controller, Lab, Options, Output, revroll_binary};
 pub use prometheus::{Prometheus, http_get};
-pub use provider::{Behaviour, Postgres};
+pub use provider::{Aws, Behaviour, Postgres};

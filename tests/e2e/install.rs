@@ -48,7 +48,7 @@ pub fn installed(values: &Value) -> Lab {
     lab
 }
 
-/// The lab runs no Deployments, so this starts what the Pod would: its arguments and settings, with its token.
+/// A Deployment's Pods run nothing in the lab, so this starts what the Pod would: its arguments and settings, with its token.
 pub fn start_as_installed(lab: &Lab, more: &[&str]) -> Controller {
     let deployment = lab.get(&Ref::new("apps/v1", "Deployment", "revroll").within(HOME));
     let container = &deployment["spec"]["template"]["spec"]["containers"][0];

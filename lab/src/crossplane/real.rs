@@ -1,4 +1,4 @@
-//! Real Crossplane, functions and provider-sql, where the environment names their binaries.
+//! Real Crossplane, functions and providers, where the environment names their binaries.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -10,7 +10,7 @@ use super::{Syncer, Version};
 use crate::host::pki::Pki;
 use crate::host::process::{Process, Supervisor};
 use crate::host::tools::path_from_env;
-use crate::kubernetes::object::parse_yaml;
+use crate::kubernetes::object::{name, parse_yaml, remove, text};
 use crate::{free_port, wait};
 
 /// A binary and the folder with its CRDs.
@@ -28,7 +28,7 @@ impl Program {
         Self::named_by("REVROLL_LAB_PROVIDER_SQL")
     }
 
-    fn named_by(variable: &str) -> Result<Option<Self>> {
+    pub fn named_by(variable: &str) -> Result<Option<Self>> {
         let Some(binary) = path_from_env(variable) else {
             return Ok(None);
         };
@@ -63,8 +63,7 @@ impl Program {
                 .extension()
                 .is_some_and(|extension| extension == "yaml")
             {
-                let yaml = std::fs::read_to_string(&path)?;
-                definitions.extend(parse_yaml(&yaml).with_context(|| path.display().to_string())?);
+                definitions.extend(read_definitions(&path)?);
             }
         }
         Ok(definitions)
@@ -112,6 +111,49 @@ impl Program {
         wait::listening("provider-sql", &process, metrics)?;
         Ok(process)
     }
+
+    /// Starts provider-kubernetes or provider-helm, with its default poll. The former also takes the ports 8080 and 9443.
+    pub fn start_deployer(
+        &self,
+        host: &Supervisor,
+        pki: &Pki,
+        kubeconfig: &Path,
+        name: &str,
+    ) -> Result<Process> {
+        let (health, mut command) = (free_port(), Command::new(&self.binary));
+        std::os::unix::process::CommandExt::arg0(&mut command, name);
+        command
+            .env("KUBECONFIG", kubeconfig)
+            .env("HOME", host.path(name))
+            .env("TLS_SERVER_CERTS_DIR", &pki.server.dir)
+            .env("WEBHOOK_PORT", free_port().to_string())
+            .env("METRICS_BIND_ADDRESS", "0")
+            .env("HEALTH_PROBE_BIND_ADDRESS", format!("127.0.0.1:{health}"));
+        let process = host.spawn(name, &mut command)?;
+        wait::listening(name, &process, health)?;
+        Ok(process)
+    }
+}
+
+/// Leaves out conversion webhooks, which only the package manager could point at a server.
+fn read_definitions(path: &Path) -> Result<Vec<Value>> {
+    let read = || parse_yaml(&std::fs::read_to_string(path)?);
+    let mut definitions = read().with_context(|| path.display().to_string())?;
+    for definition in &mut definitions {
+        remove(&mut definition["spec"], "conversion");
+    }
+    Ok(definitions)
+}
+
+/// The real counterparts of these CRDs, from a provider's `package/crds` folder.
+pub fn same_definitions(folder: &Path, own: &[Value]) -> Result<Vec<Value>> {
+    let mut definitions = Vec::new();
+    for crd in own {
+        let plural = name(crd).split('.').next().unwrap_or_default();
+        let file = format!("{}_{plural}.yaml", text(&crd["spec"]["group"]));
+        definitions.extend(read_definitions(&folder.join(file))?);
+    }
+    Ok(definitions)
 }
 
 /// The binaries in `REVROLL_LAB_FUNCTIONS`, a list like `PATH`, each under its file's name.

@@ -18,6 +18,7 @@ use super::object::{
 use crate::sync::lock;
 
 const JSON: &str = "application/json";
+const APPLY: &str = "application/apply-patch+yaml";
 
 /// Where a kind is served.
 #[derive(Clone)]
@@ -311,7 +312,20 @@ impl Api {
             Method::PATCH,
             &Ref::of(object),
             &suffix,
-            "application/apply-patch+yaml",
+            APPLY,
+            Some(object),
+        )
+        .await
+    }
+
+    /// What [`Api::apply`] would store.
+    pub async fn rehearse(&self, object: &Value, manager: &str) -> Result<Value> {
+        let suffix = format!("?dryRun=All&force=true&{}", query("fieldManager", manager));
+        self.at(
+            Method::PATCH,
+            &Ref::of(object),
+            &suffix,
+            APPLY,
             Some(object),
         )
         .await

@@ -19,6 +19,9 @@ const UNUSED_APIS: &str = "autoscaling/v1=false,autoscaling/v2=false,certificate
     resource.k8s.io/v1=false,flowcontrol.apiserver.k8s.io/v1=false";
 const EXTRA_APIS: &str = "admissionregistration.k8s.io/v1beta1=true";
 
+const CONTROLLERS: &str = "garbagecollector,namespace,clusterrole-aggregation,job,ttl-after-finished,\
+    deployment,replicaset,statefulset,daemonset";
+
 /// An administrator that the benchmark tells from the lab's own.
 pub const AUDITED_USER: &str = "revroll";
 
@@ -183,7 +186,7 @@ impl Cluster {
         )?;
         let controller_manager = vec![
             format!("--kubeconfig={}", kubeconfig.display()),
-            "--controllers=garbagecollector,namespace,clusterrole-aggregation,job,ttl-after-finished".into(),
+            format!("--controllers={CONTROLLERS}"),
             "--leader-elect=false".into(),
             "--secure-port=0".into(),
             "--kube-api-qps=200".into(),

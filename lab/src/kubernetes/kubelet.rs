@@ -16,6 +16,7 @@ use super::object::{
     Ref, SecretData, controller_of, entries, is_deleting, items, name, namespace, now, secret_data,
     text,
 };
+use super::workloads;
 use crate::host::process::{Process, Supervisor};
 
 /// The most that Kubernetes keeps of a termination message.
@@ -29,8 +30,15 @@ pub struct Kubelet {
 #[tonic::async_trait]
 impl Reconciler for Kubelet {
     async fn reconcile(&self, controller: &Arc<Controller>, pod: Value) -> Result<Duration> {
-        let from_job = controller_of(&pod).is_some_and(|owner| owner["kind"] == "Job");
-        if !from_job || pod["status"]["phase"] != "Pending" || is_deleting(&pod) {
+        if pod["status"]["phase"] != "Pending" || is_deleting(&pod) {
+            return Ok(RESYNC);
+        }
+        if workloads::is_played(&pod) {
+            return workloads::start(&controller.api, &pod)
+                .await
+                .map(|()| RESYNC);
+        }
+        if controller_of(&pod).is_none_or(|owner| owner["kind"] != "Job") {
             return Ok(RESYNC);
         }
         let (api, container) = (&controller.api, &pod["spec"]["containers"][0]);

@@ -6,3 +6,4 @@ pub mod controller;
 pub mod crd;
 pub mod kubelet;
 pub mod object;
+pub mod workloads;

@@ -189,6 +189,10 @@ impl Condition {
         Self::new("Ready", true, "Available")
     }
 
+    pub fn unavailable() -> Self {
+        Self::new("Ready", false, "Unavailable")
+    }
+
     pub fn message(mut self, message: &str) -> Self {
         self.0["message"] = json!(message);
         self
@@ -202,6 +206,21 @@ impl Condition {
     pub fn stamp_with(mut self, generation: Value, object: &mut Value) {
         self.0["observedGeneration"] = generation;
         self.set(object);
+    }
+
+    /// Sets it as providers do since crossplane-runtime 2.2 (crossplane/crossplane, apis/core/v2/condition.go, `Equal`).
+    /// A missing generation equals any, so a condition that was once set without one stays so until its text changes.
+    pub fn set_unless_equal(self, generation: Option<i64>, object: &mut Value) {
+        let old = condition(object, text(&self.0["type"]));
+        let says_the_same = ["status", "reason", "message"]
+            .iter()
+            .all(|field| old[field] == self.0[field]);
+        match generation {
+            None if says_the_same => {}
+            None => self.set(object),
+            Some(_) if says_the_same && old["observedGeneration"].is_null() => {}
+            Some(generation) => self.stamp_with(json!(generation), object),
+        }
     }
 
     /// Sets it, keeping the transition time of an equal condition.

@@ -22,7 +22,7 @@ use crate::host::process::{Process, Supervisor};
 use crate::kubernetes::api::Api;
 use crate::kubernetes::cluster::Cluster;
 use crate::kubernetes::controller::Controller as Loop;
-use crate::provider::Provider;
+use crate::provider::{Families, Provider};
 use crate::{Postgres, Syncer, Version};
 
 #[derive(Clone, Debug)]
@@ -96,6 +96,7 @@ pub(crate) struct Parts {
     pub function: Arc<Function>,
     pub provider: Arc<Provider>,
     provider_loop: Arc<Loop>,
+    pub families: Families,
     core: Core,
     /// Real functions and providers.
     guests: std::sync::Mutex<Vec<Process>>,

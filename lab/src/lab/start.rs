@@ -110,6 +110,7 @@ impl Lab {
             api,
             provider,
             provider_loop,
+            families: provider::Families::default(),
             core,
             cluster,
             pki,
@@ -229,6 +230,7 @@ fn start_kubernetes(runtime: &Runtime, cluster: &Cluster, definitions: &[Value])
     await_api(runtime, &api)?;
     establish(runtime, &api, definitions)?;
     runtime.block_on(api.create(&Ref::new("v1", "Namespace", NAMESPACE).stub()))?;
+    runtime.block_on(crate::kubernetes::workloads::register_node(&api))?;
     // Last, so that its garbage collector knows these kinds from the start.
     cluster.controller_manager.restart()?;
     Ok(api)

@@ -1,4 +1,4 @@
-//! The provider's CRDs, in Crossplane's cluster-scoped and namespaced styles.
+//! Providers' CRDs, in Crossplane's cluster-scoped and namespaced styles.
 
 use serde_json::{Value, json};
 
@@ -26,8 +26,14 @@ pub fn definitions() -> Vec<Value> {
 }
 
 fn definition(kind: &str, namespaced: bool) -> Value {
+    let own =
+        json!({"spec": {"forProvider": parameters(kind)}, "status": {"atProvider": open_object()}});
+    managed(group(namespaced), "v1", kind, namespaced, &own)
+}
+
+/// Adds what every managed resource has to a kind's own fields under `spec` and `status`.
+fn managed(group: &str, version: &str, kind: &str, namespaced: bool, own: &Value) -> Value {
     let mut spec = json!({"type": "object", "required": ["forProvider"], "properties": {
-        "forProvider": parameters(kind),
         "managementPolicies": {"type": "array", "items": {"type": "string"}, "default": ["*"]},
         "writeConnectionSecretToRef": strings(if namespaced { &["name"] } else { &["name", "namespace"] }, &[]),
     }});
@@ -35,10 +41,12 @@ fn definition(kind: &str, namespaced: bool) -> Value {
         spec["properties"]["deletionPolicy"] =
             json!({"type": "string", "enum": ["Delete", "Orphan"], "default": "Delete"});
     }
-    let status = json!({"type": "object", "properties": {"atProvider": open_object(), "conditions": crd::conditions()}});
-    let version = crd::version("v1", spec, status, crd::health_columns());
+    let mut status = json!({"type": "object", "properties": {"conditions": crd::conditions()}});
+    json_patch::merge(&mut spec["properties"], &own["spec"]);
+    json_patch::merge(&mut status["properties"], &own["status"]);
+    let version = crd::version(version, spec, status, crd::health_columns());
     crd::definition(
-        group(namespaced),
+        group,
         crd::names(kind),
         "managed",
         namespaced,
@@ -62,5 +70,51 @@ fn parameters(kind: &str) -> Value {
             "cidrs": {"type": "array", "items": {"type": "string"}},
         }}),
         _ => open_object(),
+    }
+}
+
+/// A kind of a real provider, in `<prefix>.<domain>` and, namespaced, in `<prefix>.m.<domain>`.
+pub struct Served<'a> {
+    pub kind: &'a str,
+    pub prefix: &'a str,
+    pub domain: &'a str,
+    pub cluster_version: &'a str,
+    pub namespaced_version: &'a str,
+}
+
+impl Served<'_> {
+    pub fn api_version(&self, namespaced: bool) -> String {
+        format!("{}/{}", self.group(namespaced), self.version(namespaced))
+    }
+
+    fn group(&self, namespaced: bool) -> String {
+        let scope = if namespaced { ".m" } else { "" };
+        format!("{}{scope}.{}", self.prefix, self.domain)
+    }
+
+    fn version(&self, namespaced: bool) -> &str {
+        if namespaced {
+            self.namespaced_version
+        } else {
+            self.cluster_version
+        }
+    }
+
+    /// `own` gives the kind's own fields under `spec` and `status`, for the namespaced style or the other.
+    pub fn definitions(&self, own: impl Fn(bool) -> Value) -> Vec<Value> {
+        let definition = |namespaced: bool| {
+            let mut own = own(namespaced);
+            let mut config = strings(&["name"], if namespaced { &["kind"] } else { &[] });
+            config["default"] = json!({"name": "default"});
+            if namespaced {
+                config["default"]["kind"] = json!("ClusterProviderConfig");
+            }
+            own["spec"]["providerConfigRef"] = config;
+            // Real CRDs declare this, and no provider sets it.
+            own["status"]["observedGeneration"] = json!({"type": "integer", "format": "int64"});
+            let (group, version) = (self.group(namespaced), self.version(namespaced));
+            managed(&group, version, self.kind, namespaced, &own)
+        };
+        vec![definition(false), definition(true)]
     }
 }

@@ -1,8 +1,13 @@
 //! The lab's provider. Like a real one, it stamps `Synced` but not `Ready`, and late-initialises what a spec leaves out.
 
 mod cloud;
+mod families;
+mod helm;
 mod kinds;
+mod object;
 pub mod postgres;
+mod runtime;
+mod upjet;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -12,12 +17,14 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
 use self::cloud::{Cloud, External};
+pub use self::families::Families;
 pub use self::kinds::{KINDS, api_version, definitions, group};
 pub use self::postgres::Postgres;
+pub use self::upjet::Aws;
 use crate::kubernetes::api::Api;
 use crate::kubernetes::controller::{Controller, RESYNC, Reconciler};
 use crate::kubernetes::object::{
-    Condition, Ref, condition, controller_of, entries, is_deleting, is_paused, items,
+    Condition, Ref, condition, controller_of, entries, is_deleting, is_paused, items, namespace,
     set_finalizer, text,
 };
 use crate::sync::lock;
@@ -33,13 +40,16 @@ pub struct Behaviour {
     pub throttle: u32,
     /// Refuses them all, with this message.
     pub failure: Option<String>,
-    /// Like upjet, reports `Synced` while an update still runs, and its outcome in `LastAsyncOperation`.
+    /// Has the lab's own kinds report `Synced` while an update still runs, and its outcome in `LastAsyncOperation`.
+    /// Those of [`crate::Lab::aws`] always do.
     pub asynchronous: bool,
+    /// Puts no `observedGeneration` in conditions, like a provider built on crossplane-runtime before 1.20.
+    pub unstamped: bool,
 }
 
 pub struct Provider {
     cloud: Cloud,
-    /// By the API group of the XRs that they apply to.
+    /// By the API group of the XRs that they apply to, or by the namespace of resources that have no XR.
     behaviours: Mutex<HashMap<String, Behaviour>>,
     attempts: Mutex<HashMap<Ref, u32>>,
 }
@@ -64,9 +74,19 @@ impl Provider {
     fn behaviour(&self, resource: &Value) -> Behaviour {
         let group =
             controller_of(resource).and_then(|owner| text(&owner["apiVersion"]).split('/').next());
-        group
-            .and_then(|group| lock(&self.behaviours).get(group).cloned())
+        let scope = group.unwrap_or(namespace(resource));
+        lock(&self.behaviours)
+            .get(scope)
+            .cloned()
             .unwrap_or_default()
+    }
+
+    fn mark(&self, condition: Condition, resource: &mut Value) {
+        if self.behaviour(resource).unstamped {
+            condition.set(resource);
+        } else {
+            condition.stamp(resource);
+        }
     }
 
     /// Takes as long, and fails as often, as the resource's fleet has asked for.
@@ -118,7 +138,7 @@ impl Provider {
         if current.as_ref() != Some(&wanted) && allows(&resource["spec"], verb) {
             let asynchronous = current.is_some() && self.behaviour(resource).asynchronous;
             if asynchronous && condition(resource, "LastAsyncOperation")["status"] != "False" {
-                Condition::synced(&outcome).stamp(resource);
+                self.mark(Condition::synced(&outcome), resource);
                 api.save(stored, resource, "/status").await?;
             }
             let change = async {
@@ -190,7 +210,7 @@ impl Reconciler for Provider {
     ) -> Result<Duration> {
         let (api, mut stored) = (&controller.api, resource.clone());
         if is_paused(&resource) || items(&resource["spec"]["managementPolicies"]).is_empty() {
-            Condition::paused().stamp(&mut resource);
+            self.mark(Condition::paused(), &mut resource);
             return api
                 .save(&mut stored, &mut resource, "/status")
                 .await
@@ -202,7 +222,7 @@ impl Reconciler for Provider {
             self.converge(api, &mut stored, &mut resource).await
         };
         if outcome.is_err() || !is_deleting(&resource) {
-            Condition::synced(&outcome).stamp(&mut resource);
+            self.mark(Condition::synced(&outcome), &mut resource);
             api.save(&mut stored, &mut resource, "/status").await?;
         }
         outcome.map(|()| RESYNC)
