@@ -1,15 +1,24 @@
 //! revroll moves the claims of a Crossplane Composition to a new revision in gated cohorts.
 //!
 //! Each module imports only from those declared above it. The library exists for the `revroll` binary and its
-//! tests; the stable interfaces are the command line and the Kubernetes API.
+//! tests; the stable interfaces are the command line and the Kubernetes API. A released Rust path keeps working, and
+//! its type may gain fields and variants.
 
 pub mod api;
 
 pub mod expr;
 
+mod model;
+
+mod providers;
+
 pub mod decide;
 
-pub mod observe;
+mod cluster;
+
+mod crossplane;
+
+mod planner;
 
 pub mod gates;
 
@@ -17,9 +26,16 @@ pub mod telemetry;
 
 pub mod controller;
 
+mod manifest;
+
 pub mod report;
 
 pub mod cli;
+
+mod released;
+
+#[doc(hidden)]
+pub use released::observe;
 
 #[cfg(test)]
 mod layers;

@@ -8,7 +8,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    display_as_stored,
     fleet_membership::Member,
     rollout_status::{Counts, Phase, Waiting},
     schema::is_default,
@@ -114,7 +113,9 @@ pub struct Slot {
     pub deadline: Option<Timestamp>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display,
+)]
 pub enum ClusterPhase {
     #[default]
     Pending,
@@ -150,5 +151,3 @@ pub struct FleetHalt {
     pub reason: String,
     pub message: String,
 }
-
-display_as_stored!(ClusterPhase);

@@ -35,15 +35,3 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
         fleet_membership::FleetMembership::crd(),
     ]
 }
-
-/// Gives field-less enums `Display`, spelt as they are stored.
-macro_rules! display_as_stored {
-    ($($name:ty),+) => {$(
-        impl std::fmt::Display for $name {
-            fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                formatter.pad(&format!("{self:?}"))
-            }
-        }
-    )+};
-}
-pub(crate) use display_as_stored;

@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    display_as_stored,
     schema::{any_value, is_default},
     text::{clip, sha256_hex},
 };
@@ -65,6 +64,7 @@ pub struct Allow {
     Serialize,
     Deserialize,
     JsonSchema,
+    strum::Display,
 )]
 pub enum Action {
     Create,
@@ -75,7 +75,7 @@ pub enum Action {
 }
 
 /// What becomes of a resource that is deleted or replaced.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
 pub enum Fate {
     /// The object goes, and the external resource with it.
     Deleted,
@@ -86,7 +86,7 @@ pub enum Fate {
 }
 
 /// How far the provider has confirmed a change.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
 pub enum Evidence {
     /// `status.atProvider` shows the new value, the new resource is Ready, or the old one is gone.
     Observed,
@@ -185,7 +185,9 @@ impl std::fmt::Display for Change {
 }
 
 /// Who said what the changed objects will hold.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display,
+)]
 pub enum Method {
     /// revroll, from the render, the field ownership and the schema.
     #[default]
@@ -331,12 +333,12 @@ pub struct Rollback {
     pub because: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display,
+)]
 pub enum RollbackVerdict {
     Safe,
     #[default]
     Unknown,
     Unsafe,
 }
-
-display_as_stored!(Action, Fate, Evidence, Method, RollbackVerdict);

@@ -1,22 +1,13 @@
 //! `ClaimPromotion`: one claim in one run. It has no status subresource, so that it is created whole in one write.
 
 use jiff::Timestamp;
-use k8s_openapi::{
-    apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
-    apimachinery::pkg::apis::meta::v1::Condition,
-};
+use k8s_openapi::{apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition, apimachinery::pkg::apis::meta::v1::Condition};
 use kube::{CustomResource, CustomResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    display_as_stored,
-    gate::GateRecord,
-    plan::PlanRecord,
-    reference::{ObjectRef, RevisionRef, RunRef},
-    rollout_status::Waiting,
-    schema::is_default,
-};
+use super::{gate::GateRecord, plan::PlanRecord, reference::{ObjectRef, RevisionRef, RunRef}, rollout_status::Waiting, schema::is_default};
+
 
 /// The most that a stored promotion takes, as JSON.
 pub const MAX_PROMOTION_BYTES: usize = 4096;
@@ -151,7 +142,18 @@ impl PromotionStatus {
 }
 
 #[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
 )]
 pub enum PromotionPhase {
     #[default]
@@ -170,7 +172,18 @@ impl PromotionPhase {
 }
 
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
 )]
 pub enum HoldReason {
     Conflict,
@@ -229,5 +242,3 @@ impl ClaimPromotion {
             .unwrap_or_default()
     }
 }
-
-display_as_stored!(PromotionPhase, HoldReason);

@@ -8,7 +8,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    display_as_stored,
     promotion::HoldReason,
     schema::{any_object, is_default},
     strategy::Rules,
@@ -73,7 +72,18 @@ pub struct RolloutStatus {
 }
 
 #[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
 )]
 pub enum Phase {
     #[default]
@@ -117,7 +127,7 @@ impl Waiting {
 /// The longest message in a run's status.
 pub const MESSAGE_BYTES: usize = 1024;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
 pub enum WaitReason {
     Target,
     Lock,
@@ -206,5 +216,3 @@ pub struct Halt {
     pub reason: String,
     pub message: String,
 }
-
-display_as_stored!(Phase, WaitReason);

@@ -15,8 +15,9 @@ use crate::{
         strategy::Approval,
         text::unique_name,
     },
-    decide::{course::effective_rules, object::Object},
-    observe::{cluster::Writer, live::LiveCluster},
+    cluster::{access::Writer, live::LiveCluster},
+    decide::spec::rules::effective_rules,
+    model::object::Object,
     report::{approval::briefing, terminal::line},
 };
 
@@ -28,7 +29,7 @@ use crate::{
   revroll approve postgres-r9 --dry-run                  # read first
   revroll approve postgres-r9 --plan-digest sha256:...   # then approve exactly that
   revroll approve postgres-r9 --cohort remaining         # ahead of its turn")]
-pub struct Args {
+pub struct ApproveArgs {
     /// The RevisionRollout or FleetRollout
     run: String,
     /// The cohort, or a fleet's wave [default: the one that the run is waiting for]
@@ -42,7 +43,7 @@ pub struct Args {
     pub(super) dry_run: bool,
 }
 
-pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Answer> {
+pub async fn run(args: ApproveArgs, connection: &Connection) -> anyhow::Result<Answer> {
     let cluster = connection.cluster().await?;
     if let Some(fleet) = super::fleet::find(&*cluster, &args.run).await? {
         return super::fleet::approve::approve(&args, &cluster, &fleet).await;

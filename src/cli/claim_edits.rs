@@ -10,16 +10,18 @@ use super::{
     output::{self, Output},
 };
 use crate::{
-    api::{display_as_stored, text::counted},
-    decide::claim::Claim,
-    observe::{
-        catalog::{Catalog, Layout},
-        cluster::{ApiError, Reader, Writer},
-        facet,
-        inventory::Inventory,
+    api::text::counted,
+    cluster::{
+        access::{ApiError, Reader, Writer},
         live::LiveCluster,
+    },
+    crossplane::{
+        catalog::{Catalog, Layout},
+        claim_reader,
+        inventory::Inventory,
         subject::Subject,
     },
+    model::claim::Claim,
     report::table::Table,
 };
 
@@ -44,14 +46,14 @@ pub struct Selection {
 pub enum Edit {
     /// A merge patch, and what it does.
     Patch(Value, String),
-    Leave(Outcome, String),
+    Leave(EditOutcome, String),
 }
 
 /// Decides from a claim, its resource version and its layout.
 pub type Decide<'a> = dyn Fn(&Claim, &str, Layout) -> Edit + Sync + 'a;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-pub enum Outcome {
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, strum::Display)]
+pub enum EditOutcome {
     Changed,
     WouldChange,
     Unchanged,
@@ -59,15 +61,13 @@ pub enum Outcome {
     Failed,
 }
 
-display_as_stored!(Outcome);
-
 #[derive(Serialize)]
-struct Row<'a> {
+struct EditRow<'a> {
     kind: &'a str,
     namespace: Option<&'a str>,
     name: &'a str,
     revision: Option<u32>,
-    outcome: Outcome,
+    outcome: EditOutcome,
     message: String,
 }
 
@@ -91,13 +91,13 @@ impl Selection {
         let edits = claims.iter().map(|claim| async move {
             let edited = self.edit(cluster, &inventory.catalog, claim, decide).await;
             let (outcome, message) =
-                edited.unwrap_or_else(|error| (Outcome::Failed, error.to_string()));
+                edited.unwrap_or_else(|error| (EditOutcome::Failed, error.to_string()));
             let revision = claim
                 .current()
                 .and_then(|name| inventory.revisions.get(name))
                 .map(|found| found.number);
             let object = claim.reference();
-            Row {
+            EditRow {
                 kind: &object.kind,
                 namespace: object.namespace.as_deref(),
                 name: &object.name,
@@ -106,25 +106,25 @@ impl Selection {
                 message,
             }
         });
-        let rows: Vec<Row> = stream::iter(edits).buffered(EDITS_AT_ONCE).collect().await;
+        let rows: Vec<EditRow> = stream::iter(edits).buffered(EDITS_AT_ONCE).collect().await;
         self.output.print(&json!({"claims": rows}), &table(&rows))?;
-        let count = |outcome: Outcome| rows.iter().filter(|row| row.outcome == outcome).count();
+        let count = |outcome: EditOutcome| rows.iter().filter(|row| row.outcome == outcome).count();
         if rows.is_empty() {
             output::note("No claims found.");
         }
-        if let Some(skipped) = rows.iter().find(|row| row.outcome == Outcome::Skipped) {
-            let claims = counted(count(Outcome::Skipped), "claim");
+        if let Some(skipped) = rows.iter().find(|row| row.outcome == EditOutcome::Skipped) {
+            let claims = counted(count(EditOutcome::Skipped), "claim");
             output::note(format!(
                 "warning: skipped {claims}, such as {}: {}",
                 skipped.name, skipped.message
             ));
         }
         anyhow::ensure!(
-            count(Outcome::Failed) == 0,
+            count(EditOutcome::Failed) == 0,
             "could not change {}",
-            counted(count(Outcome::Failed), "claim")
+            counted(count(EditOutcome::Failed), "claim")
         );
-        Ok(count(Outcome::Skipped) == 0)
+        Ok(count(EditOutcome::Skipped) == 0)
     }
 
     async fn edit(
@@ -133,10 +133,12 @@ impl Selection {
         catalog: &Catalog,
         listed: &Claim,
         decide: &Decide<'_>,
-    ) -> Result<(Outcome, String), ApiError> {
+    ) -> Result<(EditOutcome, String), ApiError> {
         match decide(listed, "", Layout::Legacy) {
             Edit::Leave(outcome, message) => return Ok((outcome, message)),
-            Edit::Patch(_, message) if self.dry_run => return Ok((Outcome::WouldChange, message)),
+            Edit::Patch(_, message) if self.dry_run => {
+                return Ok((EditOutcome::WouldChange, message));
+            }
             Edit::Patch(..) => {}
         }
         let mut tries: usize = 1;
@@ -154,23 +156,23 @@ async fn edit_afresh(
     catalog: &Catalog,
     listed: &Claim,
     decide: &Decide<'_>,
-) -> Result<(Outcome, String), ApiError> {
+) -> Result<(EditOutcome, String), ApiError> {
     let subject = Subject::load(cluster, catalog, listed.reference()).await?;
     let Some((claim, subject)) =
-        subject.and_then(|subject| Some((facet::claim_of(&subject, catalog)?, subject)))
+        subject.and_then(|subject| Some((claim_reader::claim_of(&subject, catalog)?, subject)))
     else {
-        return Ok((Outcome::Unchanged, "deleted meanwhile".to_owned()));
+        return Ok((EditOutcome::Unchanged, "deleted meanwhile".to_owned()));
     };
     match decide(&claim, subject.claim.resource_version(), subject.layout) {
         Edit::Leave(outcome, message) => Ok((outcome, message)),
         Edit::Patch(patch, message) => cluster
             .merge(claim.reference(), &patch)
             .await
-            .map(|_| (Outcome::Changed, message)),
+            .map(|_| (EditOutcome::Changed, message)),
     }
 }
 
-fn table(rows: &[Row]) -> Table {
+fn table(rows: &[EditRow]) -> Table {
     let mut table =
         Table::new(&["NAMESPACE", "NAME", "REVISION", "OUTCOME", "MESSAGE"]).wide(&["KIND"]);
     for row in rows {

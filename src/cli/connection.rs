@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, net::IpAddr, num::NonZeroU32, path::PathBuf, sy
 use anyhow::{Context, bail};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 
-use crate::{observe::live::LiveCluster, report::terminal::shell_word};
+use crate::{cluster::live::LiveCluster, report::terminal::shell_word};
 
 #[derive(clap::Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Cluster", about = None, long_about = None)]

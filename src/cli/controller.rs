@@ -12,6 +12,11 @@ use tokio::{
 use super::{Answer, Usage, connection::Connection, inspector::InspectorArgs};
 use crate::{
     api::duration::Duration,
+    cluster::{
+        access::{ApiError, Reader},
+        live::LiveCluster,
+        members::{MemberOptions, Members},
+    },
     controller::{
         self,
         cache::{Cache, State, fixed_kinds},
@@ -20,13 +25,9 @@ use crate::{
         queue::Wakeups,
         writer::GuardedWriter,
     },
+    crossplane::render::platform::DryRun,
     gates::{GateOptions, LiveGates},
-    observe::{
-        cluster::{ApiError, Reader},
-        fleet::{MemberOptions, Members},
-        inspector::{DryRun, LiveInspector},
-        live::LiveCluster,
-    },
+    planner::live_inspector::LiveInspector,
     telemetry::{self, Telemetry, TelemetryOptions, api_calls::ApiCalls},
 };
 
@@ -36,7 +37,7 @@ use crate::{
 Examples:
   revroll controller --namespace revroll-system
   revroll controller --listen 127.0.0.1:8080 --probe-cidr 10.0.0.0/8")]
-pub struct Args {
+pub struct ControllerArgs {
     /// Where the controller keeps its Leases and reads its own Secrets [default: the context's or the Pod's]
     #[arg(short, long, value_name = "NAMESPACE", env = "REVROLL_NAMESPACE")]
     namespace: Option<String>,
@@ -56,7 +57,7 @@ pub struct Args {
     telemetry: TelemetryOptions,
 }
 
-pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Answer> {
+pub async fn run(args: ControllerArgs, connection: &Connection) -> anyhow::Result<Answer> {
     if args.lease_duration < Duration::from_secs(1) {
         return Err(Usage("--lease-duration must be at least 1s".to_owned()).into());
     }

@@ -15,13 +15,13 @@ use crate::api;
 #[command(after_help = "Examples:
   revroll crds | kubectl apply --server-side -f -
   revroll crds --dir crds")]
-pub struct Args {
+pub struct CrdsArgs {
     /// Write one file for each definition into this directory instead
     #[arg(long)]
     dir: Option<PathBuf>,
 }
 
-pub fn run(args: &Args) -> anyhow::Result<Answer> {
+pub fn run(args: &CrdsArgs) -> anyhow::Result<Answer> {
     match &args.dir {
         Some(dir) => write(dir)?,
         None => output::out(files()?.into_values().collect::<String>())?,

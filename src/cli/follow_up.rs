@@ -5,11 +5,12 @@ use anyhow::{Context, bail};
 use super::{Answer, Connection, output};
 use crate::{
     api::{fleet::FleetRollout, reference::Kind, rollout::RevisionRollout},
-    decide::{fleet::summary::as_run, follow_up::free_name, object::Object},
-    observe::{
-        cluster::{Reader, Writer},
+    cluster::{
+        access::{Reader, Writer},
         live::LiveCluster,
     },
+    decide::{fleet::summary::as_run, run::follow_up::free_name},
+    model::object::Object,
 };
 
 #[derive(clap::Args)]

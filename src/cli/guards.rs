@@ -12,9 +12,9 @@ const GUARDS: &str = include_str!("guards.yaml");
 #[command(after_help = "Examples:
   revroll guards | kubectl apply --server-side -f -
   revroll guards | kubectl delete -f -")]
-pub struct Args {}
+pub struct GuardsArgs {}
 
-pub fn run(_: &Args) -> anyhow::Result<Answer> {
+pub fn run(_: &GuardsArgs) -> anyhow::Result<Answer> {
     output::out(GUARDS)?;
     Ok(Answer::Yes)
 }

@@ -10,8 +10,9 @@ use super::{
 };
 use crate::{
     api::{promotion::HoldReason, rollout::RevisionRollout, selector::Labels, text::counted},
-    decide::claim::{Claim, UpdatePolicy},
-    observe::{catalog::Layout, cluster::Reader, inventory::Inventory},
+    cluster::access::Reader,
+    crossplane::{catalog::Layout, inventory::Inventory},
+    model::claim::{Claim, UpdatePolicy},
     report::{
         holdouts::{Holdout, holdouts, table},
         terminal::line,
@@ -24,7 +25,7 @@ use crate::{
   revroll holdouts postgres-r9
   revroll holdouts postgres-r9 -n payments -o wide    # with what clears each reason
   revroll holdouts postgres-r9 -o patch               # the change to commit for claims that GitOps manages")]
-pub struct Args {
+pub struct HoldoutsArgs {
     /// The RevisionRollout or FleetRollout
     run: String,
     /// Only holdouts with this reason, such as Conflict; may be repeated
@@ -34,11 +35,11 @@ pub struct Args {
     filter: Filter,
     /// The output format
     #[arg(short, long, value_enum, default_value = "table")]
-    pub(super) output: Format,
+    pub(super) output: HoldoutsFormat,
 }
 
 #[derive(clap::ValueEnum, Clone, Copy, PartialEq)]
-pub(super) enum Format {
+pub(super) enum HoldoutsFormat {
     Table,
     Wide,
     Json,
@@ -47,7 +48,7 @@ pub(super) enum Format {
     Patch,
 }
 
-impl Format {
+impl HoldoutsFormat {
     pub(super) fn plain(self) -> Option<output::Format> {
         Some(match self {
             Self::Table => output::Format::Table,
@@ -72,7 +73,7 @@ fn parse_reason(text: &str) -> Result<HoldReason, String> {
     })
 }
 
-pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Answer> {
+pub async fn run(args: HoldoutsArgs, connection: &Connection) -> anyhow::Result<Answer> {
     if let Some(spread) = super::fleet::Spread::of(connection, &args.run).await? {
         return super::fleet::holdouts::run(&args, &spread).await;
     }
@@ -102,14 +103,14 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Answer> 
 
 /// The holdouts that the arguments ask for, and as much of the inventory as that took.
 pub(super) async fn select(
-    args: &Args,
+    args: &HoldoutsArgs,
     cluster: &dyn Reader,
     run: &RevisionRollout,
 ) -> anyhow::Result<(Vec<Holdout>, Inventory)> {
     let promotions = runs::promotions(cluster, run).await?;
     let revisions = runs::revisions(cluster, run).await;
     let mut inventory = Inventory::default();
-    if args.filter.selector.is_some() || args.output == Format::Patch {
+    if args.filter.selector.is_some() || args.output == HoldoutsFormat::Patch {
         inventory = super::inventory::load_for(
             cluster,
             &run.spec.composition,

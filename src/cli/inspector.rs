@@ -4,8 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::bail;
 
-use super::manifest::Manifest;
-use crate::{decide::resources::irreversible::Knowledge, observe::inspector::InspectorOptions};
+use crate::{
+    manifest::Manifest, planner::live_inspector::InspectorOptions,
+    providers::irreversible::Knowledge,
+};
 
 #[derive(clap::Args, Clone, Debug)]
 pub struct InspectorArgs {

@@ -12,13 +12,14 @@ use super::{
 };
 use crate::{
     api::{policy::RolloutPolicy, text::some_of},
-    decide::{claim::Claim, findings::Revisions, policy::support},
-    observe::{
+    cluster::access::{ApiError, Reader},
+    crossplane::{
         catalog::Catalog,
-        cluster::{ApiError, Reader},
         inventory::Inventory,
         revision::{Revision, composition_kind},
     },
+    decide::policy::support,
+    model::{claim::Claim, findings::Revisions},
     report::inventory::Listing,
 };
 
@@ -30,7 +31,7 @@ use crate::{
   revroll inventory
   revroll inventory postgres -l env=prod -o wide
   revroll inventory -o json | jq '.claims[] | select(.desired != .observed)'")]
-pub struct Args {
+pub struct InventoryArgs {
     /// Only the claims of this Composition
     pub(super) composition: Option<String>,
     /// Over the clusters of this FleetRollout
@@ -42,7 +43,7 @@ pub struct Args {
     pub(super) output: Output,
 }
 
-pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Answer> {
+pub async fn run(args: InventoryArgs, connection: &Connection) -> anyhow::Result<Answer> {
     if let Some(answer) = super::fleet::inventory::run(&args, connection).await? {
         return Ok(answer);
     }

@@ -7,7 +7,6 @@ use serde_json::{Value, json};
 
 use super::{
     Answer,
-    manifest::{Document, Invalid, Manifest, Mistake},
     output::{self, Output},
 };
 use crate::{
@@ -15,7 +14,9 @@ use crate::{
         approval::RolloutApproval, fleet::FleetRollout, policy::RolloutPolicy,
         rollout::RevisionRollout, text::counted,
     },
-    decide::{fleet, problem::Problem, validate},
+    decide::{fleet, spec::validate},
+    manifest::{Document, Invalid, Manifest, Mistake},
+    model::problem::Problem,
     report::{table::Table, terminal},
 };
 
@@ -29,7 +30,7 @@ const MAX_RUN_NAME: usize = 63;
   revroll lint -f rollout.yaml
   revroll lint -f rollouts/ -f policies/*.yaml
   kustomize build . | revroll lint -f - -o json")]
-pub struct Args {
+pub struct LintArgs {
     /// A file, a directory of .yaml, .yml and .json files, or - for standard input
     #[arg(short = 'f', long = "filename", required = true, num_args = 1.., value_name = "FILE")]
     files: Vec<PathBuf>,
@@ -37,7 +38,7 @@ pub struct Args {
     output: Output,
 }
 
-pub fn run(args: &Args) -> anyhow::Result<Answer> {
+pub fn run(args: &LintArgs) -> anyhow::Result<Answer> {
     let (mut mistakes, mut checked): (Vec<Mistake>, usize) = (Vec::new(), 0);
     for path in args
         .files

@@ -2,7 +2,6 @@
 
 pub mod connection;
 pub mod filter;
-pub mod manifest;
 pub mod output;
 pub mod runs;
 
@@ -15,6 +14,8 @@ mod doctor;
 mod drill;
 mod fleet;
 mod follow_up;
+#[cfg(test)]
+mod fuzz;
 mod guards;
 mod holdouts;
 mod init;
@@ -36,6 +37,8 @@ use std::{path::Path, process::ExitCode};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::connection::Connection;
+#[doc(hidden)]
+pub use crate::released::cli::*;
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -61,28 +64,28 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    Inventory(inventory::Args),
-    Pin(pin::Args),
-    Unpin(unpin::Args),
-    Init(init::Args),
-    Plan(plan::Args),
-    Lint(lint::Args),
-    Status(status::Args),
-    Holdouts(holdouts::Args),
-    Report(report::Args),
-    Approve(approve::Args),
+    Inventory(inventory::InventoryArgs),
+    Pin(pin::PinArgs),
+    Unpin(unpin::UnpinArgs),
+    Init(init::InitArgs),
+    Plan(plan::PlanArgs),
+    Lint(lint::LintArgs),
+    Status(status::StatusArgs),
+    Holdouts(holdouts::HoldoutsArgs),
+    Report(report::ReportArgs),
+    Approve(approve::ApproveArgs),
     Suspend(steer::Suspend),
     Resume(steer::Resume),
     Abort(steer::Abort),
-    Retry(retry::Args),
-    Rollback(rollback::Args),
-    Drill(drill::Args),
-    Probe(probe::Args),
-    Controller(Box<controller::Args>),
-    Doctor(doctor::Args),
-    Crds(crds::Args),
-    Guards(guards::Args),
-    Completions(completions::Args),
+    Retry(retry::RetryArgs),
+    Rollback(rollback::RollbackArgs),
+    Drill(drill::DrillArgs),
+    Probe(probe::ProbeArgs),
+    Controller(Box<controller::ControllerArgs>),
+    Doctor(doctor::DoctorArgs),
+    Crds(crds::CrdsArgs),
+    Guards(guards::GuardsArgs),
+    Completions(completions::CompletionsArgs),
 }
 
 impl Command {

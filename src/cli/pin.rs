@@ -4,17 +4,18 @@ use std::time::Instant;
 
 use super::{
     Answer, Connection,
-    claim_edits::{Edit, Outcome, Selection},
+    claim_edits::{Edit, EditOutcome, Selection},
     output,
 };
 use crate::{
     api::{duration::Duration, text::some_of},
+    cluster::access::Reader,
+    crossplane::catalog::Layout,
     decide::{
-        claim::Claim,
-        moving::pin_patch,
         policy::pins::{Pin, pin, would_jump},
+        promotion::patch::pin_patch,
     },
-    observe::{catalog::Layout, cluster::Reader},
+    model::claim::Claim,
 };
 
 const POLL: Duration = Duration::from_millis(500);
@@ -27,7 +28,7 @@ const POLL: Duration = Duration::from_millis(500);
 #[command(after_help = "Examples:
   revroll pin postgres --dry-run
   revroll pin postgres && kubectl apply -f composition.yaml")]
-pub struct Args {
+pub struct PinArgs {
     #[command(flatten)]
     selection: Selection,
     /// How long to wait for Crossplane to carry the pins to the composites; 0 does not wait
@@ -35,7 +36,7 @@ pub struct Args {
     timeout: Duration,
 }
 
-pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Answer> {
+pub async fn run(args: PinArgs, connection: &Connection) -> anyhow::Result<Answer> {
     let cluster = connection.cluster().await?;
     let (inventory, claims) = args.selection.load(&*cluster).await?;
     let all_done = args
@@ -64,24 +65,24 @@ fn decide(claim: &Claim, resource_version: &str, layout: Layout) -> Edit {
             "pinned".to_owned(),
         ),
         Pin::Managed(manager) => Edit::Leave(
-            Outcome::Skipped,
+            EditOutcome::Skipped,
             format!("{manager} declares Automatic or the revision"),
         ),
         Pin::Done | Pin::Syncing | Pin::Relay(_) => {
-            Edit::Leave(Outcome::Unchanged, "already Manual".to_owned())
+            Edit::Leave(EditOutcome::Unchanged, "already Manual".to_owned())
         }
         Pin::Nothing if claim.is_deleting() => {
-            Edit::Leave(Outcome::Unchanged, "being deleted".to_owned())
+            Edit::Leave(EditOutcome::Unchanged, "being deleted".to_owned())
         }
         Pin::Nothing => Edit::Leave(
-            Outcome::Skipped,
+            EditOutcome::Skipped,
             "it has no revision yet; try again".to_owned(),
         ),
     }
 }
 
 /// The claims whose pin has not arrived in time.
-async fn wait_for_composites(cluster: &dyn Reader, args: &Args) -> anyhow::Result<Vec<String>> {
+async fn wait_for_composites(cluster: &dyn Reader, args: &PinArgs) -> anyhow::Result<Vec<String>> {
     let started = Instant::now();
     loop {
         let (_, claims) = args.selection.load(cluster).await?;

@@ -11,34 +11,26 @@ use indicatif::{ProgressBar, ProgressStyle};
 use jiff::Timestamp;
 
 use super::{
-    Answer, Usage,
-    connection::Connection,
-    filter::Filter,
-    inspector::InspectorArgs,
-    manifest::{Document, Manifest},
-    output,
+    Answer, Usage, connection::Connection, filter::Filter, inspector::InspectorArgs, output,
 };
 use crate::{
     api::{plan::Method, reference::Kind, rollout::RevisionRollout},
-    decide::{
-        problem::Problem,
-        resources::irreversible::Knowledge,
-        run_plan::{RunPlan, Verdict},
-    },
-    observe::{
-        cluster::Reader,
-        inspector::{DryRun, LiveInspector},
-        live::LiveCluster,
-        planner::Planner,
+    cluster::{access::Reader, cached_reader::CachedReader, live::LiveCluster},
+    crossplane::{
+        render::platform::DryRun,
         revision::Revision,
-        snapshot::Snapshot,
         target::{self, Resolution},
     },
+    decide::plan::run_plan::{RunPlan, Verdict},
+    manifest::{Document, Manifest},
+    model::problem::Problem,
+    planner::{live_inspector::LiveInspector, whole_run::Planner},
+    providers::irreversible::Knowledge,
     report::plan::PlanReport,
 };
 
 #[derive(clap::ValueEnum, Clone, Copy, Debug, Default, PartialEq)]
-pub(super) enum Format {
+pub(super) enum PlanFormat {
     #[default]
     Table,
     Wide,
@@ -59,7 +51,7 @@ pub(super) enum Format {
   revroll plan -f rollout.yaml --server-dry-run
   revroll plan -f rollout.yaml --candidate composition.yaml -o markdown
   revroll plan -f rollout.yaml --function function-kcl=localhost:9443")]
-pub struct Args {
+pub struct PlanArgs {
     /// The file that holds the RevisionRollout or FleetRollout, or - for standard input
     #[arg(short = 'f', long = "filename", value_name = "FILE")]
     file: PathBuf,
@@ -71,7 +63,7 @@ pub struct Args {
     server_dry_run: bool,
     /// The output format
     #[arg(short = 'o', long = "output", value_enum, default_value_t)]
-    pub(super) format: Format,
+    pub(super) format: PlanFormat,
     /// For a FleetRollout: the namespace of the hub's controller, which holds the members' Secrets
     #[arg(long, value_name = "NAMESPACE", default_value = "revroll-system")]
     pub(super) hub_namespace: String,
@@ -89,7 +81,7 @@ pub(super) struct Files {
     knowledge: Knowledge,
 }
 
-pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Answer> {
+pub async fn run(args: PlanArgs, connection: &Connection) -> anyhow::Result<Answer> {
     let manifest = Manifest::read(&args.file)?;
     let separate = args
         .candidate
@@ -107,11 +99,13 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Answer> 
     }
     let (run, document) = files.manifest.run()?;
     let show = |report: &PlanReport| match args.format {
-        Format::Table | Format::Wide => output::out(report.text(args.format == Format::Wide)),
-        Format::Json => output::json(&report.data()),
-        Format::Yaml => output::yaml(&report.data()),
-        Format::Csv => output::out(report.table().csv()),
-        Format::Markdown => output::out(report.markdown()),
+        PlanFormat::Table | PlanFormat::Wide => {
+            output::out(report.text(args.format == PlanFormat::Wide))
+        }
+        PlanFormat::Json => output::json(&report.data()),
+        PlanFormat::Yaml => output::yaml(&report.data()),
+        PlanFormat::Csv => output::out(report.table().csv()),
+        PlanFormat::Markdown => output::out(report.markdown()),
     };
     let (verdict, _) = plan_in(&args, &files, document, run, connection.cluster(), show).await?;
     Ok((verdict == Verdict::Pass).into())
@@ -119,7 +113,7 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Answer> 
 
 /// Plans in one cluster, hands the result to `show`, and returns its verdict and target.
 pub(super) async fn plan_in(
-    args: &Args,
+    args: &PlanArgs,
     Files {
         manifest,
         separate,
@@ -137,7 +131,7 @@ pub(super) async fn plan_in(
         .transpose()?;
 
     let cluster = cluster.await?;
-    let reader: Arc<dyn Reader> = Arc::new(Snapshot::new(Arc::clone(&cluster)));
+    let reader: Arc<dyn Reader> = Arc::new(CachedReader::new(Arc::clone(&cluster)));
     let (dry_run, method) = if args.server_dry_run {
         (DryRun::Required, Method::ServerDryRun)
     } else {

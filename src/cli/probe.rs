@@ -15,7 +15,7 @@ and _SSLMODE.\nExit 0: it worked. Exit 3: it did not, and the output says why.\n
 REVROLL_PROBE_URI=postgres://app@localhost/shop revroll probe \\\n    \
 --request '{\"action\": {\"postgres\": {\"text\": \"select 1\"}}, \"timeout\": \"10s\"}'"
 )]
-pub struct Args {
+pub struct ProbeArgs {
     /// What to do, as JSON
     #[arg(long, value_name = "JSON", env = REQUEST_VARIABLE, hide_env_values = true)]
     request: String,
@@ -24,7 +24,7 @@ pub struct Args {
     result_file: Option<PathBuf>,
 }
 
-pub async fn run(args: Args) -> anyhow::Result<Answer> {
+pub async fn run(args: ProbeArgs) -> anyhow::Result<Answer> {
     let request: Request = serde_json::from_str(&args.request).map_err(|error| {
         Usage(format!(
             "the request is not one that this version of revroll knows: {error}"

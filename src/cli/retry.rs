@@ -5,7 +5,7 @@ use super::{
     follow_up::{FollowUp, require_stopped},
     runs,
 };
-use crate::decide::{fleet, follow_up};
+use crate::decide::{fleet, run::follow_up};
 
 /// Start a stopped run again as a new run, and print its name
 ///
@@ -14,7 +14,7 @@ use crate::decide::{fleet, follow_up};
 #[command(after_help = "Examples:
   revroll status --watch \"$(revroll retry postgres-r9)\"
   revroll retry postgres-r9 --override-windows 'incident 4711'")]
-pub struct Args {
+pub struct RetryArgs {
     #[command(flatten)]
     follow_up: FollowUp,
     /// Verify claims that jumped to the target by themselves where they are
@@ -25,7 +25,7 @@ pub struct Args {
     override_windows: Option<String>,
 }
 
-pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Answer> {
+pub async fn run(args: RetryArgs, connection: &Connection) -> anyhow::Result<Answer> {
     let cluster = connection.cluster().await?;
     if let Some((earlier, name)) = args
         .follow_up

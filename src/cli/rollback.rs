@@ -13,7 +13,7 @@ use crate::{
         promotion::ClaimPromotion,
         text::{counted, some_of},
     },
-    decide::{fleet, follow_up},
+    decide::{fleet, run::follow_up},
     report::status::{rollback_verdict, was_moved},
 };
 
@@ -24,7 +24,7 @@ use crate::{
 #[command(after_help = "Examples:
   revroll status --watch \"$(revroll rollback postgres-r9)\"
   revroll rollback postgres-r9 --allow-unsafe shop/orders")]
-pub struct Args {
+pub struct RollbackArgs {
     #[command(flatten)]
     follow_up: FollowUp,
     /// A claim, as NAMESPACE/NAME, that goes back although its rollback verdict is not Safe; may be repeated
@@ -32,7 +32,7 @@ pub struct Args {
     allow_unsafe: Vec<String>,
 }
 
-pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Answer> {
+pub async fn run(args: RollbackArgs, connection: &Connection) -> anyhow::Result<Answer> {
     let cluster = connection.cluster().await?;
     if let Some((earlier, name)) = args
         .follow_up

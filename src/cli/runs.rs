@@ -10,12 +10,9 @@ use crate::{
         rollout::RevisionRollout,
         rollout_status::Phase,
     },
-    decide::findings::Revisions,
-    observe::{
-        cluster::{ApiError, Reader},
-        inventory::summarise,
-        revision::Revision,
-    },
+    cluster::access::{ApiError, Reader},
+    crossplane::{inventory::summarise, revision::Revision},
+    model::findings::Revisions,
 };
 
 const SUGGESTIONS: usize = 5;

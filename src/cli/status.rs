@@ -18,16 +18,19 @@ use crate::{
         rollout::RevisionRollout,
         rollout_status::Phase,
     },
-    decide::{assessment::Health, resources::irreversible::Knowledge},
-    observe::{
-        catalog::Catalog,
-        cluster::{ApiError, Reader},
-        inspect::Inspector,
-        inspector::{DryRun, InspectorOptions, LiveInspector},
-        inventory::list_claims,
+    cluster::{
+        access::{ApiError, Reader},
         live::LiveCluster,
-        subject::Subject,
     },
+    crossplane::{
+        catalog::Catalog, inventory::list_claims, render::platform::DryRun, subject::Subject,
+    },
+    model::health::Health,
+    planner::{
+        inspector::Inspector,
+        live_inspector::{InspectorOptions, LiveInspector},
+    },
+    providers::irreversible::Knowledge,
     report::status::{Present, SHOWN_CLAIMS, StatusView, claims_table, progress_line, stall},
 };
 
@@ -41,7 +44,7 @@ const POLL: Duration = Duration::from_millis(500);
   revroll status postgres-r9
   revroll status postgres-r9 --watch --timeout 2h
   revroll status postgres-r9 -o json | jq .status.counts")]
-pub struct Args {
+pub struct StatusArgs {
     /// The RevisionRollout or FleetRollout
     pub(super) run: String,
     /// Follow the run until it stops
@@ -54,7 +57,7 @@ pub struct Args {
     pub(super) output: Output,
 }
 
-pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Answer> {
+pub async fn run(args: StatusArgs, connection: &Connection) -> anyhow::Result<Answer> {
     if let Some(spread) = super::fleet::Spread::of(connection, &args.run).await? {
         return super::fleet::status::run(&args, spread, connection).await;
     }

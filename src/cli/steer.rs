@@ -6,12 +6,12 @@ use serde_json::{Value, json};
 use super::{Answer, Connection, output, runs};
 use crate::{
     api::{reference::ObjectRef, rollout::RevisionRollout, rollout_status::Phase},
-    controller::lock,
-    decide::fleet::summary::as_run,
-    observe::{
-        cluster::{Reader, Writer},
+    cluster::{
+        access::{Reader, Writer},
         live::LiveCluster,
     },
+    controller::lock,
+    decide::fleet::summary::as_run,
     report::terminal::line,
 };
 

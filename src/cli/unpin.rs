@@ -4,19 +4,14 @@ use anyhow::bail;
 
 use super::{
     Answer, Connection,
-    claim_edits::{Edit, Outcome, Selection},
+    claim_edits::{Edit, EditOutcome, Selection},
 };
 use crate::{
     api::{policy::RolloutPolicy, selector::has_all},
-    decide::{
-        claim::{Claim, UpdatePolicy},
-        policy::pins::unpin_patch,
-    },
-    observe::{
-        catalog::Layout,
-        cluster::{ApiError, Reader},
-        revision::Revision,
-    },
+    cluster::access::{ApiError, Reader},
+    crossplane::{catalog::Layout, revision::Revision},
+    decide::policy::pins::unpin_patch,
+    model::claim::{Claim, UpdatePolicy},
 };
 
 /// Give Automatic back to the claims that revroll pinned
@@ -27,7 +22,7 @@ use crate::{
 #[command(after_help = "Examples:
   revroll unpin postgres --dry-run
   revroll unpin postgres -l env=sandbox --force")]
-pub struct Args {
+pub struct UnpinArgs {
     #[command(flatten)]
     selection: Selection,
     /// Also unpin the claims that will jump to another revision
@@ -35,7 +30,7 @@ pub struct Args {
     force: bool,
 }
 
-pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Answer> {
+pub async fn run(args: UnpinArgs, connection: &Connection) -> anyhow::Result<Answer> {
     let (cluster, composition) = (connection.cluster().await?, &args.selection.composition);
     if !args.selection.dry_run && is_pinned_by_policy(&*cluster, composition).await? {
         bail!(
@@ -54,19 +49,20 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Answer> 
             jump(claim, &revisions),
         ) {
             (None, ..) if claim.policy() == UpdatePolicy::Automatic => {
-                Edit::Leave(Outcome::Unchanged, "already Automatic".to_owned())
+                Edit::Leave(EditOutcome::Unchanged, "already Automatic".to_owned())
             }
             (None, ..) => Edit::Leave(
-                Outcome::Unchanged,
+                EditOutcome::Unchanged,
                 "Manual by its owner's choice".to_owned(),
             ),
-            (_, Some(manager), _) => {
-                Edit::Leave(Outcome::Skipped, format!("{manager} declares its revision"))
-            }
+            (_, Some(manager), _) => Edit::Leave(
+                EditOutcome::Skipped,
+                format!("{manager} declares its revision"),
+            ),
             (.., None) => unpin("unpinned".to_owned()),
             (.., Some(to)) if args.force => unpin(format!("unpinned; jumps to {}", to.reference)),
             (.., Some(to)) => Edit::Leave(
-                Outcome::Skipped,
+                EditOutcome::Skipped,
                 format!(
                     "would jump to {} with no gate; --force allows it",
                     to.reference

@@ -17,18 +17,18 @@ use crate::{
         rollout::RevisionRollout,
         rollout_status::Phase,
     },
-    decide::{
-        claim::Facet,
-        findings::Revisions,
-        object::Object,
-        roster::Roster,
-        tally::{Entry, Tally},
-    },
-    observe::{
+    crossplane::{
         catalog::{Catalog, Xrd, xrd_kind},
-        facet,
+        claim_reader,
         inventory::summarise,
         revision::revision_kind,
+    },
+    model::{
+        claim::Facet,
+        claim_index::ClaimIndex,
+        findings::Revisions,
+        object::Object,
+        promotion_index::{PromotionEntry, PromotionIndex},
     },
 };
 
@@ -44,13 +44,13 @@ pub struct Cache {
 #[derive(Default)]
 pub struct State {
     pub catalog: Arc<Catalog>,
-    pub roster: Roster,
+    pub roster: ClaimIndex,
     /// The kinds that have been listed in full.
     pub listed: BTreeSet<Kind>,
     pub revisions: Revisions,
     pub runs: BTreeMap<String, Arc<RevisionRollout>>,
     /// By the run's UID. The run itself may be gone.
-    pub tallies: BTreeMap<String, Tally>,
+    pub tallies: BTreeMap<String, PromotionIndex>,
     /// The UID of each promotion's run.
     owners: HashMap<String, String>,
     /// The UIDs of revroll's objects that were deleted last, so that a late answer does not bring one back.
@@ -91,12 +91,12 @@ impl Cache {
 }
 
 impl State {
-    pub fn tally(&self, run: &RunRef) -> &Tally {
-        static EMPTY: LazyLock<Tally> = LazyLock::new(Tally::default);
+    pub fn tally(&self, run: &RunRef) -> &PromotionIndex {
+        static EMPTY: LazyLock<PromotionIndex> = LazyLock::new(PromotionIndex::default);
         self.tallies.get(&run.uid).unwrap_or(&EMPTY)
     }
 
-    pub fn entry(&self, promotion: &str) -> Option<&Arc<Entry>> {
+    pub fn entry(&self, promotion: &str) -> Option<&Arc<PromotionEntry>> {
         self.tallies
             .get(self.owners.get(promotion)?)?
             .get(promotion)
@@ -153,7 +153,7 @@ impl State {
                 keys
             }
             _ => match self.catalog.defining(&kind) {
-                Some(xrd) => self.observe_facet(facet::read(object, xrd)),
+                Some(xrd) => self.observe_facet(claim_reader::read(object, xrd)),
                 None => Vec::new(),
             },
         }
@@ -364,7 +364,7 @@ impl State {
     }
 
     fn observe_promotion(&mut self, promotion: &ClaimPromotion) -> Vec<Key> {
-        let entry = Entry::of(promotion);
+        let entry = PromotionEntry::of(promotion);
         let mut keys = vec![Key::Run(entry.run.name.clone())];
         if entry.needs_cleanup || (entry.attempted.is_some() && !entry.phase.is_final()) {
             keys.push(Key::Promotion(entry.name.clone()));

@@ -17,9 +17,8 @@ use tokio::{sync::Notify, task::JoinSet, time::Instant};
 use super::context::Context;
 use crate::{
     api::reference::{Kind, ObjectRef},
-    observe::{
-        catalog::Catalog, cluster::ApiError, lists::Detail, live::LiveCluster, subject::Subject,
-    },
+    cluster::{access::ApiError, lists::Detail, live::LiveCluster},
+    crossplane::{catalog::Catalog, subject::Subject},
 };
 
 /// Longer than a promotion ever waits between two looks.

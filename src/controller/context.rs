@@ -8,13 +8,13 @@ use serde::{Serialize, de::DeserializeOwned};
 use super::{cache::Cache, queue::Wakeups};
 use crate::{
     api::{reference::Kind, rollout::RevisionRollout},
-    decide::object::Object,
-    gates::contract::Gates,
-    observe::{
-        cluster::{ApiError, Reader, Writer, typed},
-        fleet::Members,
-        inspect::Inspector,
+    cluster::{
+        access::{ApiError, Reader, Writer, typed},
+        members::Members,
     },
+    gates::contract::Gates,
+    model::object::Object,
+    planner::inspector::Inspector,
     telemetry::Telemetry,
 };
 

@@ -2,17 +2,9 @@
 
 use serde_json::json;
 
+use crate::{api::{promotion::{ClaimPromotion, PromotionPhase}, reference::ObjectRef, rollout::RevisionRollout, rollout_status::{Phase, WaitReason}, text::{clip, counted}}, decide::plan::holds::remedy, model::{object::Object, reason::Reason}};
 use super::context::Context;
-use crate::{
-    api::{
-        promotion::{ClaimPromotion, PromotionPhase},
-        reference::ObjectRef,
-        rollout::RevisionRollout,
-        rollout_status::{Phase, WaitReason},
-        text::{clip, counted},
-    },
-    decide::{holds::remedy, object::Object},
-};
+
 
 /// The API server's limit.
 const NOTE_BYTES: usize = 1024;
@@ -110,9 +102,10 @@ pub fn of_run(before: &RevisionRollout, after: &RevisionRollout) -> Vec<Event> {
         Some(WaitReason::Approval | WaitReason::Resume | WaitReason::Lock)
     );
     if ready.is_some_and(|ready| {
-        ready.reason == "InvalidSpec" && !old.conditions.iter().any(|was| was.message == summary)
+        Reason::InvalidSpec.is(&ready.reason)
+            && !old.conditions.iter().any(|was| was.message == summary)
     }) {
-        events.push(Event::warning("InvalidSpec", summary));
+        events.push(Event::warning(Reason::InvalidSpec.into(), summary));
     } else if needs_person && waits[0] != waits[1] {
         events.push(Event::normal("Waiting", summary));
     } else if old.phase != new.phase {

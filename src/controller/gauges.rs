@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::cache::{Cache, State, fixed_kinds};
 use crate::{
-    decide::{policy::support::unsupported, tally::Group},
+    decide::policy::support::unsupported,
+    model::promotion_index::PromotionGroup,
     telemetry::snapshot::{ClaimState, CompositionState, GaugeSource, Snapshot},
 };
 
@@ -46,7 +47,7 @@ fn compositions(state: &State) -> BTreeMap<String, CompositionState> {
     for entry in state
         .tallies
         .values()
-        .flat_map(|tally| tally.group(&Group::Cleaning))
+        .flat_map(|tally| tally.group(&PromotionGroup::Cleaning))
     {
         compositions
             .entry(entry.composition.clone())

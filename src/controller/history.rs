@@ -4,9 +4,8 @@ use std::{sync::Arc, time::Duration};
 
 use super::{context::Context, queue::Next};
 use crate::{
-    api::reference::ObjectRef,
-    decide::{retention::expired, tally::Entry},
-    observe::cluster::ApiError,
+    api::reference::ObjectRef, cluster::access::ApiError, decide::policy::retention::expired,
+    model::promotion_index::PromotionEntry,
 };
 
 /// Claims that are deleted free their last promotion by then.
@@ -14,7 +13,7 @@ const EVERY: Duration = Duration::from_secs(3600);
 
 pub async fn reconcile(context: &Context, composition: &str) -> Result<Next, ApiError> {
     // Taken before the runs are listed, so that no promotion's run can be too new for the list.
-    let entries: Vec<Arc<Entry>> = context.cache.read(|state| {
+    let entries: Vec<Arc<PromotionEntry>> = context.cache.read(|state| {
         let all = state.tallies.values().flat_map(|tally| tally.entries());
         all.filter(|entry| entry.composition == composition)
             .cloned()
@@ -25,7 +24,7 @@ pub async fn reconcile(context: &Context, composition: &str) -> Result<Next, Api
     let doomed: Vec<ObjectRef> = context.cache.read(|state| {
         expired(&runs, &entries, |claim| {
             let is_unknown = |xrd| {
-                !crate::observe::catalog::Xrd::kinds(xrd).all(|kind| state.listed.contains(kind))
+                !crate::crossplane::catalog::Xrd::kinds(xrd).all(|kind| state.listed.contains(kind))
             };
             state
                 .catalog

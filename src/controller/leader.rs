@@ -14,8 +14,8 @@ use tokio::time::Instant;
 
 use crate::{
     api::names::LEADER_LEASE,
-    decide::object::Object,
-    observe::cluster::{ApiError, Reader, Writer},
+    cluster::access::{ApiError, Reader, Writer},
+    model::object::Object,
 };
 
 pub struct Election {
@@ -29,7 +29,7 @@ pub struct Election {
 }
 
 /// The last version of someone else's Lease, and since when it has not changed.
-type Sighting = Option<(Option<String>, Instant)>;
+type LeaseSighting = Option<(Option<String>, Instant)>;
 
 impl Election {
     pub fn new<C: Reader + Writer + 'static>(
@@ -63,7 +63,7 @@ impl Election {
 
     /// Returns once this process leads. `on_try` hears whether each try reached the Lease.
     pub async fn win(&self, on_try: impl Fn(bool)) {
-        let mut sighting: Sighting = None;
+        let mut sighting: LeaseSighting = None;
         loop {
             let outcome = self.try_once(&mut sighting).await;
             on_try(outcome.is_ok());
@@ -117,7 +117,7 @@ impl Election {
         Ok(())
     }
 
-    async fn try_once(&self, sighting: &mut Sighting) -> Result<bool, ApiError> {
+    async fn try_once(&self, sighting: &mut LeaseSighting) -> Result<bool, ApiError> {
         // The term counts from before the request, and ends well before anyone else may take over.
         let term = Instant::now() + self.duration * 2 / 3;
         let stored = self

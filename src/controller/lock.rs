@@ -8,8 +8,8 @@ use crate::{
         names,
         reference::{Kind, RunRef},
     },
-    decide::object::Object,
-    observe::cluster::{ApiError, Reader, Writer},
+    cluster::access::{ApiError, Reader, Writer},
+    model::object::Object,
 };
 
 const HOLDER_UID: &str = "revroll.dev/holder-uid";

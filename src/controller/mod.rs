@@ -27,16 +27,16 @@ use self::{
 };
 use crate::{
     api::names::FINALIZER,
-    observe::{cluster::ApiError, live::LiveCluster},
+    cluster::{access::ApiError, live::LiveCluster},
 };
 
 /// What the reconciler of one key keeps between passes.
 #[derive(Default)]
 pub struct Memory {
-    run: rollout::Memory,
-    fleet: Option<Box<fleet::Memory>>,
-    promotion: promotion::Memory,
-    policy: policy::Memory,
+    run: rollout::RunMemory,
+    fleet: Option<Box<fleet::FleetMemory>>,
+    promotion: promotion::PromotionMemory,
+    policy: policy::PolicyMemory,
 }
 
 /// One pass over one piece of work.

@@ -13,7 +13,7 @@ use tokio::{
     time::Instant,
 };
 
-use crate::observe::cluster::ApiError;
+use crate::cluster::access::ApiError;
 
 /// Bounds the requests that promotions have under way. Other work never waits for them.
 const PROMOTIONS_AT_ONCE: usize = 32;
@@ -81,7 +81,7 @@ impl Wakeups {
 }
 
 #[derive(Default)]
-struct Slot<M> {
+struct QueueEntry<M> {
     memory: M,
     failures: u32,
     timer: Option<Instant>,
@@ -91,7 +91,7 @@ struct Slot<M> {
 }
 
 struct Queue<M> {
-    slots: HashMap<Key, Slot<M>>,
+    slots: HashMap<Key, QueueEntry<M>>,
     timers: BTreeSet<(Instant, Key)>,
     promotions: VecDeque<Key>,
     others: VecDeque<Key>,
@@ -196,7 +196,7 @@ impl<M: Default> Queue<M> {
         self.timers.insert((at, key.clone()));
         self.slots.insert(
             key,
-            Slot {
+            QueueEntry {
                 memory,
                 failures,
                 timer: Some(at),

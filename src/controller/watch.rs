@@ -14,15 +14,12 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{cache::fixed_kinds, context::Context, queue::backoff};
 use crate::{
     api::reference::Kind,
-    decide::object::Object,
-    observe::{
+    cluster::{access::ApiError, lists::Detail, live::LiveCluster, projection::Outline},
+    crossplane::{
         catalog::{Xrd, xrd_kind},
-        cluster::ApiError,
-        facet,
-        lists::Detail,
-        live::LiveCluster,
-        outline::Outline,
+        claim_reader,
     },
+    model::object::Object,
 };
 
 /// Crossplane serves a kind a moment after its XRD appears, so it is missed this often without a warning.
@@ -153,7 +150,7 @@ impl Watcher {
         let outline = if fixed_kinds().contains(&self.kind) {
             WITHOUT_MANAGERS
         } else {
-            facet::OUTLINE
+            claim_reader::OUTLINE
         };
         let version = self
             .cluster

@@ -10,8 +10,8 @@ use crate::{
         names::{GROUP, PREFIX, SCRATCH_LABEL},
         reference::{Kind, ObjectRef},
     },
-    decide::object::Object,
-    observe::cluster::{ApiError, Reader, Writer},
+    cluster::access::{ApiError, Reader, Writer},
+    model::object::Object,
 };
 
 pub struct GuardedWriter {

@@ -1,35 +1,12 @@
 //! Every decision, as pure functions: no client and no clock.
 
-pub mod admission;
-pub mod allow;
-pub mod assessment;
-pub mod burn;
-pub mod claim;
-pub mod cohorts;
-pub mod conditions;
-pub mod course;
-pub mod destination;
-pub mod findings;
 pub mod fleet;
-pub mod follow_up;
-pub mod gate_spec;
-pub mod history;
-pub mod holds;
-pub mod moving;
-pub mod object;
-pub mod patience;
-pub mod playbook;
+pub(crate) mod gate;
+pub(crate) mod plan;
 pub mod policy;
-pub mod problem;
 pub mod promotion;
 pub mod resources;
-pub mod retention;
-pub mod rollout;
-pub mod roster;
-pub mod run_plan;
-pub mod setback;
-pub mod succession;
-pub mod summary;
-pub mod tally;
-pub mod validate;
-pub mod windows;
+pub(crate) mod run;
+pub(crate) mod spec;
+#[doc(hidden)]
+pub use crate::released::decide::*;

@@ -5,6 +5,6 @@ mod promql;
 mod template;
 mod variables;
 
-pub use expression::{Expression, ExpressionError};
-pub use template::{Escape, Template};
-pub use variables::{CLAIM_VARIABLES, Variables};
+pub use self::expression::{Expression, ExpressionError};
+pub use self::template::{Escape, Template};
+pub use self::variables::{CLAIM_VARIABLES, Variables};

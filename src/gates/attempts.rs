@@ -17,10 +17,11 @@ use futures::{
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::turn::{Stop, Turn};
+use super::step::{GateStep, NotPassed};
 use crate::{
     api::duration::Duration,
-    decide::setback::{Reason, Sequel, Setback, Span, next_poll},
+    decide::gate::retry::{Sequel, Setback, Span, next_poll},
+    model::reason::Reason,
 };
 
 /// How long a step waits for a task, since most are done by then.
@@ -28,19 +29,19 @@ const INLINE_WAIT: std::time::Duration = std::time::Duration::from_millis(500);
 /// Longer than any pause between two steps that still need a result.
 const FORGET_AFTER: std::time::Duration = std::time::Duration::from_secs(600);
 
-pub type Finding = Result<Value, Setback>;
+pub type AttemptResult = Result<Value, Setback>;
 
 #[derive(Clone, Debug)]
 pub enum Attempt {
     Running { started: Timestamp },
-    Done { span: Span, finding: Finding },
+    Done { span: Span, finding: AttemptResult },
 }
 
 #[async_trait]
 pub trait Attempts: Sync {
-    async fn latest(&self) -> Result<Option<Attempt>, Stop>;
+    async fn latest(&self) -> Result<Option<Attempt>, NotPassed>;
 
-    async fn start(&self) -> Result<Attempt, Stop>;
+    async fn start(&self) -> Result<Attempt, NotPassed>;
 }
 
 /// What a gate makes of a result.
@@ -51,23 +52,26 @@ pub enum Judged<T> {
 
 /// Starts attempts until `judge` accepts a fresh one or patience ends, at most one for each call.
 pub async fn pursue<T>(
-    turn: &Turn<'_>,
+    turn: &GateStep<'_>,
     attempts: &dyn Attempts,
-    mut judge: impl FnMut(Finding, Span) -> Result<Judged<T>, Setback> + Send,
-) -> Result<T, Stop> {
+    mut judge: impl FnMut(AttemptResult, Span) -> Result<Judged<T>, Setback> + Send,
+) -> Result<T, NotPassed> {
     let mut conclude = |attempt: Attempt| match attempt {
-        Attempt::Running { started } => Err((Stop::Wait(next_poll(started, turn.now())), None)),
+        Attempt::Running { started } => {
+            Err((NotPassed::Wait(next_poll(started, turn.now())), None))
+        }
         Attempt::Done { span, finding } => match judge(finding, span) {
             Ok(Judged::Accept(value)) if span.started >= turn.fresh_since() => Ok(value),
-            Ok(Judged::Accept(_)) => {
-                Err((Stop::Wait(turn.fresh_since()), Some(turn.fresh_since())))
-            }
-            Ok(Judged::AskAgain(at)) => Err((Stop::Wait(at), Some(at))),
+            Ok(Judged::Accept(_)) => Err((
+                NotPassed::Wait(turn.fresh_since()),
+                Some(turn.fresh_since()),
+            )),
+            Ok(Judged::AskAgain(at)) => Err((NotPassed::Wait(at), Some(at))),
             Err(setback) => match turn.weigh(&setback, span) {
                 sequel @ Sequel::Retry { at, .. } => {
-                    Err((Stop::Weighed(setback, sequel), Some(at)))
+                    Err((NotPassed::Weighed(setback, sequel), Some(at)))
                 }
-                Sequel::GiveUp => Err((Stop::Weighed(setback, Sequel::GiveUp), None)),
+                Sequel::GiveUp => Err((NotPassed::Weighed(setback, Sequel::GiveUp), None)),
             },
         },
     };
@@ -80,9 +84,10 @@ pub async fn pursue<T>(
     let started = attempts.start().await?;
     conclude(started).map_err(|(stop, _)| match (stop, noted) {
         // The setback is recorded although its retry is under way, or a slow controller would never count it.
-        (Stop::Wait(at), Some(Stop::Weighed(setback, Sequel::Retry { trouble_since, .. }))) => {
-            Stop::Weighed(setback, Sequel::Retry { at, trouble_since })
-        }
+        (
+            NotPassed::Wait(at),
+            Some(NotPassed::Weighed(setback, Sequel::Retry { trouble_since, .. })),
+        ) => NotPassed::Weighed(setback, Sequel::Retry { at, trouble_since }),
         (stop, _) => stop,
     })
 }
@@ -95,12 +100,12 @@ pub struct Tasks(Mutex<HashMap<String, Task>>);
 struct Task {
     started: Timestamp,
     last_asked: Instant,
-    outcome: Shared<BoxFuture<'static, (Finding, Duration)>>,
+    outcome: Shared<BoxFuture<'static, (AttemptResult, Duration)>>,
 }
 
 impl Tasks {
     /// The attempts of this turn's gate for one purpose, each of which runs what `work` returns.
-    pub fn series<F>(&self, turn: &Turn<'_>, purpose: &str, work: F) -> Series<'_, F> {
+    pub fn series<F>(&self, turn: &GateStep<'_>, purpose: &str, work: F) -> Series<'_, F> {
         Series {
             tasks: self,
             key: format!("{}/{purpose}", turn.id()),
@@ -142,9 +147,9 @@ pub struct Series<'a, F> {
 impl<F, Work> Attempts for Series<'_, F>
 where
     F: Fn() -> Work + Sync,
-    Work: Future<Output = Finding> + Send + 'static,
+    Work: Future<Output = AttemptResult> + Send + 'static,
 {
-    async fn latest(&self) -> Result<Option<Attempt>, Stop> {
+    async fn latest(&self) -> Result<Option<Attempt>, NotPassed> {
         let task = self.tasks.table().get_mut(&self.key).map(|task| {
             task.last_asked = Instant::now();
             task.clone()
@@ -153,7 +158,7 @@ where
         Ok(Some(task.attempt(std::time::Duration::ZERO).await))
     }
 
-    async fn start(&self) -> Result<Attempt, Stop> {
+    async fn start(&self) -> Result<Attempt, NotPassed> {
         let (work, began) = ((self.work)(), Instant::now());
         let running = tokio::spawn(async move { (work.await, Duration::from(began.elapsed())) });
         let outcome = running.map(|joined| {

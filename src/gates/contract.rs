@@ -3,20 +3,9 @@
 use async_trait::async_trait;
 use jiff::Timestamp;
 
-use crate::{
-    api::{
-        duration::Duration,
-        gate::{Gate, GateRecord, Probes},
-        promotion::ClaimPromotion,
-    },
-    decide::assessment::Trouble,
-    expr::Variables,
-    observe::{
-        catalog::Catalog,
-        cluster::{ApiError, Reader, Writer},
-        subject::Subject,
-    },
-};
+use crate::{api::{duration::Duration, gate::{Gate, GateRecord, Probes}, promotion::ClaimPromotion}, cluster::access::{ApiError, Reader, Writer}, crossplane::{catalog::Catalog, subject::Subject}, expr::Variables, model::health::Trouble};
+
+pub use crate::decide::gate::stage::{Progress, Stage};
 
 #[derive(Clone, Copy)]
 pub struct GateContext<'a> {
@@ -31,26 +20,6 @@ pub struct GateContext<'a> {
     pub probes: &'a Probes,
     pub error_grace: Duration,
     pub now: Timestamp,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Stage {
-    /// Before the move: does the probe work at all, and what does it see?
-    Before,
-    /// After convergence.
-    After,
-    /// After the gate has passed, while the claim soaks. A pass must rest on a look taken at or after `since`.
-    Soak { since: Timestamp },
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Progress {
-    /// Running, or inconclusive and within its timeout. Ask again then, or sooner if a scratch object changes.
-    Running {
-        again_at: Timestamp,
-    },
-    Passed,
-    Failed(Trouble),
 }
 
 #[async_trait]

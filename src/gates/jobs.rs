@@ -5,8 +5,8 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{
-    attempts::{Attempt, Attempts, Finding},
-    turn::{Stop, Turn, render, uid},
+    attempts::{Attempt, AttemptResult, Attempts},
+    step::{GateStep, NotPassed, render, uid},
 };
 use crate::{
     api::{
@@ -17,12 +17,10 @@ use crate::{
         selector::Labels,
         text::{clip, unique_name},
     },
-    decide::{
-        object::Object,
-        setback::{Reason, Span, next_poll},
-    },
+    cluster::access::{ApiError, Reader, Writer},
+    decide::gate::retry::{Span, next_poll},
     expr::{Escape, ExpressionError},
-    observe::cluster::{ApiError, Reader, Writer},
+    model::{object::Object, reason::Reason},
 };
 
 const CONTAINER: &str = "gate";
@@ -46,14 +44,14 @@ pub struct Exit<'a> {
 }
 
 pub struct JobSeries<'a> {
-    pub turn: &'a Turn<'a>,
+    pub turn: &'a GateStep<'a>,
     pub purpose: &'a str,
     pub namespace: &'a str,
     /// Its name and restrictions are added.
     pub container: Value,
     /// How long a Job may take, from its creation.
     pub allowance: Duration,
-    pub read_exit: &'a (dyn Fn(Exit<'_>) -> Finding + Sync),
+    pub read_exit: &'a (dyn Fn(Exit<'_>) -> AttemptResult + Sync),
 }
 
 impl JobSeries<'_> {
@@ -189,7 +187,7 @@ impl JobSeries<'_> {
 
 #[async_trait]
 impl Attempts for JobSeries<'_> {
-    async fn latest(&self) -> Result<Option<Attempt>, Stop> {
+    async fn latest(&self) -> Result<Option<Attempt>, NotPassed> {
         let Some(job) = self.jobs().await?.pop() else {
             return Ok(None);
         };
@@ -206,7 +204,7 @@ impl Attempts for JobSeries<'_> {
         Ok(Some(self.attempt(&job, pod)))
     }
 
-    async fn start(&self) -> Result<Attempt, Stop> {
+    async fn start(&self) -> Result<Attempt, NotPassed> {
         let (earlier, now) = (self.jobs().await?, self.turn.now());
         let job = self.manifest(
             earlier
@@ -216,7 +214,7 @@ impl Attempts for JobSeries<'_> {
         match self.turn.context.writer.create(&job).await {
             // The name is fixed, so another leader's Job is adopted at the next step.
             Err(error) if error.is_conflict() && self.jobs().await?.len() > earlier.len() => {
-                return Err(Stop::Wait(next_poll(now, now)));
+                return Err(NotPassed::Wait(next_poll(now, now)));
             }
             Err(error) if error.is_conflict() => {
                 return Err(Reason::NameTaken

@@ -3,17 +3,16 @@
 use std::convert::Infallible;
 
 use async_trait::async_trait;
-use ipnet::IpNet;
 use jiff::Timestamp;
 
 use super::{
     attempts::Tasks,
-    connectivity,
-    contract::{GateContext, Gates, Progress, Stage},
-    job_gate, jobs, metrics, restore,
+    contract::{GateContext, Gates},
+    jobs,
+    kinds::{connectivity, job, metrics, restore, webhook},
+    runtime::{GateOptions, GateRuntime},
     scratch::Sweeper,
-    turn::{Stop, Turn},
-    webhook,
+    step::{GateStep, NotPassed},
 };
 use crate::{
     api::{
@@ -22,66 +21,32 @@ use crate::{
         promotion::ClaimPromotion,
         text::clip,
     },
+    cluster::access::{ApiError, Reader, Writer},
     decide::{
-        assessment::Trouble,
-        gate_spec,
-        setback::{Reason, Sequel, Setback, Span},
+        gate::{
+            retry::{Sequel, Setback, Span},
+            stage::{Progress, Stage},
+        },
+        spec::validate_gates,
     },
-    observe::cluster::{ApiError, Reader, Writer},
+    model::{health::Trouble, reason::Reason},
 };
 
 const MAX_MESSAGE_BYTES: usize = 360;
-const PROBE_IMAGE: &str = concat!("revroll:", env!("CARGO_PKG_VERSION"));
-const MAX_RESTORES: u32 = 4;
-
-#[derive(clap::Args, Clone, Debug)]
-pub struct GateOptions {
-    /// Networks that probes with `runIn: Controller` may dial. Without one, they dial nothing
-    #[arg(
-        long,
-        value_name = "CIDR",
-        value_delimiter = ',',
-        env = "REVROLL_PROBE_CIDR"
-    )]
-    pub probe_cidr: Vec<IpNet>,
-    /// The image of probe Jobs, unless a run names its own
-    #[arg(long, value_name = "IMAGE", default_value = PROBE_IMAGE, env = "REVROLL_PROBE_IMAGE")]
-    pub probe_image: String,
-    /// How many claims may have scratch objects of one kind at once
-    #[arg(long, value_name = "COUNT", default_value_t = MAX_RESTORES, value_parser = clap::value_parser!(u32).range(1..))]
-    pub max_restores: u32,
-}
-
-impl Default for GateOptions {
-    fn default() -> Self {
-        Self {
-            probe_cidr: Vec::new(),
-            probe_image: PROBE_IMAGE.to_owned(),
-            max_restores: MAX_RESTORES,
-        }
-    }
-}
 
 pub struct LiveGates {
-    pub(super) options: GateOptions,
-    pub(super) namespace: String,
-    pub(super) tasks: Tasks,
-    pub(super) sweeper: Sweeper,
-    /// Held while scratch objects are counted and one is created.
-    pub(super) admission: tokio::sync::Mutex<()>,
+    runtime: GateRuntime,
 }
 
 impl LiveGates {
     /// `namespace` is the controller's own, which holds the Secrets of webhooks and Prometheus.
     pub fn new(options: GateOptions, namespace: &str) -> Result<Self, Infallible> {
-        let (tasks, sweeper, admission) = Default::default();
-        Ok(Self {
+        let runtime = GateRuntime {
             options,
             namespace: namespace.to_owned(),
-            tasks,
-            sweeper,
-            admission,
-        })
+            ..GateRuntime::default()
+        };
+        Ok(Self { runtime })
     }
 }
 
@@ -97,7 +62,7 @@ impl Gates for LiveGates {
     }
 
     fn creates_objects(&self, gate: &Gate, probes: &Probes) -> bool {
-        !gate_spec::creates(gate, probes).is_empty()
+        !validate_gates::creates(gate, probes).is_empty()
     }
 
     async fn advance(
@@ -116,8 +81,8 @@ impl Gates for LiveGates {
                 ..record.baseline_only()
             };
         }
-        let turn = Turn {
-            gates: self,
+        let turn = GateStep {
+            runtime: &self.runtime,
             gate,
             stage,
             context,
@@ -139,8 +104,8 @@ impl Gates for LiveGates {
         let Some(burn) = gate.burn_rate.as_ref().filter(|_| !gate.advisory) else {
             return Ok(None);
         };
-        let turn = Turn {
-            gates: self,
+        let turn = GateStep {
+            runtime: &self.runtime,
             gate,
             stage: Stage::Before,
             context,
@@ -148,7 +113,7 @@ impl Gates for LiveGates {
         };
         match metrics::already_burning(burn, &turn).await {
             Ok(burning) => Ok(burning.as_ref().map(Setback::trouble)),
-            Err(Stop::Api(error)) => Err(error),
+            Err(NotPassed::Api(error)) => Err(error),
             Err(_) => Ok(None),
         }
     }
@@ -165,7 +130,12 @@ impl Gates for LiveGates {
             .iter()
             .filter(|gate| gate.applies_to(&promotion.spec.cohort))
         {
-            left.extend(self.sweeper.sweep(gate, promotion, reader, writer).await?);
+            left.extend(
+                self.runtime
+                    .sweeper
+                    .sweep(gate, promotion, reader, writer)
+                    .await?,
+            );
         }
         left.extend(jobs::remove(promotion, reader, writer).await?);
         Ok(left)
@@ -173,13 +143,13 @@ impl Gates for LiveGates {
 }
 
 /// The evidence of a pass, or why there is none yet.
-async fn step(turn: &Turn<'_>, record: &mut GateRecord) -> Result<String, Stop> {
+async fn step(turn: &GateStep<'_>, record: &mut GateRecord) -> Result<String, NotPassed> {
     match turn.gate.check() {
         Some(Check::Connectivity(gate)) => connectivity::step(gate, turn, record).await,
         Some(Check::BackupRestore(gate)) => restore::step(gate, turn, record).await,
         Some(Check::BurnRate(gate)) => metrics::burn_step(gate, turn, record).await,
         Some(Check::Prometheus(gate)) => metrics::query_step(gate, turn, record).await,
-        Some(Check::Job(gate)) => job_gate::step(gate, turn).await,
+        Some(Check::Job(gate)) => job::step(gate, turn).await,
         Some(Check::Webhook(gate)) => webhook::step(gate, turn).await,
         Some(Check::ProviderDiff(_)) | None => Err(Reason::InvalidGate
             .failure("the gate has nothing to run")
@@ -189,8 +159,8 @@ async fn step(turn: &Turn<'_>, record: &mut GateRecord) -> Result<String, Stop> 
 
 /// Puts what a step found on the record. While a claim soaks, only trouble and its end change the record.
 fn conclude(
-    found: Result<String, Stop>,
-    turn: &Turn<'_>,
+    found: Result<String, NotPassed>,
+    turn: &GateStep<'_>,
     record: &mut GateRecord,
 ) -> Result<Progress, ApiError> {
     let now = turn.now();
@@ -204,18 +174,18 @@ fn conclude(
             }
             return Ok(Progress::Passed);
         }
-        Err(Stop::Api(error)) => return Err(error),
-        Err(Stop::Wait(again_at)) => return Ok(Progress::Running { again_at }),
-        Err(Stop::Busy { doing, again_at }) => {
+        Err(NotPassed::Api(error)) => return Err(error),
+        Err(NotPassed::Wait(again_at)) => return Ok(Progress::Running { again_at }),
+        Err(NotPassed::Busy { doing, again_at }) => {
             // A copy that keeps composing another revision is busy between setbacks, and must still time out.
-            if record.reason != Reason::ScratchOnOtherRevision.to_string() {
+            if !Reason::ScratchOnOtherRevision.is(&record.reason) {
                 note(record, "", &doing, None);
                 record.outcome = record.outcome.filter(|outcome| *outcome == Outcome::Passed);
             }
             return Ok(Progress::Running { again_at });
         }
-        Err(Stop::Weighed(setback, sequel)) => (setback, sequel),
-        Err(Stop::Setback(setback)) => {
+        Err(NotPassed::Weighed(setback, sequel)) => (setback, sequel),
+        Err(NotPassed::Setback(setback)) => {
             let sequel = turn.weigh(
                 &setback,
                 Span {

@@ -1,25 +1,19 @@
 //! The gates that act on the world: probes, restores, Jobs, webhooks and Prometheus queries.
 
 pub mod contract;
+mod kinds;
 pub mod probe;
+mod runtime;
+mod step;
 
 mod attempts;
-mod connectivity;
-mod job_gate;
 mod jobs;
 mod live;
-mod metrics;
 mod net;
 mod prober;
-mod prometheus;
 mod redact;
-mod restore;
 mod scratch;
 mod secret;
-mod service;
-mod tls;
-mod turn;
-mod webhook;
 
-pub use live::{GateOptions, LiveGates};
-pub use scratch::{error_of, resource_tree};
+pub use self::scratch::{error_of, resource_tree};
+pub use self::{live::LiveGates, runtime::GateOptions};

@@ -5,11 +5,13 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::{
-    attempts::{Finding, Judged, pursue},
+    attempts::{AttemptResult, Judged, pursue},
     jobs::{self, Exit, JobSeries},
-    probe::{self, Action, Credentials, Fault, Marker, Query, Reach, Reply, Request, Role},
-    secret::{self, ClaimSecret, Entry},
-    turn::{Stop, Turn, render},
+    probe::{
+        self, Credentials, KeyRole, Marker, ProbeAction, ProbeFault, Query, Reach, Reply, Request,
+    },
+    secret::{self, ClaimSecret, SecretEntry},
+    step::{GateStep, NotPassed, render},
 };
 use crate::{
     api::{
@@ -18,8 +20,9 @@ use crate::{
         names,
         text::clip,
     },
-    decide::setback::{Reason, Setback},
+    decide::gate::retry::Setback,
     expr::{Escape, ExpressionError, Variables},
+    model::reason::Reason,
 };
 
 /// How long a probe's Pod may take to be scheduled, pulled and started.
@@ -40,19 +43,19 @@ pub struct Errand<'a> {
 }
 
 pub struct Prober<'a> {
-    turn: &'a Turn<'a>,
+    turn: &'a GateStep<'a>,
     request: Request,
-    entries: BTreeMap<Role, Entry>,
+    entries: BTreeMap<KeyRole, SecretEntry>,
     baseline: Baseline,
 }
 
 impl<'a> Prober<'a> {
     pub async fn prepare(
-        turn: &'a Turn<'a>,
+        turn: &'a GateStep<'a>,
         probe: &Probe,
         errand: Errand<'_>,
         variables: &Variables,
-    ) -> Result<Self, Stop> {
+    ) -> Result<Self, NotPassed> {
         let request = Request {
             action: action(turn, probe, &errand, variables)?,
             database: probe
@@ -98,12 +101,17 @@ impl<'a> Prober<'a> {
 
     /// Keeps its own host, and logs in as `source` does.
     pub fn borrow_login(&mut self, source: &Self) {
-        const LOGIN: [Role; 4] = [Role::Username, Role::Password, Role::Database, Role::Uri];
+        const LOGIN: [KeyRole; 4] = [
+            KeyRole::Username,
+            KeyRole::Password,
+            KeyRole::Database,
+            KeyRole::Uri,
+        ];
         self.entries.retain(|role, _| !LOGIN.contains(role));
         for (role, entry) in source
             .entries
             .iter()
-            .filter(|(role, _)| LOGIN.contains(role) || **role == Role::Port)
+            .filter(|(role, _)| LOGIN.contains(role) || **role == KeyRole::Port)
         {
             self.entries.entry(*role).or_insert_with(|| entry.clone());
         }
@@ -129,22 +137,22 @@ impl<'a> Prober<'a> {
         &self,
         purpose: &str,
         judge: impl Fn(Value) -> Result<T, Setback> + Send + Sync,
-    ) -> Result<T, Stop> {
-        let judge = |finding: Finding, _| {
+    ) -> Result<T, NotPassed> {
+        let judge = |finding: AttemptResult, _| {
             judge(finding.map_err(|setback| setback.of(&self.describe()))?).map(Judged::Accept)
         };
         let turn = self.turn;
         if turn.context.probes.run_in == RunIn::Controller {
             let work = || {
                 let (request, credentials) = (self.request.clone(), self.credentials());
-                let reach = Reach::Within(turn.gates.options.probe_cidr.clone());
+                let reach = Reach::Within(turn.runtime.options.probe_cidr.clone());
                 async move {
                     probe::run(&request, &credentials, &reach)
                         .await
                         .map_err(weigh_fault)
                 }
             };
-            return pursue(turn, &turn.gates.tasks.series(turn, purpose, work), judge).await;
+            return pursue(turn, &turn.runtime.tasks.series(turn, purpose, work), judge).await;
         }
         let start = POD_START.min(turn.gate.timeout_or_default());
         let series = JobSeries {
@@ -168,7 +176,7 @@ impl<'a> Prober<'a> {
             .chain([json!({"name": probe::REQUEST_VARIABLE, "value": request})])
             .collect();
         json!({
-            "image": self.turn.context.probes.image.as_ref().unwrap_or(&self.turn.gates.options.probe_image),
+            "image": self.turn.context.probes.image.as_ref().unwrap_or(&self.turn.runtime.options.probe_image),
             "args": ["probe", "--result-file", "/dev/termination-log"],
             "env": env,
             "resources": jobs::resources("64Mi"),
@@ -178,11 +186,11 @@ impl<'a> Prober<'a> {
 }
 
 fn action(
-    turn: &Turn<'_>,
+    turn: &GateStep<'_>,
     probe: &Probe,
     errand: &Errand<'_>,
     variables: &Variables,
-) -> Result<Action, Setback> {
+) -> Result<ProbeAction, Setback> {
     let render_all = |sources: &[String]| -> Result<Vec<String>, ExpressionError> {
         sources
             .iter()
@@ -224,14 +232,14 @@ fn action(
             .protocol()
             .ok_or_else(|| Reason::InvalidGate.failure("the probe needs exactly one protocol"))?
         {
-            Protocol::Postgres(sql) => Action::Postgres(query(sql)?),
-            Protocol::Mysql(sql) => Action::Mysql(query(sql)?),
+            Protocol::Postgres(sql) => ProbeAction::Postgres(query(sql)?),
+            Protocol::Mysql(sql) => ProbeAction::Mysql(query(sql)?),
             Protocol::Redis(redis) if redis.command.is_empty() => {
-                Action::Redis(vec!["PING".to_owned()])
+                ProbeAction::Redis(vec!["PING".to_owned()])
             }
-            Protocol::Redis(redis) => Action::Redis(render_all(&redis.command)?),
-            Protocol::Tcp => Action::Tcp,
-            Protocol::Http(http) => Action::Http {
+            Protocol::Redis(redis) => ProbeAction::Redis(render_all(&redis.command)?),
+            Protocol::Tcp => ProbeAction::Tcp,
+            Protocol::Http(http) => ProbeAction::Http {
                 url: render(&http.url, variables, Escape::Url)?,
                 body: errand.expect.is_some(),
             },
@@ -239,7 +247,7 @@ fn action(
     )
 }
 
-fn weigh_fault(fault: Fault) -> Setback {
+fn weigh_fault(fault: ProbeFault) -> Setback {
     match fault.reason {
         Reason::AddressNotAllowed | Reason::ResultTooLarge | Reason::MarkerMissing => {
             fault.reason.failure(fault.message)
@@ -248,7 +256,7 @@ fn weigh_fault(fault: Fault) -> Setback {
     }
 }
 
-fn read_exit(exit: Exit<'_>) -> Finding {
+fn read_exit(exit: Exit<'_>) -> AttemptResult {
     match serde_json::from_str::<Reply>(exit.message) {
         Ok(reply) => reply.map_err(weigh_fault),
         Err(_) => Err(Reason::JobInconclusive.inconclusive(format!(

@@ -8,7 +8,7 @@ use std::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::turn::{Stop, Turn, render, scratch_name, uid};
+use super::step::{GateStep, NotPassed, render, scratch_name, uid};
 use crate::{
     api::{
         gate::{Gate, Step},
@@ -17,13 +17,13 @@ use crate::{
         reference::{Kind, ObjectRef},
         text::clip,
     },
-    decide::{object::Object, setback::Reason},
-    expr::{Escape, ExpressionError, Template, Variables},
-    observe::{
+    cluster::access::{ApiError, Reader, Writer},
+    crossplane::{
         catalog::{EXTENSIONS, Layout, Xrd},
-        cluster::{ApiError, Reader, Writer},
         subject::is_bound_to,
     },
+    expr::{Escape, ExpressionError, Template, Variables},
+    model::{object::Object, reason::Reason},
 };
 
 const HASH_LABEL: &str = "crossplane.io/composition-hash";
@@ -56,7 +56,7 @@ pub fn title(object: &Object) -> String {
 }
 
 /// The XRD of a step that creates another claim of the kind that is being rolled out.
-pub fn own_xrd<'a>(turn: &Turn<'a>, kind: &Kind) -> Option<&'a Xrd> {
+pub fn own_xrd<'a>(turn: &GateStep<'a>, kind: &Kind) -> Option<&'a Xrd> {
     let xrd = turn
         .context
         .catalog
@@ -67,11 +67,11 @@ pub fn own_xrd<'a>(turn: &Turn<'a>, kind: &Kind) -> Option<&'a Xrd> {
 }
 
 pub async fn create(
-    turn: &Turn<'_>,
+    turn: &GateStep<'_>,
     step: &Step,
     place: &ObjectRef,
     variables: &Variables,
-) -> Result<Object, Stop> {
+) -> Result<Object, NotPassed> {
     let mut object = Template::render_document(&step.object, variables)?;
     let is_namespaced = turn.context.reader.served(&place.kind()).await?.namespaced;
     if is_namespaced && place.namespace.is_none() {
@@ -106,7 +106,7 @@ pub async fn create(
 ///
 /// A new Manual claim composes the newest revision for a moment, whatever its ref. So where that is another one, the
 /// claim is Automatic, with a selector that only the target matches.
-async fn pin(turn: &Turn<'_>, xrd: &Xrd, kind: &Kind) -> Result<Value, ApiError> {
+async fn pin(turn: &GateStep<'_>, xrd: &Xrd, kind: &Kind) -> Result<Value, ApiError> {
     let spec = &turn.context.promotion.spec;
     let mut fields = json!({
         "compositionRef": {"name": spec.composition}, "compositionSelector": null,
@@ -204,7 +204,7 @@ pub fn error_of(object: &Object) -> Option<String> {
 }
 
 /// The scratch objects of one kind that other promotions have, if those are as many as the limit allows.
-pub async fn crowd(turn: &Turn<'_>, steps: &[Step]) -> Result<Option<Vec<Object>>, ApiError> {
+pub async fn crowd(turn: &GateStep<'_>, steps: &[Step]) -> Result<Option<Vec<Object>>, ApiError> {
     // Secrets are never listed.
     let mut kinds = steps.iter().map(|step| Object(step.object.clone()).kind());
     let Some(kind) = kinds.find(|kind| *kind != Kind::new("v1", "Secret")) else {
@@ -224,7 +224,7 @@ pub async fn crowd(turn: &Turn<'_>, steps: &[Step]) -> Result<Option<Vec<Object>
         .iter()
         .filter_map(|object| object.label(label))
         .collect();
-    let is_full = promotions.len() >= turn.gates.options.max_restores as usize;
+    let is_full = promotions.len() >= turn.runtime.options.max_restores as usize;
     Ok(is_full.then_some(others))
 }
 

@@ -5,17 +5,18 @@ use std::collections::BTreeMap;
 use k8s_openapi::api::core::v1::Secret;
 
 use super::{
-    probe::{Credentials, Role},
+    probe::{Credentials, KeyRole},
     redact::Redactor,
-    turn::{Stop, Turn, render},
+    step::{GateStep, NotPassed, render},
 };
 use crate::{
     api::{
         gate::{Baseline, Keys},
         text::{clip, sha256_hex},
     },
-    decide::setback::{Reason, Setback},
+    decide::gate::retry::Setback,
     expr::{Escape, Variables},
+    model::reason::Reason,
 };
 
 /// A shorter value under an unknown key, such as a region, is hidden only where it is a whole word.
@@ -31,14 +32,14 @@ pub struct ClaimSecret {
 
 /// One value, and where a Job can get it.
 #[derive(Clone)]
-pub struct Entry {
+pub struct SecretEntry {
     pub secret: String,
     pub key: String,
     pub value: String,
 }
 
 /// Where the claim's Secrets and Jobs are.
-pub fn namespace<'a>(turn: &Turn<'a>) -> Result<&'a str, Setback> {
+pub fn namespace<'a>(turn: &GateStep<'a>) -> Result<&'a str, Setback> {
     let claim = &turn.context.subject.claim;
     let stated = claim
         .namespace()
@@ -50,7 +51,7 @@ pub fn namespace<'a>(turn: &Turn<'a>) -> Result<&'a str, Setback> {
 }
 
 /// The name in `writeConnectionSecretToRef`, or else that of the only Secret that the composite composes.
-fn own_name(turn: &Turn<'_>) -> Result<String, Setback> {
+fn own_name(turn: &GateStep<'_>) -> Result<String, Setback> {
     let subject = turn.context.subject;
     let composed = subject
         .composite
@@ -72,10 +73,10 @@ fn own_name(turn: &Turn<'_>) -> Result<String, Setback> {
 impl ClaimSecret {
     /// Reads the Secret that `template` names, or the claim's own.
     pub async fn load(
-        turn: &Turn<'_>,
+        turn: &GateStep<'_>,
         template: Option<&str>,
         variables: &Variables,
-    ) -> Result<Self, Stop> {
+    ) -> Result<Self, NotPassed> {
         let namespace = namespace(turn)?;
         let name = match template {
             Some(template) => render(template, variables, Escape::None)?,
@@ -148,7 +149,7 @@ impl ClaimSecret {
         &self,
         stated: &Keys,
         baseline: Option<&Baseline>,
-    ) -> Result<BTreeMap<Role, String>, Setback> {
+    ) -> Result<BTreeMap<KeyRole, String>, Setback> {
         let known: Option<Vec<&str>> = baseline.map(|baseline| {
             baseline
                 .keys
@@ -163,8 +164,8 @@ impl ClaimSecret {
         let is_usable = |key: &&str| {
             self.values.contains_key(*key) && known.as_ref().is_none_or(|known| known.contains(key))
         };
-        let mut chosen: BTreeMap<Role, String> = BTreeMap::new();
-        for role in Role::ALL {
+        let mut chosen: BTreeMap<KeyRole, String> = BTreeMap::new();
+        for role in KeyRole::ALL {
             role.key_in(stated)
                 .map(|key| self.require(key))
                 .transpose()?;
@@ -178,9 +179,9 @@ impl ClaimSecret {
         Ok(chosen)
     }
 
-    pub fn entries(&self, keys: &BTreeMap<Role, String>) -> BTreeMap<Role, Entry> {
+    pub fn entries(&self, keys: &BTreeMap<KeyRole, String>) -> BTreeMap<KeyRole, SecretEntry> {
         let entry = |key: &String| {
-            Some(Entry {
+            Some(SecretEntry {
                 secret: self.name.clone(),
                 key: key.clone(),
                 value: self.values.get(key)?.clone(),
@@ -191,13 +192,13 @@ impl ClaimSecret {
             .collect()
     }
 
-    fn credentials(&self, keys: &BTreeMap<Role, String>) -> Credentials {
+    fn credentials(&self, keys: &BTreeMap<KeyRole, String>) -> Credentials {
         keys.iter()
             .filter_map(|(role, key)| Some((*role, self.values.get(key)?.clone())))
             .collect()
     }
 
-    pub fn baseline(&self, keys: &BTreeMap<Role, String>) -> Baseline {
+    pub fn baseline(&self, keys: &BTreeMap<KeyRole, String>) -> Baseline {
         Baseline {
             keys: keys
                 .values()
@@ -213,7 +214,7 @@ impl ClaimSecret {
     }
 
     /// A Secret that was recreated has another salt, so its credentials cannot be compared.
-    pub fn has_rotated_since(&self, baseline: &Baseline, keys: &BTreeMap<Role, String>) -> bool {
+    pub fn has_rotated_since(&self, baseline: &Baseline, keys: &BTreeMap<KeyRole, String>) -> bool {
         baseline.credentials.starts_with(&self.salt_tag())
             && baseline.credentials != self.baseline(keys).credentials
     }
@@ -227,9 +228,9 @@ impl ClaimSecret {
         let keys = self.choose_keys(&Keys::default(), None).unwrap_or_default();
         let mut redactor = self.credentials(&keys).redactor();
         for (key, value) in &self.values {
-            let is_plain = keys
-                .iter()
-                .any(|(role, chosen)| chosen == key && ![Role::Password, Role::Uri].contains(role));
+            let is_plain = keys.iter().any(|(role, chosen)| {
+                chosen == key && ![KeyRole::Password, KeyRole::Uri].contains(role)
+            });
             if is_plain || value.len() < SHORTEST_CREDENTIAL {
                 redactor.name(key, value)
             } else {
@@ -300,7 +301,7 @@ mod tests {
         );
         assert_eq!(
             both.choose_keys(&Keys::default(), Some(&baseline()))
-                .unwrap()[&Role::Password],
+                .unwrap()[&KeyRole::Password],
             "attribute.password"
         );
     }

@@ -9,7 +9,8 @@ use crate::{
         reference::ObjectRef,
         rollout::RevisionRollout,
     },
-    decide::{findings::Revisions, holds::remedy},
+    decide::plan::holds::remedy,
+    model::findings::Revisions,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

@@ -7,11 +7,11 @@ use serde::Serialize;
 use super::table::Table;
 use crate::{
     api::{selector::Labels, text::counted},
-    decide::{
-        claim::{Claim, Evidence, UpdatePolicy},
+    crossplane::inventory::Inventory,
+    model::{
+        claim::{AppliedEvidence, Claim, UpdatePolicy},
         findings::{Finding, Revisions, findings},
     },
-    observe::inventory::Inventory,
 };
 
 #[derive(Debug, Serialize)]
@@ -41,7 +41,7 @@ pub struct Row<'a> {
     pub desired: Option<Named<'a>>,
     /// `None` when nothing shows that the revision was applied.
     pub observed: Option<Named<'a>>,
-    pub evidence: Option<Evidence>,
+    pub evidence: Option<AppliedEvidence>,
     pub ready: bool,
     /// False on a revision older than the Composition's policy supports.
     pub supported: bool,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::{
-    plan_groups::{Group, groups},
+    plan_groups::{ClaimGroup, groups},
     table::Table,
 };
 use crate::{
@@ -14,9 +14,10 @@ use crate::{
         text::{counted, some_of},
     },
     decide::{
-        gate_spec,
-        run_plan::{ClaimPlan, RunPlan, Verdict},
+        plan::run_plan::{ClaimPlan, RunPlan, Verdict},
+        spec::validate_gates,
     },
+    model::reason::Reason,
 };
 
 pub struct PlanReport<'a> {
@@ -25,7 +26,7 @@ pub struct PlanReport<'a> {
     pub(super) method: Method,
     /// Those that `-n` and `-l` leave.
     pub(super) claims: Vec<&'a ClaimPlan>,
-    pub(super) groups: Vec<Group<'a>>,
+    pub(super) groups: Vec<ClaimGroup<'a>>,
 }
 
 impl<'a> PlanReport<'a> {
@@ -47,7 +48,7 @@ impl<'a> PlanReport<'a> {
 
     pub fn data(&self) -> Value {
         let cohort = |name: &str| json!({"name": name, "claims": self.in_cohort(name).count()});
-        let group = |group: &Group<'_>| json!({"summary": group.heading(), "claims": group.names(), "rollback": group.rollback(), "untried": group.is_untried});
+        let group = |group: &ClaimGroup<'_>| json!({"summary": group.heading(), "claims": group.names(), "rollback": group.rollback(), "untried": group.is_untried});
         json!({
             "verdict": self.plan.verdict(),
             "composition": self.composition,
@@ -146,12 +147,12 @@ impl<'a> PlanReport<'a> {
     /// Why the run would halt.
     pub(super) fn halt(&self) -> Option<String> {
         let halt = self.plan.halt.as_ref()?;
-        Some(match halt.reason.as_str() {
-            "PlanBlocked" => format!(
+        Some(match halt.reason.parse() {
+            Ok(Reason::PlanBlocked) => format!(
                 "The run would halt before anything moves, at {}.",
                 halt.claim
             ),
-            reason => format!("The run would halt with {reason}: {}.", halt.message),
+            _ => format!("The run would halt with {}: {}.", halt.reason, halt.message),
         })
     }
 
@@ -254,13 +255,13 @@ impl<'a> PlanReport<'a> {
     }
 
     pub(super) fn gates_create(&self) -> Vec<String> {
-        let course = &self.plan.course;
+        let rules = &self.plan.course;
         let of_gate = |gate: &crate::api::gate::Gate| {
             let claims = self
                 .with(Verdict::Pass)
                 .filter(|claim| gate.applies_to(&claim.cohort))
                 .count();
-            let things = gate_spec::creates(gate, &course.probes);
+            let things = validate_gates::creates(gate, &rules.probes);
             (claims > 0 && !things.is_empty()).then(|| {
                 format!(
                     "{}, for each of {}: {}",
@@ -270,7 +271,7 @@ impl<'a> PlanReport<'a> {
                 )
             })
         };
-        course.gates.iter().filter_map(of_gate).collect()
+        rules.gates.iter().filter_map(of_gate).collect()
     }
 
     pub(super) fn warnings(&self) -> Vec<String> {

@@ -10,10 +10,8 @@ use crate::{
         plan::{Action, Change, RollbackVerdict, shown},
         text::counted,
     },
-    decide::{
-        resources::path::FieldPath,
-        run_plan::{ClaimPlan, RunPlan, Verdict},
-    },
+    decide::plan::run_plan::{ClaimPlan, RunPlan, Verdict},
+    model::field_path::FieldPath,
 };
 
 /// How many different values of one change are spelt out.
@@ -34,7 +32,7 @@ fn shape(change: &Change) -> Shape<'_> {
     )
 }
 
-pub struct Group<'a> {
+pub struct ClaimGroup<'a> {
     pub claims: Vec<&'a ClaimPlan>,
     /// The changes that set it apart, each with its variants, the rarest first.
     changes: Vec<Vec<Variant<'a>>>,
@@ -58,7 +56,7 @@ pub struct Line {
 }
 
 /// The claims that would move or are blocked: blocked groups first, then the smallest.
-pub fn groups<'a>(plan: &'a RunPlan, claims: &[&'a ClaimPlan]) -> Vec<Group<'a>> {
+pub fn groups<'a>(plan: &'a RunPlan, claims: &[&'a ClaimPlan]) -> Vec<ClaimGroup<'a>> {
     let last = plan
         .course
         .cohorts
@@ -100,14 +98,14 @@ pub fn groups<'a>(plan: &'a RunPlan, claims: &[&'a ClaimPlan]) -> Vec<Group<'a>>
                 .iter()
                 .filter(|shape| !extends_largest || !largest.contains(*shape));
             let changes = own.map(|shape| variants(*shape, &claims)).collect();
-            Group {
+            ClaimGroup {
                 changes,
                 extends_largest,
                 is_untried: reason.is_none() && !shapes.is_subset(&tried),
                 claims,
             }
         };
-    let mut groups: Vec<Group<'a>> = alike.into_iter().map(group).collect();
+    let mut groups: Vec<ClaimGroup<'a>> = alike.into_iter().map(group).collect();
     groups.sort_by_key(|group| {
         (
             group.blocked().is_none(),
@@ -143,7 +141,7 @@ fn variants<'a>(wanted: Shape<'_>, claims: &[&'a ClaimPlan]) -> Vec<Variant<'a>>
     variants
 }
 
-impl Group<'_> {
+impl ClaimGroup<'_> {
     /// Why the first of its claims is blocked.
     pub fn blocked(&self) -> Option<(String, &str)> {
         self.claims.first()?.why()

@@ -3,7 +3,7 @@
 use super::{
     markdown::{table, text},
     plan::{PlanReport, abridged},
-    plan_groups::Group,
+    plan_groups::ClaimGroup,
     terminal::line,
 };
 use crate::api::text::{clip, some_of};
@@ -80,7 +80,7 @@ fn list(heading: &str, entries: Vec<String>) -> String {
     }
 }
 
-fn group(group: &Group<'_>) -> String {
+fn group(group: &ClaimGroup<'_>) -> String {
     let mut section = format!(
         "### {}\n\nClaims: {}\n",
         group.heading(),

@@ -2,13 +2,13 @@
 
 use super::{
     plan::{PlanReport, abridged},
-    plan_groups::{Group, Line},
+    plan_groups::{ClaimGroup, Line},
     table::Table,
     terminal::{bad, caution, faint, good, line, strong},
 };
 use crate::{
     api::{plan::RollbackVerdict, text::some_of},
-    decide::run_plan::Verdict,
+    decide::plan::run_plan::Verdict,
 };
 
 /// How many groups, or entries of a list, are shown without `-o wide`.
@@ -84,7 +84,7 @@ fn named(names: &[String], is_wide: bool) -> String {
     }
 }
 
-fn group_text(group: &Group<'_>, is_wide: bool) -> String {
+fn group_text(group: &ClaimGroup<'_>, is_wide: bool) -> String {
     let (diff, rollback) = (
         group.diff(is_wide),
         format!("Rollback: {}", group.rollback()),

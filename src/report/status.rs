@@ -16,7 +16,8 @@ use crate::{
         rollout_status::{CohortStatus, Counts, Halt, Phase, RolloutStatus, WaitReason},
         text::{clip, counted, some_of},
     },
-    decide::playbook,
+    decide::run::playbook,
+    model::reason::Reason,
 };
 
 const BAR_WIDTH: usize = 24;
@@ -345,7 +346,7 @@ impl StatusView<'_> {
             )
         });
         let retry = match &status.halt {
-            Some(halt) if halt.reason == "Escaped" => {
+            Some(halt) if Reason::Escaped.is(&halt.reason) => {
                 step("retry --adopt", name, "verify them where they are")
             }
             _ => step("retry", name, "if the cause was not the revision"),

@@ -13,13 +13,13 @@ use crate::api::{
     rollout_status::{Counts, HoldoutGroup, Phase, RolloutStatus},
 };
 
-type Labels<'a> = [(&'a str, &'a str)];
+type LabelValues<'a> = [(&'a str, &'a str)];
 
 #[derive(Default)]
 struct Gauges(BTreeMap<&'static str, MetricFamily>);
 
 impl Gauges {
-    fn set(&mut self, name: &'static str, help: &str, labels: &Labels, value: impl Into<f64>) {
+    fn set(&mut self, name: &'static str, help: &str, labels: &LabelValues, value: impl Into<f64>) {
         let family = self.0.entry(name).or_insert_with(|| {
             let mut family = MetricFamily::default();
             family.set_name(format!("revroll_{name}"));
@@ -173,7 +173,7 @@ impl Gauges {
             ("composition", fleet.spec.template.composition.as_str()),
             ("fleet", fleet.name()),
         ];
-        let mut set = |name: &'static str, help: &str, more: &Labels, value: u32| {
+        let mut set = |name: &'static str, help: &str, more: &LabelValues, value: u32| {
             self.set(name, help, &[&of[..], more].concat(), value);
         };
         set(

@@ -10,9 +10,12 @@ use prometheus::{
 };
 
 use super::transition::{PROVIDER_DIFF, Transition};
-use crate::api::{
-    duration::Duration as Elapsed, gate::Outcome, promotion::PromotionPhase,
-    rollout::RevisionRollout, rollout_status::WaitReason,
+use crate::{
+    api::{
+        duration::Duration as Elapsed, gate::Outcome, promotion::PromotionPhase,
+        rollout::RevisionRollout, rollout_status::WaitReason,
+    },
+    model::reason::Reason,
 };
 
 const CALL_SECONDS: &[f64] = &[
@@ -274,7 +277,7 @@ impl Metrics {
                 .with_label_values(&[composition, &status.reason])
                 .inc();
         }
-        if status.reason == "PolicyDenied" {
+        if Reason::PolicyDenied.is(&status.reason) {
             self.denials.with_label_values(&[composition]).inc();
         }
         if !status.gate.is_empty() && transition.gate_type(&status.gate) == PROVIDER_DIFF {

@@ -21,8 +21,6 @@ use std::{
 };
 
 use jiff::Timestamp;
-pub use options::{StartError, TelemetryOptions};
-pub use snapshot::{GaugeSource, Snapshot};
 
 use self::{
     metrics::Metrics,
@@ -34,6 +32,9 @@ use self::{
 use crate::api::{
     fleet::FleetRollout, gate::Gate, promotion::ClaimPromotion, rollout::RevisionRollout,
 };
+
+pub use self::options::{StartError, TelemetryOptions};
+pub use self::snapshot::{GaugeSource, Snapshot};
 
 /// The default counts, but sets up no logging and sends nothing.
 #[derive(Default)]

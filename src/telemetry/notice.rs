@@ -12,7 +12,7 @@ use crate::{
     },
     decide::{
         fleet::summary::{as_run, progress},
-        playbook,
+        run::playbook,
     },
 };
 
@@ -35,7 +35,7 @@ impl Origin {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-pub enum Event {
+pub enum NoticeKind {
     Halted,
     ApprovalNeeded,
     Completed,
@@ -47,7 +47,7 @@ pub enum Event {
 pub struct Notice {
     /// The same for every delivery of one event, so that a receiver can ignore repeats.
     pub id: String,
-    pub event: Event,
+    pub event: NoticeKind,
     pub kind: &'static str,
     pub rollout: String,
     pub composition: String,
@@ -101,7 +101,7 @@ impl Notice {
             failed,
             ..
         } = status.counts;
-        let notice = |event: Event, detail: &str, title: String, command: &str| Self {
+        let notice = |event: NoticeKind, detail: &str, title: String, command: &str| Self {
             id: sha256_hex(format!("{} {event:?} {detail}", run.run_ref().uid)),
             event,
             kind: "RevisionRollout",
@@ -126,7 +126,7 @@ impl Notice {
                     playbook: Some(playbook::for_halt(&halt.reason)),
                     halt: Some(halt.clone()),
                     ..notice(
-                        Event::Halted,
+                        NoticeKind::Halted,
                         "",
                         format!("{name} halted: {}", halt.reason),
                         "status",
@@ -136,7 +136,7 @@ impl Notice {
             Phase::Completed => {
                 let command = if held > 0 { "holdouts" } else { "report" };
                 Some(notice(
-                    Event::Completed,
+                    NoticeKind::Completed,
                     "",
                     format!("{name} completed"),
                     command,
@@ -146,7 +146,7 @@ impl Notice {
                 let (cohort, digest) = awaiting_approval(status)?;
                 let title = format!("{name} needs approval for cohort {cohort}");
                 let notice = notice(
-                    Event::ApprovalNeeded,
+                    NoticeKind::ApprovalNeeded,
                     &format!("{cohort} {digest}"),
                     title,
                     "approve",

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::notice::{Event, Notice, Origin};
+use super::notice::{Notice, NoticeKind, Origin};
 use crate::api::text::clip;
 
 /// Slack refuses a longer header.
@@ -94,9 +94,9 @@ fn teams(notice: &Notice, title: &str, link: Option<String>) -> Value {
         json!({"type": "RichTextBlock", "inlines": [style]})
     };
     let color = match notice.event {
-        Event::Halted => "Attention",
-        Event::ApprovalNeeded => "Warning",
-        Event::Completed => "Good",
+        NoticeKind::Halted => "Attention",
+        NoticeKind::ApprovalNeeded => "Warning",
+        NoticeKind::Completed => "Good",
     };
     let body = [
         line(

@@ -51,24 +51,24 @@ const SAFEGUARDS: [Safeguard; 12] = [
     Safeguard {
         name: "a run waits for the lock",
         file: "controller/rollout/start.rs",
-        code: "Turn::Wait(why) =>",
-        edit: "Turn::Wait(_) if $REMOVED => None, $CODE",
+        code: "LockTurn::Wait(why) =>",
+        edit: "LockTurn::Wait(_) if $REMOVED => None, $CODE",
     },
     Safeguard {
         name: "a halted run keeps the lock when it is deleted",
-        file: "decide/succession.rs",
+        file: "decide/run/lock_order.rs",
         code: "let has_halted =",
         edit: "if $REMOVED && run.metadata.deletion_timestamp.is_some() { return !has_slots(run); } $CODE",
     },
     Safeguard {
         name: "a slot is kept until the verdict",
-        file: "decide/rollout.rs",
+        file: "decide/run/progress.rs",
         code: "!entry.phase.is_final()));",
         edit: "!($REMOVED && entry.phase == PromotionPhase::Verifying) && $CODE",
     },
     Safeguard {
         name: "a failure halts the run in the write that frees its slot",
-        file: "decide/rollout.rs",
+        file: "decide/run/progress.rs",
         code: "let lost = status.slots",
         edit: "let before = status.slots.len();
             if $REMOVED { status.slots.retain(|slot| tally.get(slot).is_none_or(|entry| !entry.phase.is_final())); }
@@ -82,7 +82,7 @@ const SAFEGUARDS: [Safeguard; 12] = [
     },
     Safeguard {
         name: "a rollback needs a Safe verdict",
-        file: "decide/destination.rs",
+        file: "decide/plan/rollback_target.rs",
         code: "if rollback.verdict == RollbackVerdict::Safe",
         edit: "$CODE || $REMOVED",
     },

@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::api::{
-    display_as_stored,
     duration::Duration,
     schema::{any_value, is_default},
 };
@@ -86,11 +85,9 @@ impl GateRecord {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
 pub enum Outcome {
     Passed,
     Failed,
     Inconclusive,
 }
-
-display_as_stored!(Outcome);

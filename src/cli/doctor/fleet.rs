@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::api::coordination::v1::Lease;
 
-use super::Check;
+use super::Diagnosis;
 use crate::{
     api::{
         names::LOCK_LABEL,
@@ -15,15 +15,15 @@ use crate::{
         text::{counted, some_of},
     },
     cli::Connection,
-    decide::{
-        claim::Claim,
-        findings::{FindingKind, findings},
-        policy::{pins::would_jump, support::newest_first},
-    },
-    observe::{
-        cluster::{ApiError, Reader},
+    cluster::access::{ApiError, Reader},
+    crossplane::{
         inventory::Inventory,
         revision::{Revision, active_functions},
+    },
+    decide::policy::{pins::would_jump, support::newest_first},
+    model::{
+        claim::Claim,
+        findings::{FindingKind, findings},
     },
     report::status::stall,
 };
@@ -32,7 +32,7 @@ use crate::{
 pub async fn functions(
     cluster: &dyn Reader,
     inventory: &Inventory,
-) -> Result<Vec<Check>, ApiError> {
+) -> Result<Vec<Diagnosis>, ApiError> {
     let claims: Vec<Claim> = inventory.roster.claims().collect();
     let compositions: BTreeSet<&str> = claims.iter().filter_map(Claim::composition).collect();
     let newest = compositions
@@ -73,7 +73,7 @@ pub async fn functions(
             }
         };
         let fix = format!("kubectl describe function.pkg.crossplane.io {function}");
-        Some(Check::problem(
+        Some(Diagnosis::problem(
             "functions",
             format!("{function}, which {caller} calls, {why}"),
             fix,
@@ -81,7 +81,7 @@ pub async fn functions(
     });
     Ok(or_ok(
         trouble.collect(),
-        Check::ok(
+        Diagnosis::ok(
             "functions",
             format!(
                 "{} in use, each with an endpoint",
@@ -95,17 +95,17 @@ pub fn claims(
     inventory: &Inventory,
     policies: &[RolloutPolicy],
     connection: &Connection,
-) -> Vec<Check> {
+) -> Vec<Diagnosis> {
     let claims: Vec<Claim> = inventory.roster.claims().collect();
     let unlisted = inventory.unlisted.iter().map(|unlisted| {
         let message = format!("cannot list {}: {}", unlisted.kind, unlisted.error);
-        Check::problem(
+        Diagnosis::problem(
             "claims",
             message,
             "check that its XRD is established, and that you may list it",
         )
     });
-    let mut checks: Vec<Check> = unlisted.collect();
+    let mut checks: Vec<Diagnosis> = unlisted.collect();
     checks.extend(automatic(&claims, policies, connection));
     for (kind, what) in [
         (
@@ -126,7 +126,7 @@ pub fn claims(
             claims.iter().filter(has_it).map(Claim::reference).collect();
         if !affected.is_empty() {
             let fix = "set compositionRevisionRef to a revision of the claim's own Composition";
-            checks.push(Check::warning(
+            checks.push(Diagnosis::warning(
                 "claims",
                 format!("{what}: {}", some_of(&affected)),
                 fix,
@@ -135,14 +135,18 @@ pub fn claims(
     }
     or_ok(
         checks,
-        Check::ok(
+        Diagnosis::ok(
             "claims",
             format!("{}, none on Automatic", counted(claims.len(), "claim")),
         ),
     )
 }
 
-fn automatic(claims: &[Claim], policies: &[RolloutPolicy], connection: &Connection) -> Vec<Check> {
+fn automatic(
+    claims: &[Claim],
+    policies: &[RolloutPolicy],
+    connection: &Connection,
+) -> Vec<Diagnosis> {
     let mut groups: BTreeMap<(&str, Option<&str>), Vec<&ObjectRef>> = BTreeMap::new();
     for claim in claims.iter().filter(|claim| would_jump(claim)) {
         if let Some(composition) = claim.composition() {
@@ -173,7 +177,7 @@ fn automatic(claims: &[Claim], policies: &[RolloutPolicy], connection: &Connecti
             ),
         };
         let count = counted(claims.len(), "claim");
-        Check::warning(
+        Diagnosis::warning(
             "claims",
             format!(
                 "{composition} has {count} on Automatic: {}",
@@ -190,7 +194,7 @@ pub async fn runs(
     cluster: &dyn Reader,
     policies: &[RolloutPolicy],
     connection: &Connection,
-) -> Result<Vec<Check>, ApiError> {
+) -> Result<Vec<Diagnosis>, ApiError> {
     let runs: Vec<RevisionRollout> = match cluster.list_typed("").await {
         Err(ApiError::UnknownKind(_)) => return Ok(Vec::new()),
         other => other?,
@@ -200,13 +204,13 @@ pub async fn runs(
         .iter()
         .filter(|run| run.phase() != Phase::Aborted)
         .filter_map(|run| {
-            Some(Check::warning(
+            Some(Diagnosis::warning(
                 "runs",
                 format!("{} is stuck: {}", run.name(), stall(run)?),
                 format!("{revroll} status {}", run.name()),
             ))
         });
-    let mut checks: Vec<Check> = stuck.collect();
+    let mut checks: Vec<Diagnosis> = stuck.collect();
     for lock in cluster.list(&Kind::of::<Lease>(), None, LOCK_LABEL).await? {
         if let Some(gone) = lock
             .text("/spec/holderIdentity")
@@ -216,7 +220,7 @@ pub async fn runs(
                 "{gone} was deleted, and still holds the lock {}",
                 lock.name()
             );
-            checks.push(Check::warning(
+            checks.push(Diagnosis::warning(
                 "runs",
                 message,
                 format!("{revroll} abort {gone}"),
@@ -233,7 +237,7 @@ pub async fn runs(
                 connection.flags(),
                 policy.name()
             );
-            checks.push(Check::warning(
+            checks.push(Diagnosis::warning(
                 "runs",
                 format!("the policy {}: {}", policy.name(), unready.message),
                 fix,
@@ -242,11 +246,11 @@ pub async fn runs(
     }
     Ok(or_ok(
         checks,
-        Check::ok("runs", "no run is halted or stalled"),
+        Diagnosis::ok("runs", "no run is halted or stalled"),
     ))
 }
 
-fn or_ok(findings: Vec<Check>, ok: Check) -> Vec<Check> {
+fn or_ok(findings: Vec<Diagnosis>, ok: Diagnosis) -> Vec<Diagnosis> {
     if findings.is_empty() {
         vec![ok]
     } else {

@@ -6,7 +6,7 @@ use k8s_openapi::api::admissionregistration::v1::{
 };
 use serde_json::{Value, json};
 
-use super::Check;
+use super::Diagnosis;
 use crate::{
     api::{
         approval::RolloutApproval,
@@ -15,12 +15,9 @@ use crate::{
         text::digest,
     },
     cli::Connection,
-    decide::{claim::UpdatePolicy, object::Object},
-    observe::{
-        cluster::{ApiError, Reader},
-        inventory::Inventory,
-        revision::composition_kind,
-    },
+    cluster::access::{ApiError, Reader},
+    crossplane::{inventory::Inventory, revision::composition_kind},
+    model::{claim::UpdatePolicy, object::Object},
 };
 
 const PROBE: &str = "revroll-doctor";
@@ -34,7 +31,7 @@ pub async fn probe(
     inventory: &Inventory,
     policies: &[RolloutPolicy],
     connection: &Connection,
-) -> Result<Vec<Check>, ApiError> {
+) -> Result<Vec<Diagnosis>, ApiError> {
     let install = format!(
         "{} guards | kubectl{} apply --server-side -f -",
         crate::cli::program(),
@@ -45,13 +42,13 @@ pub async fn probe(
         let message = format!("not installed: {}", missing.join(", "));
         // A policy promises what only the guards can keep.
         let check = if policies.is_empty() {
-            Check::warning("guards", message, install)
+            Diagnosis::warning("guards", message, install)
         } else {
-            Check::problem("guards", message, install)
+            Diagnosis::problem("guards", message, install)
         };
         return Ok(vec![check]);
     }
-    let mut checks: Vec<Check> = Vec::new();
+    let mut checks: Vec<Diagnosis> = Vec::new();
     for (name, bait, what) in [
         (
             APPROVER,
@@ -70,7 +67,7 @@ pub async fn probe(
         ),
     ] {
         let Some(bait) = bait else {
-            checks.push(Check::ok(
+            checks.push(Diagnosis::ok(
                 "guards",
                 format!("{name} is installed; no RolloutPolicy uses it yet, so it was not probed"),
             ));
@@ -78,12 +75,12 @@ pub async fn probe(
         };
         checks.extend(match cluster.dry_run_apply(&bait, PROBE).await {
             Err(error) if error.to_string().contains(name) => {
-                vec![Check::ok("guards", format!("{name} refused {what}"))]
+                vec![Diagnosis::ok("guards", format!("{name} refused {what}"))]
             }
-            Err(error) => Check::or_unknown("guards", Err(error)),
+            Err(error) => Diagnosis::or_unknown("guards", Err(error)),
             Ok(_) => {
                 let fix = format!("wait a minute if it was just installed; otherwise {install}");
-                vec![Check::problem(
+                vec![Diagnosis::problem(
                     "guards",
                     format!("{name} let {what} through"),
                     fix,

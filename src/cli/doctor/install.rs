@@ -7,15 +7,13 @@ use k8s_openapi::{
 };
 use serde_json::{Value, json};
 
-use super::Check;
+use super::Diagnosis;
 use crate::{
     api::{self, duration::Duration, names::LEADER_LEASE, reference::Kind},
     cli::Connection,
-    decide::object::Object,
-    observe::{
-        catalog::xrd_kind,
-        cluster::{ApiError, Reader},
-    },
+    cluster::access::{ApiError, Reader},
+    crossplane::catalog::xrd_kind,
+    model::object::Object,
 };
 
 /// Validating admission policies are generally available from this version on.
@@ -24,7 +22,7 @@ const OLDEST_KUBERNETES: (u32, u32) = (1, 30);
 const SILENCE: Duration = Duration::from_secs(60);
 
 /// An error here means that the cluster cannot be reached at all.
-pub async fn kubernetes(cluster: &dyn Reader) -> Result<Check, ApiError> {
+pub async fn kubernetes(cluster: &dyn Reader) -> Result<Diagnosis, ApiError> {
     let version = Object(cluster.document("/version").await?);
     // Managed services report minor versions such as "31+".
     let number = |field: &str| {
@@ -43,9 +41,9 @@ pub async fn kubernetes(cluster: &dyn Reader) -> Result<Check, ApiError> {
             .zip(number("/minor"))
             .is_some_and(|found| found >= OLDEST_KUBERNETES)
         {
-            Check::ok("kubernetes", format!("Kubernetes {name}"))
+            Diagnosis::ok("kubernetes", format!("Kubernetes {name}"))
         } else {
-            Check::problem(
+            Diagnosis::problem(
                 "kubernetes",
                 format!("Kubernetes {name} is too old"),
                 format!("upgrade to {major}.{minor} or later"),
@@ -54,19 +52,19 @@ pub async fn kubernetes(cluster: &dyn Reader) -> Result<Check, ApiError> {
     )
 }
 
-pub async fn crossplane(cluster: &dyn Reader) -> Result<Vec<Check>, ApiError> {
+pub async fn crossplane(cluster: &dyn Reader) -> Result<Vec<Diagnosis>, ApiError> {
     let second = Kind::new("apiextensions.crossplane.io/v2", &xrd_kind().kind);
     Ok(vec![match (
         serves(cluster, &xrd_kind()).await?,
         serves(cluster, &second).await?,
     ) {
-        (false, _) => Check::problem(
+        (false, _) => Diagnosis::problem(
             "crossplane",
             "Crossplane is not installed",
             "install it, or choose another --context",
         ),
-        (true, true) => Check::ok("crossplane", "Crossplane 2.x"),
-        (true, false) => Check::ok("crossplane", "Crossplane 1.x"),
+        (true, true) => Diagnosis::ok("crossplane", "Crossplane 2.x"),
+        (true, false) => Diagnosis::ok("crossplane", "Crossplane 1.x"),
     }])
 }
 
@@ -77,7 +75,10 @@ async fn serves(cluster: &dyn Reader, kind: &Kind) -> Result<bool, ApiError> {
     }
 }
 
-pub async fn crds(cluster: &dyn Reader, connection: &Connection) -> Result<Vec<Check>, ApiError> {
+pub async fn crds(
+    cluster: &dyn Reader,
+    connection: &Connection,
+) -> Result<Vec<Diagnosis>, ApiError> {
     let (mut missing, mut stale): (Vec<String>, Vec<String>) = Default::default();
     for own in api::crds() {
         let name = own.metadata.name.as_deref().unwrap_or_default();
@@ -99,19 +100,19 @@ pub async fn crds(cluster: &dyn Reader, connection: &Connection) -> Result<Vec<C
         connection.flags()
     );
     Ok(vec![match (&missing[..], &stale[..]) {
-        ([], []) => Check::ok(
+        ([], []) => Diagnosis::ok(
             "crds",
             format!(
                 "the CRDs have every field of revroll {}",
                 env!("CARGO_PKG_VERSION")
             ),
         ),
-        ([], _) => Check::problem(
+        ([], _) => Diagnosis::problem(
             "crds",
             format!("older than this revroll: {}", stale.join(", ")),
             fix,
         ),
-        _ => Check::problem(
+        _ => Diagnosis::problem(
             "crds",
             format!("not installed: {}", missing.join(", ")),
             fix,
@@ -129,7 +130,7 @@ fn has_fields_of(live: &Value, own: &Value) -> bool {
             .is_none_or(|items| has_fields_of(&live["items"], items))
 }
 
-pub async fn controller(cluster: &dyn Reader) -> Result<Vec<Check>, ApiError> {
+pub async fn controller(cluster: &dyn Reader) -> Result<Vec<Diagnosis>, ApiError> {
     let mut leases = cluster.list(&Kind::of::<Lease>(), None, "").await?;
     leases.retain(|lease| lease.name() == LEADER_LEASE);
     let is_live = |lease: &&Object| {
@@ -147,19 +148,19 @@ pub async fn controller(cluster: &dyn Reader) -> Result<Vec<Check>, ApiError> {
     Ok(vec![
         match (&live[..], leases.first().and_then(Object::namespace)) {
             ([namespace], _) => {
-                Check::ok("controller", format!("a controller leads, in {namespace}"))
+                Diagnosis::ok("controller", format!("a controller leads, in {namespace}"))
             }
-            ([], None) => Check::problem(
+            ([], None) => Diagnosis::problem(
                 "controller",
                 "no controller has run here",
                 "install the Helm chart, or run `revroll controller`",
             ),
-            ([], Some(namespace)) => Check::problem(
+            ([], Some(namespace)) => Diagnosis::problem(
                 "controller",
                 "no controller is leading",
                 format!("kubectl -n {namespace} logs deployment/revroll"),
             ),
-            _ => Check::problem(
+            _ => Diagnosis::problem(
                 "controller",
                 format!(
                     "controllers lead in {}, and do not share their locks",

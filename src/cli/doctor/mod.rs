@@ -13,11 +13,9 @@ use super::{
     output::{self, Output},
 };
 use crate::{
-    api::{display_as_stored, policy::RolloutPolicy, text::counted},
-    observe::{
-        cluster::{ApiError, Reader},
-        inventory::Inventory,
-    },
+    api::{policy::RolloutPolicy, text::counted},
+    cluster::access::{ApiError, Reader},
+    crossplane::inventory::Inventory,
     report::{
         table::Table,
         terminal::{bad, caution, faint, good, line},
@@ -32,7 +30,7 @@ use crate::{
 #[command(after_help = "Examples:
   revroll doctor
   revroll doctor -o json | jq '.checks[] | select(.level != \"Ok\")'")]
-pub struct Args {
+pub struct DoctorArgs {
     /// The controller's service account, as NAMESPACE/NAME [default: that of revroll's Deployment]
     #[arg(long, value_name = "ACCOUNT", value_parser = rights::Account::parse)]
     service_account: Option<rights::Account>,
@@ -40,17 +38,15 @@ pub struct Args {
     output: Output,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, strum::Display)]
 enum Level {
     Ok,
     Warning,
     Problem,
 }
 
-display_as_stored!(Level);
-
 #[derive(Debug, Serialize)]
-struct Check {
+struct Diagnosis {
     topic: &'static str,
     level: Level,
     message: String,
@@ -58,7 +54,7 @@ struct Check {
     fix: String,
 }
 
-impl Check {
+impl Diagnosis {
     fn ok(topic: &'static str, message: impl Into<String>) -> Self {
         Self {
             topic,
@@ -97,19 +93,19 @@ impl Check {
     }
 }
 
-pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Answer> {
+pub async fn run(args: DoctorArgs, connection: &Connection) -> anyhow::Result<Answer> {
     let cluster = connection.cluster().await?;
     let reader: &dyn Reader = &*cluster;
     let mut checks = vec![install::kubernetes(reader).await?];
-    checks.extend(Check::or_unknown(
+    checks.extend(Diagnosis::or_unknown(
         "crossplane",
         install::crossplane(reader).await,
     ));
-    checks.extend(Check::or_unknown(
+    checks.extend(Diagnosis::or_unknown(
         "crds",
         install::crds(reader, connection).await,
     ));
-    checks.extend(Check::or_unknown(
+    checks.extend(Diagnosis::or_unknown(
         "controller",
         install::controller(reader).await,
     ));
@@ -119,23 +115,23 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Answer> 
             let policies: Vec<RolloutPolicy> = reader.list_typed("").await.unwrap_or_default();
             let rights =
                 rights::controller(&cluster, args.service_account, &inventory.catalog).await;
-            checks.extend(Check::or_unknown("rights", rights));
-            checks.extend(Check::or_unknown(
+            checks.extend(Diagnosis::or_unknown("rights", rights));
+            checks.extend(Diagnosis::or_unknown(
                 "functions",
                 fleet::functions(reader, &inventory).await,
             ));
             checks.extend(fleet::claims(&inventory, &policies, connection));
-            checks.extend(Check::or_unknown(
+            checks.extend(Diagnosis::or_unknown(
                 "runs",
                 fleet::runs(reader, &policies, connection).await,
             ));
-            checks.extend(Check::or_unknown(
+            checks.extend(Diagnosis::or_unknown(
                 "guards",
                 guards::probe(reader, &inventory, &policies, connection).await,
             ));
         }
         Err(ApiError::UnknownKind(_)) => {}
-        Err(error) => checks.extend(Check::or_unknown("claims", Err(error))),
+        Err(error) => checks.extend(Diagnosis::or_unknown("claims", Err(error))),
     }
     let count = |level: Level| checks.iter().filter(|check| check.level == level).count();
     let healthy = count(Level::Problem) == 0;
@@ -155,7 +151,7 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Answer> 
     Ok(healthy.into())
 }
 
-fn text(check: &Check) -> String {
+fn text(check: &Diagnosis) -> String {
     let mark = match check.level {
         Level::Ok => good("ok     "),
         Level::Warning => caution("warning"),
@@ -173,7 +169,7 @@ fn text(check: &Check) -> String {
     )
 }
 
-fn table(checks: &[Check]) -> Table {
+fn table(checks: &[Diagnosis]) -> Table {
     let mut table = Table::new(&["TOPIC", "LEVEL", "MESSAGE", "FIX"]);
     for check in checks {
         table.row([

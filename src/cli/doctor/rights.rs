@@ -4,15 +4,15 @@ use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::api::{apps::v1::Deployment, authorization::v1::SubjectAccessReview};
 use serde_json::json;
 
-use super::Check;
+use super::Diagnosis;
 use crate::{
     api::{names::GROUP, reference::Kind, text::some_of},
-    decide::object::Object,
-    observe::{
-        catalog::Catalog,
-        cluster::{ApiError, Reader, Writer},
+    cluster::{
+        access::{ApiError, Reader, Writer},
         live::LiveCluster,
     },
+    crossplane::catalog::Catalog,
+    model::object::Object,
 };
 
 const REVIEWS_AT_ONCE: usize = 8;
@@ -108,7 +108,7 @@ pub async fn controller(
     cluster: &LiveCluster,
     given: Option<Account>,
     catalog: &Catalog,
-) -> Result<Vec<Check>, ApiError> {
+) -> Result<Vec<Diagnosis>, ApiError> {
     let account = if given.is_some() {
         given
     } else {
@@ -117,7 +117,7 @@ pub async fn controller(
     let Some(account) = account else {
         let message =
             "not checked: found no Deployment of revroll to take the service account from";
-        return Ok(vec![Check::warning(
+        return Ok(vec![Diagnosis::warning(
             "rights",
             message,
             "give --service-account, if the controller uses one",
@@ -139,13 +139,13 @@ pub async fn controller(
         .await?;
     let lacking: Vec<String> = lacking.into_iter().flatten().collect();
     let mut checks = vec![if lacking.is_empty() {
-        Check::ok(
+        Diagnosis::ok(
             "rights",
             format!("{who} may run rollouts, and read and patch every kind of claim"),
         )
     } else {
         let fix = "upgrade the Helm chart; without Crossplane's RBAC manager, add these to rbac.extraRules";
-        Check::problem(
+        Diagnosis::problem(
             "rights",
             format!("{who} may not {}", some_of(&lacking)),
             fix,
@@ -153,7 +153,7 @@ pub async fn controller(
     }];
     for approving in rights(GROUP, "rolloutapprovals", &["create"], "") {
         if account.may(cluster, &approving).await? {
-            checks.push(Check::warning(
+            checks.push(Diagnosis::warning(
                 "rights",
                 format!("{who} may approve its own runs"),
                 "take that right away",

@@ -15,14 +15,16 @@ use crate::{
         rollout::RevisionRollout,
     },
     cli::output,
-    decide::object::Object,
-    gates::{error_of, resource_tree},
-    observe::{
-        catalog::Catalog,
-        cluster::{Reader, Writer, typed},
+    cluster::{
+        access::{Reader, Writer, typed},
         live::LiveCluster,
+    },
+    crossplane::{
+        catalog::Catalog,
         revision::{composition_kind, revision_kind},
     },
+    gates::{error_of, resource_tree},
+    model::object::Object,
 };
 
 const EXTERNAL_NAME: &str = "crossplane.io/external-name";

@@ -5,7 +5,7 @@ use std::{fmt, str::FromStr};
 use anyhow::{bail, ensure};
 use serde_json::{Value, json};
 
-use crate::decide::object::Object;
+use crate::model::object::Object;
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 pub enum BuiltIn {
@@ -36,13 +36,13 @@ impl FromStr for Replacement {
     }
 }
 
-pub enum Fault {
+pub enum Sabotage {
     BuiltIn(BuiltIn),
     Replace(Vec<Replacement>),
     Own(Object),
 }
 
-impl Fault {
+impl Sabotage {
     /// The broken form of a Composition's spec.
     pub fn apply(&self, good: &Value) -> anyhow::Result<Value> {
         let mut spec = good.clone();
@@ -100,7 +100,7 @@ impl Replacement {
     }
 }
 
-impl fmt::Display for Fault {
+impl fmt::Display for Sabotage {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::BuiltIn(BuiltIn::NoInput) => formatter.write_str("no step has an input"),
@@ -126,7 +126,7 @@ mod tests {
     }
 
     fn replace(text: &str) -> anyhow::Result<Value> {
-        Fault::Replace(vec![text.parse().unwrap()]).apply(&good())
+        Sabotage::Replace(vec![text.parse().unwrap()]).apply(&good())
     }
 
     #[test]
@@ -151,7 +151,7 @@ mod tests {
                 .to_string()
                 .contains("compositeTypeRef")
         );
-        let no_input = Fault::BuiltIn(BuiltIn::NoInput);
+        let no_input = Sabotage::BuiltIn(BuiltIn::NoInput);
         assert!(
             no_input
                 .apply(&no_input.apply(&good()).unwrap())

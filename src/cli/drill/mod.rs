@@ -14,21 +14,23 @@ use std::{
 use anyhow::{Context, bail};
 
 use self::{
-    fault::{BuiltIn, Fault, Replacement},
+    fault::{BuiltIn, Replacement, Sabotage},
     play::Play,
     script::Script,
 };
 use super::{
     Answer, Usage,
     connection::Connection,
-    manifest::Manifest,
     output::{self, Output},
     runs,
 };
 use crate::{
     api::{duration::Duration, policy::RolloutPolicy, reference::Kind, rollout::RevisionRollout},
-    decide::{object::Object, validate},
-    observe::{catalog::Catalog, cluster::Reader, revision::composition_kind},
+    cluster::access::Reader,
+    crossplane::{catalog::Catalog, revision::composition_kind},
+    decide::spec::validate,
+    manifest::Manifest,
+    model::object::Object,
     report::terminal,
 };
 
@@ -42,7 +44,7 @@ use crate::{
   revroll drill -f rollout.yaml --claim small-db.yaml --replace 10.0.0.0/8=192.0.2.0/24
   revroll drill -f rollout.yaml --revision broken-composition.yaml --yes
   revroll drill -f rollout.yaml --clean-up")]
-pub struct Args {
+pub struct DrillArgs {
     /// The RevisionRollout whose cohorts and gates are tried, or - for standard input
     #[arg(short = 'f', long = "filename", value_name = "FILE")]
     file: PathBuf,
@@ -80,7 +82,7 @@ pub struct Args {
     output: Output,
 }
 
-pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Answer> {
+pub async fn run(args: DrillArgs, connection: &Connection) -> anyhow::Result<Answer> {
     let manifest = Manifest::read(&args.file)?;
     let (run, document) = manifest.run()?;
     manifest.refuse(document, validate::problems(&run.spec))?;
@@ -139,7 +141,7 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Answer> 
 }
 
 async fn prepare(
-    args: &Args,
+    args: &DrillArgs,
     mut run: RevisionRollout,
     cluster: &dyn Reader,
 ) -> anyhow::Result<Script> {
@@ -157,7 +159,7 @@ async fn prepare(
         .defining(&composite)
         .with_context(|| format!("no XRD defines {composite}"))?;
     let definition = cluster
-        .get(&crate::observe::catalog::xrd_kind().named(None, &xrd.name))
+        .get(&crate::crossplane::catalog::xrd_kind().named(None, &xrd.name))
         .await?;
     if definition.is_some_and(|definition| {
         definition
@@ -192,14 +194,14 @@ async fn prepare(
         None => script::minimal_claim(xrd)?,
     };
     let fault = match (&args.revision, args.replace.as_slice()) {
-        (Some(path), _) => Fault::Own(
+        (Some(path), _) => Sabotage::Own(
             Manifest::read(path)?
                 .only("Composition")?
                 .with_sound_metadata()?
                 .clone(),
         ),
-        (None, []) => Fault::BuiltIn(args.fault.unwrap_or(BuiltIn::NoInput)),
-        (None, replacements) => Fault::Replace(replacements.to_vec()),
+        (None, []) => Sabotage::BuiltIn(args.fault.unwrap_or(BuiltIn::NoInput)),
+        (None, replacements) => Sabotage::Replace(replacements.to_vec()),
     };
     let is_namespaced = cluster.served(&template.kind()).await?.namespaced;
     Script::new(script::Parts {

@@ -7,8 +7,8 @@ use jiff::Timestamp;
 
 use super::{
     cleanup,
-    script::{FENCE_MESSAGE, Script, Stage},
-    verdict::{self, Position, Verdict},
+    script::{DrillStage, FENCE_MESSAGE, Script},
+    verdict::{self, DrillVerdict, Position},
 };
 use crate::{
     api::{
@@ -19,14 +19,14 @@ use crate::{
         rollout_status::{RolloutStatus, WaitReason},
     },
     cli::{output, runs},
-    decide::{object::Object, setback::next_poll},
-    gates::{error_of, resource_tree},
-    observe::{
-        catalog::Catalog,
-        cluster::{ApiError, Reader, Writer},
+    cluster::{
+        access::{ApiError, Reader, Writer},
         live::LiveCluster,
-        subject::Subject,
     },
+    crossplane::{catalog::Catalog, subject::Subject},
+    decide::gate::retry::next_poll,
+    gates::{error_of, resource_tree},
+    model::object::Object,
     report::terminal,
 };
 
@@ -84,39 +84,39 @@ impl<'a> Play<'a> {
         self.has_begun
     }
 
-    pub async fn all_stages(&mut self) -> anyhow::Result<Verdict> {
+    pub async fn all_stages(&mut self) -> anyhow::Result<DrillVerdict> {
         let script = self.script;
         self.set_up().await?;
 
         output::note("Verifying the good revision.");
         let good = self
-            .run_until(Stage::Good, |status| status.phase.is_stopped())
+            .run_until(DrillStage::Good, |status| status.phase.is_stopped())
             .await?;
         let mut checks = vec![verdict::good_passes(
             &good,
             self.claims.len(),
-            self.obstacle(Stage::Good).await?.as_deref(),
+            self.obstacle(DrillStage::Good).await?.as_deref(),
         )];
         if checks.iter().any(|check| !check.passed) {
-            return Ok(Verdict::new(&script.parts.fault, checks));
+            return Ok(DrillVerdict::new(&script.parts.fault, checks));
         }
 
         output::note("Rolling out the broken revision.");
         let start = self.revisions().await?;
-        self.publish(Stage::Broken).await?;
+        self.publish(DrillStage::Broken).await?;
         let broken = self
-            .run_until(Stage::Broken, |status| {
+            .run_until(DrillStage::Broken, |status| {
                 status.phase.is_stopped() && status.slots.is_empty()
             })
             .await?;
         checks.push(verdict::halts(&broken));
         let Some(halt) = &broken.halt else {
-            return Ok(Verdict::new(&script.parts.fault, checks));
+            return Ok(DrillVerdict::new(&script.parts.fault, checks));
         };
         let at_halt = self.revisions().await?;
 
         output::note("Publishing a further revision.");
-        self.publish(Stage::Next).await?;
+        self.publish(DrillStage::Next).await?;
         let is_locked = |status: &RolloutStatus| {
             status
                 .waiting_for
@@ -124,7 +124,7 @@ impl<'a> Play<'a> {
                 .is_some_and(|waiting| waiting.reason == WaitReason::Lock)
         };
         let next = self
-            .run_until(Stage::Next, |status| {
+            .run_until(DrillStage::Next, |status| {
                 is_locked(status) || status.phase.is_stopped()
             })
             .await?;
@@ -147,7 +147,7 @@ impl<'a> Play<'a> {
             &next,
             self.revisions().await? != at_halt,
         ));
-        Ok(Verdict::new(&script.parts.fault, checks))
+        Ok(DrillVerdict::new(&script.parts.fault, checks))
     }
 
     async fn create(&self, object: &Object) -> anyhow::Result<Object> {
@@ -167,7 +167,7 @@ impl<'a> Play<'a> {
             self.create(&namespace).await?;
         }
         wait(PROMPTLY, || self.fence_holds()).await?;
-        self.create(&script.composition(Stage::Good)).await?;
+        self.create(&script.composition(DrillStage::Good)).await?;
         for claim in &script.claims {
             let created = self.create(claim).await?;
             self.claims.push(created.reference());
@@ -224,7 +224,7 @@ impl<'a> Play<'a> {
         )
     }
 
-    async fn publish(&self, stage: Stage) -> anyhow::Result<()> {
+    async fn publish(&self, stage: DrillStage) -> anyhow::Result<()> {
         wait(PROMPTLY, || async {
             let mut composition = self.script.composition(stage);
             let stored = self
@@ -244,7 +244,7 @@ impl<'a> Play<'a> {
 
     async fn run_until(
         &self,
-        stage: Stage,
+        stage: DrillStage,
         is_done: impl Fn(&RolloutStatus) -> bool,
     ) -> anyhow::Result<RolloutStatus> {
         let run = self.create(&self.script.run(stage)).await?;
@@ -293,7 +293,7 @@ impl<'a> Play<'a> {
     }
 
     /// Why a claim was not verified. A failure explains more than the holdouts that follow from it.
-    async fn obstacle(&self, stage: Stage) -> anyhow::Result<Option<String>> {
+    async fn obstacle(&self, stage: DrillStage) -> anyhow::Result<Option<String>> {
         let run = runs::load(self.cluster, self.script.run(stage).name()).await?;
         let statuses = runs::promotions(self.cluster, &run)
             .await?

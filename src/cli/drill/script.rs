@@ -16,12 +16,13 @@ use crate::{
         strategy::{Approval, Cohort, OnFailure},
         text::{counted, unique_name},
     },
-    decide::{gate_spec, object::Object},
-    expr::{Template, Variables},
-    observe::{
+    crossplane::{
         catalog::{Layout, Xrd},
         revision::composition_kind,
     },
+    decide::spec::validate_gates,
+    expr::{Template, Variables},
+    model::object::Object,
 };
 
 const COHORT_LABEL: &str = "revroll.dev/drill-cohort";
@@ -55,7 +56,7 @@ pub fn fence_kinds() -> [Kind; 2] {
 
 /// Each stage publishes a revision and starts a run to it.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Stage {
+pub enum DrillStage {
     /// The Composition as it is. It shows that the gates can pass at all.
     Good,
     Broken,
@@ -63,7 +64,7 @@ pub enum Stage {
     Next,
 }
 
-impl fmt::Display for Stage {
+impl fmt::Display for DrillStage {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&format!("{self:?}").to_lowercase())
     }
@@ -189,10 +190,10 @@ impl Script {
     }
 
     /// It has none of the original's labels, which a `compositionSelector` could match.
-    pub fn composition(&self, stage: Stage) -> Object {
+    pub fn composition(&self, stage: DrillStage) -> Object {
         let (kind, mut metadata) = (composition_kind(), self.metadata(&self.name));
         metadata["labels"][STAGE_LABEL] = json!(stage.to_string());
-        let spec = if stage == Stage::Broken {
+        let spec = if stage == DrillStage::Broken {
             &self.parts.broken
         } else {
             &self.parts.good
@@ -246,7 +247,7 @@ impl Script {
     }
 
     /// The user's run, less what would stop it for another reason than the revision: approvals, windows, conflicts.
-    pub fn run(&self, stage: Stage) -> Object {
+    pub fn run(&self, stage: DrillStage) -> Object {
         let mut strategy = self.parts.run.strategy.clone();
         let cohorts = self.cohorts.iter().map(|cohort| Cohort {
             selector: Some(Selector {
@@ -257,7 +258,7 @@ impl Script {
             when: None,
             size: None,
             approval: Approval::None,
-            soak: if stage == Stage::Broken {
+            soak: if stage == DrillStage::Broken {
                 cohort.soak
             } else {
                 Duration::ZERO
@@ -295,7 +296,7 @@ impl Script {
 
     pub fn objects(&self) -> Vec<Object> {
         let (policy, binding) = self.fence();
-        let stages = [Stage::Good, Stage::Broken, Stage::Next]
+        let stages = [DrillStage::Good, DrillStage::Broken, DrillStage::Next]
             .into_iter()
             .flat_map(|stage| [self.composition(stage), self.run(stage)]);
         [policy, binding]
@@ -329,7 +330,8 @@ impl Script {
         );
         let rules = &parts.run.strategy.rules;
         for gate in rules.gates.iter().flatten() {
-            let mut effects = gate_spec::creates(gate, &rules.probes.clone().unwrap_or_default());
+            let mut effects =
+                validate_gates::creates(gate, &rules.probes.clone().unwrap_or_default());
             effects.extend(
                 matches!(gate.check(), Some(Check::Webhook(_)))
                     .then(|| "calls to its webhook".to_owned()),
@@ -440,7 +442,7 @@ mod tests {
         let cohorts = json!([{"name": "a", "approval": "Required", "soak": "5m", "when": "false"}, {"name": "b"}, {"name": "c"}]);
         let run = json!({"composition": "pg", "target": {"revision": 9}, "cohorts": cohorts, "onFailure": "RollBack", "supersedes": "pg-r8", "suspend": true});
         let script = script(json!({"spec": {}}), run);
-        let spec = &script.run(Stage::Broken).0["spec"];
+        let spec = &script.run(DrillStage::Broken).0["spec"];
 
         assert_eq!(
             script

@@ -11,15 +11,15 @@ use crate::{
 };
 
 #[derive(Debug, Serialize)]
-pub struct Verdict {
+pub struct DrillVerdict {
     pub passed: bool,
     pub fault: String,
     /// A check that an earlier one made pointless is left out.
-    pub checks: Vec<Check>,
+    pub checks: Vec<DrillCheck>,
 }
 
 #[derive(Debug, Serialize)]
-pub struct Check {
+pub struct DrillCheck {
     pub name: &'static str,
     pub passed: bool,
     pub detail: String,
@@ -32,8 +32,8 @@ pub struct Position {
     pub has_moved: bool,
 }
 
-impl Verdict {
-    pub fn new(fault: &str, checks: Vec<Check>) -> Self {
+impl DrillVerdict {
+    pub fn new(fault: &str, checks: Vec<DrillCheck>) -> Self {
         Self {
             passed: checks.iter().all(|check| check.passed),
             fault: fault.to_owned(),
@@ -73,7 +73,7 @@ fn outcome(status: &RolloutStatus) -> String {
 }
 
 /// Without this, gates that fail everything would pass the drill. `obstacle` is why a claim was not verified.
-pub fn good_passes(status: &RolloutStatus, claims: usize, obstacle: Option<&str>) -> Check {
+pub fn good_passes(status: &RolloutStatus, claims: usize, obstacle: Option<&str>) -> DrillCheck {
     let passed = status.phase == Phase::Completed && status.counts.verified as usize == claims;
     let detail = match obstacle.filter(|_| !passed) {
         Some(obstacle) => {
@@ -81,15 +81,15 @@ pub fn good_passes(status: &RolloutStatus, claims: usize, obstacle: Option<&str>
         }
         None => outcome(status),
     };
-    Check {
+    DrillCheck {
         name: "good-revision-passes",
         passed,
         detail,
     }
 }
 
-pub fn halts(status: &RolloutStatus) -> Check {
-    Check {
+pub fn halts(status: &RolloutStatus) -> DrillCheck {
+    DrillCheck {
         name: "broken-revision-halts",
         passed: status.phase == Phase::Halted,
         detail: outcome(status),
@@ -97,7 +97,7 @@ pub fn halts(status: &RolloutStatus) -> Check {
 }
 
 /// `halted_in` is the cohort that the halt names.
-pub fn later_claims_stay(positions: &[Position], halted_in: Option<usize>) -> Check {
+pub fn later_claims_stay(positions: &[Position], halted_in: Option<usize>) -> DrillCheck {
     let moved = positions.iter().filter(|position| position.has_moved);
     let is_contained = moved
         .clone()
@@ -107,14 +107,14 @@ pub fn later_claims_stay(positions: &[Position], halted_in: Option<usize>) -> Ch
         "{stayed} of {} stayed on the good revision",
         counted(positions.len(), "claim")
     );
-    Check {
+    DrillCheck {
         name: "later-claims-stay",
         passed: is_contained && stayed > 0,
         detail,
     }
 }
 
-pub fn next_waits(status: &RolloutStatus, has_any_moved: bool) -> Check {
+pub fn next_waits(status: &RolloutStatus, has_any_moved: bool) -> DrillCheck {
     let lock = status
         .waiting_for
         .as_ref()
@@ -123,7 +123,7 @@ pub fn next_waits(status: &RolloutStatus, has_any_moved: bool) -> Check {
         || format!("its run did not wait: {}", outcome(status)),
         |lock| lock.message.clone(),
     );
-    Check {
+    DrillCheck {
         name: "next-revision-waits",
         passed: lock.is_some(),
         detail,

@@ -7,16 +7,16 @@ use crate::{
     api::{approval::RunKind, fleet::FleetRollout, strategy::Cohort, text::some_of},
     cli::{
         Answer,
-        approve::{Args, approval, choose, submit, whoami},
+        approve::{ApproveArgs, approval, choose, submit, whoami},
         output, runs,
     },
+    cluster::live::LiveCluster,
     decide::fleet::{summary::as_run, waves::settings},
-    observe::live::LiveCluster,
     report::fleet::status::briefing,
 };
 
 pub async fn approve(
-    args: &Args,
+    args: &ApproveArgs,
     hub: &LiveCluster,
     fleet: &FleetRollout,
 ) -> anyhow::Result<Answer> {

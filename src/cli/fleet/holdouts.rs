@@ -6,7 +6,7 @@ use super::{Spread, sites::note_gaps};
 use crate::{
     cli::{
         Answer, Usage,
-        holdouts::{Args, select},
+        holdouts::{HoldoutsArgs, select},
         output::{self, Output},
     },
     report::{
@@ -16,7 +16,7 @@ use crate::{
     },
 };
 
-pub async fn run(args: &Args, spread: &Spread) -> anyhow::Result<Answer> {
+pub async fn run(args: &HoldoutsArgs, spread: &Spread) -> anyhow::Result<Answer> {
     let one_cluster = format!(
         "-o patch takes one cluster: `revroll holdouts {} --context CLUSTER -o patch`",
         spread.run

@@ -8,13 +8,11 @@ use super::{Spread, sites::note_gaps};
 use crate::{
     cli::{
         Answer, Connection,
-        inventory::{Args, survey},
+        inventory::{InventoryArgs, survey},
         output::{self, Format},
     },
-    observe::{
-        cluster::Reader,
-        revision::{Revision, revision_kind},
-    },
+    cluster::access::Reader,
+    crossplane::revision::{Revision, revision_kind},
     report::{
         fleet::{
             matrix::{self, Share},
@@ -32,7 +30,7 @@ struct Stock {
 }
 
 /// `None` for an inventory of one cluster.
-pub async fn run(args: &Args, connection: &Connection) -> anyhow::Result<Option<Answer>> {
+pub async fn run(args: &InventoryArgs, connection: &Connection) -> anyhow::Result<Option<Answer>> {
     let spread = match (&args.fleet, Spread::of_contexts(connection)) {
         (Some(name), _) => {
             let hub = connection.cluster().await?;
@@ -88,7 +86,7 @@ pub async fn run(args: &Args, connection: &Connection) -> anyhow::Result<Option<
 }
 
 async fn stock(
-    args: &Args,
+    args: &InventoryArgs,
     composition: Option<&str>,
     cluster: &dyn Reader,
 ) -> anyhow::Result<Stock> {

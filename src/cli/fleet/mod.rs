@@ -17,7 +17,7 @@ use crate::{
         reference::Kind,
         rollout::RevisionRollout,
     },
-    observe::cluster::{ApiError, Reader},
+    cluster::access::{ApiError, Reader},
 };
 
 /// The fleet that a command's argument names. A run of the same name wins, unless it is written `fleetrollout/NAME`.

@@ -15,20 +15,19 @@ use crate::{
         text::{error_chain, some_of},
     },
     cli::{
-        Answer, Connection,
-        manifest::Document,
-        output,
-        plan::{Args, Files, Format, plan_in},
+        Answer, Connection, output,
+        plan::{Files, PlanArgs, PlanFormat, plan_in},
     },
+    cluster::{
+        live::LiveCluster,
+        members::{MemberOptions, Members},
+    },
+    crossplane::{member, revision::behaviour},
     decide::{
         fleet::{difference, membership, validate},
-        run_plan::Verdict,
+        plan::run_plan::Verdict,
     },
-    observe::{
-        fleet::{MemberOptions, Members, sighting},
-        live::LiveCluster,
-        revision::behaviour,
-    },
+    manifest::Document,
     report::{
         fleet::{
             plan::{self, ClusterPlan},
@@ -40,7 +39,7 @@ use crate::{
 
 /// What is planned in every cluster.
 struct Job<'a> {
-    args: &'a Args,
+    args: &'a PlanArgs,
     files: &'a Files,
     document: &'a Document,
     run: RevisionRollout,
@@ -52,7 +51,7 @@ struct Job<'a> {
 
 /// `None` for a plan of one cluster.
 pub async fn run(
-    args: &Args,
+    args: &PlanArgs,
     files: &Files,
     connection: &Connection,
 ) -> anyhow::Result<Option<Answer>> {
@@ -103,7 +102,7 @@ pub async fn run(
 
 /// The clusters that the hub would find now. A rollback's `run` gets the name that it undoes in them.
 async fn from_hub(
-    args: &Args,
+    args: &PlanArgs,
     fleet: &FleetRollout,
     run: &mut RevisionRollout,
     connection: &Connection,
@@ -155,7 +154,7 @@ impl Job<'_> {
     ) -> anyhow::Result<()> {
         let mut run = self.run.clone();
         if let Some((first, _)) = &self.first {
-            run.spec.target = sighting::local_target(&run.spec.target, first.digest.as_deref());
+            run.spec.target = member::local_target(&run.spec.target, first.digest.as_deref());
         }
         let (verdict, target) = &plan_in(
             self.args,
@@ -167,8 +166,8 @@ impl Job<'_> {
                 into.claims = tagged(&into.cluster, report.data()["claims"].take());
                 into.table = report.table();
                 into.detail = match self.args.format {
-                    Format::Markdown => report.markdown(),
-                    format => report.text(format == Format::Wide),
+                    PlanFormat::Markdown => report.markdown(),
+                    format => report.text(format == PlanFormat::Wide),
                 };
                 Ok(())
             },
@@ -176,7 +175,7 @@ impl Job<'_> {
         .await?;
         into.verdict = Some(*verdict);
         let Some(target) = target else { return Ok(()) };
-        let found = crate::observe::target::fix(&*cluster, target).await?;
+        let found = crate::crossplane::target::fix(&*cluster, target).await?;
         (into.revision, into.digest) = (Some(found.revision), Some(found.digest.clone()));
         match &self.first {
             Some((first, spec)) => {
@@ -204,16 +203,16 @@ impl Job<'_> {
     }
 }
 
-fn print(format: Format, plans: Vec<ClusterPlan>) -> anyhow::Result<Answer> {
+fn print(format: PlanFormat, plans: Vec<ClusterPlan>) -> anyhow::Result<Answer> {
     let passes = plans.iter().all(|plan| plan.verdict == Some(Verdict::Pass));
     let claims: Vec<&Value> = plans.iter().flat_map(|plan| &plan.claims).collect();
     let data = json!({"verdict": if passes { Verdict::Pass } else { Verdict::Blocked }, "clusters": plans, "claims": claims});
     match format {
-        Format::Table | Format::Wide => output::out(plan::text(&plans)),
-        Format::Markdown => output::out(plan::markdown(&plans)),
-        Format::Json => output::json(&data),
-        Format::Yaml => output::yaml(&data),
-        Format::Csv => {
+        PlanFormat::Table | PlanFormat::Wide => output::out(plan::text(&plans)),
+        PlanFormat::Markdown => output::out(plan::markdown(&plans)),
+        PlanFormat::Json => output::json(&data),
+        PlanFormat::Yaml => output::yaml(&data),
+        PlanFormat::Csv => {
             let remarks = plans.iter().filter(|plan| !plan.message.is_empty());
             remarks.for_each(|plan| output::note(format!("{}: {}", plan.cluster, plan.message)));
             output::out(

@@ -14,12 +14,12 @@ use crate::{
         text::error_chain,
     },
     cli::{Connection, output, runs},
-    decide::fleet::membership::standings,
-    observe::{
-        cluster::Reader,
-        fleet::{self, MemberOptions, Members, patiently},
+    cluster::{
+        access::Reader,
         live::LiveCluster,
+        members::{self, MemberOptions, Members, patiently},
     },
+    decide::fleet::membership::standings,
     report::fleet::ClusterRow,
 };
 
@@ -122,7 +122,7 @@ impl Spread {
             .await;
         let kubeconfig =
             kubeconfig.with_context(|| format!("you have no context named {}", member.name))?;
-        let cluster = fleet::open(
+        let cluster = members::open(
             kubeconfig.with_context(|| format!("its Secret {} is gone", member.secret))?,
         )
         .await?;

@@ -12,10 +12,10 @@ use crate::{
     cli::{
         Answer, Connection,
         output::{self, Format},
-        status::{Args, has_settled},
+        status::{StatusArgs, has_settled},
     },
+    cluster::access::ApiError,
     decide::fleet::summary::{as_run, progress},
-    observe::cluster::ApiError,
     report::{
         fleet::{self, ClusterRow, status::view},
         status::stall,
@@ -26,7 +26,7 @@ use crate::{
 const POLL: Duration = Duration::from_secs(1);
 
 pub async fn run(
-    args: &Args,
+    args: &StatusArgs,
     mut spread: Spread,
     connection: &Connection,
 ) -> anyhow::Result<Answer> {
@@ -93,7 +93,11 @@ async fn glance(spread: &Spread) -> (bool, String) {
     )
 }
 
-async fn show(args: &Args, spread: &Spread, connection: &Connection) -> anyhow::Result<Answer> {
+async fn show(
+    args: &StatusArgs,
+    spread: &Spread,
+    connection: &Connection,
+) -> anyhow::Result<Answer> {
     let Some(stored) = &spread.fleet else {
         let (rows, verdicts) = gather(spread).await;
         args.output

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::word;
 use crate::{
     api::{selector::Labels, text::counted},
-    decide::follow_up::free_name,
+    decide::run::follow_up::free_name,
 };
 
 pub const FIRST_COHORT: &str = "canary";

@@ -3,14 +3,14 @@
 use serde_json::{Value, json};
 
 use super::cohorts::FIRST_COHORT;
-use crate::{decide::object::Object, observe::cluster::SecretData};
+use crate::{cluster::access::SecretData, model::object::Object};
 
 const HOST_KEYS: [&str; 4] = ["endpoint", "host", "address", "uri"];
 /// Parameters by which platforms name the claim to restore from.
 const RESTORE_PARAMETERS: [&str; 3] = ["restoreFrom", "cloneFrom", "copyFrom"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Service {
+pub enum ServiceKind {
     Postgres,
     Mysql,
     Redis,
@@ -19,13 +19,13 @@ pub enum Service {
 
 #[derive(Default)]
 pub struct Clues {
-    pub service: Option<Service>,
+    pub service: Option<ServiceKind>,
     /// A claim that restores a backup of another, where the Composition can do that.
     pub scratch: Option<Value>,
     pub namespaced: bool,
 }
 
-impl Service {
+impl ServiceKind {
     /// By the URI's scheme or the port, then by names in `context`, then by the keys alone.
     pub fn guess(secret: &SecretData, context: &str) -> Option<Self> {
         let has = |keys: &[&str]| keys.iter().any(|key| secret.0.contains_key(*key));
@@ -107,7 +107,7 @@ pub fn draft(clues: &Clues) -> String {
     text += "- name: app-login  # guessed from the keys of a connection Secret\n  connectivity:\n";
     let Some(query) = service.table_count() else {
         return text
-            + if service == Service::Redis {
+            + if service == ServiceKind::Redis {
                 "    redis: {}\n"
             } else {
                 "    tcp: {}\n"
@@ -199,27 +199,27 @@ mod tests {
             let data = pairs
                 .iter()
                 .map(|(key, value)| ((*key).to_owned(), value.as_bytes().to_vec()));
-            Service::guess(&SecretData(data.collect()), context)
+            ServiceKind::guess(&SecretData(data.collect()), context)
         };
         assert_eq!(
             guess(&[("uri", "mysql://u:p@h/db")], "postgres"),
-            Some(Service::Mysql)
+            Some(ServiceKind::Mysql)
         );
         assert_eq!(
             guess(&[("host", "h"), ("port", "6379")], "postgres"),
-            Some(Service::Redis)
+            Some(ServiceKind::Redis)
         );
         assert_eq!(
             guess(&[("endpoint", "h"), ("password", "p")], "my-MariaDB"),
-            Some(Service::Mysql)
+            Some(ServiceKind::Mysql)
         );
         assert_eq!(
             guess(&[("endpoint", "h"), ("password", "p"), ("dbname", "d")], ""),
-            Some(Service::Postgres)
+            Some(ServiceKind::Postgres)
         );
         assert_eq!(
             guess(&[("endpoint", "h"), ("port", "5432")], ""),
-            Some(Service::Tcp)
+            Some(ServiceKind::Tcp)
         );
         assert_eq!(guess(&[("bucket", "b")], "postgres"), None);
     }

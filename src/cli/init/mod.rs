@@ -7,17 +7,14 @@ use anyhow::{Context, bail};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use self::gates::{Clues, Service};
+use self::gates::{Clues, ServiceKind};
 use super::{Answer, Connection, inventory, output, runs};
 use crate::{
     api::{names::API_VERSION, reference::Kind, rollout::RevisionRollout, text::counted},
-    decide::{claim::Claim, follow_up::free_name, holds, object::Object},
-    observe::{
-        catalog::Catalog,
-        cluster::{ApiError, Reader, SecretData},
-        revision::Revision,
-        subject::Subject,
-    },
+    cluster::access::{ApiError, Reader, SecretData},
+    crossplane::{catalog::Catalog, revision::Revision, subject::Subject},
+    decide::{plan::holds, run::follow_up::free_name},
+    model::{claim::Claim, object::Object},
     report::terminal,
 };
 
@@ -33,7 +30,7 @@ const SAMPLES: usize = 5;
   revroll init postgres > rollout.yaml
   revroll init postgres --only policy | kubectl apply -f -
   revroll init postgres --only run | revroll plan -f -")]
-pub struct Args {
+pub struct InitArgs {
     /// The Composition whose claims to roll out to
     composition: String,
     /// The label that tells environments apart [default: a guess]
@@ -41,16 +38,16 @@ pub struct Args {
     by_label: Option<String>,
     /// Print only one of the two objects
     #[arg(long, value_enum)]
-    only: Option<Part>,
+    only: Option<DraftPart>,
 }
 
 #[derive(clap::ValueEnum, Clone, Copy, PartialEq)]
-enum Part {
+enum DraftPart {
     Policy,
     Run,
 }
 
-pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Answer> {
+pub async fn run(args: InitArgs, connection: &Connection) -> anyhow::Result<Answer> {
     let (cluster, composition) = (connection.cluster().await?, &args.composition);
     let inventory = inventory::load_for(&*cluster, composition, None).await?;
     inventory::require_composition(composition, &inventory.revisions)?;
@@ -89,8 +86,8 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Answer> 
     );
     output::out(terminal::block(match args.only {
         None => format!("{}---\n{run}", policy_text(composition, &rules)),
-        Some(Part::Policy) => policy_text(composition, &rules),
-        Some(Part::Run) => run,
+        Some(DraftPart::Policy) => policy_text(composition, &rules),
+        Some(DraftPart::Run) => run,
     }))?;
 
     let behind = all
@@ -157,7 +154,7 @@ fn word(text: &str) -> String {
         && text
             .chars()
             .all(|character| character.is_ascii_alphanumeric() || "-_./".contains(character))
-        && super::manifest::scalar::resolve(text).is_string();
+        && crate::manifest::scalar::resolve(text).is_string();
     if is_plain {
         text.to_owned()
     } else {
@@ -192,7 +189,8 @@ async fn clues(
             .map(|xrd| xrd.schema.clone())
             .unwrap_or_default();
         let pipeline = target.object.0["spec"].to_string();
-        clues.service = Service::guess(&secret, &format!("{} {pipeline}", target.composition()));
+        clues.service =
+            ServiceKind::guess(&secret, &format!("{} {pipeline}", target.composition()));
         clues.scratch = gates::scratch_claim(&subject.claim, &schema, &pipeline);
         clues.namespaced = subject.claim.namespace().is_some();
         break;
@@ -232,10 +230,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::{
-        api::selector::Labels,
-        cli::{lint, manifest::Manifest},
-    };
+    use crate::{api::selector::Labels, cli::lint, manifest::Manifest};
 
     #[test]
     fn every_draft_passes_lint_even_with_awkward_label_values() {
@@ -263,10 +258,10 @@ mod tests {
                 .collect();
             for service in [
                 None,
-                Some(Service::Postgres),
-                Some(Service::Mysql),
-                Some(Service::Redis),
-                Some(Service::Tcp),
+                Some(ServiceKind::Postgres),
+                Some(ServiceKind::Mysql),
+                Some(ServiceKind::Redis),
+                Some(ServiceKind::Tcp),
             ] {
                 let cohorts = cohorts::draft(
                     &labels

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use super::{Answer, connection::Connection, fleet::Spread, output, runs};
 use crate::{
     api::rollout::RevisionRollout,
-    observe::cluster::Reader,
+    cluster::access::Reader,
     report::{
         fleet::document::FleetReport,
         run::{RunReport, page::Mode},
@@ -22,19 +22,19 @@ use crate::{
   revroll report postgres-r9 -o html > postgres-r9.html
   revroll report postgres-r9 -o markdown
   revroll report postgres-r9 --serve")]
-pub struct Args {
+pub struct ReportArgs {
     /// The RevisionRollout or FleetRollout
     run: String,
     /// The output format [default: markdown on a terminal, html anywhere else]
     #[arg(short, long, value_enum, conflicts_with = "serve")]
-    output: Option<Format>,
+    output: Option<ReportFormat>,
     /// Serve a live, read-only page until interrupted. A port alone means loopback [default: a free port]
     #[arg(long, value_name = "ADDR", num_args = 0..=1, default_missing_value = "0", value_parser = serve::address)]
     serve: Option<SocketAddr>,
 }
 
 #[derive(clap::ValueEnum, Clone, Copy)]
-enum Format {
+enum ReportFormat {
     Html,
     #[value(alias = "md")]
     Markdown,
@@ -43,10 +43,10 @@ enum Format {
     Csv,
 }
 
-pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Answer> {
+pub async fn run(args: ReportArgs, connection: &Connection) -> anyhow::Result<Answer> {
     let subject = match Spread::of(connection, &args.run).await? {
-        Some(spread) => Subject::Clusters(Box::new(spread)),
-        None => Subject::Run(connection.cluster().await?, args.run),
+        Some(spread) => ReportSource::Clusters(Box::new(spread)),
+        None => ReportSource::Run(connection.cluster().await?, args.run),
     };
     let report = subject.load().await?;
     if let Some(address) = args.serve {
@@ -54,28 +54,28 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Answer> 
         return Ok(Answer::Yes);
     }
     let usual = if std::io::stdout().is_terminal() {
-        Format::Markdown
+        ReportFormat::Markdown
     } else {
-        Format::Html
+        ReportFormat::Html
     };
     match args.output.unwrap_or(usual) {
-        Format::Html => output::out(report.page(Mode::File)?),
-        Format::Markdown => output::out(report.markdown()),
-        Format::Json => output::json(&report),
-        Format::Yaml => output::yaml(&report),
-        Format::Csv => output::out(report.csv()),
+        ReportFormat::Html => output::out(report.page(Mode::File)?),
+        ReportFormat::Markdown => output::out(report.markdown()),
+        ReportFormat::Json => output::json(&report),
+        ReportFormat::Yaml => output::yaml(&report),
+        ReportFormat::Csv => output::out(report.csv()),
     }?;
     Ok(Answer::from(
         !matches!(&report, Report::Fleet(fleet) if !fleet.complete),
     ))
 }
 
-enum Subject {
+enum ReportSource {
     Run(Arc<dyn Reader>, String),
     Clusters(Box<Spread>),
 }
 
-impl Subject {
+impl ReportSource {
     async fn load(&self) -> anyhow::Result<Report> {
         Ok(match self {
             Self::Run(cluster, name) => Report::Run(Box::new(

@@ -16,7 +16,7 @@ use axum::{
 };
 use tokio::{net::TcpListener, sync::Mutex};
 
-use super::{Report, Subject};
+use super::{Report, ReportSource};
 use crate::{api::text::error_chain, cli::output, report::run::page::Mode};
 
 const FRESH_FOR: Duration = Duration::from_secs(2);
@@ -26,7 +26,7 @@ const REST_PER_READ: u32 = 4;
 type Refusal = (StatusCode, String);
 
 struct Site {
-    subject: Subject,
+    subject: ReportSource,
     loopback: bool,
     /// The last answer, and until when it serves every reader.
     latest: Mutex<(Result<Arc<Report>, String>, Instant)>,
@@ -47,7 +47,7 @@ pub fn address(text: &str) -> Result<SocketAddr, String> {
 
 pub(super) async fn serve(
     address: SocketAddr,
-    subject: Subject,
+    subject: ReportSource,
     first: Report,
 ) -> anyhow::Result<()> {
     let listener = TcpListener::bind(address)

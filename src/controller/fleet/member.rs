@@ -12,20 +12,19 @@ use crate::{
         rollout::RevisionRollout,
         rollout_status::Phase,
     },
+    cluster::{
+        access::ApiError,
+        members::{Link, patiently},
+    },
     controller::context::Context,
-    decide::{
-        fleet::{
-            difference,
-            orders::{self, Order},
-            slots::Sighting,
-            waves::{self, Doubt},
-        },
-        object::Object,
+    crossplane::member,
+    decide::fleet::{
+        difference,
+        orders::{self, Order},
+        slots::Sighting,
+        waves::{self, Doubt},
     },
-    observe::{
-        cluster::ApiError,
-        fleet::{Link, patiently, sighting},
-    },
+    model::object::Object,
 };
 
 #[derive(Clone, Copy)]
@@ -41,12 +40,12 @@ pub struct Visit {
     pub link: Option<Link>,
 }
 
-pub enum Write {
+pub enum MemberWrite {
     Create,
     Steer(ObjectRef, Value),
 }
 
-impl Write {
+impl MemberWrite {
     /// What a cluster needs, given the fleet as it is stored.
     pub fn due(fleet: &FleetRollout, slot: &Slot, sighting: &Sighting) -> Option<Self> {
         let order = orders::order(fleet, slot);
@@ -81,12 +80,12 @@ impl Hub<'_> {
                     link: None,
                 });
             };
-            let sighting = match sighting::run(link.reader.as_ref(), self.fleet).await? {
+            let sighting = match member::run(link.reader.as_ref(), self.fleet).await? {
                 Some(run) => Sighting::Run(Box::new(run)),
                 None if self.fleet.is_rollback() || self.fleet.phase().is_stopped() => {
                     Sighting::NoRun
                 }
-                None => sighting::revision(link.reader.as_ref(), self.fleet).await?,
+                None => member::revision(link.reader.as_ref(), self.fleet).await?,
             };
             Ok(Visit {
                 sighting,
@@ -129,8 +128,8 @@ impl Hub<'_> {
             return Ok(String::new());
         };
         let composition = &self.fleet.spec.template.composition;
-        let wanted = sighting::behaviour(first.reader.as_ref(), composition, fixed).await?;
-        let found = sighting::behaviour(link.reader.as_ref(), composition, digest).await?;
+        let wanted = member::behaviour(first.reader.as_ref(), composition, fixed).await?;
+        let found = member::behaviour(link.reader.as_ref(), composition, digest).await?;
         Ok(wanted
             .zip(found)
             .map(|(wanted, found)| difference::of_specs(&wanted, &found))
@@ -153,10 +152,12 @@ impl Hub<'_> {
         }
     }
 
-    pub async fn write(self, link: &Link, write: &Write) -> Result<(), ApiError> {
+    pub async fn write(self, link: &Link, write: &MemberWrite) -> Result<(), ApiError> {
         match write {
-            Write::Steer(run, patch) => patiently(link.writer.merge(run, patch)).await.map(drop),
-            Write::Create => patiently(self.create(link)).await,
+            MemberWrite::Steer(run, patch) => {
+                patiently(link.writer.merge(run, patch)).await.map(drop)
+            }
+            MemberWrite::Create => patiently(self.create(link)).await,
         }
     }
 

@@ -19,15 +19,16 @@ use crate::{
         fleet::FleetRollout, fleet_membership::Membership, fleet_status::FleetStatus,
         reference::Kind, rollout_status::Phase, text::unique_name,
     },
-    decide::{fleet::summary, object::Object},
-    observe::{
-        cluster::{ApiError, typed},
-        fleet::Link,
+    cluster::{
+        access::{ApiError, typed},
+        members::Link,
     },
+    decide::fleet::summary,
+    model::object::Object,
 };
 
 #[derive(Default)]
-pub struct Memory {
+pub struct FleetMemory {
     /// The UID of the fleet that the rest is about.
     uid: String,
     membership: Option<Arc<Membership>>,
@@ -41,9 +42,9 @@ pub struct Memory {
 }
 
 /// One pass over one fleet: `fleet` as stored, and `status` as it is to be.
-struct Pass<'a> {
+struct FleetPass<'a> {
     context: &'a Context,
-    memory: &'a mut Memory,
+    memory: &'a mut FleetMemory,
     fleet: FleetRollout,
     status: FleetStatus,
 }
@@ -51,7 +52,7 @@ struct Pass<'a> {
 pub async fn reconcile(
     context: &Context,
     name: &str,
-    memory: &mut Memory,
+    memory: &mut FleetMemory,
 ) -> Result<Next, ApiError> {
     let Some(fleet) = context
         .load::<FleetRollout, _>(name, summary::describe)
@@ -60,12 +61,12 @@ pub async fn reconcile(
         return Ok(Next::Done);
     };
     if memory.uid != fleet.run_ref().uid {
-        *memory = Memory {
+        *memory = FleetMemory {
             uid: fleet.run_ref().uid,
-            ..Memory::default()
+            ..FleetMemory::default()
         };
     }
-    let mut pass = Pass {
+    let mut pass = FleetPass {
         context,
         memory,
         status: fleet.status.clone().unwrap_or_default(),
@@ -122,7 +123,7 @@ async fn live_fleets(context: &Context, composition: &str) -> Result<Vec<FleetRo
         .collect())
 }
 
-impl Pass<'_> {
+impl FleetPass<'_> {
     async fn store(&mut self, invalid: Option<&str>) -> Result<(), ApiError> {
         self.fleet = store(self.context, &self.fleet, self.status.clone(), invalid).await?;
         self.status = self.fleet.status.clone().unwrap_or_default();

@@ -5,8 +5,8 @@ use std::{collections::BTreeMap, sync::Arc};
 use futures::future::join_all;
 
 use super::{
-    Pass,
-    member::{Hub, Visit, Write},
+    FleetPass,
+    member::{Hub, MemberWrite, Visit},
 };
 use crate::{
     api::{
@@ -17,17 +17,18 @@ use crate::{
         fleet_status::{ClusterPhase, FleetHalt},
         rollout_status::Phase,
     },
+    cluster::access::ApiError,
     controller::queue::Next,
     decide::{
         fleet::{
             self, membership,
             slots::{self, Sighting},
             summary::as_run,
-            waves::{Doubt, Need, Progress},
+            waves::{Doubt, Need, WaveProgress},
         },
-        succession::releases_lock,
+        run::lock_order::releases_lock,
     },
-    observe::cluster::ApiError,
+    model::reason::Reason,
 };
 
 /// Members are polled, since only the few with a slot matter.
@@ -36,7 +37,7 @@ const WHILE_IDLE: Duration = Duration::from_secs(10);
 
 type Visits = BTreeMap<String, Visit>;
 
-impl Pass<'_> {
+impl FleetPass<'_> {
     pub(super) async fn progress(&mut self) -> Result<Next, ApiError> {
         if self.status.phase == Phase::Pending {
             // Its bid for the lock may still be on its way. Landing after the fleet is gone, it would read as a halt.
@@ -115,7 +116,7 @@ impl Pass<'_> {
                     "the FleetMembership {name} was deleted or edited, so the clusters are unknown"
                 );
                 let halt = FleetHalt {
-                    reason: "MembershipLost".to_owned(),
+                    reason: Reason::MembershipLost.to_string(),
                     message,
                     ..FleetHalt::default()
                 };
@@ -170,7 +171,7 @@ impl Pass<'_> {
             fleet: &self.fleet,
             membership: members,
         };
-        let progress = || Progress {
+        let progress = || WaveProgress {
             fleet: hub.fleet,
             membership: members,
             approvals: &approvals,
@@ -233,7 +234,7 @@ impl Pass<'_> {
             Some((
                 &slot.cluster.name,
                 visit.link.as_ref()?,
-                Write::due(&self.fleet, slot, &visit.sighting)?,
+                MemberWrite::due(&self.fleet, slot, &visit.sighting)?,
             ))
         });
         let due: Vec<_> = due.collect();

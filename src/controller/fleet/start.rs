@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use kube::Resource;
 
-use super::{Pass, live_fleets, store};
+use super::{FleetPass, live_fleets, store};
 use crate::{
     api::{
         fleet::FleetRollout,
@@ -12,19 +12,19 @@ use crate::{
         rollout::RevisionRollout,
         rollout_status::{Phase, WaitReason, Waiting},
     },
+    cluster::access::ApiError,
     controller::queue::Next,
     decide::{
         fleet::{self, membership, summary::as_run, validate},
-        problem::Problem,
-        succession::{Turn, is_older, turn},
+        run::lock_order::{LockTurn, is_older, turn},
     },
-    observe::cluster::ApiError,
+    model::problem::Problem,
 };
 
 /// Leases and Secrets are not watched.
 const RECHECK: Next = Next::After(Duration::from_secs(5));
 
-impl Pass<'_> {
+impl FleetPass<'_> {
     pub(super) async fn start(&mut self) -> Result<Next, ApiError> {
         self.set_finalizer(true).await?;
         self.status.waiting_for = None;
@@ -45,7 +45,7 @@ impl Pass<'_> {
         let (ours, theirs): (_, Vec<RevisionRollout>) =
             (as_run(&self.fleet), others.iter().map(as_run).collect());
         let turn = turn(&ours, lock.holder().as_ref(), &theirs);
-        if let Turn::Wait(why) = turn {
+        if let LockTurn::Wait(why) = turn {
             return self.wait_for_lock(why).await;
         }
         // A fleet that cannot start must not lift a halt.
@@ -58,13 +58,13 @@ impl Pass<'_> {
                     .map(|()| RECHECK);
             }
         };
-        if let Turn::Supersede(halted) = turn {
+        if let LockTurn::Supersede(halted) = turn {
             self.replace(others.iter().filter(|other| other.name() == halted.name()))
                 .await?;
             return self
                 .wait_for_lock(format!("taking over from the fleet {}", halted.name()))
                 .await;
-        } else if turn == Turn::Free {
+        } else if turn == LockTurn::Free {
             lock.hand_to(self.context.writer.as_ref(), Some(&self.fleet.run_ref()))
                 .await?;
         }

@@ -20,10 +20,9 @@ use crate::{
         rollout::RevisionRollout,
         rollout_status::Phase,
     },
+    cluster::access::ApiError,
+    crossplane::revision::Revision,
     decide::{
-        claim::{Claim, Role},
-        findings::Revisions,
-        object::Object,
         policy::{
             Situation,
             collect::{Collection, collection},
@@ -33,9 +32,13 @@ use crate::{
             status::{Obstacles, status},
             support::newest_first,
         },
-        validate,
+        spec::validate,
     },
-    observe::{cluster::ApiError, revision::Revision},
+    model::{
+        claim::{Claim, FacetRole},
+        findings::Revisions,
+        object::Object,
+    },
 };
 
 const RESYNC: Duration = Duration::from_secs(600);
@@ -48,7 +51,7 @@ const LONGEST_REST: Duration = Duration::from_secs(5);
 const STATUS_WRITES_A_SECOND: u32 = 10;
 
 #[derive(Default)]
-pub struct Memory {
+pub struct PolicyMemory {
     pins: PinLedger,
     /// By run UID. Those of a completed run never change.
     promotions: HashMap<String, Vec<ClaimPromotion>>,
@@ -57,7 +60,7 @@ pub struct Memory {
     writes: (i64, u32),
 }
 
-impl Memory {
+impl PolicyMemory {
     fn count_write(&mut self, now: Timestamp) {
         let (second, count) = self.writes;
         self.writes = (
@@ -75,7 +78,7 @@ impl Memory {
 }
 
 /// A copy of what the cache knows of one Composition.
-struct Snapshot {
+struct PolicyInputs {
     policy: Arc<RolloutPolicy>,
     claims: Vec<Claim>,
     /// What gates created is not counted, but admission holds it back like any claim.
@@ -85,13 +88,13 @@ struct Snapshot {
     runs: Vec<Arc<RevisionRollout>>,
 }
 
-impl Snapshot {
+impl PolicyInputs {
     fn take(state: &State, name: &str) -> Option<Self> {
         let policy = state.policies.get(name)?.clone();
         let composites = state
             .roster
             .facets()
-            .filter(|facet| facet.role == Role::Composite);
+            .filter(|facet| facet.role == FacetRole::Composite);
         let own = composites.filter(|facet| facet.composition.as_deref() == Some(name));
         let (scratch, claims) = own
             .filter_map(|facet| state.roster.claim(&facet.object))
@@ -152,7 +155,7 @@ impl Findings {
 pub async fn reconcile(
     context: &Context,
     name: &str,
-    memory: &mut Memory,
+    memory: &mut PolicyMemory,
 ) -> Result<Next, ApiError> {
     let now = context.now();
     if let Some(until) = memory
@@ -161,7 +164,7 @@ pub async fn reconcile(
     {
         return Ok(Next::at(until, now));
     }
-    let Some(snapshot) = context.cache.read(|state| Snapshot::take(state, name)) else {
+    let Some(snapshot) = context.cache.read(|state| PolicyInputs::take(state, name)) else {
         return Ok(Next::Done);
     };
     let rest =
@@ -230,7 +233,7 @@ pub async fn reconcile(
 /// The promotions that a policy reads: a new rollback's verified ones, and the latest run's holdouts.
 async fn load_promotions(
     context: &Context,
-    snapshot: &Snapshot,
+    snapshot: &PolicyInputs,
     loaded: &mut HashMap<String, Vec<ClaimPromotion>>,
 ) -> Result<(), ApiError> {
     let policy = &snapshot.policy;
@@ -278,7 +281,7 @@ async fn load_promotions(
 }
 
 /// Which of the Composition's kinds the cache has not listed, if any.
-async fn unlisted(context: &Context, snapshot: &Snapshot) -> Result<Option<String>, ApiError> {
+async fn unlisted(context: &Context, snapshot: &PolicyInputs) -> Result<Option<String>, ApiError> {
     let kind = match (snapshot.claims.first(), snapshot.revisions.keys().next()) {
         (Some(claim), _) => claim.reference().kind(),
         (None, Some(name)) => match Revision::get(&*context.reader, name).await? {

@@ -5,13 +5,14 @@ use futures::{StreamExt, stream};
 use super::Findings;
 use crate::{
     api::names::HOLD,
+    cluster::access::ApiError,
     controller::{context::Context, events::Event},
+    crossplane::{claim_reader, subject::Subject},
     decide::{
-        claim::Claim,
-        moving::pin_patch,
         policy::pins::{Pin, PinLedger, RELAY_AFTER, pin},
+        promotion::patch::pin_patch,
     },
-    observe::{cluster::ApiError, facet, subject::Subject},
+    model::claim::Claim,
 };
 
 /// After this many the pass goes on to its status, so that a large fleet shows progress.
@@ -76,7 +77,7 @@ async fn pin_one(
     let Some(subject) = Subject::load(&*context.reader, &catalog, cached.reference()).await? else {
         return Ok(false);
     };
-    let Some(claim) = facet::claim_of(&subject, &catalog)
+    let Some(claim) = claim_reader::claim_of(&subject, &catalog)
         .filter(|claim| claim.composition() == cached.composition())
     else {
         return Ok(false);

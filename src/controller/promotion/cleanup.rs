@@ -1,20 +1,23 @@
 //! Deletes what a decided promotion's gates created, and reports what will not go.
 
-use super::record::Record;
+use super::record::StoredPromotion;
 use crate::{
     api::{
         duration::Duration,
         rollout_status::{WaitReason, Waiting},
     },
+    cluster::access::ApiError,
     controller::{context::Context, events::Event, queue::Next},
-    decide::{course::effective_rules, patience::poll_after},
-    observe::cluster::ApiError,
+    decide::{promotion::deadlines::poll_after, spec::rules::effective_rules},
 };
 
 /// However short the run's `errorGrace`, a deletion gets this long before it counts as stuck.
 const SHORTEST_WAIT: Duration = Duration::from_secs(20);
 
-pub(super) async fn clean_up(context: &Context, record: &mut Record<'_>) -> Result<Next, ApiError> {
+pub(super) async fn clean_up(
+    context: &Context,
+    record: &mut StoredPromotion<'_>,
+) -> Result<Next, ApiError> {
     if !record.status.needs_cleanup {
         return Ok(Next::Done);
     }

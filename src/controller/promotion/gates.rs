@@ -1,23 +1,29 @@
 //! Steps a claim's gates, in order: before the move, after it, and through the soak.
 
-use super::{Outcome, Pass};
+use super::{PassEnd, PromotionPass};
 use crate::{
     api::{
         duration::Duration,
         gate::{Gate, GateRecord, Outcome as Verdict},
         promotion::{ClaimPromotion, HoldReason},
     },
-    decide::{assessment::Objection, patience::soak_round, promotion::Ending},
-    gates::contract::{GateContext, Progress, Stage},
-    observe::{assess::variables, cluster::ApiError, revision::Revision},
+    cluster::access::ApiError,
+    crossplane::revision::Revision,
+    decide::{
+        gate::stage::{Progress, Stage},
+        promotion::{deadlines::soak_round, record::Ending},
+    },
+    gates::contract::GateContext,
+    model::inspection::Objection,
+    planner::one_claim::variables,
 };
 
-impl Pass<'_, '_> {
+impl PromotionPass<'_, '_> {
     /// `None` once every probe has taken its look. A probe that fails now says nothing about the revision.
     pub(super) async fn probe_before(
         &mut self,
         target: &Revision,
-    ) -> Result<Option<Outcome>, ApiError> {
+    ) -> Result<Option<PassEnd>, ApiError> {
         let spec = self.record.spec();
         if spec.first {
             return Ok(None);
@@ -29,13 +35,13 @@ impl Pass<'_, '_> {
                 continue;
             }
             match self.step(gate, Stage::Before, target).await? {
-                Progress::Running { again_at } => return Ok(Some(Outcome::At(again_at))),
+                Progress::Running { again_at } => return Ok(Some(PassEnd::At(again_at))),
                 Progress::Failed(trouble) if !may_fail && !gate.advisory => {
                     let message = format!(
                         "the gate {} fails before the move: {}",
                         gate.name, trouble.message
                     );
-                    return Ok(Some(Outcome::End(Ending::held(
+                    return Ok(Some(PassEnd::End(Ending::held(
                         HoldReason::UnhealthyBefore,
                         message,
                     ))));
@@ -60,7 +66,7 @@ impl Pass<'_, '_> {
     pub(super) async fn run_gates(
         &mut self,
         target: &Revision,
-    ) -> Result<Option<Outcome>, ApiError> {
+    ) -> Result<Option<PassEnd>, ApiError> {
         let gates = self.gates;
         for (count, gate) in (1..).zip(gates).skip(self.record.status.probed as usize) {
             if !self.context.gates.acts(gate, Stage::After) {
@@ -75,13 +81,13 @@ impl Pass<'_, '_> {
     }
 
     pub(super) fn soak_length(&self) -> Duration {
-        self.course
+        self.rules
             .cohort(&self.record.spec().cohort)
             .map_or(Duration::ZERO, |cohort| cohort.soak)
     }
 
     /// `None` once a round of probes that began at the soak's end has passed.
-    pub(super) async fn soak(&mut self, target: &Revision) -> Result<Option<Outcome>, ApiError> {
+    pub(super) async fn soak(&mut self, target: &Revision) -> Result<Option<PassEnd>, ApiError> {
         let (length, gates) = (self.soak_length(), self.gates);
         let converged = self
             .record
@@ -100,7 +106,7 @@ impl Pass<'_, '_> {
             };
             let (since, done) = match self.memory.round.map_or_else(due, Ok) {
                 Ok(round) => round,
-                Err(next) => return Ok(Some(Outcome::At(next))),
+                Err(next) => return Ok(Some(PassEnd::At(next))),
             };
             for (index, gate) in gates.iter().enumerate().skip(done) {
                 self.memory.round = Some((since, index));
@@ -132,7 +138,7 @@ impl Pass<'_, '_> {
         target: &Revision,
     ) -> Result<Progress, ApiError> {
         let context = self.context;
-        if context.gates.creates_objects(gate, &self.course.probes) {
+        if context.gates.creates_objects(gate, &self.rules.probes) {
             // Stored first, so that a crash cannot leave objects that nobody knows to delete.
             self.record.status.needs_cleanup = true;
             self.record.store().await?;
@@ -157,7 +163,7 @@ impl Pass<'_, '_> {
             },
             subject: self.subject,
             variables: &variables(self.run, self.subject, target, changes),
-            probes: &self.course.probes,
+            probes: &self.rules.probes,
             error_grace: self.run.spec.strategy.error_grace,
             now: context.now(),
         };
@@ -175,11 +181,11 @@ impl Pass<'_, '_> {
 }
 
 /// `None` if the next gate may go.
-fn conclude(gate: &Gate, progress: Progress) -> Option<Outcome> {
+fn conclude(gate: &Gate, progress: Progress) -> Option<PassEnd> {
     match progress {
-        Progress::Running { again_at } => Some(Outcome::At(again_at)),
+        Progress::Running { again_at } => Some(PassEnd::At(again_at)),
         Progress::Failed(trouble) if !gate.advisory => {
-            Some(Outcome::End(Ending::Failed(Objection {
+            Some(PassEnd::End(Ending::Failed(Objection {
                 gate: gate.name.clone(),
                 trouble,
             })))

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use self::record::Record;
+use self::record::StoredPromotion;
 use super::{context::Context, queue::Next, rollout::is_ending};
 use crate::{
     api::{
@@ -22,8 +22,10 @@ use crate::{
         rollout::RevisionRollout,
         rollout_status::Phase,
     },
-    decide::{assessment::Trouble, claim::Claim, course::Course, promotion::Ending},
-    observe::{catalog::Catalog, cluster::ApiError, facet, revision::Revision, subject::Subject},
+    cluster::access::ApiError,
+    crossplane::{catalog::Catalog, claim_reader, revision::Revision, subject::Subject},
+    decide::{promotion::record::Ending, spec::rules::RunRules},
+    model::{claim::Claim, health::Trouble, reason::Reason},
 };
 
 /// However short the run's `errorGrace`, the API gets this long to answer again.
@@ -31,8 +33,8 @@ const SHORTEST_OUTAGE: Duration = Duration::from_secs(10);
 
 /// What saves work between passes. Losing it costs a repeated look, never a wrong verdict.
 #[derive(Default)]
-pub struct Memory {
-    course: Option<Arc<Course>>,
+pub struct PromotionMemory {
+    rules: Option<Arc<RunRules>>,
     target: Option<Arc<Revision>>,
     undone: Option<PlanRecord>,
     /// The resource version of the claim that was last planned again.
@@ -48,18 +50,18 @@ pub struct Memory {
 }
 
 /// What a pass comes to.
-enum Outcome {
+enum PassEnd {
     At(Timestamp),
     End(Ending),
 }
 
 /// One pass over one promotion, with its claim as it is now.
-struct Pass<'a, 'b> {
+struct PromotionPass<'a, 'b> {
     context: &'a Context,
-    memory: &'a mut Memory,
-    record: &'a mut Record<'b>,
+    memory: &'a mut PromotionMemory,
+    record: &'a mut StoredPromotion<'b>,
     run: &'a RevisionRollout,
-    course: &'a Course,
+    rules: &'a RunRules,
     /// Those of the claim's cohort.
     gates: &'a [Gate],
     catalog: &'a Catalog,
@@ -70,7 +72,7 @@ struct Pass<'a, 'b> {
 pub async fn reconcile(
     context: &Context,
     name: &str,
-    memory: &mut Memory,
+    memory: &mut PromotionMemory,
 ) -> Result<Next, ApiError> {
     let Some(promotion) = context
         .reader
@@ -79,7 +81,7 @@ pub async fn reconcile(
     else {
         return Ok(Next::Done);
     };
-    let mut record = Record::new(context, promotion);
+    let mut record = StoredPromotion::new(context, promotion);
     if record.status.phase.is_final() {
         return cleanup::clean_up(context, &mut record).await;
     }
@@ -89,16 +91,16 @@ pub async fn reconcile(
         Err(error) => {
             let ending = give_up(context, &record, memory, error)?;
             try_to_fence(context, &record).await;
-            Outcome::End(ending)
+            PassEnd::End(ending)
         }
     };
     memory.refused_since = None;
     match outcome {
-        Outcome::At(moment) => record
+        PassEnd::At(moment) => record
             .store()
             .await
             .map(|()| Next::at(moment, context.now())),
-        Outcome::End(ending) => {
+        PassEnd::End(ending) => {
             record.end(ending).await?;
             cleanup::clean_up(context, &mut record).await
         }
@@ -108,9 +110,9 @@ pub async fn reconcile(
 /// `None` for a promotion that has no slot.
 async fn advance(
     context: &Context,
-    record: &mut Record<'_>,
-    memory: &mut Memory,
-) -> Result<Option<Outcome>, ApiError> {
+    record: &mut StoredPromotion<'_>,
+    memory: &mut PromotionMemory,
+) -> Result<Option<PassEnd>, ApiError> {
     let (reader, catalog) = (context.reader.as_ref(), context.cache.catalog());
     // The claim is read before the run. A patch that rests on this reading then fails if the move was called off since.
     let subject = Subject::load(reader, &catalog, &record.spec().claim).await;
@@ -118,7 +120,7 @@ async fn advance(
         let has_begun =
             record.status.phase != PromotionPhase::Planned || record.status.needs_cleanup;
         return Ok(has_begun.then(|| {
-            Outcome::End(Ending::held(
+            PassEnd::End(Ending::held(
                 HoldReason::RolloutStopped,
                 "its run was deleted",
             ))
@@ -131,31 +133,31 @@ async fn advance(
     {
         return Ok(None);
     }
-    let course = match &memory.course {
-        Some(course) => course.clone(),
-        None => {
-            Arc::new(Course::of(&run).map_err(|problem| ApiError::Malformed(problem.to_string()))?)
-        }
+    let rules = match &memory.rules {
+        Some(rules) => rules.clone(),
+        None => Arc::new(
+            RunRules::of(&run).map_err(|problem| ApiError::Malformed(problem.to_string()))?,
+        ),
     };
-    memory.course = Some(course.clone());
-    let gates = course.gates_of(&record.spec().cohort);
+    memory.rules = Some(rules.clone());
+    let gates = rules.gates_of(&record.spec().cohort);
     record.set_gates(&gates);
     let subject = subject?;
     let Some((subject, claim)) = subject
         .as_ref()
-        .and_then(|found| Some((found, facet::claim_of(found, &catalog)?)))
+        .and_then(|found| Some((found, claim_reader::claim_of(found, &catalog)?)))
     else {
-        return Ok(Some(Outcome::End(Ending::held(
+        return Ok(Some(PassEnd::End(Ending::held(
             HoldReason::Deleting,
             "it was deleted",
         ))));
     };
-    let mut pass = Pass {
+    let mut pass = PromotionPass {
         context,
         memory,
         record,
         run: &run,
-        course: &course,
+        rules: &rules,
         gates: &gates,
         catalog: &catalog,
         subject,
@@ -172,8 +174,8 @@ async fn advance(
 /// A claim that cannot be read or written must not keep its slot forever. Until then, the error is passed on.
 fn give_up(
     context: &Context,
-    record: &Record<'_>,
-    memory: &mut Memory,
+    record: &StoredPromotion<'_>,
+    memory: &mut PromotionMemory,
     error: ApiError,
 ) -> Result<Ending, ApiError> {
     let (now, run) = (context.now(), &record.spec().rollout);
@@ -198,13 +200,13 @@ fn give_up(
         return Err(error);
     }
     Ok(Ending::failed(Trouble::new(
-        "ApiRefused",
+        Reason::ApiRefused,
         format!("revroll could not read or move it for {patience}: {error}"),
     )))
 }
 
 /// A patch that timed out may still be on its way. If the API server refuses this too, the claim fails all the same.
-async fn try_to_fence(context: &Context, record: &Record<'_>) {
+async fn try_to_fence(context: &Context, record: &StoredPromotion<'_>) {
     if record.stored.phase() == PromotionPhase::Moving
         && let Ok(Some(claim)) = context.reader.get_same(&record.spec().claim).await
         && let Err(error) = moving::fence(context, &claim).await
@@ -213,7 +215,7 @@ async fn try_to_fence(context: &Context, record: &Record<'_>) {
     }
 }
 
-impl Pass<'_, '_> {
+impl PromotionPass<'_, '_> {
     /// Whether the run has been aborted, superseded or deleted. A halted run still sees its moved claims through.
     fn is_abandoned(&self) -> bool {
         is_ending(self.run) || self.run.phase() == Phase::Aborted
@@ -235,9 +237,9 @@ impl Pass<'_, '_> {
             .as_ref()
             .and_then(|status| status.target.as_ref())
         {
-            Some(fixed) => crate::observe::target::verify(reader, fixed).await?,
+            Some(fixed) => crate::crossplane::target::verify(reader, fixed).await?,
             None => {
-                crate::observe::target::unchanged(reader, &spec.target.name, &spec.target.digest)
+                crate::crossplane::target::unchanged(reader, &spec.target.name, &spec.target.digest)
                     .await?
             }
         };

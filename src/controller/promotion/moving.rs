@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Outcome, Pass, start::target_changed};
+use super::{PassEnd, PromotionPass, start::target_changed};
 use crate::{
     api::{
         duration::Duration,
@@ -10,23 +10,24 @@ use crate::{
         promotion::{HoldReason, PromotionPhase},
         rollout_status::{Phase, WaitReason, Waiting},
     },
+    cluster::access::ApiError,
     controller::context::Context,
     decide::{
-        assessment::Trouble,
-        holds,
-        moving::{MAX_WRITES, MoveStep, next_step, pin_patch},
-        object::Object,
-        patience::poll_after,
-        promotion::Ending,
+        plan::holds,
+        promotion::{
+            deadlines::poll_after,
+            patch::{MAX_WRITES, MoveStep, next_step, pin_patch},
+            record::Ending,
+        },
     },
-    observe::cluster::ApiError,
+    model::{health::Trouble, object::Object, reason::Reason},
 };
 
 /// A pin that lands sooner is not worth reporting.
 const SLOW_PIN: Duration = Duration::from_secs(5);
 
-impl Pass<'_, '_> {
-    pub(super) async fn carry(&mut self) -> Result<Outcome, ApiError> {
+impl PromotionPass<'_, '_> {
+    pub(super) async fn carry(&mut self) -> Result<PassEnd, ApiError> {
         let (target, now) = (self.record.spec().target.name.clone(), self.context.now());
         let started = self.record.status.started_at.unwrap_or(now);
         let step = next_step(self.claim, &target);
@@ -39,7 +40,7 @@ impl Pass<'_, '_> {
         match step {
             MoveStep::Write(revision) => {
                 return match self.write(revision).await? {
-                    Outcome::End(ending) => self.call_off(ending, step).await,
+                    PassEnd::End(ending) => self.call_off(ending, step).await,
                     later => Ok(later),
                 };
             }
@@ -52,7 +53,7 @@ impl Pass<'_, '_> {
             }
             _ => {}
         }
-        Ok(Outcome::At(poll_after(started, now)))
+        Ok(PassEnd::At(poll_after(started, now)))
     }
 
     fn reason_to_stop(&self, step: MoveStep<'_>, target: &str) -> Option<Ending> {
@@ -99,7 +100,7 @@ impl Pass<'_, '_> {
                 "its composite did not show {what} within {}",
                 self.run.spec.strategy.timeout
             );
-            Some(Ending::failed(Trouble::new("Timeout", message)))
+            Some(Ending::failed(Trouble::new(Reason::Timeout, message)))
         } else {
             None
         }
@@ -109,7 +110,7 @@ impl Pass<'_, '_> {
         self.record.status.writes.max(self.memory.writes)
     }
 
-    async fn write(&mut self, revision: &str) -> Result<Outcome, ApiError> {
+    async fn write(&mut self, revision: &str) -> Result<PassEnd, ApiError> {
         // Crossplane accepts a ref to a revision that is gone, and then composes nothing.
         let is_prompt =
             self.memory.planned.as_deref() == Some(self.subject.claim.resource_version());
@@ -142,7 +143,7 @@ impl Pass<'_, '_> {
         if status.deadline.is_some_and(|deadline| deadline < now) {
             status.deadline = Some(self.run.spec.strategy.timeout.after(now));
         }
-        Ok(Outcome::At(if self.claim.is_claimed() {
+        Ok(PassEnd::At(if self.claim.is_claimed() {
             poll_after(now, now)
         } else {
             now
@@ -162,7 +163,7 @@ impl Pass<'_, '_> {
     }
 
     /// Ends a move. If the claim does not have the target, a patch may still be on its way, so it is made to fail.
-    async fn call_off(&mut self, ending: Ending, step: MoveStep<'_>) -> Result<Outcome, ApiError> {
+    async fn call_off(&mut self, ending: Ending, step: MoveStep<'_>) -> Result<PassEnd, ApiError> {
         if step == MoveStep::AwaitSync {
             self.record.status.moved_generation = self
                 .claim
@@ -173,11 +174,11 @@ impl Pass<'_, '_> {
             fence(self.context, &self.subject.claim).await?;
         }
         self.record.status.writes = self.writes();
-        Ok(Outcome::End(ending))
+        Ok(PassEnd::End(ending))
     }
 
     /// The composite shows the target.
-    pub(super) fn arrive(&mut self) -> Outcome {
+    pub(super) fn arrive(&mut self) -> PassEnd {
         let writes = self.writes();
         let status = &mut self.record.status;
         (status.phase, status.waiting_for, status.writes) =
@@ -188,7 +189,7 @@ impl Pass<'_, '_> {
             .as_ref()
             .map(|composite| composite.generation);
         status.claim_version.clear();
-        Outcome::At(self.context.now())
+        PassEnd::At(self.context.now())
     }
 }
 

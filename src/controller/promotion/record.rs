@@ -8,22 +8,20 @@ use crate::{
         promotion::{ClaimPromotion, ClaimPromotionSpec, PromotionPhase, PromotionStatus},
         rollout::RevisionRollout,
     },
+    cluster::access::{ApiError, typed},
     controller::{context::Context, events, queue::Key},
-    decide::{
-        object::Object,
-        promotion::{self, Ending},
-    },
-    observe::cluster::{ApiError, typed},
+    decide::promotion::record::{self, Ending},
+    model::object::Object,
 };
 
-pub(super) struct Record<'a> {
+pub(super) struct StoredPromotion<'a> {
     context: &'a Context,
     pub stored: ClaimPromotion,
     pub status: PromotionStatus,
     gates: Vec<Gate>,
 }
 
-impl<'a> Record<'a> {
+impl<'a> StoredPromotion<'a> {
     pub fn new(context: &'a Context, mut stored: ClaimPromotion) -> Self {
         stored.metadata.managed_fields = None;
         // After a write whose answer was lost, this is the first that the run hears of it.
@@ -76,7 +74,7 @@ impl<'a> Record<'a> {
     }
 
     pub async fn end(&mut self, ending: Ending) -> Result<(), ApiError> {
-        promotion::end(&mut self.status, ending, self.context.now());
+        record::end(&mut self.status, ending, self.context.now());
         self.store().await
     }
 
@@ -87,7 +85,7 @@ impl<'a> Record<'a> {
             status: Some(self.status.clone()),
             ..self.stored.clone()
         };
-        promotion::seal(&mut wanted, context.now());
+        record::seal(&mut wanted, context.now());
         if wanted == self.stored {
             return Ok(());
         }

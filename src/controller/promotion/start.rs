@@ -1,43 +1,48 @@
 //! A claim that has just been given a slot: probe it, plan it again, and store where it comes from.
 
-use super::{Outcome, Pass};
+use super::{PassEnd, PromotionPass};
 use crate::{
     api::{
         duration::Duration,
         promotion::{HoldReason, PromotionPhase},
         rollout_status::{Phase, WaitReason, Waiting},
     },
+    cluster::access::ApiError,
     controller::queue::Key,
+    crossplane::revision::Revision,
     decide::{
-        assessment::{Objection, Preview, Trouble},
-        holds::{self, Hold},
-        patience::{LONGEST_BLIP, poll_after},
-        promotion::Ending,
-        rollout::TARGET_CHANGED,
-        roster::{Kin, short_id},
+        plan::holds::{self, Hold},
+        promotion::{
+            deadlines::{LONGEST_BLIP, poll_after},
+            record::Ending,
+        },
     },
-    observe::{
-        assess::{Assessment, Case, assess},
-        cluster::ApiError,
-        inspect::Move,
-        revision::Revision,
+    model::{
+        claim_index::{Kin, short_id},
+        health::Trouble,
+        inspection::{Objection, Preview},
+        reason::Reason,
+    },
+    planner::{
+        inspector::Move,
+        one_claim::{Assessment, Case, assess},
     },
 };
 
 /// More would not fit in a promotion.
 const MOST_UNHEALTHY_CHILDREN: usize = 32;
 
-impl Pass<'_, '_> {
-    pub(super) async fn start(&mut self) -> Result<Outcome, ApiError> {
+impl PromotionPass<'_, '_> {
+    pub(super) async fn start(&mut self) -> Result<PassEnd, ApiError> {
         let now = self.context.now();
         if self.run.phase() != Phase::Progressing || self.is_abandoned() {
-            return Ok(Outcome::End(Ending::held(
+            return Ok(PassEnd::End(Ending::held(
                 HoldReason::RolloutStopped,
                 "the run stopped before its turn",
             )));
         }
         if let Some(hold) = holds::standing(self.claim, &self.record.spec().target.name, now) {
-            return Ok(Outcome::End(Ending::Held(hold)));
+            return Ok(PassEnd::End(Ending::Held(hold)));
         }
         // So that the watches are up by the time that it moves.
         self.context
@@ -47,14 +52,14 @@ impl Pass<'_, '_> {
         let target = match self.target(true).await? {
             Ok(target) => target,
             Err(how) if self.run.is_rollback() => {
-                return Ok(Outcome::End(Ending::held(HoldReason::RollbackUnsafe, how)));
+                return Ok(PassEnd::End(Ending::held(HoldReason::RollbackUnsafe, how)));
             }
             Err(_) => {
                 // The run's next census finds the same, and halts it.
                 self.context
                     .wakeups
                     .wake([Key::Run(self.run.name().to_owned())]);
-                return Ok(Outcome::At(Duration::from_secs(1).after(now)));
+                return Ok(PassEnd::At(Duration::from_secs(1).after(now)));
             }
         };
         if let Some(outcome) = self.probe_before(&target).await? {
@@ -71,7 +76,7 @@ impl Pass<'_, '_> {
         let unhealthy = self.unhealthy_children(&kin, &[]).await?;
         if unhealthy.len() > MOST_UNHEALTHY_CHILDREN {
             let message = format!("{} of its children are unhealthy", unhealthy.len());
-            return Ok(Outcome::End(Ending::held(
+            return Ok(PassEnd::End(Ending::held(
                 HoldReason::UnhealthyBefore,
                 message,
             )));
@@ -95,7 +100,7 @@ impl Pass<'_, '_> {
             .take()
             .or(current.map(|revision| revision.reference));
         // The next pass reads the claim and the run afresh, after the previous revision is stored.
-        Ok(Outcome::At(now))
+        Ok(PassEnd::At(now))
     }
 
     async fn current(&self) -> Result<Option<Revision>, ApiError> {
@@ -110,7 +115,7 @@ impl Pass<'_, '_> {
     pub(super) async fn plan_if_edited(
         &mut self,
         target: &Revision,
-    ) -> Result<Option<Outcome>, ApiError> {
+    ) -> Result<Option<PassEnd>, ApiError> {
         let is_planned =
             self.memory.planned.as_deref() == Some(self.subject.claim.resource_version());
         if is_planned || self.claim.current() == Some(target.name()) {
@@ -131,7 +136,7 @@ impl Pass<'_, '_> {
         target: &Revision,
         current: Option<&Revision>,
         kin: &Kin,
-    ) -> Result<Option<Outcome>, ApiError> {
+    ) -> Result<Option<PassEnd>, ApiError> {
         if self.claim.is_on(target.name()) {
             return Ok(None);
         }
@@ -142,13 +147,13 @@ impl Pass<'_, '_> {
             target,
             undoes: self.memory.undone.as_ref(),
         };
-        let (run, course, claim) = (self.run, self.course, self.claim);
+        let (run, rules, claim) = (self.run, self.rules, self.claim);
         // Its health was judged as the move began. Pinning it since then unsettles it for a moment.
         let repair =
             self.record.spec().repair || self.record.status.phase == PromotionPhase::Moving;
         let case = Case {
             run,
-            course,
+            course: rules,
             change,
             claim,
             kin,
@@ -172,7 +177,7 @@ impl Pass<'_, '_> {
                     Ending::Held(hold),
                 ))
             }
-            (Some(hold), _) => Some(Outcome::End(Ending::Held(hold))),
+            (Some(hold), _) => Some(PassEnd::End(Ending::Held(hold))),
             // It rendered when it was planned, so a function may only be restarting.
             (None, Some(failure)) => {
                 let failure = objection.unwrap_or(failure);
@@ -186,7 +191,7 @@ impl Pass<'_, '_> {
                 .changed_plan(&preview)
                 .map(Ending::Held)
                 .or(objection.map(Ending::Blocked))
-                .map(Outcome::End),
+                .map(PassEnd::End),
         };
         if outcome.is_none() {
             self.memory.planned = Some(self.subject.claim.resource_version().to_owned());
@@ -222,23 +227,23 @@ impl Pass<'_, '_> {
     }
 
     /// Ends the promotion once the trouble has lasted.
-    fn bear(&mut self, trouble: &str, patience: Duration, ending: Ending) -> Outcome {
+    fn bear(&mut self, trouble: &str, patience: Duration, ending: Ending) -> PassEnd {
         let (status, now) = (&mut self.record.status, self.context.now());
         let since = *status.error_since.get_or_insert(now);
         status
             .waiting_for
             .get_or_insert_with(|| Waiting::new(WaitReason::Health, trouble));
         if patience.after(since) <= now {
-            Outcome::End(ending)
+            PassEnd::End(ending)
         } else {
-            Outcome::At(poll_after(since, now))
+            PassEnd::At(poll_after(since, now))
         }
     }
 }
 
-pub(super) fn target_changed(how: String) -> Outcome {
-    Outcome::End(Ending::Failed(Objection {
+pub(super) fn target_changed(how: String) -> PassEnd {
+    PassEnd::End(Ending::Failed(Objection {
         gate: String::new(),
-        trouble: Trouble::new(TARGET_CHANGED, how),
+        trouble: Trouble::new(Reason::TargetChanged, how),
     }))
 }

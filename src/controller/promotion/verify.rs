@@ -1,17 +1,22 @@
 //! A moved claim: convergence, then the gates, then the soak, and a last look.
 
-use super::{Outcome, Pass, start::target_changed};
+use super::{PassEnd, PromotionPass, start::target_changed};
 use crate::{
     api::{duration::Duration, promotion::HoldReason},
-    decide::{
-        assessment::{Health, Trouble},
-        claim::Claim,
-        findings::DELETING,
-        patience::{Standing, poll_after, weigh},
-        promotion::Ending,
-        roster::{Kin, short_id},
+    cluster::access::ApiError,
+    crossplane::{revision::Revision, subject::Subject},
+    decide::promotion::{
+        deadlines::{Standing, poll_after, weigh},
+        record::Ending,
     },
-    observe::{cluster::ApiError, inspect::Move, revision::Revision, subject::Subject},
+    model::{
+        claim::Claim,
+        claim_index::{Kin, short_id},
+        findings::DELETING,
+        health::{Health, Trouble},
+        reason::Reason,
+    },
+    planner::inspector::Move,
 };
 
 /// How often a converged claim's health is looked at while it waits for gates or soaks.
@@ -20,10 +25,10 @@ const WHILE_HEALTHY: Duration = Duration::from_secs(10);
 /// How often a converging claim is looked at although none of its watched resources has changed.
 const WHILE_WATCHED: Duration = Duration::from_secs(5);
 
-impl Pass<'_, '_> {
-    pub(super) async fn verify(&mut self) -> Result<Outcome, ApiError> {
+impl PromotionPass<'_, '_> {
+    pub(super) async fn verify(&mut self) -> Result<PassEnd, ApiError> {
         if let Some(ending) = self.interruption() {
-            return Ok(Outcome::End(ending));
+            return Ok(PassEnd::End(ending));
         }
         let target = match self.target(false).await? {
             Ok(target) => target,
@@ -43,8 +48,8 @@ impl Pass<'_, '_> {
             unfinished => unfinished,
         };
         match unfinished {
-            Some(Outcome::At(moment)) => {
-                return Ok(Outcome::At(
+            Some(PassEnd::At(moment)) => {
+                return Ok(PassEnd::At(
                     self.memory
                         .healthy_until
                         .map_or(moment, |due| due.min(moment)),
@@ -59,12 +64,12 @@ impl Pass<'_, '_> {
             || self.memory.last_round != round_before
         {
             self.memory.healthy_until = None;
-            return Ok(Outcome::At(self.context.now()));
+            return Ok(PassEnd::At(self.context.now()));
         }
         Ok(self
             .target(true)
             .await?
-            .map_or_else(target_changed, |_| Outcome::End(Ending::Verified)))
+            .map_or_else(target_changed, |_| PassEnd::End(Ending::Verified)))
     }
 
     fn interruption(&self) -> Option<Ending> {
@@ -98,7 +103,7 @@ impl Pass<'_, '_> {
                 .map(|waiting| &waiting.message);
             Some(match erroring.or(failing) {
                 Some(error) => Ending::failed(Trouble::new(
-                    "Reverted",
+                    Reason::Reverted,
                     format!("{taken}, while it was failing: {error}"),
                 )),
                 None => Ending::held(HoldReason::ManagedElsewhere, taken),
@@ -107,7 +112,7 @@ impl Pass<'_, '_> {
     }
 
     /// `None` if the claim is converged and its children are well.
-    async fn look(&mut self, target: &Revision) -> Result<Option<Outcome>, ApiError> {
+    async fn look(&mut self, target: &Revision) -> Result<Option<PassEnd>, ApiError> {
         let (context, status) = (self.context, &self.record.status);
         let change = Move {
             catalog: self.catalog,
@@ -137,7 +142,7 @@ impl Pass<'_, '_> {
                     child.reference(),
                     trouble.message
                 );
-                found.health = Health::Failing(Trouble::new("ChildUnhealthy", message));
+                found.health = Health::Failing(Trouble::new(Reason::ChildUnhealthy, message));
             }
         }
         let (soak, now) = (self.soak_length(), context.now());
@@ -148,7 +153,7 @@ impl Pass<'_, '_> {
         let is_first = status.converged_at.is_none();
         self.memory.healthy_until = None;
         match weigh(status, found.health, &self.run.spec.strategy, soak, now) {
-            Standing::Failed(trouble) => return Ok(Some(Outcome::End(Ending::failed(trouble)))),
+            Standing::Failed(trouble) => return Ok(Some(PassEnd::End(Ending::failed(trouble)))),
             Standing::Undecided => {
                 let since = status
                     .error_since
@@ -159,7 +164,7 @@ impl Pass<'_, '_> {
                     .deadline
                     .filter(|_| awaits_change)
                     .map_or(now, |end| end.min(WHILE_WATCHED.after(now)));
-                return Ok(Some(Outcome::At(poll_after(since, now).max(unhurried))));
+                return Ok(Some(PassEnd::At(poll_after(since, now).max(unhurried))));
             }
             Standing::Good => {}
         }
@@ -178,7 +183,7 @@ impl Pass<'_, '_> {
         self.memory.healthy_until = Some(pause.max(Duration::from_secs(1)).after(now));
         Ok(found
             .objection
-            .map(|objection| Outcome::End(Ending::Failed(objection))))
+            .map(|objection| PassEnd::End(Ending::Failed(objection))))
     }
 
     /// Leaves out those that are `excused`, and those that are new, paused or going, since the move is not their cause.

@@ -4,25 +4,19 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::{Memory, Pass, planning::store_all};
+use super::{RunMemory, RunPass, planning::store_all};
 use crate::{
     api::{
         duration::Duration,
         promotion::PromotionPhase,
         rollout_status::{Halt, WaitReason, Waiting},
     },
+    cluster::access::ApiError,
     controller::lock::Lock,
-    decide::{
-        claim::Claim,
-        course::Course,
-        promotion,
-        rollout::{self, TARGET_CHANGED},
-        roster::Roster,
-    },
-    observe::{
-        cluster::ApiError, inventory::list_without_labels, planner::Planner, revision::Revision,
-        target,
-    },
+    crossplane::{inventory::list_without_labels, revision::Revision, target},
+    decide::{promotion::record, run::progress, spec::rules::RunRules},
+    model::{claim::Claim, claim_index::ClaimIndex, reason::Reason},
+    planner::whole_run::Planner,
 };
 
 pub(super) const EVERY: Duration = Duration::from_secs(2);
@@ -30,7 +24,7 @@ pub(super) const EVERY: Duration = Duration::from_secs(2);
 /// Each census may go through this many claims on average, so a run's work stays proportional to its size.
 const CLAIMS_A_CENSUS: u32 = 1000;
 
-pub(super) fn is_due(memory: &Memory, now: Timestamp) -> bool {
+pub(super) fn is_due(memory: &RunMemory, now: Timestamp) -> bool {
     memory
         .last_census
         .is_none_or(|last| now < last || EVERY.after(last) <= now)
@@ -45,8 +39,8 @@ struct Newcomers {
     arriving: Option<String>,
 }
 
-impl Pass<'_> {
-    pub(super) async fn take_census(&mut self, course: &Course) -> Result<(), ApiError> {
+impl RunPass<'_> {
+    pub(super) async fn take_census(&mut self, rules: &RunRules) -> Result<(), ApiError> {
         let context = self.context;
         let lock = Lock::read(
             context.reader.as_ref(),
@@ -58,10 +52,10 @@ impl Pass<'_> {
             None => self.take_lock(lock).await?,
             Some(holder) if holder != self.run.run_ref() => {
                 let message = format!("the lock now names the run {}", holder.name);
-                rollout::halt(
+                progress::halt(
                     &mut self.status,
                     Halt {
-                        reason: "LockLost".into(),
+                        reason: Reason::LockLost.to_string(),
                         message,
                         ..Halt::default()
                     },
@@ -72,7 +66,7 @@ impl Pass<'_> {
             Some(_) => {}
         }
         match self.check_target().await? {
-            Err(halt) => rollout::halt(&mut self.status, halt, context.now()),
+            Err(halt) => progress::halt(&mut self.status, halt, context.now()),
             Ok(None) => {}
             Ok(Some(_))
                 if (self.memory.skipped_sweeps + 1) * CLAIMS_A_CENSUS
@@ -86,7 +80,7 @@ impl Pass<'_> {
                 let roster_of_cache = |state: &crate::controller::cache::State| {
                     self.newcomers(&state.roster, state.tally(&self.run.run_ref()))
                 };
-                self.welcome(course, &target, context.cache.read(roster_of_cache).settled)
+                self.welcome(rules, &target, context.cache.read(roster_of_cache).settled)
                     .await?;
             }
         }
@@ -96,12 +90,15 @@ impl Pass<'_> {
     }
 
     /// Before the run completes, the API server is asked for claims that the cache has not seen.
-    pub(super) async fn last_call(&mut self, course: &Course) -> Result<Option<Waiting>, ApiError> {
+    pub(super) async fn last_call(
+        &mut self,
+        rules: &RunRules,
+    ) -> Result<Option<Waiting>, ApiError> {
         let target = match self.check_target().await? {
             Ok(Some(target)) => target,
             Ok(None) => return Ok(None),
             Err(halt) => {
-                rollout::halt(&mut self.status, halt, self.context.now());
+                progress::halt(&mut self.status, halt, self.context.now());
                 return Ok(None);
             }
         };
@@ -120,7 +117,7 @@ impl Pass<'_> {
             .context
             .cache
             .read(|state| self.newcomers(&roster, state.tally(&self.run.run_ref())));
-        self.welcome(course, &target, newcomers.settled).await?;
+        self.welcome(rules, &target, newcomers.settled).await?;
         let message =
             |claim: String| format!("{claim} is new, and joins the last cohort once it is ready");
         Ok(newcomers
@@ -135,13 +132,17 @@ impl Pass<'_> {
         };
         let checked = target::verify(self.context.reader.as_ref(), fixed).await?;
         Ok(checked.map(Some).map_err(|how| Halt {
-            reason: TARGET_CHANGED.into(),
+            reason: Reason::TargetChanged.to_string(),
             message: how,
             ..Halt::default()
         }))
     }
 
-    fn newcomers(&self, roster: &Roster, tally: &crate::decide::tally::Tally) -> Newcomers {
+    fn newcomers(
+        &self,
+        roster: &ClaimIndex,
+        tally: &crate::model::promotion_index::PromotionIndex,
+    ) -> Newcomers {
         let (mut newcomers, now) = (Newcomers::default(), self.context.now());
         for claim in roster.of_composition(&self.run.spec.composition) {
             if tally.of_claim(&claim.reference().uid).is_some() {
@@ -167,7 +168,7 @@ impl Pass<'_> {
 
     async fn welcome(
         &self,
-        course: &Course,
+        rules: &RunRules,
         target: &Revision,
         uids: BTreeSet<String>,
     ) -> Result<(), ApiError> {
@@ -190,11 +191,11 @@ impl Pass<'_> {
             now: context.now(),
         };
         let plans = planner
-            .plan_late(&self.run, course, target, &is_late)
+            .plan_late(&self.run, rules, target, &is_late)
             .await?;
         let promotions = plans.into_iter().map(|mut plan| {
             plan.order = plan.order.saturating_add(self.status.counts.total);
-            promotion::from_plan(&self.run, plan, context.now())
+            record::from_plan(&self.run, plan, context.now())
         });
         store_all(context, promotions).await
     }

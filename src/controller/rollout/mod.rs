@@ -20,15 +20,19 @@ use crate::{
         rollout::RevisionRollout,
         rollout_status::{Phase, RolloutStatus},
     },
-    decide::{course::Course, object::Object, rollout::is_behind, summary, tally::Entry},
-    observe::cluster::{ApiError, typed},
+    cluster::access::{ApiError, typed},
+    decide::{
+        run::{progress::is_behind, status},
+        spec::rules::RunRules,
+    },
+    model::{object::Object, promotion_index::PromotionEntry},
 };
 
 #[derive(Default)]
-pub struct Memory {
+pub struct RunMemory {
     /// The UID of the run that the rest is about.
     uid: String,
-    course: Option<Arc<Course>>,
+    rules: Option<Arc<RunRules>>,
     last_census: Option<Timestamp>,
     /// The censuses in a row that did not look for new and escaped claims.
     skipped_sweeps: u32,
@@ -37,9 +41,9 @@ pub struct Memory {
 }
 
 /// One pass over one run: `run` as stored, and `status` as it is to be.
-struct Pass<'a> {
+struct RunPass<'a> {
     context: &'a Context,
-    memory: &'a mut Memory,
+    memory: &'a mut RunMemory,
     run: RevisionRollout,
     status: RolloutStatus,
     /// The cache's, as the pass began.
@@ -49,7 +53,7 @@ struct Pass<'a> {
 pub async fn reconcile(
     context: &Context,
     name: &str,
-    memory: &mut Memory,
+    memory: &mut RunMemory,
 ) -> Result<Next, ApiError> {
     // A progressing run's every decision is a guarded status write, so between censuses the cache will do.
     let cached = context.cache.read(|state| state.runs.get(name).cloned());
@@ -57,19 +61,19 @@ pub async fn reconcile(
         .filter(|run| run.phase() == Phase::Progressing && !census::is_due(memory, context.now()));
     let run = match cached {
         Some(run) => RevisionRollout::clone(&run),
-        None => match context.load(name, summary::describe).await? {
+        None => match context.load(name, status::describe).await? {
             Some(run) => run,
             None => return Ok(Next::Done),
         },
     };
     if memory.uid != run.run_ref().uid {
-        *memory = Memory {
+        *memory = RunMemory {
             uid: run.run_ref().uid,
-            ..Memory::default()
+            ..RunMemory::default()
         };
     }
     let setbacks = context.cache.read(|state| state.setbacks);
-    let mut pass = Pass {
+    let mut pass = RunPass {
         context,
         memory,
         status: run.status.clone().unwrap_or_default(),
@@ -96,7 +100,7 @@ async fn store(
     mut status: RolloutStatus,
     invalid: Option<&str>,
 ) -> Result<RevisionRollout, ApiError> {
-    summary::describe(
+    status::describe(
         &mut status,
         run.metadata.generation.unwrap_or_default(),
         invalid,
@@ -119,7 +123,7 @@ async fn store(
     Ok(stored)
 }
 
-impl Pass<'_> {
+impl RunPass<'_> {
     async fn store(&mut self, invalid: Option<&str>) -> Result<(), ApiError> {
         self.run = store(self.context, &self.run, self.status.clone(), invalid).await?;
         self.status = self.run.status.clone().unwrap_or_default();
@@ -129,7 +133,7 @@ impl Pass<'_> {
     /// Fails as a conflict if the tally, on which the pass has decided, may have gone back meanwhile.
     async fn count_and_store(&mut self) -> Result<(), ApiError> {
         let setbacks = self.context.cache.read(|state| {
-            summary::count(&mut self.status, state.tally(&self.run.run_ref()));
+            status::count(&mut self.status, state.tally(&self.run.run_ref()));
             state.setbacks
         });
         if setbacks != self.setbacks {
@@ -142,13 +146,13 @@ impl Pass<'_> {
     }
 
     /// Only for a run that has started, whose rules are fixed and valid.
-    fn course(&mut self) -> Result<Arc<Course>, ApiError> {
-        if let Some(course) = &self.memory.course {
-            return Ok(course.clone());
+    fn rules(&mut self) -> Result<Arc<RunRules>, ApiError> {
+        if let Some(rules) = &self.memory.rules {
+            return Ok(rules.clone());
         }
-        let course =
-            Course::of(&self.run).map_err(|problem| ApiError::Malformed(problem.to_string()))?;
-        Ok(self.memory.course.insert(Arc::new(course)).clone())
+        let rules =
+            RunRules::of(&self.run).map_err(|problem| ApiError::Malformed(problem.to_string()))?;
+        Ok(self.memory.rules.insert(Arc::new(rules)).clone())
     }
 
     async fn set_finalizer(&mut self, is_wanted: bool) -> Result<(), ApiError> {
@@ -201,7 +205,7 @@ impl Pass<'_> {
     async fn reread_promotions(&self) -> Result<BTreeMap<String, String>, ApiError> {
         let (context, run) = (self.context, self.run.run_ref());
         // One that the watch tells of while the list is on its way is missing from it, and is not gone.
-        let known: Vec<Arc<Entry>> = context
+        let known: Vec<Arc<PromotionEntry>> = context
             .cache
             .read(|state| state.tally(&run).entries().cloned().collect());
         let mut seen: BTreeMap<String, String> = BTreeMap::new();

@@ -4,33 +4,34 @@ use std::sync::Arc;
 
 use futures::{StreamExt, stream};
 
-use super::Pass;
+use super::RunPass;
 use crate::{
     api::{
         duration::Duration,
         promotion::{ClaimPromotion, PromotionPhase},
         rollout_status::{Halt, Phase, WaitReason, Waiting},
     },
+    cluster::access::ApiError,
     controller::context::Context,
-    decide::{
-        assessment::{Health, Trouble},
-        course::Course,
-        patience::poll_after,
-        rollout::{self, COHORT_UNHEALTHY},
-        tally::Entry,
-    },
+    crossplane::{claim_reader, revision::Revision, subject::Subject},
+    decide::{promotion::deadlines::poll_after, run::progress, spec::rules::RunRules},
     gates::contract::GateContext,
-    observe::{assess::variables, cluster::ApiError, facet, revision::Revision, subject::Subject},
+    model::{
+        health::{Health, Trouble},
+        promotion_index::PromotionEntry,
+        reason::Reason,
+    },
+    planner::one_claim::variables,
 };
 
 const LOOKS_AT_ONCE: usize = 16;
 const BUDGET_RECHECK: Duration = Duration::from_secs(5);
 
-impl Pass<'_> {
+impl RunPass<'_> {
     /// False while the cohort stays closed. `waited` is what the last pass found, which holds until the next look.
     pub(super) async fn open(
         &mut self,
-        course: &Course,
+        rules: &RunRules,
         index: usize,
         waited: Option<Waiting>,
     ) -> Result<bool, ApiError> {
@@ -48,12 +49,12 @@ impl Pass<'_> {
         let sick = if self.run.is_rollback() {
             None
         } else {
-            self.sick_predecessor(course, index).await?
+            self.sick_predecessor(rules, index).await?
         };
         let burning = if self.run.is_rollback() || sick.is_some() {
             None
         } else {
-            self.burning(course, index).await?
+            self.burning(rules, index).await?
         };
         let now = self.context.now();
         let Some(cohort) = self.status.cohorts.get_mut(index) else {
@@ -83,9 +84,9 @@ impl Pass<'_> {
                     let (cohort, claim, reason) = (
                         entry.cohort.clone(),
                         entry.claim.to_string(),
-                        COHORT_UNHEALTHY.into(),
+                        Reason::CohortUnhealthy.to_string(),
                     );
-                    rollout::halt(
+                    progress::halt(
                         &mut self.status,
                         Halt {
                             cohort,
@@ -126,7 +127,7 @@ impl Pass<'_> {
         Ok(false)
     }
 
-    fn entries(&self, cohort: &str, phase: PromotionPhase) -> Vec<Arc<Entry>> {
+    fn entries(&self, cohort: &str, phase: PromotionPhase) -> Vec<Arc<PromotionEntry>> {
         self.context.cache.read(|state| {
             state
                 .tally(&self.run.run_ref())
@@ -139,10 +140,10 @@ impl Pass<'_> {
     /// An unhealthy claim among those that the nearest earlier cohort verified.
     async fn sick_predecessor(
         &self,
-        course: &Course,
+        rules: &RunRules,
         index: usize,
-    ) -> Result<Option<(Arc<Entry>, Health)>, ApiError> {
-        let earlier = course.cohorts.iter().take(index).rev();
+    ) -> Result<Option<(Arc<PromotionEntry>, Health)>, ApiError> {
+        let earlier = rules.cohorts.iter().take(index).rev();
         let mut verified =
             earlier.map(|cohort| self.entries(&cohort.name, PromotionPhase::Verified));
         let verified = verified
@@ -167,11 +168,11 @@ impl Pass<'_> {
     }
 
     /// Budgets are per claim, so each claim that is to move is asked about.
-    async fn burning(&self, course: &Course, index: usize) -> Result<Option<Trouble>, ApiError> {
-        let Some(cohort) = course.cohorts.get(index) else {
+    async fn burning(&self, rules: &RunRules, index: usize) -> Result<Option<Trouble>, ApiError> {
+        let Some(cohort) = rules.cohorts.get(index) else {
             return Ok(None);
         };
-        let mut gates = course.gates_of(&cohort.name);
+        let mut gates = rules.gates_of(&cohort.name);
         gates.retain(|gate| gate.burn_rate.is_some() && !gate.advisory);
         let (context, reader) = (self.context, self.context.reader.as_ref());
         let Some(fixed) = self.status.target.as_ref().filter(|_| !gates.is_empty()) else {
@@ -207,7 +208,7 @@ impl Pass<'_> {
                     &target,
                     plan.map_or(&[], |plan| &plan.changes),
                 ),
-                probes: &course.probes,
+                probes: &rules.probes,
                 error_grace: self.run.spec.strategy.error_grace,
                 now: context.now(),
             };
@@ -225,12 +226,15 @@ impl Pass<'_> {
 }
 
 /// A claim that its owner has deleted, paused or moved away says nothing about the revision.
-async fn look(context: &Context, entry: Arc<Entry>) -> Result<(Arc<Entry>, Health), ApiError> {
+async fn look(
+    context: &Context,
+    entry: Arc<PromotionEntry>,
+) -> Result<(Arc<PromotionEntry>, Health), ApiError> {
     let catalog = context.cache.catalog();
     let subject = Subject::load(context.reader.as_ref(), &catalog, &entry.claim)
         .await?
         .filter(|subject| {
-            let claim = facet::claim_of(subject, &catalog);
+            let claim = claim_reader::claim_of(subject, &catalog);
             claim.is_some_and(|claim| {
                 claim.is_on(&entry.target) && !claim.is_deleting() && !claim.is_paused()
             })

@@ -4,31 +4,34 @@ use std::{collections::BTreeSet, time::Duration};
 
 use futures::{TryStreamExt, stream::FuturesUnordered};
 
-use super::{Pass, is_ending};
+use super::{RunPass, is_ending};
 use crate::{
     api::{
         promotion::{ClaimPromotion, HoldReason},
         rollout::RevisionRollout,
         rollout_status::{WaitReason, Waiting},
     },
+    cluster::access::ApiError,
     controller::{context::Context, events, queue::Next},
+    crossplane::revision::Revision,
     decide::{
-        patience::LONGEST_BLIP,
-        promotion, rollout,
-        run_plan::{ESCAPED, RunPlan},
+        plan::run_plan::RunPlan,
+        promotion::{deadlines::LONGEST_BLIP, record},
+        run::progress,
     },
-    observe::{cluster::ApiError, planner::Planner, revision::Revision},
+    model::reason::Reason,
+    planner::whole_run::Planner,
 };
 
 const WRITES_AT_ONCE: usize = 16;
 
-impl Pass<'_> {
+impl RunPass<'_> {
     pub(super) async fn plan(&mut self) -> Result<Next, ApiError> {
         let context = self.context;
         let target = match self.check_target().await? {
             Ok(target) => target,
             Err(halt) => {
-                rollout::halt(&mut self.status, halt, context.now());
+                progress::halt(&mut self.status, halt, context.now());
                 return self.store(None).await.map(|()| Next::NOW);
             }
         };
@@ -49,17 +52,17 @@ impl Pass<'_> {
             }
         };
         self.status.waiting_for = None;
-        rollout::begin(&mut self.status, &plan.course);
+        progress::begin(&mut self.status, &plan.course);
         context.cache.read(|state| {
             // The other foreseen halts follow from the promotions, each when its time has come.
-            match plan.halt.filter(|halt| halt.reason == ESCAPED) {
-                Some(halt) => rollout::halt(&mut self.status, halt, context.now()),
+            match plan.halt.filter(|halt| Reason::Escaped.is(&halt.reason)) {
+                Some(halt) => progress::halt(&mut self.status, halt, context.now()),
                 None => {
                     let (on_blocked, tally) = (
                         self.run.spec.strategy.on_blocked,
                         state.tally(&self.run.run_ref()),
                     );
-                    rollout::settle(
+                    progress::settle(
                         &mut self.status,
                         &plan.course,
                         on_blocked,
@@ -101,13 +104,13 @@ impl Pass<'_> {
         let run = self.run.run_ref();
         let mut strays: BTreeSet<&String> = versions.keys().collect();
         for claim in &plan.claims {
-            strays.remove(&promotion::name_for(&run, &claim.claim));
+            strays.remove(&record::name_for(&run, &claim.claim));
         }
         self.delete_strays(strays.into_iter()).await?;
         let changed = std::mem::take(&mut plan.claims)
             .into_iter()
             .filter_map(|claim| {
-                let mut wanted = promotion::from_plan(&self.run, claim, context.now());
+                let mut wanted = record::from_plan(&self.run, claim, context.now());
                 wanted.metadata.resource_version = versions.get(wanted.name()).cloned();
                 let stored = context
                     .cache
@@ -154,7 +157,7 @@ pub(super) async fn store_all(
 
 /// Creates the promotion, or replaces it if it has a resource version.
 async fn store(context: &Context, mut promotion: ClaimPromotion) -> Result<(), ApiError> {
-    promotion::seal(&mut promotion, context.now());
+    record::seal(&mut promotion, context.now());
     let stored = match promotion.metadata.resource_version {
         None => context.create(&promotion).await?,
         Some(_) => context.replace(&promotion).await?,

@@ -5,35 +5,37 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use tokio::sync::MutexGuard;
 
-use super::{Pass, census};
+use super::{RunPass, census};
 use crate::{
     api::{
         duration::Duration,
         rollout_status::{Phase, WaitReason, Waiting},
         text::counted,
     },
+    cluster::access::ApiError,
     controller::queue::Next,
     decide::{
-        admission::Admission,
-        course::Course,
-        rollout::{self, Stage},
-        tally::{Entry, Group},
+        run::{
+            progress::{self, RunStage},
+            slots::Admission,
+        },
+        spec::rules::RunRules,
     },
-    observe::cluster::ApiError,
+    model::promotion_index::{PromotionEntry, PromotionGroup},
 };
 
 const WHEN_IDLE: Duration = Duration::from_secs(30);
 
-impl<'a> Pass<'a> {
+impl<'a> RunPass<'a> {
     pub(super) async fn progress(&mut self) -> Result<Next, ApiError> {
-        let (context, course) = (self.context, self.course()?);
+        let (context, rules) = (self.context, self.rules()?);
         let has_census = census::is_due(self.memory, context.now());
         self.catch_up().await?;
-        let decided = self.decide(&course, has_census).await;
+        let decided = self.decide(&rules, has_census).await;
         if let Err(error) = &decided {
             // Nothing starts without its checks, but verdicts still count and the status says what is wrong.
             self.status = self.run.status.clone().unwrap_or_default();
-            if self.settle(&course).is_some() && !error.is_conflict() {
+            if self.settle(&rules).is_some() && !error.is_conflict() {
                 self.status.waiting_for =
                     Some(Waiting::new(WaitReason::Cluster, error.to_string()));
             }
@@ -52,36 +54,38 @@ impl<'a> Pass<'a> {
     /// Returns the turn among relatives if it took one, which is kept until the slots are stored.
     async fn decide(
         &mut self,
-        course: &Course,
+        rules: &RunRules,
         has_census: bool,
     ) -> Result<Option<MutexGuard<'a, ()>>, ApiError> {
         let context = self.context;
         if has_census {
-            self.take_census(course).await?;
+            self.take_census(rules).await?;
         }
-        let stage = self.settle(course);
+        let stage = self.settle(rules);
         let waited = self.status.waiting_for.take();
         let mut turn: Option<MutexGuard<'a, ()>> = None;
         match stage {
             None => {}
-            Some(Stage::Finish) => self.finish(course).await?,
-            Some(Stage::Repair(index) | Stage::Open(index) | Stage::Admit(index)) => {
-                let may_admit = self.ask_permission(course, index)
-                    && (stage != Some(Stage::Open(index))
-                        || self.open(course, index, waited).await?);
+            Some(RunStage::Finish) => self.finish(rules).await?,
+            Some(RunStage::Repair(index) | RunStage::Open(index) | RunStage::Admit(index)) => {
+                let may_admit = self.ask_permission(rules, index)
+                    && (stage != Some(RunStage::Open(index))
+                        || self.open(rules, index, waited).await?);
                 if may_admit {
-                    let mut elsewhere: Vec<Arc<Entry>> = Vec::new();
-                    if context
-                        .cache
-                        .read(|state| state.tally(&self.run.run_ref()).size(&Group::Related) > 0)
-                    {
+                    let mut elsewhere: Vec<Arc<PromotionEntry>> = Vec::new();
+                    if context.cache.read(|state| {
+                        state
+                            .tally(&self.run.run_ref())
+                            .size(&PromotionGroup::Related)
+                            > 0
+                    }) {
                         turn = Some(context.relatives.lock().await);
                         elsewhere = self.moving_elsewhere().await?;
                     }
                     self.admit(
-                        course,
+                        rules,
                         index,
-                        stage == Some(Stage::Repair(index)),
+                        stage == Some(RunStage::Repair(index)),
                         &elsewhere,
                     );
                 }
@@ -91,32 +95,31 @@ impl<'a> Pass<'a> {
     }
 
     /// `None` once the run has stopped.
-    fn settle(&mut self, course: &Course) -> Option<Stage> {
+    fn settle(&mut self, rules: &RunRules) -> Option<RunStage> {
         self.context.cache.read(|state| {
             let tally = state.tally(&self.run.run_ref());
-            rollout::settle(
+            progress::settle(
                 &mut self.status,
-                course,
+                rules,
                 self.run.spec.strategy.on_blocked,
                 tally,
                 self.context.now(),
             );
-            (self.status.phase == Phase::Progressing).then(|| rollout::stage(&self.status, tally))
+            (self.status.phase == Phase::Progressing).then(|| progress::stage(&self.status, tally))
         })
     }
 
-    fn ask_permission(&mut self, course: &Course, index: usize) -> bool {
-        let (Some(cohort), Some(state)) = (
-            course.cohorts.get(index),
-            self.status.cohorts.get_mut(index),
-        ) else {
+    fn ask_permission(&mut self, rules: &RunRules, index: usize) -> bool {
+        let (Some(cohort), Some(state)) =
+            (rules.cohorts.get(index), self.status.cohorts.get_mut(index))
+        else {
             return false;
         };
         let permission = self.context.cache.read(|cache| {
             let (run, now) = (&self.run, self.context.now());
             Admission {
                 run,
-                course,
+                course: rules,
                 cohort,
                 tally: cache.tally(&run.run_ref()),
                 now,
@@ -133,12 +136,12 @@ impl<'a> Pass<'a> {
     /// Settles again under the same lock, so that a failure stored meanwhile is seen before any claim is admitted.
     fn admit(
         &mut self,
-        course: &Course,
+        rules: &RunRules,
         index: usize,
         repairs_only: bool,
-        elsewhere: &[Arc<Entry>],
+        elsewhere: &[Arc<PromotionEntry>],
     ) {
-        let Some(cohort) = course.cohorts.get(index) else {
+        let Some(cohort) = rules.cohorts.get(index) else {
             return;
         };
         self.context.cache.read(|state| {
@@ -147,9 +150,9 @@ impl<'a> Pass<'a> {
                 state.tally(&self.run.run_ref()),
                 self.context.now(),
             );
-            rollout::settle(
+            progress::settle(
                 &mut self.status,
-                course,
+                rules,
                 run.spec.strategy.on_blocked,
                 tally,
                 now,
@@ -157,7 +160,7 @@ impl<'a> Pass<'a> {
             if self.status.phase == Phase::Progressing {
                 let admission = Admission {
                     run,
-                    course,
+                    course: rules,
                     cohort,
                     tally,
                     now,
@@ -168,7 +171,7 @@ impl<'a> Pass<'a> {
         });
     }
 
-    async fn moving_elsewhere(&self) -> Result<Vec<Arc<Entry>>, ApiError> {
+    async fn moving_elsewhere(&self) -> Result<Vec<Arc<PromotionEntry>>, ApiError> {
         let mut runs = self.context.live_runs().await?;
         runs.retain(|other| other.name() != self.run.name());
         let slots = runs
@@ -185,12 +188,12 @@ impl<'a> Pass<'a> {
     }
 
     /// Completes the run, unless a claim has come that it does not know, or scratch objects are still going.
-    async fn finish(&mut self, course: &Course) -> Result<(), ApiError> {
+    async fn finish(&mut self, rules: &RunRules) -> Result<(), ApiError> {
         let run = self.run.run_ref();
         let cleaning = self.context.cache.read(|state| {
             state
                 .tally(&run)
-                .group(&Group::Cleaning)
+                .group(&PromotionGroup::Cleaning)
                 .filter(|entry| entry.waiting.is_none())
                 .count()
         });
@@ -202,10 +205,10 @@ impl<'a> Pass<'a> {
             self.status.waiting_for = Some(Waiting::new(WaitReason::Cleanup, message));
             return Ok(());
         }
-        self.status.waiting_for = self.last_call(course).await?;
-        if self.status.waiting_for.is_none() && self.settle(course) == Some(Stage::Finish) {
+        self.status.waiting_for = self.last_call(rules).await?;
+        if self.status.waiting_for.is_none() && self.settle(rules) == Some(RunStage::Finish) {
             self.context.cache.read(|state| {
-                rollout::finish(&mut self.status, state.tally(&run), self.context.now())
+                progress::finish(&mut self.status, state.tally(&run), self.context.now())
             });
         }
         Ok(())

@@ -2,28 +2,26 @@
 
 use std::time::Duration;
 
-use super::{Pass, store};
+use super::{RunPass, store};
 use crate::{
     api::{
         rollout::RevisionRollout,
         rollout_status::{Halt, Phase, WaitReason, Waiting},
     },
+    cluster::access::ApiError,
     controller::{lock::Lock, queue::Next},
-    decide::{
-        problem::Problem,
-        rollout,
-        succession::{Turn, is_older, turn},
+    crossplane::target::{self, Resolution},
+    decide::run::{
+        lock_order::{LockTurn, is_older, turn},
+        progress,
     },
-    observe::{
-        cluster::ApiError,
-        target::{self, Resolution},
-    },
+    model::{problem::Problem, reason::Reason},
 };
 
 /// Leases and Compositions are not watched.
 const RECHECK: Next = Next::After(Duration::from_secs(5));
 
-impl Pass<'_> {
+impl RunPass<'_> {
     pub(super) async fn start(&mut self) -> Result<Next, ApiError> {
         self.set_finalizer(true).await?;
         if self.status.started_at.is_none() {
@@ -66,11 +64,11 @@ impl Pass<'_> {
         };
         if self.has_lost_its_target().await? {
             let halt = Halt {
-                reason: rollout::TARGET_CHANGED.into(),
+                reason: Reason::TargetChanged.to_string(),
                 message: problem,
                 ..Halt::default()
             };
-            rollout::halt(&mut self.status, halt, self.context.now());
+            progress::halt(&mut self.status, halt, self.context.now());
             return self.store(None).await.map(|()| false);
         }
         self.status.waiting_for = Some(Waiting::new(WaitReason::Target, &problem));
@@ -125,13 +123,13 @@ impl Pass<'_> {
             ..self.run.clone()
         };
         let obstacle = match turn(&resolved, lock.holder().as_ref(), &others) {
-            Turn::Held => None,
-            Turn::Free => self.take_lock(lock).await.map(|()| None)?,
-            Turn::Supersede(halted) => {
+            LockTurn::Held => None,
+            LockTurn::Free => self.take_lock(lock).await.map(|()| None)?,
+            LockTurn::Supersede(halted) => {
                 self.replace(halted).await?;
                 Some(format!("taking over from the run {}", halted.name()))
             }
-            Turn::Wait(why) => Some(why),
+            LockTurn::Wait(why) => Some(why),
         };
         if let Some(why) = obstacle {
             self.status.waiting_for = Some(Waiting::new(WaitReason::Lock, why));
@@ -149,7 +147,7 @@ impl Pass<'_> {
     /// Ends another run in favour of this one.
     async fn replace(&self, other: &RevisionRollout) -> Result<(), ApiError> {
         let mut status = other.status.clone().unwrap_or_default();
-        rollout::stop(&mut status, Phase::Aborted, self.context.now());
+        progress::stop(&mut status, Phase::Aborted, self.context.now());
         status.superseded_by = Some(self.run.name().to_owned());
         store(self.context, other, status, None).await.map(drop)
     }

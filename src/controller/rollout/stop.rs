@@ -2,25 +2,21 @@
 
 use std::time::Duration;
 
-use super::{Pass, census};
+use super::{RunPass, census};
 use crate::{
     api::{rollout_status::Phase, strategy::OnFailure},
+    cluster::access::ApiError,
     controller::{
         lock::Lock,
         queue::{Key, Next},
     },
-    decide::{
-        follow_up,
-        rollout::{self, COHORT_UNHEALTHY},
-        succession::releases_lock,
-        tally::Group,
-    },
-    observe::cluster::ApiError,
+    decide::run::{follow_up, lock_order::releases_lock, progress},
+    model::{promotion_index::PromotionGroup, reason::Reason},
 };
 
 const WHILE_OPEN: Next = Next::After(Duration::from_secs(10));
 
-impl Pass<'_> {
+impl RunPass<'_> {
     pub(super) async fn stop(&mut self) -> Result<Next, ApiError> {
         let (context, is_deleted) = (self.context, self.run.metadata.deletion_timestamp.is_some());
         if self.status.phase == Phase::Pending && self.status.started_at.is_none() {
@@ -35,23 +31,23 @@ impl Pass<'_> {
             } else {
                 self.reread_promotions().await.map(drop)
             }?;
-            let course = self.course()?;
+            let rules = self.rules()?;
             context.cache.read(|state| {
                 let tally = state.tally(&self.run.run_ref());
-                rollout::settle(
+                progress::settle(
                     &mut self.status,
-                    &course,
+                    &rules,
                     self.run.spec.strategy.on_blocked,
                     tally,
                     context.now(),
                 );
-                rollout::halt_after_stop(&mut self.status, &course, tally, context.now());
+                progress::halt_after_stop(&mut self.status, &rules, tally, context.now());
             });
         }
         if !self.status.phase.is_stopped()
             || (self.status.phase == Phase::Halted && self.run.spec.abort)
         {
-            rollout::stop(&mut self.status, Phase::Aborted, context.now());
+            progress::stop(&mut self.status, Phase::Aborted, context.now());
         }
         let is_halted = self.status.phase == Phase::Halted;
         let recounts = is_halted && census::is_due(self.memory, context.now());
@@ -74,10 +70,11 @@ impl Pass<'_> {
             self.unlock().await?;
         }
         if is_deleted {
-            if context
-                .cache
-                .read(|state| state.tally(&self.run.run_ref()).size(&Group::Cleaning))
-                > 0
+            if context.cache.read(|state| {
+                state
+                    .tally(&self.run.run_ref())
+                    .size(&PromotionGroup::Cleaning)
+            }) > 0
             {
                 return Ok(WHILE_OPEN);
             }
@@ -131,7 +128,7 @@ impl Pass<'_> {
             .status
             .halt
             .as_ref()
-            .is_some_and(|halt| halt.reason == COHORT_UNHEALTHY);
+            .is_some_and(|halt| Reason::CohortUnhealthy.is(&halt.reason));
         let is_wanted =
             self.run.spec.strategy.on_failure == OnFailure::RollBack && !self.run.is_rollback();
         if !is_wanted

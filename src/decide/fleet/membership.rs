@@ -13,7 +13,7 @@ use crate::{
         rollout_status::Phase,
         selector::Labels,
     },
-    decide::problem::Problem,
+    model::{problem::Problem, reason::Reason},
 };
 
 const EXAMPLES: usize = 5;
@@ -137,7 +137,11 @@ pub fn begin(
             "no cluster matches the wave {}; fix its selector, or set `optional: true`",
             empty.name
         );
-        halt(status, cause(&empty.name, "", "EmptyWave", message), now);
+        halt(
+            status,
+            cause(&empty.name, "", Reason::EmptyWave, message),
+            now,
+        );
     }
 }
 

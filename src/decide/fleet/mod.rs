@@ -13,11 +13,14 @@ pub mod waves;
 
 use jiff::Timestamp;
 
-use super::playbook;
-use crate::api::{
-    fleet_status::{FleetHalt, FleetStatus},
-    rollout_status::{MESSAGE_BYTES, Phase},
-    text::clip,
+use super::run::playbook;
+use crate::{
+    api::{
+        fleet_status::{FleetHalt, FleetStatus},
+        rollout_status::{MESSAGE_BYTES, Phase},
+        text::clip,
+    },
+    model::reason::Reason,
 };
 
 /// Only the first cause counts.
@@ -53,12 +56,11 @@ pub fn stop(status: &mut FleetStatus, phase: Phase, now: Timestamp) {
     }
 }
 
-fn cause(wave: &str, cluster: &str, reason: &str, message: String) -> FleetHalt {
-    let [wave, cluster, reason] = [wave, cluster, reason].map(str::to_owned);
+fn cause(wave: &str, cluster: &str, reason: Reason, message: String) -> FleetHalt {
     FleetHalt {
-        wave,
-        cluster,
-        reason,
+        wave: wave.to_owned(),
+        cluster: cluster.to_owned(),
+        reason: reason.to_string(),
         message,
         ..FleetHalt::default()
     }

@@ -6,7 +6,6 @@
 use serde_json::{Value, json};
 
 use crate::api::{
-    display_as_stored,
     fleet::FleetRollout,
     fleet_membership::Membership,
     fleet_status::Slot,
@@ -15,7 +14,7 @@ use crate::api::{
     rollout_status::Phase,
 };
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
 pub enum Order {
     /// Plan, and move nothing.
     Prepare,
@@ -27,8 +26,6 @@ pub enum Order {
     Withdraw,
     Abort,
 }
-
-display_as_stored!(Order);
 
 /// `fleet` must be as stored, so that no order is ahead of the status.
 pub fn order(fleet: &FleetRollout, slot: &Slot) -> Order {

@@ -3,12 +3,15 @@
 use jiff::Timestamp;
 
 use super::{cause, difference, halt, summary::sum};
-use crate::api::{
-    fleet::FleetRollout,
-    fleet_status::{ClusterPhase, FleetHalt, FleetStatus, Slot},
-    rollout::RevisionRollout,
-    rollout_status::{Phase, ResolvedTarget},
-    text::clip,
+use crate::{
+    api::{
+        fleet::FleetRollout,
+        fleet_status::{ClusterPhase, FleetHalt, FleetStatus, Slot},
+        rollout::RevisionRollout,
+        rollout_status::{Phase, ResolvedTarget},
+        text::clip,
+    },
+    model::reason::Reason,
 };
 
 const MESSAGE_BYTES: usize = 400;
@@ -82,7 +85,7 @@ fn failure(
     slot: &Slot,
     sighting: &Sighting,
 ) -> Option<FleetHalt> {
-    let because = |reason: &str, message: String| {
+    let because = |reason: Reason, message: String| {
         Some(cause(&slot.wave, &slot.cluster.name, reason, message))
     };
     let is_running = !status.phase.is_stopped();
@@ -91,7 +94,7 @@ fn failure(
         Sighting::Run(run) if slot.run_uid == run.metadata.uid => run,
         _ if slot.run_uid.is_some() && is_running => {
             return because(
-                "RunLost",
+                Reason::RunLost,
                 format!(
                     "its run {} was deleted, so its verdict is unknown",
                     fleet.part_name()
@@ -108,7 +111,7 @@ fn failure(
             } else {
                 format!(": {differences}")
             };
-            return because("RevisionDiffers", message + &detail);
+            return because(Reason::RevisionDiffers, message + &detail);
         }
         _ => return None,
     };
@@ -119,11 +122,14 @@ fn failure(
             .message
             .rsplit_once(". See playbooks/")
             .map_or(&*halt.message, |(message, _)| message);
-        let found = because(&clip(&halt.reason, 63), message.to_owned())?;
+        // A member may be of a later release, with reasons that this one does not know.
         return Some(FleetHalt {
+            wave: slot.wave.clone(),
+            cluster: slot.cluster.name.clone(),
+            reason: clip(&halt.reason, 63),
             claim: clip(&halt.claim, 317),
             gate: clip(&halt.gate, 63),
-            ..found
+            message: message.to_owned(),
         });
     }
     if let Some(message) = state
@@ -131,15 +137,15 @@ fn failure(
         .as_ref()
         .and_then(|target| difference::of_target(status, target))
     {
-        return because("RevisionDiffers", message);
+        return because(Reason::RevisionDiffers, message);
     }
     let ready = state
         .conditions
         .iter()
         .find(|condition| condition.type_ == "Ready");
     match (state.phase, ready) {
-        (Phase::Pending, Some(ready)) if ready.reason == "InvalidSpec" => {
-            because("InvalidSpec", ready.message.clone())
+        (Phase::Pending, Some(ready)) if Reason::InvalidSpec.is(&ready.reason) => {
+            because(Reason::InvalidSpec, ready.message.clone())
         }
         (Phase::Aborted, _) if is_running => {
             let how = state
@@ -147,7 +153,7 @@ fn failure(
                 .as_ref()
                 .map_or("aborted".to_owned(), |by| format!("superseded by {by}"));
             because(
-                "RunAborted",
+                Reason::RunAborted,
                 format!("its run {} was {how} in that cluster", run.name()),
             )
         }
@@ -209,9 +215,9 @@ fn keep_time(status: &mut FleetStatus, fleet: &FleetRollout, slot: &mut Slot, no
     let timeout = fleet.spec.timeout;
     if now >= *slot.deadline.get_or_insert(timeout.after(now)) {
         let reason = if slot.phase == ClusterPhase::Unreachable {
-            "Unreachable"
+            Reason::Unreachable
         } else {
-            "Timeout"
+            Reason::Timeout
         };
         let detail = if slot.message.is_empty() {
             slot.phase.to_string()

@@ -10,7 +10,7 @@ use crate::{
         rollout_status::{CohortStatus, Counts, Halt, Phase, RolloutStatus},
         text::counted,
     },
-    decide::summary::describe_as,
+    decide::run::status::describe_as,
 };
 
 /// Members report these numbers, so they may be anything.

@@ -7,7 +7,7 @@ use super::{
     orders::{self, Order},
     slots::{self, Sighting},
     summary, validate,
-    waves::{Doubt, Need, Progress},
+    waves::{Doubt, Need, WaveProgress},
 };
 use crate::{
     api::{
@@ -19,7 +19,7 @@ use crate::{
         rollout::RevisionRollout,
         rollout_status::{Phase, ResolvedTarget, WaitReason},
     },
-    decide::object::Object,
+    model::object::Object,
 };
 
 pub fn fleet(spec: Value) -> FleetRollout {
@@ -122,8 +122,8 @@ impl Case {
         case
     }
 
-    fn step<T>(&mut self, step: impl FnOnce(&Progress, &mut FleetStatus) -> T) -> T {
-        let progress = Progress {
+    fn step<T>(&mut self, step: impl FnOnce(&WaveProgress, &mut FleetStatus) -> T) -> T {
+        let progress = WaveProgress {
             fleet: &self.fleet,
             membership: &self.members,
             approvals: &self.approvals,

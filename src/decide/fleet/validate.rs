@@ -7,11 +7,11 @@ use crate::{
         number::Amount,
         strategy::Window,
     },
-    decide::{
-        problem::Problem,
+    decide::spec::{
         validate::{self, duplicates, selector_problems},
         windows::Calendar,
     },
+    model::problem::Problem,
 };
 
 pub fn problems(spec: &FleetRolloutSpec) -> Vec<Problem> {

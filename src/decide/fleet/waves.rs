@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::{cause, halt, stop};
+use super::{cause, halt, slots::Sighting, stop};
 use crate::{
     api::{
         approval::{RolloutApprovalSpec, RunKind},
@@ -16,8 +16,12 @@ use crate::{
         strategy::{Approval, Window},
         text::digest,
     },
-    decide::{fleet::slots::Sighting, windows::Calendar},
+    decide::spec::windows::Calendar,
+    model::reason::Reason,
 };
+
+#[doc(hidden)]
+pub use crate::released::decide::fleet::waves::*;
 
 /// Bounds the search for a moment that the fleet's windows and the wave's both allow.
 const WINDOW_STEPS: usize = 200;
@@ -52,14 +56,14 @@ pub fn settings(fleet: &FleetRollout, name: &str) -> Wave {
     }
 }
 
-pub struct Progress<'a> {
+pub struct WaveProgress<'a> {
     pub fleet: &'a FleetRollout,
     pub membership: &'a Membership,
     pub approvals: &'a [RolloutApprovalSpec],
     pub now: Timestamp,
 }
 
-impl Progress<'_> {
+impl WaveProgress<'_> {
     /// Takes every step that needs no further look at a cluster.
     pub fn advance(&self, status: &mut FleetStatus) -> Need {
         while status.phase == Phase::Progressing && !self.fleet.is_ending() {
@@ -119,7 +123,7 @@ impl Progress<'_> {
             );
             halt(
                 status,
-                cause(&wave.name, "", "EmptyWave", message),
+                cause(&wave.name, "", Reason::EmptyWave, message),
                 self.now,
             );
             return None;
@@ -222,9 +226,9 @@ impl Progress<'_> {
                 }
                 return true;
             }
-            Sighting::Lacks(what) => ("Timeout", what.as_str()),
-            Sighting::Unreachable(why) => ("Unreachable", why.as_str()),
-            _ => ("Unreachable", "its Secret is gone"),
+            Sighting::Lacks(what) => (Reason::Timeout, what.as_str()),
+            Sighting::Unreachable(why) => (Reason::Unreachable, why.as_str()),
+            _ => (Reason::Unreachable, "its Secret is gone"),
         };
         let message = format!(
             "the first cluster, {}, must show the revision: {why}",
@@ -276,7 +280,7 @@ impl Progress<'_> {
                 return false;
             }
             Doubt::Unreachable(why) => (
-                "Unreachable",
+                Reason::Unreachable,
                 format!("it did not answer after the soak: {why}"),
             ),
         };

@@ -15,10 +15,10 @@ use crate::{
         rollout_status::Phase,
     },
     decide::{
-        claim::Claim,
-        follow_up::{free_name, retry},
-        holds,
+        plan::holds,
+        run::follow_up::{free_name, retry},
     },
+    model::claim::Claim,
 };
 
 const LONGEST_PAUSE_SECONDS: u64 = 86_400;

@@ -4,6 +4,7 @@ pub mod collect;
 pub mod pins;
 pub mod proven;
 pub mod publish;
+pub(crate) mod retention;
 pub mod status;
 pub mod support;
 #[cfg(test)]
@@ -11,9 +12,9 @@ mod tests;
 
 use jiff::Timestamp;
 
-use super::{claim::Claim, findings::Revisions};
-use crate::api::{
-    names, policy::RolloutPolicy, promotion::ClaimPromotion, rollout::RevisionRollout,
+use crate::{
+    api::{names, policy::RolloutPolicy, promotion::ClaimPromotion, rollout::RevisionRollout},
+    model::{claim::Claim, findings::Revisions},
 };
 
 /// One policy and its Composition at one moment.

@@ -7,10 +7,8 @@ use serde_json::{Value, json};
 
 use crate::{
     api::{duration::Duration, names},
-    decide::{
-        claim::{Claim, UpdatePolicy},
-        moving::MAX_WRITES,
-    },
+    decide::promotion::patch::MAX_WRITES,
+    model::claim::{Claim, UpdatePolicy},
 };
 
 /// How long a claim's own ref gets to reach its new composite before revroll carries it there.
@@ -113,7 +111,7 @@ impl PinLedger {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::decide::claim::{Facet, fixtures::*};
+    use crate::model::claim::{Facet, fixtures::*};
 
     #[test]
     fn a_new_scratch_claim_is_pinned_to_its_target_and_not_to_the_proven_revision() {

@@ -8,7 +8,7 @@ use crate::{
         rollout::{RevisionRollout, RevisionRolloutSpec, Target},
         selector::{Labels, has_all},
     },
-    decide::follow_up::free_name,
+    decide::run::follow_up::free_name,
 };
 
 #[derive(Debug, PartialEq)]

@@ -11,7 +11,8 @@ use crate::{
         rollout_status::MESSAGE_BYTES,
         text::{clip, counted, some_of},
     },
-    decide::{claim::Claim, conditions::Conditions, validate},
+    decide::spec::validate,
+    model::{claim::Claim, conditions::Conditions},
 };
 
 /// What stands in the way of a policy, besides its own spec.

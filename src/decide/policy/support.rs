@@ -2,7 +2,7 @@
 
 use crate::{
     api::policy::RolloutPolicy,
-    decide::findings::{RevisionSummary, Revisions},
+    model::findings::{RevisionSummary, Revisions},
 };
 
 /// The names of the Composition's revisions that are older than its policy's `supported.last`.

@@ -16,15 +16,19 @@ use crate::{
         reference::{ObjectRef, RevisionRef},
         selector::Labels,
     },
-    decide::{
-        claim::{Evidence, Facet, Role, UpdatePolicy, UpdatePolicy::*, Wishes},
+    model::{
+        claim::{
+            AppliedEvidence, Facet, FacetRole,
+            UpdatePolicy::{self, *},
+            Wishes,
+        },
         findings::RevisionSummary,
     },
 };
 
 type Fields = (Option<UpdatePolicy>, Option<&'static str>);
 
-fn facet(name: &str, role: Role, (policy, revision): Fields) -> Facet {
+fn facet(name: &str, role: FacetRole, (policy, revision): Fields) -> Facet {
     Facet {
         object: ObjectRef {
             name: name.into(),
@@ -35,16 +39,16 @@ fn facet(name: &str, role: Role, (policy, revision): Fields) -> Facet {
         generation: 1,
         policy,
         revision: revision.map(str::to_owned),
-        applied: Some(Evidence::Stamped),
+        applied: Some(AppliedEvidence::Stamped),
         ready: true,
         ..Facet::default()
     }
 }
 
 fn claim(name: &str, edited: Fields, composite: Fields) -> Claim {
-    let composite = Some(Arc::new(facet(name, Role::Composite, composite)));
+    let composite = Some(Arc::new(facet(name, FacetRole::Composite, composite)));
     Claim {
-        edited: Arc::new(facet(name, Role::Claim, edited)),
+        edited: Arc::new(facet(name, FacetRole::Claim, edited)),
         composite,
     }
 }

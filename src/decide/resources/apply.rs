@@ -3,16 +3,18 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Map, Value, json};
 
-use super::{
-    ownership::{COMPOSITE_MANAGER, managers, selects},
-    path::FieldPath,
+use super::ownership::{COMPOSITE_MANAGER, managers, selects};
+use crate::model::{
+    field_path::FieldPath,
+    object::Object,
     schema::{Schema, field},
 };
-use crate::decide::object::Object;
+#[doc(hidden)]
+pub use crate::released::decide::resources::apply::*;
 
 /// How Crossplane writes.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Write<'a> {
+pub enum ComposedWrite<'a> {
     /// A pipeline's forced server-side apply as this manager, which removes what it no longer says.
     Apply(&'a str),
     /// The merge patch of `Resources` mode, which removes nothing.
@@ -22,19 +24,19 @@ pub enum Write<'a> {
 pub fn predict(
     live: Option<&Object>,
     desired: &Object,
-    write: Write<'_>,
+    write: ComposedWrite<'_>,
     schema: &Schema,
 ) -> Object {
     let desired = as_stored(desired);
     let mut result = live.map_or_else(|| json!({}), |live| live.0.clone());
     match write {
-        Write::Apply(manager) => {
+        ComposedWrite::Apply(manager) => {
             if let Some(live) = live {
                 release(&mut result, live, &desired, manager, false);
             }
             merge(&mut result, &desired, &schema.root);
         }
-        Write::Patch => {
+        ComposedWrite::Patch => {
             json_patch::merge(&mut result, &desired);
             schema.prune(&mut result);
         }
@@ -44,11 +46,16 @@ pub fn predict(
 }
 
 /// The composite resource's status once its pipeline has said `desired`.
-pub fn predict_status(live: &Object, desired: &Value, write: Write<'_>, schema: &Schema) -> Value {
+pub fn predict_status(
+    live: &Object,
+    desired: &Value,
+    write: ComposedWrite<'_>,
+    schema: &Schema,
+) -> Value {
     let mut desired = json!({"status": desired.as_object().cloned().unwrap_or_default()});
     FieldPath::of(&["status", "conditions"]).remove(&mut desired);
     let mut result = json!({"status": live.0["status"].as_object().cloned().unwrap_or_default()});
-    if write != Write::Patch {
+    if write != ComposedWrite::Patch {
         release(&mut result, live, &desired, COMPOSITE_MANAGER, true);
     }
     merge(&mut result, &desired, &schema.root);
@@ -208,7 +215,13 @@ mod tests {
     fn an_apply_removes_only_what_nobody_else_owns_and_defaults_return() {
         let desired = Object(json!({"spec": {"cidrs": ["z"], "users": [{"name": "web"}]}}));
         assert_eq!(
-            predict(Some(&live()), &desired, Write::Apply("composed"), &schema()).0["spec"],
+            predict(
+                Some(&live()),
+                &desired,
+                ComposedWrite::Apply("composed"),
+                &schema()
+            )
+            .0["spec"],
             json!({"deletionPolicy": "Delete", "zone": "a", "engine": "pg", "cidrs": ["z"],
                    "users": [{"name": "admin"}, {"name": "web"}]})
         );
@@ -217,7 +230,8 @@ mod tests {
     #[test]
     fn a_patch_removes_nothing_and_loses_unknown_fields() {
         let desired = Object(json!({"spec": {"size": 2, "typo": 1}}));
-        let spec = predict(Some(&live()), &desired, Write::Patch, &schema()).0["spec"].take();
+        let spec =
+            predict(Some(&live()), &desired, ComposedWrite::Patch, &schema()).0["spec"].take();
         assert_eq!(
             (&spec["deletionPolicy"], &spec["size"], spec.get("typo")),
             (&json!("Orphan"), &json!(2), None)
@@ -228,7 +242,12 @@ mod tests {
     fn string_data_is_stored_as_data() {
         let desired =
             Object(json!({"apiVersion": "v1", "kind": "Secret", "stringData": {"a": "b"}}));
-        let stored = predict(None, &desired, Write::Apply("composed"), &Schema::default());
+        let stored = predict(
+            None,
+            &desired,
+            ComposedWrite::Apply("composed"),
+            &Schema::default(),
+        );
         assert_eq!(
             stored.0,
             json!({"apiVersion": "v1", "kind": "Secret", "data": {"a": "Yg=="}})

@@ -7,18 +7,20 @@ use serde_json::Value;
 use super::{
     diff::{Difference, content},
     health::is_in_use,
-    invent::mask_key,
-    irreversible::{Effect, Knowledge},
-    path::FieldPath,
-    redact::Redactor,
-    tree::{Resources, Tree},
 };
 use crate::{
     api::{
         plan::{Action, Change, Fate, NOT_YET_KNOWN, Rollback, RollbackVerdict},
         text::clip,
     },
-    decide::object::Object,
+    model::{
+        field_path::FieldPath,
+        object::Object,
+        redact::Redactor,
+        stand_in::mask_key,
+        tree::{Resources, Tree},
+    },
+    providers::irreversible::{Effect, Knowledge},
 };
 
 pub struct Classifier<'a> {

@@ -8,13 +8,17 @@ use super::{
     diff::{Difference, differences},
     forecast::value_in,
     ownership::{managers, outside_manager},
-    path::FieldPath,
-    redact::Redactor,
-    tree::{Resources, Tree},
 };
+#[doc(hidden)]
+pub use crate::released::decide::resources::conflict::*;
 use crate::{
     api::plan::{Action, shown},
-    decide::object::Object,
+    model::{
+        field_path::FieldPath,
+        object::Object,
+        redact::Redactor,
+        tree::{Resources, Tree},
+    },
 };
 
 /// The fields of a spec that are Crossplane's, and no parameter.
@@ -46,7 +50,7 @@ pub struct Setting {
 
 /// A way to find out whether a pipeline reads a setting.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Probe {
+pub enum Disturbance {
     Alter,
     Remove,
 }
@@ -126,14 +130,14 @@ fn another_text(text: &str) -> String {
 }
 
 impl Setting {
-    pub fn allows(&self, probe: Probe) -> bool {
-        probe == Probe::Alter || !self.is_required
+    pub fn allows(&self, probe: Disturbance) -> bool {
+        probe == Disturbance::Alter || !self.is_required
     }
 
-    pub fn disturb(&self, composite: &mut Object, probe: Probe) {
+    pub fn disturb(&self, composite: &mut Object, probe: Disturbance) {
         match probe {
-            Probe::Alter => self.path.set(&mut composite.0, self.other.clone()),
-            Probe::Remove => self.path.remove(&mut composite.0),
+            Disturbance::Alter => self.path.set(&mut composite.0, self.other.clone()),
+            Disturbance::Remove => self.path.remove(&mut composite.0),
         }
     }
 }

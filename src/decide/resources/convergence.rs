@@ -3,17 +3,21 @@
 use serde_json::Value;
 
 use super::{
-    diff::{Difference, is_zero},
+    diff::Difference,
     fingerprint::Print,
     health::{open_breaker, pending, worst},
-    path::{FieldPath, Step, glob},
-    redact::is_secret_field,
-    tree::{Resources, Tree},
-    trouble::Reason,
 };
 use crate::{
     api::plan::{Action, Change, Evidence, PlanRecord, shown},
-    decide::{assessment::Health, object::Object},
+    model::{
+        field_path::{FieldPath, Segment, glob},
+        health::Health,
+        object::Object,
+        reason::Reason,
+        redact::is_secret_field,
+        tree::{Resources, Tree},
+        value::is_zero,
+    },
 };
 
 /// Part one: a pass over the composite both began and ended at or after `generation`, where Crossplane stamps them.
@@ -203,8 +207,8 @@ fn is_mirrored(tree: &Tree, path: &FieldPath) -> Option<bool> {
         .iter()
         .rev()
         .fold(path.get(object)?.clone(), |inner, step| match step {
-            Step::Key(key) => serde_json::json!({key: inner}),
-            Step::Index(_) => serde_json::json!([inner]),
+            Segment::Key(key) => serde_json::json!({key: inner}),
+            Segment::Index(_) => serde_json::json!([inner]),
         });
     Some(agrees(&wanted, reported))
 }

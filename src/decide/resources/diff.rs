@@ -4,12 +4,11 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use serde_json::{Map, Value, json};
 
-use super::{
-    invent::is_invented,
-    path::FieldPath,
-    tree::{EXTERNAL_NAME, INHERITED_LABELS, KEY_ANNOTATION, Tree},
-};
-use crate::{api::plan::Action, decide::object::Object};
+use crate::{api::plan::Action, model::{field_path::FieldPath, object::Object, stand_in::is_invented, tree::{EXTERNAL_NAME, INHERITED_LABELS, KEY_ANNOTATION, Tree}, value}};
+
+
+#[doc(hidden)]
+pub use crate::released::decide::resources::diff::*;
 
 /// A change with its real values, secret ones included, so it has no `Debug`.
 #[derive(Clone, Default, PartialEq)]
@@ -72,7 +71,7 @@ pub fn content(object: &Object) -> Value {
         external_name.remove(&mut content);
     }
     if let Some(metadata) = content["metadata"].as_object_mut() {
-        metadata.retain(|_, map| !is_zero(map));
+        metadata.retain(|_, map| !value::is_zero(map));
         if metadata.is_empty() {
             FieldPath::of(&["metadata"]).remove(&mut content);
         }
@@ -147,52 +146,20 @@ fn is_stored_alike(path: &FieldPath, from: Option<&Value>, to: Option<&Value>) -
     });
     match (from, to) {
         (None, Some(value)) => {
-            path.is_under(&["spec"]) && is_zero(value)
+            path.is_under(&["spec"]) && value::is_zero(value)
                 || value.as_object().is_some_and(Map::is_empty)
         }
         (Some(from), Some(to)) => {
-            is_quantity && quantity(from).is_some_and(|from| Some(from) == quantity(to))
+            is_quantity && value::quantity(from).is_some_and(|from| Some(from) == value::quantity(to))
         }
         _ => false,
     }
 }
 
-pub fn is_zero(value: &Value) -> bool {
-    match value {
-        Value::Null => true,
-        Value::Bool(flag) => !flag,
-        Value::Number(number) => number.as_f64() == Some(0.0),
-        Value::String(text) => text.is_empty(),
-        Value::Array(items) => items.is_empty(),
-        Value::Object(fields) => fields.is_empty(),
-    }
-}
-
-/// A number or a Kubernetes quantity, in thousandths.
-pub fn quantity(value: &Value) -> Option<i128> {
-    let text = value
-        .as_str()
-        .map_or_else(|| value.to_string(), str::to_owned);
-    let (digits, suffix) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
-    let power = |prefix: &str| {
-        ["", "K", "M", "G", "T", "P", "E"]
-            .iter()
-            .position(|known| prefix.eq_ignore_ascii_case(known))
-    };
-    let unit = match suffix.strip_suffix('i') {
-        _ if suffix == "m" => 0.001,
-        Some(prefix) => 1024_f64.powi(power(prefix)? as i32),
-        None => 1000_f64.powi(power(suffix)? as i32),
-    };
-    Some((digits.parse::<f64>().ok()? * unit * 1000.0).round() as i128)
-}
-
 #[cfg(test)]
 mod tests {
-    use super::{
-        super::{fixtures::*, schema::Schema},
-        *,
-    };
+    use super::*;
+    use crate::{decide::resources::fixtures::*, model::schema::Schema};
 
     fn paths(old: Value, new: Value, schema: Schema) -> Vec<String> {
         let new = Tree::live(Object(new), Arc::new(schema), false);

@@ -10,18 +10,16 @@ use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::{
-    convergence::agrees,
-    diff::Difference,
-    forecast::Causes,
-    invent::mask_key,
-    path::{FieldPath, Step, glob},
-    redact::is_secret_field,
-    tree::{EXTERNAL_NAME, Tree},
-};
+use super::{convergence::agrees, diff::Difference, forecast::Causes};
 use crate::{
     api::plan::{Action, FINGERPRINT_DETAIL, PlanRecord, short_key},
-    decide::object::Object,
+    model::{
+        field_path::{FieldPath, Segment, glob},
+        object::Object,
+        redact::is_secret_field,
+        stand_in::mask_key,
+        tree::{EXTERNAL_NAME, Tree},
+    },
 };
 
 const NEW: &str = "new";
@@ -232,7 +230,7 @@ fn is_watched(tree: &Tree, live: &Object, path: &FieldPath, value: &Value) -> bo
     let setting = FieldPath::of(&["spec", "forProvider"]).join(steps);
     match (setting.get(&live.0), steps) {
         (Some(wanted), _) => agrees(wanted, value),
-        (None, [Step::Key(key)]) if IDENTITY.contains(&key.as_str()) => value != "",
+        (None, [Segment::Key(key)]) if IDENTITY.contains(&key.as_str()) => value != "",
         (None, _) => !tree.schema.at(&setting).is_null(),
     }
 }

@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{path::FieldPath, tree::Tree};
-use crate::{api::text::sha256_hex, decide::object::Object};
+use crate::{
+    api::text::sha256_hex,
+    model::{field_path::FieldPath, object::Object, tree::Tree},
+};
 
 fn healthy() -> Value {
     json!([{"type": "Ready", "status": "True"}, {"type": "Synced", "status": "True", "observedGeneration": 1}])

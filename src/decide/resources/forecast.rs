@@ -9,17 +9,19 @@ use super::{
     classify::{Classified, Classifier, rollback_verdict},
     diff::{Difference, content, differences},
     fingerprint,
-    invent::{is_invented, mask_key},
-    irreversible::Knowledge,
-    redact::Redactor,
-    tree::{Resources, Tree},
 };
 use crate::{
     api::{
         plan::{Action, Change, Fate, Method, NOT_YET_KNOWN, PlanRecord, RANDOM, shown},
         text::digest,
     },
-    decide::assessment::Preview,
+    model::{
+        inspection::Preview,
+        redact::Redactor,
+        stand_in::{is_invented, mask_key},
+        tree::{Resources, Tree},
+    },
+    providers::irreversible::Knowledge,
 };
 
 /// A time this close to the present is a function's reading of its clock.

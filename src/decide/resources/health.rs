@@ -1,12 +1,13 @@
 //! The health of a resource tree. A composite stays green over a failing resource, so every one is looked at.
 
-use super::{
-    tree::Tree,
-    trouble::{Reason, of_composite, recognise},
-};
-use crate::decide::{
-    assessment::{Health, Trouble},
-    object::{Condition, Object},
+use crate::{
+    model::{
+        health::{Health, Trouble},
+        object::{Condition, Object},
+        reason::Reason,
+        tree::Tree,
+    },
+    providers::error_text::{of_composite, recognise},
 };
 
 pub fn pending(reason: Reason, message: impl Into<String>) -> Health {
@@ -19,7 +20,7 @@ pub fn worst(findings: impl IntoIterator<Item = Health>) -> Health {
         Health::Failing(_) => 0,
         Health::Throttled(_) => 1,
         Health::BreakerOpen(_) => 2,
-        Health::Pending(trouble) if trouble.reason != Reason::NotReady.to_string() => 3,
+        Health::Pending(trouble) if !Reason::NotReady.is(&trouble.reason) => 3,
         Health::Pending(_) => 4,
         Health::Healthy => 5,
     };
@@ -184,7 +185,8 @@ fn said(condition: Condition<'_>) -> &str {
 mod tests {
     use serde_json::{Value, json};
 
-    use super::{super::fixtures::*, *};
+    use super::*;
+    use crate::decide::resources::fixtures::*;
 
     fn under_a_nested_composite(conditions: Value) -> Health {
         let leaf = with(instance(json!({})), "status.conditions", conditions);

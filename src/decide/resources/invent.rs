@@ -8,13 +8,17 @@ use std::sync::{Arc, LazyLock};
 use regex::Regex;
 use serde_json::{Value, json};
 
-use super::{
-    path::FieldPath,
-    tree::{EXTERNAL_NAME, Tree},
+#[doc(hidden)]
+pub use crate::released::decide::resources::invent::*;
+use crate::{
+    api::text::sha256_hex,
+    model::{
+        field_path::FieldPath,
+        stand_in::MARK,
+        tree::{EXTERNAL_NAME, Tree},
+    },
 };
-use crate::api::text::sha256_hex;
 
-const MARK: &str = "unknown0";
 const CONNECTION_KEYS: [&str; 6] = [
     "endpoint",
     "host",
@@ -25,11 +29,6 @@ const CONNECTION_KEYS: [&str; 6] = [
 ];
 /// How far into `status.atProvider` a schema is followed.
 const MAX_DEPTH: usize = 4;
-
-/// Whether this is a stand-in, or text made from one.
-pub fn is_invented(value: &Value) -> bool {
-    value.as_str().is_some_and(|text| text.contains(MARK))
-}
 
 /// The `status.atProvider` fields that the text of a revision mentions.
 pub fn mentioned_fields(revision: &str) -> Vec<FieldPath> {
@@ -145,13 +144,4 @@ pub fn follow_spec(tree: &mut Tree) {
             mirror.set(&mut Arc::make_mut(&mut tree.object).0, to);
         }
     }
-}
-
-/// A resource key with `*` for each stand-in in it.
-pub fn mask_key(key: &str) -> String {
-    let mut parts = key.split(MARK);
-    let first = parts.next().unwrap_or_default().to_owned();
-    parts.fold(first, |masked, part| {
-        format!("{masked}*{}", part.get(6..).unwrap_or_default())
-    })
 }

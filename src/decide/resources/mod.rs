@@ -11,13 +11,9 @@ pub(crate) mod fixtures;
 pub mod forecast;
 pub mod health;
 pub mod invent;
-pub mod irreversible;
 pub mod ownership;
-pub mod path;
-pub mod redact;
 pub mod rollback;
-pub mod schema;
 #[cfg(test)]
 mod tests;
-pub mod tree;
-pub mod trouble;
+#[doc(hidden)]
+pub use crate::released::decide::resources::*;

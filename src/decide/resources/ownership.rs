@@ -2,8 +2,13 @@
 
 use serde_json::Value;
 
-use super::path::{FieldPath, Step};
-use crate::{api::text::sha256_hex, decide::object::Object};
+use crate::{
+    api::text::sha256_hex,
+    model::{
+        field_path::{FieldPath, Segment},
+        object::Object,
+    },
+};
 
 const COMPOSED_PREFIX: &str = "apiextensions.crossplane.io/composed/";
 /// Applies the status that a pipeline gives its composite resource.
@@ -46,12 +51,12 @@ impl Manager<'_> {
         let (mut fields, mut value) = (self.fields, &object.0);
         for step in &path.0 {
             let inner = match step {
-                Step::Key(key) => fields.get(format!("f:{key}")).zip(value.get(key)),
+                Segment::Key(key) => fields.get(format!("f:{key}")).zip(value.get(key)),
                 // A list without members of its own is owned whole.
-                Step::Index(_) if fields.as_object().is_some_and(serde_json::Map::is_empty) => {
+                Segment::Index(_) if fields.as_object().is_some_and(serde_json::Map::is_empty) => {
                     return true;
                 }
-                Step::Index(index) => value
+                Segment::Index(index) => value
                     .get(index)
                     .and_then(|item| Some((member(fields, item)?, item))),
             };

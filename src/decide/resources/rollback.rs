@@ -2,15 +2,16 @@
 
 use serde_json::{Value, json};
 
-use super::{
-    convergence::agrees,
-    fingerprint::Print,
-    path::{FieldPath, Step},
-    redact::{Redactor, is_secret_field},
-    tree::{Resources, Tree},
-};
-use crate::api::plan::{
-    Action, Change, Fate, NotRestored, PlanRecord, RollbackVerdict, is_stand_in, shown,
+use super::{convergence::agrees, fingerprint::Print};
+use crate::{
+    api::plan::{
+        Action, Change, Fate, NotRestored, PlanRecord, RollbackVerdict, is_stand_in, shown,
+    },
+    model::{
+        field_path::{FieldPath, Segment},
+        redact::{Redactor, is_secret_field},
+        tree::{Resources, Tree},
+    },
 };
 
 /// Whether `change` is the inverse of something that the recorded move did.
@@ -146,7 +147,7 @@ fn field_not_restored(change: &Change, tree: &Tree) -> Option<(String, Option<St
             if path.mirror().is_some()
                 && object["status"]
                     .get("atProvider")
-                    .is_none_or(super::diff::is_zero) =>
+                    .is_none_or(crate::model::value::is_zero) =>
         {
             Some((
                 format!(
@@ -161,7 +162,7 @@ fn field_not_restored(change: &Change, tree: &Tree) -> Option<(String, Option<St
 }
 
 fn patch(tree: &Tree, path: &FieldPath, value: &Value) -> String {
-    let (kind, body) = if path.0.iter().any(|step| matches!(step, Step::Index(_))) {
+    let (kind, body) = if path.0.iter().any(|step| matches!(step, Segment::Index(_))) {
         let operation = if *path == path.whole_list() {
             "add"
         } else {

@@ -10,14 +10,17 @@ use super::{
     fingerprint::unplanned,
     fixtures::*,
     forecast::{Forecast, Simulation},
-    irreversible::Knowledge,
-    redact::Redactor,
     rollback::{after_unsettled_move, not_restored},
-    tree::{Applied, Tree},
 };
 use crate::{
     api::plan::{Action, Evidence, Fate, PlanRecord, RollbackVerdict},
-    decide::assessment::{Health, Preview},
+    model::{
+        health::Health,
+        inspection::Preview,
+        redact::Redactor,
+        tree::{Applied, Tree},
+    },
+    providers::irreversible::Knowledge,
 };
 
 const DAYS: &str = "spec.forProvider.days";

@@ -5,19 +5,19 @@ use std::collections::BTreeMap;
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use super::{Fault, Request};
+use super::{ProbeFault, Request};
 use crate::{
     api::{
         gate::{Keys, SslMode},
         text::sha256_hex,
     },
-    decide::setback::Reason,
     gates::redact::Redactor,
+    model::reason::Reason,
 };
 
 /// What a key of the Secret is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Role {
+pub enum KeyRole {
     Host,
     Port,
     Username,
@@ -28,7 +28,7 @@ pub enum Role {
     SslMode,
 }
 
-impl Role {
+impl KeyRole {
     pub const ALL: [Self; 8] = [
         Self::Host,
         Self::Port,
@@ -75,9 +75,9 @@ impl Role {
         format!("{self:?}").to_lowercase()
     }
 
-    pub(super) fn missing(self) -> Fault {
+    pub(super) fn missing(self) -> ProbeFault {
         let (keys, label) = (self.usual_keys().join(", "), self.label());
-        Fault::new(
+        ProbeFault::new(
             Reason::KeyMissing,
             format!("the Secret has no {label} (tried {keys}, uri); name its key in keys.{label}"),
         )
@@ -86,26 +86,26 @@ impl Role {
 
 /// A Secret's values by role. It has no `Debug`, so that it cannot reach a log.
 #[derive(Clone, Default)]
-pub struct Credentials(BTreeMap<Role, String>);
+pub struct Credentials(BTreeMap<KeyRole, String>);
 
-impl FromIterator<(Role, String)> for Credentials {
-    fn from_iter<I: IntoIterator<Item = (Role, String)>>(values: I) -> Self {
+impl FromIterator<(KeyRole, String)> for Credentials {
+    fn from_iter<I: IntoIterator<Item = (KeyRole, String)>>(values: I) -> Self {
         Self(values.into_iter().collect())
     }
 }
 
 impl Credentials {
     pub fn from_environment() -> Self {
-        Role::ALL
+        KeyRole::ALL
             .into_iter()
             .filter_map(|role| Some((role, std::env::var(role.variable()).ok()?)))
             .collect()
     }
 
     /// A password is taken as it is, as the application would; other values lose the newline that files end with.
-    pub(super) fn get(&self, role: Role) -> Option<&str> {
+    pub(super) fn get(&self, role: KeyRole) -> Option<&str> {
         let value = self.0.get(&role).map(|value| {
-            if role == Role::Password {
+            if role == KeyRole::Password {
                 value
             } else {
                 value.trim()
@@ -117,14 +117,14 @@ impl Credentials {
     /// The host's key as a URL, since it may hold `host:port` or more, and then the URI.
     fn urls(&self) -> Vec<Url> {
         let host = self
-            .get(Role::Host)
+            .get(KeyRole::Host)
             .map(|host| match host.parse::<std::net::Ipv6Addr>() {
                 Ok(_) => format!("tcp://[{host}]"),
                 Err(_) if host.contains("://") => host.to_owned(),
                 Err(_) => format!("tcp://{host}"),
             });
         let uri = self
-            .get(Role::Uri)
+            .get(KeyRole::Uri)
             .map(|uri| uri.trim_start_matches("jdbc:").to_owned());
         host.into_iter()
             .chain(uri)
@@ -133,26 +133,26 @@ impl Credentials {
     }
 
     /// The value from its own key, or else from a URL.
-    fn value(&self, role: Role) -> Option<String> {
+    fn value(&self, role: KeyRole) -> Option<String> {
         let own = self
             .get(role)
-            .filter(|_| role != Role::Host)
+            .filter(|_| role != KeyRole::Host)
             .map(str::to_owned);
         own.or_else(|| self.urls().iter().find_map(|url| part_of(url, role)))
     }
 
     pub fn redactor(&self) -> Redactor {
         let mut redactor = Redactor::default();
-        for role in [Role::Host, Role::Username, Role::Database] {
+        for role in [KeyRole::Host, KeyRole::Username, KeyRole::Database] {
             redactor.name(&role.label(), &self.value(role).unwrap_or_default());
         }
-        for role in [Role::Password, Role::Uri] {
+        for role in [KeyRole::Password, KeyRole::Uri] {
             redactor.credential(&role.label(), self.get(role).unwrap_or_default());
         }
         for password in self
             .urls()
             .iter()
-            .filter_map(|url| part_of(url, Role::Password))
+            .filter_map(|url| part_of(url, KeyRole::Password))
         {
             redactor.credential("password", &password);
         }
@@ -161,20 +161,23 @@ impl Credentials {
 
     /// Whether both lead to the same database.
     pub fn same_target_as(&self, other: &Self) -> bool {
-        [Role::Host, Role::Port, Role::Database]
+        [KeyRole::Host, KeyRole::Port, KeyRole::Database]
             .into_iter()
             .all(|role| self.value(role) == other.value(role))
     }
 
     /// Changes with the user or the password. It is too short to confirm a guess, and useless without `salt`.
     pub fn fingerprint(&self, salt: &str) -> String {
-        let login =
-            serde_json::json!([salt, self.value(Role::Username), self.value(Role::Password)]);
+        let login = serde_json::json!([
+            salt,
+            self.value(KeyRole::Username),
+            self.value(KeyRole::Password)
+        ]);
         sha256_hex(login.to_string()).chars().take(6).collect()
     }
 }
 
-fn part_of(url: &Url, role: Role) -> Option<String> {
+fn part_of(url: &Url, role: KeyRole) -> Option<String> {
     let decoded = |text: &str| {
         Some(percent_decode_str(text).decode_utf8_lossy().into_owned())
             .filter(|text| !text.is_empty())
@@ -185,19 +188,19 @@ fn part_of(url: &Url, role: Role) -> Option<String> {
             .map(|(_, value)| value.into_owned())
     };
     match role {
-        Role::Host => decoded(url.host_str()?.trim_matches(['[', ']'])),
-        Role::Port => url.port_or_known_default().map(|port| port.to_string()),
-        Role::Username => decoded(url.username()).or_else(|| option(&["user"])),
-        Role::Password => url
+        KeyRole::Host => decoded(url.host_str()?.trim_matches(['[', ']'])),
+        KeyRole::Port => url.port_or_known_default().map(|port| port.to_string()),
+        KeyRole::Username => decoded(url.username()).or_else(|| option(&["user"])),
+        KeyRole::Password => url
             .password()
             .and_then(decoded)
             .or_else(|| option(&["password"])),
-        Role::Database => decoded(url.path().trim_start_matches('/')),
-        Role::SslMode => match url.scheme() {
+        KeyRole::Database => decoded(url.path().trim_start_matches('/')),
+        KeyRole::SslMode => match url.scheme() {
             "rediss" | "https" => Some("verify-full".to_owned()),
             _ => option(&["sslmode", "ssl-mode"]),
         },
-        Role::Uri | Role::Ca => None,
+        KeyRole::Uri | KeyRole::Ca => None,
     }
 }
 
@@ -213,20 +216,23 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    pub fn read(credentials: &Credentials, request: &Request) -> Result<Self, Fault> {
-        let invalid = |message: &str| Fault::new(Reason::SecretInvalid, message);
-        let host = credentials.value(Role::Host).ok_or_else(|| {
-            match credentials.get(Role::Host).or(credentials.get(Role::Uri)) {
+    pub fn read(credentials: &Credentials, request: &Request) -> Result<Self, ProbeFault> {
+        let invalid = |message: &str| ProbeFault::new(Reason::SecretInvalid, message);
+        let host = credentials.value(KeyRole::Host).ok_or_else(|| {
+            match credentials
+                .get(KeyRole::Host)
+                .or(credentials.get(KeyRole::Uri))
+            {
                 Some(_) => invalid("the Secret's host or URI cannot be parsed"),
-                None => Role::Host.missing(),
+                None => KeyRole::Host.missing(),
             }
         })?;
         let port = credentials
-            .value(Role::Port)
+            .value(KeyRole::Port)
             .map(|port| port.parse::<u16>())
             .transpose();
-        let ca = credentials.value(Role::Ca);
-        let stated = match (request.ssl_mode, credentials.value(Role::SslMode)) {
+        let ca = credentials.value(KeyRole::Ca);
+        let stated = match (request.ssl_mode, credentials.value(KeyRole::SslMode)) {
             (None, Some(text)) => Some(
                 ssl_mode(&text)
                     .ok_or_else(|| invalid("the Secret's sslmode is unknown; set sslMode"))?,
@@ -236,12 +242,12 @@ impl Endpoint {
         Ok(Self {
             host,
             port: port.map_err(|_| invalid("the Secret's port is not a number from 0 to 65535"))?,
-            username: credentials.value(Role::Username),
-            password: credentials.value(Role::Password),
+            username: credentials.value(KeyRole::Username),
+            password: credentials.value(KeyRole::Password),
             database: request
                 .database
                 .clone()
-                .or_else(|| credentials.value(Role::Database)),
+                .or_else(|| credentials.value(KeyRole::Database)),
             ssl_mode: match stated {
                 // As in libpq, `require` checks the chain when there is a CA to check it against.
                 None | Some(SslMode::Require) if ca.is_some() => SslMode::VerifyCa,
@@ -251,10 +257,10 @@ impl Endpoint {
         })
     }
 
-    pub fn user(&self) -> Result<&str, Fault> {
+    pub fn user(&self) -> Result<&str, ProbeFault> {
         self.username
             .as_deref()
-            .ok_or_else(|| Role::Username.missing())
+            .ok_or_else(|| KeyRole::Username.missing())
     }
 }
 
@@ -272,18 +278,19 @@ fn ssl_mode(text: &str) -> Option<SslMode> {
 
 #[cfg(test)]
 mod tests {
-    use super::{super::Action, *};
+    use super::*;
+    use crate::gates::probe::ProbeAction;
 
-    fn credentials(values: &[(Role, &str)]) -> Credentials {
+    fn credentials(values: &[(KeyRole, &str)]) -> Credentials {
         values
             .iter()
             .map(|(role, value)| (*role, (*value).to_owned()))
             .collect()
     }
 
-    fn read(values: &[(Role, &str)]) -> Result<String, Reason> {
+    fn read(values: &[(KeyRole, &str)]) -> Result<String, Reason> {
         let request = Request {
-            action: Action::Tcp,
+            action: ProbeAction::Tcp,
             database: None,
             ssl_mode: None,
             timeout: Default::default(),
@@ -303,19 +310,19 @@ mod tests {
     #[test]
     fn a_host_may_carry_its_port() {
         assert_eq!(
-            read(&[(Role::Host, "db.example.org:5433\n")]).unwrap(),
+            read(&[(KeyRole::Host, "db.example.org:5433\n")]).unwrap(),
             "db.example.org 5433 || Prefer"
         );
         assert_eq!(
-            read(&[(Role::Host, "db:1"), (Role::Port, "2")]).unwrap(),
+            read(&[(KeyRole::Host, "db:1"), (KeyRole::Port, "2")]).unwrap(),
             "db 2 || Prefer"
         );
         assert_eq!(
-            read(&[(Role::Host, "::1"), (Role::Ca, "pem")]).unwrap(),
+            read(&[(KeyRole::Host, "::1"), (KeyRole::Ca, "pem")]).unwrap(),
             "::1 0 || VerifyCa"
         );
         assert_eq!(
-            read(&[(Role::Host, "https://search")]).unwrap(),
+            read(&[(KeyRole::Host, "https://search")]).unwrap(),
             "search 443 || VerifyFull"
         );
     }
@@ -323,12 +330,12 @@ mod tests {
     #[test]
     fn a_uri_supplies_what_the_other_keys_do_not() {
         let uri = (
-            Role::Uri,
+            KeyRole::Uri,
             "postgresql://app:p%40ss@db:5/shop?sslmode=verify-full",
         );
         assert_eq!(read(&[uri]).unwrap(), "db 5 app|p@ss|shop VerifyFull");
         assert_eq!(
-            read(&[uri, (Role::Host, "pool"), (Role::Password, "x ")]).unwrap(),
+            read(&[uri, (KeyRole::Host, "pool"), (KeyRole::Password, "x ")]).unwrap(),
             "pool 5 app|x |shop VerifyFull"
         );
         assert_eq!(
@@ -339,17 +346,17 @@ mod tests {
 
     #[test]
     fn a_secret_that_names_no_endpoint_is_refused() {
-        assert_eq!(read(&[(Role::Host, " ")]), Err(Reason::KeyMissing));
+        assert_eq!(read(&[(KeyRole::Host, " ")]), Err(Reason::KeyMissing));
         assert_eq!(
-            read(&[(Role::Uri, "host=db user=app")]),
+            read(&[(KeyRole::Uri, "host=db user=app")]),
             Err(Reason::SecretInvalid)
         );
         assert_eq!(
-            read(&[(Role::Host, "db"), (Role::Port, "pg")]),
+            read(&[(KeyRole::Host, "db"), (KeyRole::Port, "pg")]),
             Err(Reason::SecretInvalid)
         );
         assert_eq!(
-            read(&[(Role::Host, "db"), (Role::SslMode, "on")]),
+            read(&[(KeyRole::Host, "db"), (KeyRole::SslMode, "on")]),
             Err(Reason::SecretInvalid)
         );
     }

@@ -3,14 +3,14 @@
 use serde_json::{Value, json};
 use url::Url;
 
-use super::{Endpoint, Fault, MAX_REPLY_BYTES, Reach, Reply};
+use super::{Endpoint, MAX_REPLY_BYTES, ProbeFault, Reach, Reply};
 use crate::{
     api::gate::SslMode,
-    decide::setback::Reason,
-    gates::{
-        net::{bounded_body, request_fault},
+    gates::net::{
+        dial::{bounded_body, request_fault},
         tls,
     },
+    model::reason::Reason,
 };
 
 /// A path on the Secret's own host, which alone is sent the Secret's user and password.
@@ -56,9 +56,9 @@ pub async fn get_url(
     .await
 }
 
-fn parse(url: &str) -> Result<Url, Fault> {
+fn parse(url: &str) -> Result<Url, ProbeFault> {
     Url::parse(url).map_err(|error| {
-        Fault::new(
+        ProbeFault::new(
             Reason::SecretInvalid,
             format!("the URL is not valid: {error}"),
         )
@@ -70,7 +70,7 @@ async fn client(
     mode: SslMode,
     ca: Option<&str>,
     reach: &Reach,
-) -> Result<reqwest::Client, Fault> {
+) -> Result<reqwest::Client, ProbeFault> {
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
     let addresses = reach
         .resolve(host, url.port_or_known_default().unwrap_or_default())
@@ -96,7 +96,7 @@ async fn send(request: reqwest::RequestBuilder, with_body: bool) -> Reply {
         } else {
             ""
         };
-        return Err(Fault::new(
+        return Err(ProbeFault::new(
             reason,
             format!("the server answered {status}{note}"),
         ));

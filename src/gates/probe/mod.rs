@@ -10,12 +10,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use self::credentials::Endpoint;
-pub use self::credentials::{Credentials, Role};
-pub use super::net::{Fault, Reach};
+#[doc(hidden)]
+pub use crate::released::gates::probe::*;
 use crate::{
     api::{duration::Duration, gate::SslMode, text::clip},
-    decide::setback::Reason,
+    model::reason::Reason,
 };
+
+pub use self::credentials::{Credentials, KeyRole};
+pub use super::net::dial::{ProbeFault, Reach};
 
 /// Holds the request of a probe Job.
 pub const REQUEST_VARIABLE: &str = "REVROLL_PROBE";
@@ -29,7 +32,7 @@ const MAX_ROWS: usize = 100;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Request {
-    pub action: Action,
+    pub action: ProbeAction,
     pub database: Option<String>,
     pub ssl_mode: Option<SslMode>,
     pub timeout: Duration,
@@ -37,7 +40,7 @@ pub struct Request {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Action {
+pub enum ProbeAction {
     Postgres(Query),
     Mysql(Query),
     Redis(Vec<String>),
@@ -65,7 +68,7 @@ pub enum Marker {
     Require(String),
 }
 
-pub type Reply = Result<Value, Fault>;
+pub type Reply = Result<Value, ProbeFault>;
 
 /// Connects, and answers with the Secret's values taken out.
 pub async fn run(request: &Request, credentials: &Credentials, reach: &Reach) -> Reply {
@@ -74,12 +77,14 @@ pub async fn run(request: &Request, credentials: &Credentials, reach: &Reach) ->
         tokio::time::timeout(request.timeout.std(), perform(request, credentials, reach)).await;
     let result = reply
         .unwrap_or_else(|_| {
-            Err(Fault::new(
+            Err(ProbeFault::new(
                 Reason::TimedOut,
                 format!("no answer within {}", request.timeout),
             ))
         })
-        .map_err(|fault| Fault::new(fault.reason, clip(&redactor.message(&fault.message), 240)))?;
+        .map_err(|fault| {
+            ProbeFault::new(fault.reason, clip(&redactor.message(&fault.message), 240))
+        })?;
     let result = redactor.result(result);
     if result.to_string().len() > MAX_RESULT_BYTES {
         return Err(too_large());
@@ -90,26 +95,28 @@ pub async fn run(request: &Request, credentials: &Credentials, reach: &Reach) ->
 async fn perform(request: &Request, credentials: &Credentials, reach: &Reach) -> Reply {
     let endpoint = || Endpoint::read(credentials, request);
     match &request.action {
-        Action::Postgres(query) => postgres::run(query, &endpoint()?, request.timeout, reach).await,
-        Action::Mysql(query) => mysql::run(query, &endpoint()?, request.timeout, reach).await,
-        Action::Redis(command) => redis::run(command, &endpoint()?, reach).await,
-        Action::Tcp => {
+        ProbeAction::Postgres(query) => {
+            postgres::run(query, &endpoint()?, request.timeout, reach).await
+        }
+        ProbeAction::Mysql(query) => mysql::run(query, &endpoint()?, request.timeout, reach).await,
+        ProbeAction::Redis(command) => redis::run(command, &endpoint()?, reach).await,
+        ProbeAction::Tcp => {
             let endpoint = endpoint()?;
-            let port = endpoint.port.ok_or_else(|| Role::Port.missing())?;
+            let port = endpoint.port.ok_or_else(|| KeyRole::Port.missing())?;
             reach
                 .connect(&endpoint.host, port)
                 .await
                 .map(|_| Value::Bool(true))
         }
-        Action::Http { url, body } if url.starts_with('/') => {
+        ProbeAction::Http { url, body } if url.starts_with('/') => {
             http::get_path(url, *body, &endpoint()?, reach).await
         }
-        Action::Http { url, body } => {
+        ProbeAction::Http { url, body } => {
             http::get_url(
                 url,
                 *body,
                 request.ssl_mode,
-                credentials.get(Role::Ca),
+                credentials.get(KeyRole::Ca),
                 reach,
             )
             .await
@@ -117,7 +124,7 @@ async fn perform(request: &Request, credentials: &Credentials, reach: &Reach) ->
     }
 }
 
-impl Action {
+impl ProbeAction {
     /// What the probe does, for evidence.
     pub fn describe(&self) -> String {
         let quoted = |text: &str| {
@@ -154,16 +161,16 @@ fn shape(rows: Vec<Vec<Value>>) -> Reply {
     Ok(unwrapped(rows.into_iter().map(unwrapped).collect()))
 }
 
-fn too_large() -> Fault {
+fn too_large() -> ProbeFault {
     let limits = format!("{MAX_ROWS} rows or {MAX_RESULT_BYTES} bytes");
-    Fault::new(
+    ProbeFault::new(
         Reason::ResultTooLarge,
         format!("the result exceeds {limits}; ask for a count or a hash"),
     )
 }
 
-fn marker_missing() -> Fault {
-    Fault::new(
+fn marker_missing() -> ProbeFault {
+    ProbeFault::new(
         Reason::MarkerMissing,
         "the row written after the move is not in the copy: the backup is empty or older",
     )

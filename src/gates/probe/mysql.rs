@@ -10,12 +10,12 @@ use rustls::CertificateError;
 use serde_json::Value;
 
 use super::{
-    Endpoint, Fault, MAX_ROWS, Marker, Query, Reach, Reply, marker_missing, shape, too_large,
+    Endpoint, MAX_ROWS, Marker, ProbeFault, Query, Reach, Reply, marker_missing, shape, too_large,
 };
 use crate::{
     api::{duration::Duration, gate::SslMode},
-    decide::setback::Reason,
-    gates::{net::causes, tls},
+    gates::net::{dial::causes, tls},
+    model::reason::Reason,
 };
 
 const ACCESS_DENIED: u16 = 1045;
@@ -33,7 +33,7 @@ pub async fn run(query: &Query, endpoint: &Endpoint, timeout: Duration, reach: &
     reply
 }
 
-async fn connect(endpoint: &Endpoint, reach: &Reach) -> Result<Conn, Fault> {
+async fn connect(endpoint: &Endpoint, reach: &Reach) -> Result<Conn, ProbeFault> {
     let port = endpoint.port.unwrap_or(3306);
     let addresses: Vec<IpAddr> = reach
         .resolve(&endpoint.host, port)
@@ -72,7 +72,7 @@ async fn connect(endpoint: &Endpoint, reach: &Reach) -> Result<Conn, Fault> {
         .map_err(|error| login_fault(&error))
 }
 
-fn ssl_options(endpoint: &Endpoint) -> Result<Option<SslOpts>, Fault> {
+fn ssl_options(endpoint: &Endpoint) -> Result<Option<SslOpts>, ProbeFault> {
     // The crate builds its TLS client from the process's default provider.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     Ok(match endpoint.ssl_mode {
@@ -161,7 +161,7 @@ async fn write_marker(connection: &mut Conn, marker: &str) -> Result<(), Error> 
     connection.query_drop("commit").await
 }
 
-async fn rows(connection: &mut Conn, query: &Query) -> Result<Vec<Vec<Value>>, Fault> {
+async fn rows(connection: &mut Conn, query: &Query) -> Result<Vec<Vec<Value>>, ProbeFault> {
     let params = if query.params.is_empty() {
         Params::Empty
     } else {
@@ -210,27 +210,27 @@ fn cell(value: Option<&mysql_async::Value>, column: ColumnType) -> Value {
     }
 }
 
-fn login_fault(error: &Error) -> Fault {
+fn login_fault(error: &Error) -> ProbeFault {
     match error {
         Error::Server(refusal) if refusal.code == ACCESS_DENIED => {
-            Fault::new(Reason::BadPassword, &refusal.message)
+            ProbeFault::new(Reason::BadPassword, &refusal.message)
         }
         Error::Server(refusal) if refusal.code == UNKNOWN_DATABASE => {
-            Fault::new(Reason::DatabaseMissing, &refusal.message)
+            ProbeFault::new(Reason::DatabaseMissing, &refusal.message)
         }
-        Error::Server(refusal) => Fault::new(Reason::LoginRefused, &refusal.message),
+        Error::Server(refusal) => ProbeFault::new(Reason::LoginRefused, &refusal.message),
         Error::Driver(DriverError::NoClientSslFlagFromServer) => {
-            Fault::new(Reason::TlsFailed, "the server does not offer TLS")
+            ProbeFault::new(Reason::TlsFailed, "the server does not offer TLS")
         }
-        Error::Io(mysql_async::IoError::Tls(_)) => Fault::classify(error, Reason::TlsFailed),
-        _ => Fault::classify(error, Reason::BadReply),
+        Error::Io(mysql_async::IoError::Tls(_)) => ProbeFault::classify(error, Reason::TlsFailed),
+        _ => ProbeFault::classify(error, Reason::BadReply),
     }
 }
 
-fn query_fault(error: &Error) -> Fault {
+fn query_fault(error: &Error) -> ProbeFault {
     match error {
-        Error::Server(refusal) => Fault::new(Reason::QueryFailed, &refusal.message),
-        Error::Driver(cause) => Fault::new(Reason::QueryFailed, cause.to_string()),
-        _ => Fault::classify(error, Reason::BadReply),
+        Error::Server(refusal) => ProbeFault::new(Reason::QueryFailed, &refusal.message),
+        Error::Driver(cause) => ProbeFault::new(Reason::QueryFailed, cause.to_string()),
+        _ => ProbeFault::classify(error, Reason::BadReply),
     }
 }

@@ -12,12 +12,13 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
-    Endpoint, Fault, MAX_REPLY_BYTES, MAX_ROWS, Marker, Query, Reach, Reply, marker_missing, shape,
+    Endpoint, MAX_REPLY_BYTES, MAX_ROWS, Marker, ProbeFault, Query, Reach, Reply, marker_missing,
+    shape,
 };
 use crate::{
     api::{duration::Duration, gate::SslMode},
-    decide::setback::Reason,
-    gates::tls,
+    gates::net::tls,
+    model::reason::Reason,
 };
 
 pub async fn run(query: &Query, endpoint: &Endpoint, timeout: Duration, reach: &Reach) -> Reply {
@@ -44,7 +45,7 @@ pub async fn run(query: &Query, endpoint: &Endpoint, timeout: Duration, reach: &
     reply
 }
 
-fn config(endpoint: &Endpoint) -> Result<Config, Fault> {
+fn config(endpoint: &Endpoint) -> Result<Config, ProbeFault> {
     let mut config = Config::new();
     config
         .user(endpoint.user()?)
@@ -64,10 +65,10 @@ fn tls_for<S, M: MakeTlsConnect<S>>(
     connector: &mut M,
     _stream: &S,
     host: &str,
-) -> Result<M::TlsConnect, Fault> {
+) -> Result<M::TlsConnect, ProbeFault> {
     connector
         .make_tls_connect(host)
-        .map_err(|error| Fault::new(Reason::TlsFailed, error.into().to_string()))
+        .map_err(|error| ProbeFault::new(Reason::TlsFailed, error.into().to_string()))
 }
 
 async fn converse(client: Client, query: &Query, timeout: Duration) -> Reply {
@@ -162,7 +163,7 @@ async fn rows(client: &Client, query: &Query) -> Result<Vec<Vec<Value>>, Error> 
         .collect()
 }
 
-fn login_fault(error: &Error) -> Fault {
+fn login_fault(error: &Error) -> ProbeFault {
     match error.as_db_error() {
         Some(refusal) => {
             let reason = match *refusal.code() {
@@ -170,20 +171,20 @@ fn login_fault(error: &Error) -> Fault {
                 SqlState::INVALID_CATALOG_NAME => Reason::DatabaseMissing,
                 _ => Reason::LoginRefused,
             };
-            Fault::new(reason, refusal.message())
+            ProbeFault::new(reason, refusal.message())
         }
         // The crate keeps its error kinds private.
-        None if error.to_string().contains("TLS") => Fault::classify(error, Reason::TlsFailed),
-        None => Fault::classify(error, Reason::BadReply),
+        None if error.to_string().contains("TLS") => ProbeFault::classify(error, Reason::TlsFailed),
+        None => ProbeFault::classify(error, Reason::BadReply),
     }
 }
 
-fn query_fault(error: &Error) -> Fault {
+fn query_fault(error: &Error) -> ProbeFault {
     match error.as_db_error() {
         Some(refusal) if *refusal.code() == SqlState::QUERY_CANCELED => {
-            Fault::new(Reason::TimedOut, refusal.message())
+            ProbeFault::new(Reason::TimedOut, refusal.message())
         }
-        Some(refusal) => Fault::new(Reason::QueryFailed, refusal.message()),
-        None => Fault::classify(error, Reason::BadReply),
+        Some(refusal) => ProbeFault::new(Reason::QueryFailed, refusal.message()),
+        None => ProbeFault::classify(error, Reason::BadReply),
     }
 }

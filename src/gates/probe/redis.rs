@@ -8,8 +8,8 @@ use tokio::io::{
     AsyncBufRead, AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader,
 };
 
-use super::{Endpoint, Fault, MAX_REPLY_BYTES, MAX_ROWS, Reach, Reply, too_large};
-use crate::{api::gate::SslMode, decide::setback::Reason, gates::tls};
+use super::{Endpoint, MAX_REPLY_BYTES, MAX_ROWS, ProbeFault, Reach, Reply, too_large};
+use crate::{api::gate::SslMode, gates::net::tls, model::reason::Reason};
 
 const MAX_NESTING: usize = 4;
 
@@ -22,13 +22,13 @@ pub async fn run(command: &[String], endpoint: &Endpoint, reach: &Reach) -> Repl
         return converse(stream, command, endpoint).await;
     }
     let name = ServerName::try_from(endpoint.host.clone())
-        .map_err(|error| Fault::classify(&error, Reason::TlsFailed))?;
+        .map_err(|error| ProbeFault::classify(&error, Reason::TlsFailed))?;
     let config = tls::client_config(endpoint.ssl_mode, endpoint.ca.as_deref())?;
     let secured = tokio_rustls::TlsConnector::from(std::sync::Arc::new(config))
         .connect(name, stream)
         .await;
     converse(
-        secured.map_err(|error| Fault::classify(&error, Reason::TlsFailed))?,
+        secured.map_err(|error| ProbeFault::classify(&error, Reason::TlsFailed))?,
         command,
         endpoint,
     )
@@ -85,7 +85,7 @@ fn read_value(
         let mut line = String::new();
         reader.read_line(&mut line).await.map_err(broken)?;
         let not_redis = || {
-            Fault::new(
+            ProbeFault::new(
                 Reason::BadReply,
                 "the server does not answer as Redis does; does it need TLS?",
             )
@@ -122,18 +122,18 @@ fn read_value(
     .boxed()
 }
 
-fn refusal(message: &str) -> Fault {
+fn refusal(message: &str) -> ProbeFault {
     let reason = match message.split(' ').next() {
         Some("WRONGPASS" | "NOAUTH") => Reason::BadPassword,
         Some("DENIED") => Reason::LoginRefused,
         _ if message.contains("password") => Reason::BadPassword,
         _ => Reason::QueryFailed,
     };
-    Fault::new(reason, message)
+    ProbeFault::new(reason, message)
 }
 
-fn broken(error: std::io::Error) -> Fault {
-    Fault::classify(&error, Reason::BadReply)
+fn broken(error: std::io::Error) -> ProbeFault {
+    ProbeFault::classify(&error, Reason::BadReply)
 }
 
 #[cfg(test)]

@@ -35,11 +35,11 @@ pub struct FleetReport {
     pub complete: bool,
     /// `None` for a report over contexts.
     status: Option<FleetStatus>,
-    clusters: Vec<Part>,
+    clusters: Vec<ClusterPart>,
 }
 
 #[derive(Debug, Serialize)]
-struct Part {
+struct ClusterPart {
     #[serde(flatten)]
     row: ClusterRow,
     report: Option<RunReport>,
@@ -90,7 +90,7 @@ impl FleetReport {
             status,
             clusters: clusters
                 .into_iter()
-                .map(|(row, report)| Part { row, report })
+                .map(|(row, report)| ClusterPart { row, report })
                 .collect(),
         }
     }
@@ -131,7 +131,7 @@ impl FleetReport {
 
     pub fn page(&self, mode: Mode) -> serde_json::Result<String> {
         let (mut rows, mut sections) = (String::new(), String::new());
-        for (index, Part { row, report }) in self.clusters.iter().enumerate() {
+        for (index, ClusterPart { row, report }) in self.clusters.iter().enumerate() {
             let [mut name, rest @ ..] = row.cells().map(|cell| escaped(&cell));
             if let Some(report) = report {
                 let own = report

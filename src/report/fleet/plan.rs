@@ -4,7 +4,7 @@ use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use crate::{
-    decide::run_plan::Verdict,
+    decide::plan::run_plan::Verdict,
     report::{markdown, table::Table, terminal::strong},
 };
 

@@ -12,7 +12,7 @@ use crate::{
         rollout::RevisionRollout,
         schema::is_default,
     },
-    decide::findings::Revisions,
+    model::findings::Revisions,
     report::{holdouts::Holdout, status::was_moved, table::Table},
 };
 

@@ -6,7 +6,10 @@ use super::{
     claims::{ClaimRow, or_empty},
 };
 use crate::{
-    api::{promotion::PromotionPhase, text::counted},
+    api::{
+        promotion::{HoldReason, PromotionPhase},
+        text::counted,
+    },
     report::markdown::{code, table, text},
 };
 
@@ -152,7 +155,7 @@ impl RunReport {
         let (unreached, held): (Vec<&ClaimRow>, Vec<&ClaimRow>) = self
             .in_phase(PromotionPhase::Held)
             .into_iter()
-            .partition(|claim| claim.reason == "RolloutStopped");
+            .partition(|claim| claim.reason == HoldReason::RolloutStopped.to_string());
         let mut body = listed(&held, LISTED_CLAIMS, |claims| {
             claims.iter().map(item).collect()
         });

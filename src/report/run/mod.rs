@@ -23,7 +23,8 @@ use crate::{
         },
         text::counted,
     },
-    decide::{course::effective_rules, findings::Revisions, playbook},
+    decide::{run::playbook, spec::rules::effective_rules},
+    model::findings::Revisions,
 };
 
 #[derive(Debug, Serialize)]

@@ -1,0 +1,186 @@
+//! A `Reader` for one command that reads a whole fleet: once a kind proves popular, one list replaces its gets.
+
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc, Mutex, PoisonError,
+        atomic::{AtomicU64, Ordering},
+    },
+};
+
+use async_trait::async_trait;
+use serde_json::Value;
+use tokio::sync::OnceCell;
+
+use super::{
+    access::{ApiError, Reader, Served},
+    live::{LiveCluster, with_query},
+    projection::Outline,
+};
+use crate::{
+    api::reference::{Kind, ObjectRef},
+    model::object::Object,
+};
+
+/// Fewer gets of a kind than this are not worth a thought.
+const MIN_GETS: u64 = 24;
+/// Roughly how many listed objects cost as much as one get.
+const OBJECTS_PER_GET: u64 = 20;
+
+/// Objects as JSON text, which is a fifth of their parsed size, by namespace and name.
+type KindListing = HashMap<(Option<String>, String), Box<str>>;
+type ListRequest = (Kind, Option<String>, String);
+
+#[derive(Default)]
+struct Demand {
+    gets: AtomicU64,
+    /// How many objects the kind has. `None` if it may not be listed.
+    population: OnceCell<Option<u64>>,
+    listing: OnceCell<KindListing>,
+}
+
+/// What it returns is as old as the command, so nothing that acts on the cluster may use it.
+pub struct CachedReader {
+    cluster: Arc<LiveCluster>,
+    demand: Mutex<HashMap<Kind, Arc<Demand>>>,
+    lists: Mutex<HashMap<ListRequest, Arc<OnceCell<Vec<Object>>>>>,
+}
+
+impl CachedReader {
+    pub fn new(cluster: Arc<LiveCluster>) -> Self {
+        Self {
+            cluster,
+            demand: Mutex::default(),
+            lists: Mutex::default(),
+        }
+    }
+
+    async fn listed(&self, object: &ObjectRef) -> Option<Object> {
+        let kind = object.kind();
+        // Secrets are read by name, never listed.
+        if kind.api_version == "v1" && kind.kind == "Secret" {
+            return None;
+        }
+        let demand = Arc::clone(
+            self.demand
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .entry(kind.clone())
+                .or_default(),
+        );
+        let gets = demand.gets.fetch_add(1, Ordering::Relaxed);
+        if gets < MIN_GETS
+            || (*demand
+                .population
+                .get_or_init(|| self.population(&kind))
+                .await)?
+                > gets * OBJECTS_PER_GET
+        {
+            return None;
+        }
+        let listing = demand.listing.get_or_init(|| self.listing(&kind)).await;
+        let is_namespaced = self.cluster.served(&kind).await.ok()?.namespaced;
+        serde_json::from_str(listing.get(&(
+            object.namespace.clone().filter(|_| is_namespaced),
+            object.name.clone(),
+        ))?)
+        .ok()
+    }
+
+    async fn population(&self, kind: &Kind) -> Option<u64> {
+        let path = self.cluster.collection(kind, None).await.ok()?;
+        let page = self
+            .cluster
+            .document(&with_query(&path, &[("limit", "1")]))
+            .await
+            .ok()?;
+        Some(
+            page["metadata"]["remainingItemCount"]
+                .as_u64()
+                .unwrap_or_default(),
+        )
+    }
+
+    async fn listing(&self, kind: &Kind) -> KindListing {
+        let mut listing = KindListing::new();
+        let mut keep = |object: Object| {
+            listing.insert(
+                (
+                    object.namespace().map(str::to_owned),
+                    object.name().to_owned(),
+                ),
+                object.0.to_string().into(),
+            );
+        };
+        // Whatever a failed list lacks is read by a get, which reports the error if it lasts.
+        self.cluster.for_each(kind, None, "", &mut keep).await.ok();
+        listing
+    }
+}
+
+#[async_trait]
+impl Reader for CachedReader {
+    async fn served(&self, kind: &Kind) -> Result<Served, ApiError> {
+        self.cluster.served(kind).await
+    }
+
+    async fn get(&self, object: &ObjectRef) -> Result<Option<Object>, ApiError> {
+        match self.listed(object).await {
+            Some(found) => Ok(Some(found)),
+            None => self.cluster.get(object).await,
+        }
+    }
+
+    async fn list(
+        &self,
+        kind: &Kind,
+        namespace: Option<&str>,
+        selector: &str,
+    ) -> Result<Vec<Object>, ApiError> {
+        let request = (
+            kind.clone(),
+            namespace.map(str::to_owned),
+            selector.to_owned(),
+        );
+        let cell = Arc::clone(
+            self.lists
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .entry(request)
+                .or_default(),
+        );
+        cell.get_or_try_init(|| self.cluster.list(kind, namespace, selector))
+            .await
+            .cloned()
+    }
+
+    async fn for_each(
+        &self,
+        kind: &Kind,
+        namespace: Option<&str>,
+        selector: &str,
+        visit: &mut (dyn FnMut(Object) + Send),
+    ) -> Result<(), ApiError> {
+        self.cluster
+            .for_each(kind, namespace, selector, visit)
+            .await
+    }
+
+    async fn skim(
+        &self,
+        kind: &Kind,
+        namespace: Option<&str>,
+        outline: Outline,
+        visit: &mut (dyn FnMut(Object) + Send),
+    ) -> Result<(), ApiError> {
+        self.cluster.skim(kind, namespace, outline, visit).await
+    }
+
+    async fn document(&self, path: &str) -> Result<Value, ApiError> {
+        self.cluster.document(path).await
+    }
+
+    async fn dry_run_apply(&self, object: &Object, manager: &str) -> Result<Object, ApiError> {
+        self.cluster.dry_run_apply(object, manager).await
+    }
+}

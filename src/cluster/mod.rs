@@ -1,0 +1,12 @@
+//! Talking to an API server.
+
+pub(crate) mod access;
+pub(crate) mod cached_reader;
+pub(crate) mod list_parser;
+pub(crate) mod lists;
+pub(crate) mod live;
+pub(crate) mod members;
+pub(crate) mod projection;
+pub(crate) mod rate_limit;
+pub(crate) mod retry;
+pub(crate) mod ttl_cache;

@@ -1,0 +1,235 @@
+//! Calling composition functions over gRPC.
+
+use std::{
+    collections::HashMap,
+    sync::Mutex,
+    time::{Duration, Instant},
+};
+
+use function_sdk_rust::proto::v1::{RunFunctionRequest, RunFunctionResponse};
+use http::uri::PathAndQuery;
+use tonic::{Code, Status, client::Grpc, transport::Channel};
+use tonic_prost::ProstCodec;
+
+use super::dial::{Address, FunctionAddress, Route};
+use crate::{
+    api::text::error_chain,
+    cluster::ttl_cache::locked,
+    crossplane::{render::Platform, render_error::RenderError},
+    model::object::Object,
+};
+
+const V1: &str = "/apiextensions.fn.proto.v1.FunctionRunnerService/RunFunction";
+/// The same messages under an older name.
+const V1_BETA1: &str = "/apiextensions.fn.proto.v1beta1.FunctionRunnerService/RunFunction";
+/// The waits before trying again to reach a function that may be restarting.
+const RETRY_AFTER: [Duration; 3] = [
+    Duration::from_millis(100),
+    Duration::from_millis(500),
+    Duration::from_secs(2),
+];
+/// After this many calls in a row without an answer, others fail at once for a while, rather than each in its turn.
+const MAX_SILENCES: u32 = 32;
+const REST: Duration = Duration::from_secs(10);
+
+/// Is told each call's function, how long it took, and whether it was answered without an error.
+pub type CallObserver = Box<dyn Fn(&str, Duration, bool) + Send + Sync>;
+
+pub struct Functions {
+    pub observer: Option<CallObserver>,
+    pub client: kube::Client,
+    pub namespace: Option<String>,
+    pub default_namespace: &'static str,
+    pub addresses: Vec<FunctionAddress>,
+    pub timeout: Duration,
+    pub connections: Mutex<HashMap<String, FunctionConnection>>,
+}
+
+pub struct FunctionConnection {
+    route: Route,
+    channel: Channel,
+    silences: u32,
+    last_silence: Option<(Instant, String)>,
+}
+
+impl Functions {
+    pub fn given_address(&self, name: &str) -> Option<&Address> {
+        self.addresses
+            .iter()
+            .rfind(|given| given.name == name)
+            .map(|given| &given.address)
+    }
+
+    /// A connection is reused only while the endpoint and the certificates stay the same.
+    fn channel(&self, name: &str, route: Route) -> Result<Channel, String> {
+        let mut connections = locked(&self.connections);
+        if let Some(open) = connections.get(name).filter(|open| open.route == route) {
+            return match &open.last_silence {
+                Some((when, error)) if open.silences >= MAX_SILENCES && when.elapsed() < REST => {
+                    Err(error.clone())
+                }
+                _ => Ok(open.channel.clone()),
+            };
+        }
+        let channel = route
+            .channel(self.client.clone())
+            .map_err(|error| error_chain(&error))?;
+        connections.insert(
+            name.to_owned(),
+            FunctionConnection {
+                route,
+                channel: channel.clone(),
+                silences: 0,
+                last_silence: None,
+            },
+        );
+        Ok(channel)
+    }
+
+    fn record(&self, name: &str, silence: Option<&str>) {
+        if let Some(open) = locked(&self.connections).get_mut(name) {
+            open.silences = silence.map_or(0, |_| open.silences.saturating_add(1));
+            open.last_silence = silence.map(|error| (Instant::now(), error.to_owned()));
+        }
+    }
+
+    async fn call(
+        &self,
+        name: &str,
+        route: Route,
+        request: &RunFunctionRequest,
+    ) -> Result<RunFunctionResponse, String> {
+        let (channel, began) = (self.channel(name, route)?, Instant::now());
+        let answer =
+            match tokio::time::timeout(self.timeout, call_with_retries(&channel, request)).await {
+                Ok(Ok(response)) => Ok(Ok(response)),
+                Ok(Err(status)) if is_unreachable(&status) => {
+                    Err(format!("cannot be reached: {}", root_cause(&status)))
+                }
+                Ok(Err(status)) => Ok(Err(format!(
+                    "failed with {:?}: {}",
+                    status.code(),
+                    status.message()
+                ))),
+                Err(_) => Err(format!("did not answer within {:?}", self.timeout)),
+            };
+        if let Some(observer) = &self.observer {
+            observer(name, began.elapsed(), matches!(answer, Ok(Ok(_))));
+        }
+        self.record(name, answer.as_ref().err().map(String::as_str));
+        answer?
+    }
+}
+
+pub async fn run(
+    platform: &Platform,
+    name: &str,
+    request: &RunFunctionRequest,
+) -> Result<RunFunctionResponse, RenderError> {
+    let route = route(platform, name, platform.active_functions().await?.get(name)).await?;
+    platform
+        .functions
+        .call(name, route, request)
+        .await
+        .map_err(|error| RenderError::function_failed(format!("the function {name} {error}")))
+}
+
+async fn route(
+    platform: &Platform,
+    name: &str,
+    revision: Option<&Object>,
+) -> Result<Route, RenderError> {
+    let functions = &platform.functions;
+    let unusable = |why: &str| RenderError::function_failed(format!("the function {name} {why}"));
+    let capabilities =
+        revision.and_then(|revision| revision.0["status"]["capabilities"].as_array());
+    let composes = |capability: &serde_json::Value| {
+        capability
+            .as_str()
+            .is_some_and(|name| name.eq_ignore_ascii_case("composition"))
+    };
+    if capabilities.is_some_and(|capabilities| !capabilities.iter().any(composes)) {
+        return Err(unusable("lacks the composition capability"));
+    }
+    let endpoint =
+        revision.and_then(|revision| revision.text("/status/endpoint")?.parse::<Address>().ok());
+    let given = functions.given_address(name);
+    let Some(address) = given.or(endpoint.as_ref()).cloned() else {
+        return Err(unusable(if revision.is_some() {
+            "has no endpoint yet"
+        } else {
+            "is not installed: it has no active FunctionRevision"
+        }));
+    };
+    let home = endpoint.as_ref().and_then(Address::namespace);
+    let namespace = functions
+        .namespace
+        .as_deref()
+        .or(home)
+        .unwrap_or(functions.default_namespace);
+    Ok(Route {
+        server_name: endpoint.as_ref().unwrap_or(&address).host.clone(),
+        identity: if given.is_some_and(|given| given.is_plaintext) {
+            None
+        } else {
+            Some(platform.identity(namespace).await?)
+        },
+        pods: revision.filter(|_| given.is_none()).map(|revision| {
+            (
+                home.unwrap_or(namespace).to_owned(),
+                revision.name().to_owned(),
+            )
+        }),
+        address,
+    })
+}
+
+async fn call_with_retries(
+    channel: &Channel,
+    request: &RunFunctionRequest,
+) -> Result<RunFunctionResponse, Status> {
+    let mut waits = RETRY_AFTER.into_iter();
+    loop {
+        let answer = match unary(channel, V1, request).await {
+            Err(status) if status.code() == Code::Unimplemented => {
+                unary(channel, V1_BETA1, request).await
+            }
+            other => other,
+        };
+        match (&answer, waits.next()) {
+            (Err(status), Some(wait)) if is_unreachable(status) => tokio::time::sleep(wait).await,
+            _ => return answer,
+        }
+    }
+}
+
+/// Like Crossplane, this takes replies of up to gRPC's default of 4 MiB.
+async fn unary(
+    channel: &Channel,
+    method: &'static str,
+    request: &RunFunctionRequest,
+) -> Result<RunFunctionResponse, Status> {
+    let mut client = Grpc::new(channel.clone());
+    client
+        .ready()
+        .await
+        .map_err(|error| Status::unavailable(error_chain(&error)))?;
+    let call = client.unary(
+        tonic::Request::new(request.clone()),
+        PathAndQuery::from_static(method),
+        ProstCodec::default(),
+    );
+    Ok(call.await?.into_inner())
+}
+
+/// A status that the function itself sent has no source.
+fn is_unreachable(status: &Status) -> bool {
+    status.code() == Code::Unavailable || std::error::Error::source(status).is_some()
+}
+
+fn root_cause(status: &Status) -> String {
+    let causes = std::iter::successors(std::error::Error::source(status), |cause| cause.source());
+    causes
+        .last()
+        .map_or_else(|| status.message().to_owned(), ToString::to_string)
+}

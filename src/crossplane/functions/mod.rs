@@ -1,0 +1,4 @@
+//! Reaching and calling composition functions.
+
+pub(crate) mod call;
+pub(crate) mod dial;

@@ -1,0 +1,142 @@
+//! Every claim in the cluster, with the revisions that they can refer to.
+
+use std::sync::Arc;
+
+use futures::{StreamExt, stream};
+
+use crate::{api::{reference::Kind, selector::Labels}, cluster::access::{ApiError, Reader}, model::{claim::Facet, claim_index::ClaimIndex, findings::{RevisionSummary, Revisions}, object::Object}};
+use super::{catalog::{Catalog, Xrd}, claim_reader, revision::{COMPOSITION_LABEL, revision_kind}};
+
+
+
+const LISTS_AT_ONCE: usize = 8;
+
+type Read = fn(&Object, &Xrd) -> Facet;
+
+/// A kind whose objects are missing from an inventory.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Unlisted {
+    pub kind: Kind,
+    pub error: ApiError,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Inventory {
+    pub catalog: Catalog,
+    pub roster: ClaimIndex,
+    pub revisions: Revisions,
+    pub unlisted: Vec<Unlisted>,
+}
+
+impl Inventory {
+    /// With a namespace, namespaced kinds are listed only there. Cluster-scoped composites are always listed, so
+    /// keep only the claims of that namespace.
+    pub async fn load(cluster: &dyn Reader, namespace: Option<&str>) -> Result<Self, ApiError> {
+        Self::of_xrds(cluster, Catalog::load(cluster).await?, namespace).await
+    }
+
+    /// As `load`, for only the kinds in `catalog`.
+    pub async fn of_xrds(
+        cluster: &dyn Reader,
+        catalog: Catalog,
+        namespace: Option<&str>,
+    ) -> Result<Self, ApiError> {
+        let (roster, unlisted) = list_claims(cluster, &catalog.xrds, namespace).await;
+        // After the claims, so that a revision published meanwhile does not look missing.
+        let mut revisions = Revisions::new();
+        let mut keep = |revision: Object| {
+            drop(revisions.insert(revision.name().to_owned(), summarise(&revision)))
+        };
+        cluster
+            .for_each(&revision_kind(), None, "", &mut keep)
+            .await?;
+        Ok(Self {
+            catalog,
+            roster,
+            revisions,
+            unlisted,
+        })
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.unlisted.is_empty()
+    }
+}
+
+pub async fn list_claims(
+    cluster: &dyn Reader,
+    xrds: &[Xrd],
+    namespace: Option<&str>,
+) -> (ClaimIndex, Vec<Unlisted>) {
+    list_with(cluster, xrds, namespace, claim_reader::read).await
+}
+
+/// Labels are a third of a record's memory, and cohorts are matched against live objects.
+pub async fn list_without_labels(
+    cluster: &dyn Reader,
+    xrds: &[Xrd],
+) -> (ClaimIndex, Vec<Unlisted>) {
+    list_with(cluster, xrds, None, |object, xrd| Facet {
+        labels: Labels::new(),
+        ..claim_reader::read(object, xrd)
+    })
+    .await
+}
+
+async fn list_with(
+    cluster: &dyn Reader,
+    xrds: &[Xrd],
+    namespace: Option<&str>,
+    read: Read,
+) -> (ClaimIndex, Vec<Unlisted>) {
+    let mut lists = Vec::new();
+    for xrd in xrds {
+        for kind in xrd.kinds() {
+            lists.push(list_kind(cluster, xrd, kind, namespace, read));
+        }
+    }
+    let mut answers = stream::iter(lists).buffered(LISTS_AT_ONCE);
+    let (mut roster, mut unlisted): (ClaimIndex, Vec<Unlisted>) = Default::default();
+    while let Some(answer) = answers.next().await {
+        match answer {
+            Ok(facets) => facets
+                .into_iter()
+                .for_each(|facet| drop(roster.insert(facet))),
+            Err(failure) => unlisted.push(failure),
+        }
+    }
+    (roster, unlisted)
+}
+
+async fn list_kind(
+    cluster: &dyn Reader,
+    xrd: &Xrd,
+    kind: &Kind,
+    namespace: Option<&str>,
+    read: Read,
+) -> Result<Vec<Arc<Facet>>, Unlisted> {
+    let mut facets: Vec<Arc<Facet>> = Vec::new();
+    let mut keep = |object: Object| facets.push(Arc::new(read(&object, xrd)));
+    let listed = cluster
+        .skim(kind, namespace, claim_reader::OUTLINE, &mut keep)
+        .await;
+    listed.map(|()| facets).map_err(|error| Unlisted {
+        kind: kind.clone(),
+        error,
+    })
+}
+
+pub fn summarise(revision: &Object) -> RevisionSummary {
+    RevisionSummary {
+        name: revision.name().to_owned(),
+        composition: revision
+            .label(COMPOSITION_LABEL)
+            .unwrap_or_default()
+            .to_owned(),
+        number: revision.0["spec"]["revision"]
+            .as_u64()
+            .and_then(|number| number.try_into().ok())
+            .unwrap_or(0),
+        created: revision.created().unwrap_or_default(),
+    }
+}

@@ -1,0 +1,12 @@
+//! Reading Crossplane, and playing its pipeline. Only this folder knows its versions.
+
+pub(crate) mod catalog;
+pub(crate) mod claim_reader;
+pub(crate) mod functions;
+pub(crate) mod inventory;
+pub(crate) mod member;
+pub(crate) mod render;
+pub(crate) mod render_error;
+pub(crate) mod revision;
+pub(crate) mod subject;
+pub(crate) mod target;

@@ -1,0 +1,64 @@
+//! The revision that a Composition would become if it were published.
+
+use serde_json::json;
+
+use super::Platform;
+use crate::{
+    cluster::access::ApiError,
+    crossplane::{
+        catalog::EXTENSIONS,
+        revision::{COMPOSITION_LABEL, Revision, composition_kind, revision_kind},
+    },
+    model::{object::Object, problem::Problem},
+};
+
+pub async fn candidate(
+    platform: &Platform,
+    composition: &Object,
+) -> Result<Result<Revision, Problem>, ApiError> {
+    let (name, schema) = (
+        composition.name(),
+        platform.schema(&composition_kind()).await?,
+    );
+    let mut stored = json!({"spec": composition.0["spec"]});
+    schema.fill_defaults(&mut stored);
+    if let Some(refusal) = schema.refusal(&stored, None) {
+        let (field, message) = refusal.split_once(": ").unwrap_or(("spec", &refusal));
+        return Ok(Err(Problem::new(field, message)));
+    }
+    let Some(mut spec) = stored["spec"].as_object().cloned() else {
+        return Ok(Err(Problem::new("spec", "is missing")));
+    };
+    let published = Revision::of(&*platform.reader, name).await?;
+    let Some(newest) = published.last() else {
+        return Ok(Err(Problem::new(
+            "metadata.name",
+            format!("the cluster has no Composition {name}, so no claim would move"),
+        )));
+    };
+    let mode = if spec.contains_key("pipeline") {
+        "Pipeline"
+    } else {
+        "Resources"
+    };
+    spec.entry("mode").or_insert_with(|| mode.into());
+    spec.insert(
+        "revision".to_owned(),
+        newest.reference.revision.saturating_add(1).into(),
+    );
+    let mut labels = composition.labels();
+    labels.insert(COMPOSITION_LABEL.to_owned(), name.to_owned());
+    let metadata = json!({"name": format!("{name}-candidate"), "labels": labels});
+    let revision = Revision::new(Object(
+        json!({"apiVersion": EXTENSIONS, "kind": revision_kind().kind, "metadata": metadata, "spec": spec}),
+    ));
+    let composes = newest.composes();
+    if revision.composes() != composes {
+        let message = format!(
+            "cannot be changed; it is {} {}",
+            composes.api_version, composes.kind
+        );
+        return Ok(Err(Problem::new("spec.compositeTypeRef", message)));
+    }
+    Ok(Ok(revision))
+}

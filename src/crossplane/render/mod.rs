@@ -1,0 +1,14 @@
+//! Rendering a revision for one claim as Crossplane would, through the cluster's own functions.
+
+mod candidate;
+mod composed;
+mod look;
+mod openapi;
+pub(crate) mod pipeline;
+pub(crate) mod platform;
+pub(crate) mod simulate;
+mod templates;
+
+pub use self::candidate::candidate;
+pub use self::look::Look;
+pub use self::platform::Platform;

@@ -1,0 +1,314 @@
+//! One run of a function pipeline, request for request as Crossplane makes it.
+
+use std::collections::{BTreeMap, HashMap};
+
+use function_sdk_rust::{
+    proto::v1::{
+        Capability, CredentialData, Credentials, Ready, RequestMeta, Requirements, Resource,
+        ResourceSelector, Resources, RunFunctionRequest, RunFunctionResponse, Schema, Severity,
+        State, credentials::Source, resource_selector::Match,
+    },
+    resource::{json_to_struct, struct_to_json},
+};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Look, look::Wanted, platform::Edition};
+use crate::{
+    api::reference::Kind,
+    crossplane::{functions::call, render_error::RenderError},
+    model::{
+        health::Trouble,
+        object::Object,
+        tree::{ConnectionDetails, Tree},
+    },
+};
+
+/// Crossplane gives up on a function whose requirements still change after this many calls.
+const MAX_CALLS: usize = 6;
+const CAPABILITIES: [Capability; 5] = [
+    Capability::Capabilities,
+    Capability::RequiredResources,
+    Capability::Credentials,
+    Capability::Conditions,
+    Capability::RequiredSchemas,
+];
+
+/// What a pipeline asks for.
+pub struct Rendered {
+    pub resources: BTreeMap<String, Object>,
+    pub status: Value,
+    pub connection: ConnectionDetails,
+    pub warnings: Vec<String>,
+    /// The keys that the pipeline does not call ready.
+    pub unready: Vec<String>,
+}
+
+/// `composite` is the tree's root as the functions are to see it.
+pub async fn run(
+    look: &Look<'_>,
+    steps: &[Value],
+    composite: &Object,
+    tree: &Tree,
+) -> Result<Rendered, RenderError> {
+    if steps.is_empty() {
+        return Err(RenderError::cannot_compose(
+            "the revision's pipeline has no steps",
+        ));
+    }
+    let observed = tree
+        .children
+        .iter()
+        .map(|(key, child)| (key.clone(), resource(&child.object, &child.connection)));
+    let observed = State {
+        composite: Some(resource(composite, &tree.connection)),
+        resources: observed.collect(),
+    };
+    let mut request = RunFunctionRequest {
+        observed: Some(observed),
+        desired: Some(State::default()),
+        context: Some(Default::default()),
+        ..RunFunctionRequest::default()
+    };
+    let mut warnings = Vec::new();
+    for step in steps {
+        let name = step["step"].as_str().unwrap_or_default();
+        let response = run_step(look, step, &mut request)
+            .await
+            .map_err(|stop| match stop {
+                RenderError::Cannot(trouble) => RenderError::Cannot(Trouble {
+                    message: format!("pipeline step {name:?}: {}", trouble.message),
+                    ..trouble
+                }),
+                other => other,
+            })?;
+        let warned = response
+            .results
+            .iter()
+            .filter(|result| result.severity != i32::from(Severity::Normal));
+        warnings.extend(
+            warned.map(|result| format!("pipeline step {name:?} warns: {}", result.message)),
+        );
+        (request.desired, request.context) = (response.desired, response.context);
+    }
+    let desired = request.desired.unwrap_or_default();
+    let composite = desired.composite.unwrap_or_default();
+    let unready = desired
+        .resources
+        .iter()
+        .filter(|(_, desired)| desired.ready != i32::from(Ready::True));
+    Ok(Rendered {
+        unready: unready.map(|(key, _)| key.clone()).collect(),
+        resources: desired
+            .resources
+            .iter()
+            .map(|(key, desired)| (key.clone(), object(desired)))
+            .collect(),
+        status: object(&composite).0["status"].take(),
+        connection: composite.connection_details.into_iter().collect(),
+        warnings,
+    })
+}
+
+async fn run_step(
+    look: &Look<'_>,
+    step: &Value,
+    request: &mut RunFunctionRequest,
+) -> Result<RunFunctionResponse, RenderError> {
+    let edition = look.platform.edition().await?;
+    let function = step["functionRef"]["name"].as_str().unwrap_or_default();
+    request.input = step["input"].as_object().map(json_to_struct);
+    request.credentials = credentials(look, step).await?;
+    supply(look, step, &Requirements::default(), edition, request).await?;
+    let capabilities = CAPABILITIES
+        .into_iter()
+        .filter(|_| edition == Edition::TwoWithCapabilities)
+        .map(i32::from);
+    // A tag need only tell requests apart. Hashing the request, as Crossplane does, would mean encoding it twice.
+    let tag = hex::encode(rand::random::<[u8; 32]>());
+    request.meta = Some(RequestMeta {
+        tag,
+        capabilities: capabilities.collect(),
+    });
+
+    let mut previous = Requirements::default();
+    for _ in 0..MAX_CALLS {
+        let mut response = call::run(look.platform, function, request).await?;
+        if let Some(fatal) = response
+            .results
+            .iter()
+            .find(|result| result.severity == i32::from(Severity::Fatal))
+        {
+            return Err(RenderError::function_failed(format!(
+                "the function {function} returned a fatal result: {}",
+                fatal.message
+            )));
+        }
+        let requirements = response.requirements.take().unwrap_or_default();
+        if requirements == previous {
+            return Ok(response);
+        }
+        supply(look, step, &requirements, edition, request).await?;
+        (request.context, previous) = (response.context, requirements);
+    }
+    Err(RenderError::function_failed(format!(
+        "the requirements of the function {function} still change after {MAX_CALLS} calls"
+    )))
+}
+
+async fn credentials(
+    look: &Look<'_>,
+    step: &Value,
+) -> Result<HashMap<String, Credentials>, RenderError> {
+    let mut all = HashMap::new();
+    for entry in list(&step["credentials"])
+        .iter()
+        .filter(|entry| entry["source"] == "Secret" && entry["secretRef"].is_object())
+    {
+        let data = CredentialData {
+            data: look.credentials(entry).await?.into_iter().collect(),
+        };
+        all.insert(
+            text(entry, "name").unwrap_or_default(),
+            Credentials {
+                source: Some(Source::CredentialData(data)),
+            },
+        );
+    }
+    Ok(all)
+}
+
+/// Fills in what the step declares and what its function has asked for, and nothing from an earlier round.
+async fn supply(
+    look: &Look<'_>,
+    step: &Value,
+    asked: &Requirements,
+    edition: Edition,
+    request: &mut RunFunctionRequest,
+) -> Result<(), RenderError> {
+    let declared = |field: &str| {
+        list(&step["requirements"][field])
+            .iter()
+            .map(|entry| (text(entry, "requirementName").unwrap_or_default(), entry))
+    };
+    let selected = |selectors: &HashMap<String, ResourceSelector>| -> Vec<(String, Wanted)> {
+        selectors
+            .iter()
+            .map(|(name, selector)| (name.clone(), wanted(selector, edition)))
+            .collect()
+    };
+    let mut resources: Vec<(String, Wanted)> = declared("requiredResources")
+        .map(|(name, entry)| (name, declared_resource(entry)))
+        .collect();
+    let mut schemas: Vec<(String, Kind)> = declared("requiredSchemas")
+        .map(|(name, entry)| (name, Kind::deserialize(entry).unwrap_or_default()))
+        .collect();
+    if edition >= Edition::Two {
+        resources.extend(selected(&asked.resources));
+    }
+    if edition == Edition::TwoWithCapabilities {
+        schemas.extend(asked.schemas.iter().map(|(name, selector)| {
+            (
+                name.clone(),
+                Kind::new(&selector.api_version, &selector.kind),
+            )
+        }));
+    }
+    request.extra_resources = fetch(look, selected(&asked.extra_resources)).await?;
+    request.required_resources = fetch(look, resources).await?;
+    request.required_schemas.clear();
+    for (name, kind) in schemas {
+        let openapi_v3 = look
+            .platform
+            .published_schema(&kind)
+            .await?
+            .as_object()
+            .map(json_to_struct);
+        request.required_schemas.insert(name, Schema { openapi_v3 });
+    }
+    Ok(())
+}
+
+async fn fetch(
+    look: &Look<'_>,
+    all: Vec<(String, Wanted)>,
+) -> Result<HashMap<String, Resources>, RenderError> {
+    let mut fetched = HashMap::new();
+    for (name, wanted) in all {
+        let items = look
+            .required(wanted)
+            .await?
+            .iter()
+            .map(|found| resource(found, &ConnectionDetails::new()))
+            .collect();
+        fetched.insert(name, Resources { items });
+    }
+    Ok(fetched)
+}
+
+fn wanted(selector: &ResourceSelector, edition: Edition) -> Wanted {
+    let (name, labels) = match &selector.r#match {
+        Some(Match::MatchName(name)) => (Some(name.clone()), String::new()),
+        Some(Match::MatchLabels(labels)) => (
+            None,
+            label_selector(&labels.labels.clone().into_iter().collect()),
+        ),
+        None => (None, String::new()),
+    };
+    let namespace = selector
+        .namespace
+        .clone()
+        .filter(|namespace| !namespace.is_empty() && edition >= Edition::Two);
+    Wanted {
+        kind: Kind::new(&selector.api_version, &selector.kind),
+        namespace,
+        name,
+        labels,
+    }
+}
+
+fn declared_resource(entry: &Value) -> Wanted {
+    Wanted {
+        kind: Kind::deserialize(entry).unwrap_or_default(),
+        namespace: text(entry, "namespace"),
+        name: text(entry, "name"),
+        labels: label_selector(&BTreeMap::deserialize(&entry["matchLabels"]).unwrap_or_default()),
+    }
+}
+
+pub fn label_selector(labels: &BTreeMap<String, String>) -> String {
+    labels
+        .iter()
+        .map(|(key, value)| format!("{key}={value}"))
+        .collect::<Vec<String>>()
+        .join(",")
+}
+
+fn resource(object: &Object, connection: &ConnectionDetails) -> Resource {
+    let connection_details = connection.clone().into_iter().collect();
+    Resource {
+        resource: object.0.as_object().map(json_to_struct),
+        connection_details,
+        ready: 0,
+    }
+}
+
+fn object(resource: &Resource) -> Object {
+    Object(
+        resource
+            .resource
+            .as_ref()
+            .map_or_else(|| serde_json::json!({}), struct_to_json),
+    )
+}
+
+pub fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn text(entry: &Value, field: &str) -> Option<String> {
+    entry[field]
+        .as_str()
+        .filter(|text| !text.is_empty())
+        .map(str::to_owned)
+}

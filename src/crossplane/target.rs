@@ -1,0 +1,239 @@
+//! Turning a run's spec into rules and a revision that exist.
+
+use super::revision::{Revision, composition_kind, revision_kind};
+use crate::{
+    api::{
+        names::ROLLOUT_LABEL,
+        policy::RolloutPolicy,
+        promotion::ClaimPromotion,
+        reference::{Kind, RevisionRef},
+        rollout::{RevisionRollout, RevisionRolloutSpec},
+        rollout_status::ResolvedTarget,
+        selector::{as_query, has_all},
+        strategy::Strategy,
+    },
+    cluster::access::{ApiError, Reader},
+    decide::spec::{
+        rules::{effective_rules, inherit},
+        validate,
+    },
+    model::problem::Problem,
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Resolution {
+    Revision(Box<Revision>),
+    /// Each claim has its own.
+    Rollback,
+    /// The spec names a revision that may still be published.
+    Awaited(Problem),
+    Invalid(Problem),
+}
+
+/// Fills in what the run takes from its policy, and returns its mistakes.
+pub async fn prepare(
+    reader: &dyn Reader,
+    run: &mut RevisionRollout,
+) -> Result<Vec<Problem>, ApiError> {
+    let policy = match reader
+        .get_typed::<RolloutPolicy>(None, &run.spec.composition)
+        .await
+    {
+        // `plan` works where revroll is not installed, and a name that is none is reported by `resolve`.
+        Err(ApiError::UnknownKind(_)) => None,
+        Err(_) if !is_label_value(&run.spec.composition) => None,
+        other => other?,
+    };
+    let template = policy
+        .and_then(|policy| policy.spec.template)
+        .unwrap_or_default();
+    run.status.get_or_insert_default().inherited =
+        inherit(&run.spec.strategy.rules, &template.rules);
+    let strategy = Strategy {
+        rules: effective_rules(run),
+        ..run.spec.strategy.clone()
+    };
+    Ok(validate::problems(&RevisionRolloutSpec {
+        strategy,
+        ..run.spec.clone()
+    }))
+}
+
+pub fn is_label_value(name: &str) -> bool {
+    (1..=63).contains(&name.len())
+        && name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '.'))
+}
+
+pub async fn resolve(reader: &dyn Reader, run: &RevisionRollout) -> Result<Resolution, ApiError> {
+    let (composition, target) = (&run.spec.composition, &run.spec.target);
+    let may_come = target.match_labels.is_some() || target.digest.is_some();
+    let missing = |field: &str, message: String| {
+        let problem = Problem::new(field, message);
+        Ok(if may_come {
+            Resolution::Awaited(problem)
+        } else {
+            Resolution::Invalid(problem)
+        })
+    };
+    if !is_label_value(composition)
+        || reader
+            .get(&composition_kind().named(None, composition))
+            .await?
+            .is_none()
+    {
+        return missing(
+            "spec.composition",
+            format!("there is no Composition {composition}; see `kubectl get compositions`"),
+        );
+    }
+    if let Some(earlier) = &target.before {
+        return check_rollback(reader, run, earlier).await;
+    }
+    let revisions = Revision::of(reader, composition).await?;
+    let wanted = |revision: &&Revision| {
+        target
+            .revision
+            .is_none_or(|number| number.0 == revision.reference.revision)
+            && target
+                .name
+                .as_ref()
+                .is_none_or(|name| name == revision.name())
+            && target
+                .digest
+                .as_ref()
+                .is_none_or(|digest| *digest == revision.reference.digest)
+            && target
+                .match_labels
+                .as_ref()
+                .is_none_or(|labels| has_all(&revision.object.labels(), labels))
+    };
+    if let Some(found) = revisions.iter().rfind(wanted) {
+        return Ok(Resolution::Revision(Box::new(found.clone())));
+    }
+    let newest = revisions.last().map_or("it has none".to_owned(), |last| {
+        format!("its newest is {}", last.reference)
+    });
+    let lacks =
+        |what: String| format!("the Composition {composition} has no revision {what}; {newest}");
+    match (&target.revision, &target.name, &target.match_labels) {
+        (Some(number), ..) => missing("spec.target.revision", lacks(number.to_string())),
+        (_, Some(name), _) => match reader.get(&revision_kind().named(None, name)).await {
+            Ok(Some(other)) => {
+                let owner = Revision::new(other).composition().to_owned();
+                missing(
+                    "spec.target.name",
+                    format!("{name} belongs to the Composition {owner}, not to {composition}"),
+                )
+            }
+            Ok(None) | Err(ApiError::Malformed(_)) => {
+                missing("spec.target.name", lacks(name.clone()))
+            }
+            Err(error) => Err(error),
+        },
+        (.., Some(labels)) => missing(
+            "spec.target.matchLabels",
+            lacks(format!("labelled {} yet", as_query(labels))),
+        ),
+        _ => missing(
+            "spec.target.digest",
+            lacks("with that digest yet".to_owned()),
+        ),
+    }
+}
+
+/// A deleted run can still be rolled back, from the promotions that it left.
+async fn check_rollback(
+    reader: &dyn Reader,
+    run: &RevisionRollout,
+    earlier: &str,
+) -> Result<Resolution, ApiError> {
+    let mut composition: Option<String> = None;
+    if is_label_value(earlier) && earlier != run.name() {
+        composition = reader
+            .get_typed::<RevisionRollout>(None, earlier)
+            .await?
+            .map(|found| found.spec.composition);
+        if composition.is_none() {
+            let left = reader
+                .list(
+                    &Kind::of::<ClaimPromotion>(),
+                    None,
+                    &format!("{ROLLOUT_LABEL}={earlier}"),
+                )
+                .await?;
+            composition = left
+                .first()
+                .and_then(|promotion| promotion.text("/spec/composition"))
+                .map(str::to_owned);
+        }
+    }
+    let message = match composition {
+        Some(composition) if composition == run.spec.composition => {
+            return Ok(Resolution::Rollback);
+        }
+        Some(other) => format!("{earlier} is a run of the Composition {other}"),
+        None => format!("there is no other run {earlier}; see `kubectl get revisionrollouts`"),
+    };
+    Ok(Resolution::Invalid(Problem::new(
+        "spec.target.before",
+        message,
+    )))
+}
+
+/// What is stored of the target, so that any later change to it shows.
+pub async fn fix(reader: &dyn Reader, revision: &Revision) -> Result<ResolvedTarget, ApiError> {
+    let RevisionRef {
+        name,
+        revision: number,
+        digest,
+    } = revision.reference.clone();
+    let functions = revision.function_packages(reader).await?;
+    Ok(ResolvedTarget {
+        name,
+        revision: number,
+        uid: revision.object.uid().to_owned(),
+        digest,
+        functions,
+    })
+}
+
+/// The revision of that name, or a sentence on how it is no longer the one that was planned.
+pub async fn unchanged(
+    reader: &dyn Reader,
+    name: &str,
+    digest: &str,
+) -> Result<Result<Revision, String>, ApiError> {
+    Ok(match Revision::get(reader, name).await? {
+        None => Err(format!("the revision {name} was deleted")),
+        Some(revision) if revision.reference.digest != digest => {
+            Err(format!("the revision {name} was edited in place"))
+        }
+        Some(revision) => Ok(revision),
+    })
+}
+
+/// As `unchanged`, and the Functions that it calls must be the same packages too.
+pub async fn verify(
+    reader: &dyn Reader,
+    fixed: &ResolvedTarget,
+) -> Result<Result<Revision, String>, ApiError> {
+    let revision = match unchanged(reader, &fixed.name, &fixed.digest).await? {
+        Ok(revision) => revision,
+        changed => return Ok(changed),
+    };
+    let now = revision.function_packages(reader).await?;
+    let changed = fixed
+        .functions
+        .keys()
+        .chain(now.keys())
+        .find(|name| fixed.functions.get(*name) != now.get(*name));
+    Ok(changed.map_or(Ok(revision), |name| {
+        let [was, is] = [&fixed.functions, &now]
+            .map(|packages| packages.get(name).map_or("none", String::as_str));
+        Err(format!(
+            "the package of the Function {name} changed from {was} to {is}"
+        ))
+    }))
+}

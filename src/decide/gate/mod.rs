@@ -1,0 +1,5 @@
+//! What a gate's findings come to.
+
+pub(crate) mod burn_rate;
+pub(crate) mod retry;
+pub(crate) mod stage;

@@ -1,0 +1,8 @@
+//! What a run would do to each claim, and who would stay.
+
+pub(crate) mod allow_list;
+pub(crate) mod cohorts;
+pub(crate) mod history;
+pub(crate) mod holds;
+pub(crate) mod rollback_target;
+pub(crate) mod run_plan;

@@ -1,0 +1,7 @@
+//! How one claim goes from Planned to a verdict.
+
+pub(crate) mod deadlines;
+pub(crate) mod patch;
+pub(crate) mod record;
+#[doc(hidden)]
+pub use crate::released::decide::promotion::*;

@@ -1,0 +1,288 @@
+//! Making a `ClaimPromotion` from a plan, ending one, and keeping it within its size.
+
+use jiff::Timestamp;
+
+use crate::{
+    api::{
+        names,
+        plan::PlanRecord,
+        promotion::{
+            ClaimPromotion, ClaimPromotionSpec, HoldReason, MAX_PROMOTION_BYTES, PromotionPhase,
+            PromotionStatus,
+        },
+        reference::{ObjectRef, RunRef},
+        rollout::RevisionRollout,
+        text::{clip, unique_name},
+    },
+    decide::{
+        plan::{holds::Hold, run_plan::ClaimPlan},
+        resources::rollback::after_unsettled_move,
+    },
+    model::{
+        conditions::Conditions,
+        health::Trouble,
+        inspection::{Objection, Preview},
+    },
+};
+
+/// What the API server adds: UID, times, resource version and managed fields.
+const SERVER_BYTES: usize = 640;
+const MESSAGE_BYTES: usize = 768;
+
+/// How a promotion ends.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Ending {
+    Verified,
+    Held(Hold),
+    Blocked(Objection),
+    Failed(Objection),
+}
+
+impl Ending {
+    pub fn held(reason: HoldReason, message: impl Into<String>) -> Self {
+        Self::Held(Hold::new(reason, message))
+    }
+
+    /// A failure that no gate found.
+    pub fn failed(trouble: Trouble) -> Self {
+        Self::Failed(Objection {
+            gate: String::new(),
+            trouble,
+        })
+    }
+}
+
+/// The same for every attempt at planning a run, so that no claim gets two promotions.
+pub fn name_for(run: &RunRef, claim: &ObjectRef) -> String {
+    unique_name(
+        &format!("{}-{}", run.name, claim.name),
+        &format!("{}/{}", run.uid, claim.uid),
+        63,
+    )
+}
+
+/// Drops what the controller has no use for. It chooses cohorts, counts drift and calls `from_plan`.
+pub fn essentials(mut plan: ClaimPlan) -> ClaimPlan {
+    let notes = if plan.preview.has_drift() {
+        plan.preview.notes
+    } else {
+        Vec::new()
+    };
+    plan.preview = Preview {
+        record: plan.preview.record,
+        notes,
+        ..Preview::default()
+    };
+    plan.preview.record.changes.shrink_to_fit();
+    plan.fits.shrink_to_fit();
+    plan.dependents = Vec::new();
+    for objection in plan
+        .fits
+        .iter_mut()
+        .filter_map(|fit| fit.objection.as_mut())
+    {
+        objection.trouble.message = clip(&objection.trouble.message, MESSAGE_BYTES);
+    }
+    plan
+}
+
+pub fn from_plan(run: &RevisionRollout, plan: ClaimPlan, now: Timestamp) -> ClaimPromotion {
+    let legacy = plan.legacy;
+    let mut record = plan.preview.record;
+    if let Some(earlier) = legacy.plan {
+        record = if plan.from == plan.target.name {
+            earlier
+        } else {
+            after_unsettled_move(record, earlier)
+        };
+    }
+    let mut status = PromotionStatus {
+        from: plan.from,
+        previous: legacy.previous,
+        plan: Some(record).filter(|record| !record.digest.is_empty()),
+        gates: legacy.before,
+        ..PromotionStatus::default()
+    };
+    match (plan.hold, plan.objection, legacy.verified_by) {
+        (Some(hold), ..) => end(&mut status, Ending::Held(hold), now),
+        (_, _, Some(earlier)) => {
+            end(&mut status, Ending::Verified, now);
+            status.message = format!("verified by the run {earlier}");
+        }
+        (_, Some(objection), _) => end(&mut status, Ending::Blocked(objection), now),
+        _ => {}
+    }
+    let labels = [
+        (names::ROLLOUT_LABEL, run.name()),
+        (names::COHORT_LABEL, &plan.cohort),
+        (names::COMPOSITION_LABEL, &run.spec.composition),
+    ];
+    let labels = labels.map(|(key, value)| (key.to_owned(), value.to_owned()));
+    let name = name_for(&run.run_ref(), &plan.claim);
+    let spec = ClaimPromotionSpec {
+        rollout: run.run_ref(),
+        composition: run.spec.composition.clone(),
+        claim: plan.claim,
+        claim_generation: plan.claim_generation,
+        cohort: plan.cohort,
+        order: plan.order,
+        target: plan.target,
+        repair: legacy.repair,
+        first: legacy.broken,
+        lineage: plan.lineage,
+        undoes: plan.undoes,
+    };
+    let mut promotion = ClaimPromotion {
+        status: Some(status),
+        ..ClaimPromotion::new(&name, spec)
+    };
+    promotion.metadata.labels = Some(labels.into());
+    promotion
+}
+
+pub fn end(status: &mut PromotionStatus, ending: Ending, now: Timestamp) {
+    (status.phase, status.gate, status.reason, status.message) = match ending {
+        Ending::Verified => (
+            PromotionPhase::Verified,
+            String::new(),
+            String::new(),
+            String::new(),
+        ),
+        Ending::Held(hold) => (
+            PromotionPhase::Held,
+            String::new(),
+            hold.reason.to_string(),
+            hold.message,
+        ),
+        Ending::Blocked(found) => (
+            PromotionPhase::Held,
+            found.gate,
+            HoldReason::PlanBlocked.to_string(),
+            found.trouble.message,
+        ),
+        Ending::Failed(found) => (
+            PromotionPhase::Failed,
+            found.gate,
+            found.trouble.reason,
+            found.trouble.message,
+        ),
+    };
+    status.finished_at = Some(now);
+    (
+        status.waiting_for,
+        status.error_since,
+        status.deadline,
+        status.probed,
+    ) = (None, None, None, 0);
+    status.unhealthy_children.clear();
+    status.claim_version.clear();
+}
+
+/// Sets the conditions, and gives up detail until the promotion fits its size. Call it before every write.
+pub fn seal(promotion: &mut ClaimPromotion, now: Timestamp) {
+    promotion.metadata.managed_fields = None;
+    let status = promotion.status.get_or_insert_default();
+    let conditions = Conditions {
+        before: &status.conditions,
+        generation: None,
+        now,
+    };
+    let reason = status.phase.to_string();
+    let abnormal = match status.phase {
+        PromotionPhase::Verified => None,
+        PromotionPhase::Failed | PromotionPhase::Held => Some("Stalled"),
+        _ => Some("Reconciling"),
+    };
+    let ready = conditions.one("Ready", abnormal.is_none(), &reason, "");
+    status.conditions = [ready]
+        .into_iter()
+        .chain(abnormal.map(|kind| conditions.one(kind, true, &reason, "")))
+        .collect();
+    status.message = clip(&status.message, MESSAGE_BYTES);
+    let size =
+        |promotion: &ClaimPromotion| serde_json::to_vec(promotion).map_or(0, |json| json.len());
+    while size(promotion) + SERVER_BYTES > MAX_PROMOTION_BYTES
+        && shrink(promotion.status.get_or_insert_default())
+    {}
+}
+
+/// Long texts go first, then the plan's detail, and the cause of a failure last.
+fn shrink(status: &mut PromotionStatus) -> bool {
+    let shorten = |text: &mut String, limit: usize| {
+        let is_long = text.len() > limit;
+        *text = if limit == 0 {
+            String::new()
+        } else {
+            clip(text, limit)
+        };
+        is_long
+    };
+    let shorten_evidence = |status: &mut PromotionStatus, limit: usize| {
+        let waiting = status
+            .waiting_for
+            .iter_mut()
+            .map(|waiting| &mut waiting.message);
+        status
+            .gates
+            .iter_mut()
+            .map(|gate| &mut gate.message)
+            .chain(waiting)
+            .any(|text| shorten(text, limit))
+    };
+    shorten_evidence(status, 200)
+        || shorten(&mut status.message, 400)
+        || status.plan.as_mut().is_some_and(PlanRecord::shrink)
+        || shorten_evidence(status, 60)
+        || shorten_evidence(status, 0)
+        || shorten(&mut status.message, 120)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::api::gate::GateRecord;
+
+    #[test]
+    fn a_promotion_with_everything_long_still_fits_and_keeps_its_cause() {
+        let run = json!({"metadata": {"name": "r".repeat(63), "uid": "u".repeat(36)}, "spec": {"composition": "c".repeat(63), "target": {}}});
+        let mut plan = ClaimPlan::default();
+        plan.claim.name = "n".repeat(253);
+        plan.preview.record.digest = "d".repeat(71);
+        let change = json!({"resource": "db", "kind": "Instance", "action": "Update", "path": "p".repeat(90), "reversible": true});
+        plan.preview.record.changes = vec![serde_json::from_value(change).unwrap(); 200];
+        let mut promotion = from_plan(
+            &serde_json::from_value(run).unwrap(),
+            plan,
+            Timestamp::UNIX_EPOCH,
+        );
+        let status = promotion.status.as_mut().unwrap();
+        status.gates = vec![
+            GateRecord {
+                name: "gate".into(),
+                message: "é".repeat(900),
+                ..GateRecord::default()
+            };
+            12
+        ];
+        end(
+            status,
+            Ending::failed(Trouble::new("Quota", "over quota ".repeat(999))),
+            Timestamp::UNIX_EPOCH,
+        );
+
+        seal(&mut promotion, Timestamp::UNIX_EPOCH);
+
+        assert!(
+            serde_json::to_vec(&promotion).unwrap().len() + SERVER_BYTES <= MAX_PROMOTION_BYTES
+        );
+        assert!(
+            promotion
+                .status
+                .unwrap()
+                .message
+                .starts_with("over quota over quota")
+        );
+    }
+}

@@ -1,0 +1,8 @@
+//! How a run goes through its cohorts.
+
+pub(crate) mod follow_up;
+pub(crate) mod lock_order;
+pub(crate) mod playbook;
+pub(crate) mod progress;
+pub(crate) mod slots;
+pub(crate) mod status;

@@ -1,0 +1,147 @@
+//! A run's strategy with its defaults filled in and its expressions compiled.
+
+use crate::{api::{duration::Duration, gate::{Gate, Probes}, rollout::RevisionRollout, strategy::{Approval, Cohort, ConflictRule, Rules}}, expr::{CLAIM_VARIABLES, Expression, Template}, model::problem::Problem};
+use super::windows::Calendar;
+
+#[derive(Clone, Debug)]
+pub struct CompiledConflict {
+    pub name: String,
+    pub when: Expression,
+    pub message: Option<Template>,
+}
+
+#[derive(Clone, Debug)]
+pub struct RunRules {
+    /// Never empty.
+    pub cohorts: Vec<Cohort>,
+    /// Each cohort's `when`.
+    pub conditions: Vec<Option<Expression>>,
+    pub conflicts: Vec<CompiledConflict>,
+    pub gates: Vec<Gate>,
+    pub probes: Probes,
+    pub calendar: Calendar,
+}
+
+impl RunRules {
+    pub fn of(run: &RevisionRollout) -> Result<Self, Problem> {
+        let mut problems: Vec<Problem> = Vec::new();
+        let mut compiled = Self::compile(&effective_rules(run), "spec", &mut problems);
+        if run.is_rollback() {
+            compiled.hurry();
+        }
+        problems.into_iter().next().map_or(Ok(compiled), Err)
+    }
+
+    /// Leaves out whatever it adds a problem for.
+    pub(crate) fn compile(rules: &Rules, field: &str, problems: &mut Vec<Problem>) -> Self {
+        let mut report = |path: String, error: String| {
+            problems.push(Problem::new(format!("{field}.{path}"), error))
+        };
+        let cohorts = rules
+            .cohorts
+            .clone()
+            .filter(|list| !list.is_empty())
+            .unwrap_or(vec![Cohort::of_all("all")]);
+        let conditions = cohorts.iter().enumerate().map(|(index, cohort)| {
+            let compiled = Expression::compile(cohort.when.as_ref()?, &CLAIM_VARIABLES);
+            compiled
+                .map_err(|error| report(format!("cohorts[{index}].when"), error.to_string()))
+                .ok()
+        });
+        let conditions: Vec<Option<Expression>> = conditions.collect();
+        let conflicts = rules
+            .conflicts
+            .iter()
+            .flatten()
+            .enumerate()
+            .filter_map(|(index, rule)| {
+                compile_conflict(rule)
+                    .map_err(|(part, error)| report(format!("conflicts[{index}].{part}"), error))
+                    .ok()
+            });
+        let conflicts: Vec<CompiledConflict> = conflicts.collect();
+        let mut calendar = Calendar::default();
+        for (index, window) in rules.windows.iter().flatten().enumerate() {
+            calendar
+                .add(window)
+                .unwrap_or_else(|error| report(format!("windows[{index}]"), error));
+        }
+        let (gates, probes) = (
+            rules.gates.clone().unwrap_or_default(),
+            rules.probes.clone().unwrap_or_default(),
+        );
+        Self {
+            cohorts,
+            conditions,
+            conflicts,
+            gates,
+            probes,
+            calendar,
+        }
+    }
+
+    /// A rollback waits for no approval or soak, skips empty cohorts, and has room for every claim.
+    fn hurry(&mut self) {
+        for cohort in &mut self.cohorts {
+            (cohort.approval, cohort.soak, cohort.optional) =
+                (Approval::None, Duration::ZERO, true);
+        }
+        if let Some(last) = self.cohorts.last_mut() {
+            last.size = None;
+        }
+    }
+
+    pub fn cohort(&self, name: &str) -> Option<&Cohort> {
+        self.cohorts.iter().find(|cohort| cohort.name == name)
+    }
+
+    pub fn gates_of(&self, cohort: &str) -> Vec<Gate> {
+        self.gates
+            .iter()
+            .filter(|gate| gate.applies_to(cohort))
+            .cloned()
+            .collect()
+    }
+}
+
+/// The run's own rules, with those that it took from its policy.
+pub fn effective_rules(run: &RevisionRollout) -> Rules {
+    let own = &run.spec.strategy.rules;
+    run.status
+        .as_ref()
+        .map_or_else(|| own.clone(), |status| own.or(&status.inherited))
+}
+
+/// The parts of a policy's template that a run omits.
+pub fn inherit(own: &Rules, template: &Rules) -> Rules {
+    Rules {
+        cohorts: template.cohorts.clone().filter(|_| own.cohorts.is_none()),
+        conflicts: template
+            .conflicts
+            .clone()
+            .filter(|_| own.conflicts.is_none()),
+        gates: template.gates.clone().filter(|_| own.gates.is_none()),
+        probes: template.probes.clone().filter(|_| own.probes.is_none()),
+        windows: template.windows.clone().filter(|_| own.windows.is_none()),
+    }
+}
+
+/// Whether the run ignores its own windows and the owners'.
+pub fn skips_windows(run: &RevisionRollout) -> bool {
+    run.is_rollback() || run.spec.override_windows.is_some()
+}
+
+fn compile_conflict(rule: &ConflictRule) -> Result<CompiledConflict, (&'static str, String)> {
+    let message = rule
+        .message
+        .as_ref()
+        .map(|message| Template::compile(message, &CLAIM_VARIABLES));
+    Ok(CompiledConflict {
+        name: rule.name.clone(),
+        when: Expression::compile(&rule.when, &CLAIM_VARIABLES)
+            .map_err(|error| ("when", error.to_string()))?,
+        message: message
+            .transpose()
+            .map_err(|error| ("message", error.to_string()))?,
+    })
+}

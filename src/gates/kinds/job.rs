@@ -1,0 +1,95 @@
+//! The `job` gate.
+
+use serde_json::{Value, json};
+
+use crate::{
+    api::gate::JobGate,
+    expr::Escape,
+    gates::{
+        attempts::{AttemptResult, Judged, pursue},
+        jobs::{self, Exit, JobSeries},
+        redact::Redactor,
+        secret::{self, ClaimSecret},
+        step::{GateStep, NotPassed, render},
+    },
+    model::reason::Reason,
+};
+
+const NON_ROOT_USER: u32 = 65532;
+const MAX_OUTPUT_BYTES: usize = 200;
+
+pub async fn step(gate: &JobGate, turn: &GateStep<'_>) -> Result<String, NotPassed> {
+    let secret = if gate
+        .env
+        .values()
+        .any(|source| source.connection_key.is_some())
+    {
+        ClaimSecret::load(turn, gate.secret.as_deref(), turn.context.variables).await?
+    } else {
+        ClaimSecret::default()
+    };
+    let redactor = secret.redactor();
+    let series = JobSeries {
+        turn,
+        purpose: "job",
+        namespace: secret::namespace(turn)?,
+        container: container(gate, turn, &secret)?,
+        allowance: turn.gate.timeout_or_default(),
+        read_exit: &|exit| read_exit(&gate.image, &exit, &redactor),
+    };
+    pursue(turn, &series, |finding, _| {
+        Ok(Judged::Accept(
+            finding?.as_str().unwrap_or_default().to_owned(),
+        ))
+    })
+    .await
+}
+
+fn container(
+    gate: &JobGate,
+    turn: &GateStep<'_>,
+    secret: &ClaimSecret,
+) -> Result<Value, NotPassed> {
+    let rendered = |source: &str| render(source, turn.context.variables, Escape::Container);
+    // A variable can refer to earlier ones as `$(NAME)`, so those from the Secret go first.
+    let mut env: Vec<Value> = Vec::new();
+    for (name, source) in &gate.env {
+        if let Some(key) = &source.connection_key {
+            secret.require(key)?;
+            env.insert(0, jobs::secret_variable(name, &secret.name, key));
+        } else {
+            env.push(json!({"name": name, "value": rendered(source.value.as_deref().unwrap_or_default())?}));
+        }
+    }
+    Ok(json!({
+        "image": gate.image,
+        "command": gate.command,
+        "args": gate.args.iter().map(|arg| rendered(arg)).collect::<Result<Vec<String>, _>>()?,
+        "env": env,
+        "resources": jobs::resources(gate.memory.as_deref().unwrap_or("256Mi")),
+        "securityContext": {"runAsUser": gate.run_as_user.unwrap_or(NON_ROOT_USER)},
+    }))
+}
+
+/// The Job is deleted afterwards, so the end of its output is kept.
+fn read_exit(image: &str, exit: &Exit<'_>, redactor: &Redactor) -> AttemptResult {
+    let output = redactor
+        .message(exit.message)
+        .split_whitespace()
+        .collect::<Vec<&str>>()
+        .join(" ");
+    let start = output.ceil_char_boundary(output.len().saturating_sub(MAX_OUTPUT_BYTES));
+    let said = match (start, &output[start..]) {
+        (_, "") => String::new(),
+        (0, all) => format!(": {all}"),
+        (_, end) => format!(": …{end}"),
+    };
+    match exit.code {
+        0 => Ok(Value::from(format!("{image} exited with 0{said}"))),
+        1 => Err(Reason::JobFailed.failure(format!("{image} exited with 1{said}"))),
+        code => Err(Reason::JobInconclusive.inconclusive(format!(
+            "{image} exited with {code} ({}){said}",
+            exit.reason
+        ))),
+    }
+}

@@ -1,0 +1,461 @@
+//! The `backupRestore` gate: read the source, take the steps, read the copy.
+
+use jiff::Timestamp;
+use serde_json::{Map, Value, json};
+
+use crate::{
+    api::{
+        duration::Duration,
+        gate::{BackupRestore, GateRecord, Keys, Step},
+        reference::ObjectRef,
+        text::clip,
+    },
+    decide::gate::{
+        retry::{Setback, next_poll},
+        stage::Stage,
+    },
+    expr::Variables,
+    gates::{
+        probe::Marker,
+        prober::{Errand, Prober, mentions, storable},
+        scratch::{self, title},
+        step::{GateStep, NotPassed, brief, compile, expect},
+    },
+    model::{object::Object, reason::Reason},
+};
+
+pub async fn step(
+    gate: &BackupRestore,
+    turn: &GateStep<'_>,
+    record: &mut GateRecord,
+) -> Result<String, NotPassed> {
+    let variables = turn
+        .context
+        .variables
+        .clone()
+        .with("scratch", &json!(turn.id()))
+        .with("steps", &json!({}));
+    let mut restore = Restore {
+        gate,
+        turn,
+        variables,
+    };
+    match turn.stage {
+        Stage::Before => restore.try_source(record).await,
+        Stage::After => {
+            if record.passing_since.is_none() {
+                return Err(restore.read_source(record).await?);
+            }
+            let objects = restore.take_steps(record).await?;
+            if record.restore_time.is_none() {
+                restore.check_times(&objects, record)?;
+                return Err(NotPassed::Busy {
+                    doing: "reading the restored copy".to_owned(),
+                    again_at: turn.now(),
+                });
+            }
+            restore.read_copy(record).await
+        }
+        // The verdict is stored by now, and the copy need not last as long as the soak.
+        Stage::Soak { .. } => {
+            sweep(turn).await;
+            Ok(String::new())
+        }
+    }
+}
+
+/// Starts deleting the gate's objects. The cleanup at the promotion's end finishes that, and reports what it cannot.
+pub async fn sweep(turn: &GateStep<'_>) {
+    let context = turn.context;
+    let _ = turn
+        .runtime
+        .sweeper
+        .sweep(turn.gate, context.promotion, context.reader, context.writer)
+        .await;
+}
+
+/// Whether the gate connects to the database that is backed up.
+fn reads_source(gate: &BackupRestore, variables: &Variables) -> bool {
+    gate.verify.marker
+        || ["source", "before"]
+            .iter()
+            .any(|name| mentions(gate.verify.expectation(), name, variables))
+}
+
+struct Restore<'a> {
+    gate: &'a BackupRestore,
+    turn: &'a GateStep<'a>,
+    variables: Variables,
+}
+
+impl<'a> Restore<'a> {
+    fn compares(&self, variable: &str) -> bool {
+        mentions(self.gate.verify.expectation(), variable, &self.variables)
+    }
+
+    async fn prober(
+        &self,
+        secret: Option<&str>,
+        keys: &Keys,
+        marker: Marker,
+    ) -> Result<Prober<'a>, NotPassed> {
+        let verify = &self.gate.verify;
+        let errand = Errand {
+            secret,
+            keys,
+            baseline: None,
+            marker: verify.marker.then_some(marker),
+            expect: verify.expectation(),
+        };
+        Prober::prepare(self.turn, &verify.probe, errand, &self.variables).await
+    }
+
+    async fn source(&self, marker: String) -> Result<Prober<'a>, NotPassed> {
+        let verify = &self.gate.verify;
+        let keys = verify.source_keys.as_ref().unwrap_or(&verify.probe.keys);
+        self.prober(verify.source_secret.as_deref(), keys, Marker::Write(marker))
+            .await
+    }
+
+    /// A source that cannot be read or marked before the move is no verdict on the revision.
+    async fn try_source(&self, record: &mut GateRecord) -> Result<String, NotPassed> {
+        if !reads_source(self.gate, &self.variables) {
+            return Ok(String::new());
+        }
+        let prober = self.source("before the move".to_owned()).await?;
+        let is_needed = self.compares("before") || self.compares("source");
+        record.before = prober
+            .result("before", |result| storable(result, is_needed))
+            .await?
+            .filter(|_| self.compares("before"));
+        record.baseline = Some(Default::default());
+        Ok(format!(
+            "{} worked on the source before the move",
+            prober.describe()
+        ))
+    }
+
+    /// Always stops, so that what it read is stored before any backup is taken.
+    async fn read_source(&self, record: &mut GateRecord) -> Result<NotPassed, NotPassed> {
+        // The wait for room comes first, or the source would have moved on by the time of the backup.
+        self.wait_for_room(record).await?;
+        if reads_source(self.gate, &self.variables) {
+            let is_needed = self.compares("source") || self.compares("before");
+            record.source = self
+                .source(self.turn.id())
+                .await?
+                .result("source", |result| storable(result, is_needed))
+                .await?;
+        }
+        record.passing_since = Some(self.turn.now());
+        Ok(NotPassed::Busy {
+            doing: "starting the restore".to_owned(),
+            again_at: self.turn.now(),
+        })
+    }
+
+    async fn wait_for_room(&self, record: &GateRecord) -> Result<(), NotPassed> {
+        let turn = self.turn;
+        let Some(others) = scratch::crowd(turn, &self.gate.steps).await? else {
+            return Ok(());
+        };
+        // A queue that moves is no reason to fail, however long it is.
+        let started = record.started_at.unwrap_or(turn.now());
+        let last_move = others
+            .iter()
+            .filter_map(Object::created)
+            .fold(started, Timestamp::max);
+        let doing = format!(
+            "waiting for one of {} other restores to end (--max-restores)",
+            turn.runtime.options.max_restores
+        );
+        if Duration::between(last_move, turn.now()).std() > 2 * turn.gate.timeout_or_default().std()
+        {
+            let example = others.first().map(title).unwrap_or_default();
+            return Err(Reason::ScratchLimit
+                .failure(format!("gave up {doing}; is {example} left over?"))
+                .into());
+        }
+        Err(NotPassed::Busy {
+            doing,
+            again_at: next_poll(last_move, turn.now()),
+        })
+    }
+
+    /// The steps' objects, once all are ready.
+    async fn take_steps(&mut self, record: &mut GateRecord) -> Result<Vec<Object>, NotPassed> {
+        let turn = self.turn;
+        let (mut objects, mut named): (Vec<Object>, Map<String, Value>) = Default::default();
+        for (index, step) in self.gate.steps.iter().enumerate() {
+            let object = self.ensure(step, index == 0, record).await?;
+            let began = objects
+                .first()
+                .unwrap_or(&object)
+                .created()
+                .unwrap_or(turn.now());
+            if record.restore_time.is_none()
+                && let Some(awaited) = self.awaited(step, &object).await?
+            {
+                let doing = format!(
+                    "step {} of {}: {} {awaited}",
+                    index + 1,
+                    self.gate.steps.len(),
+                    title(&object)
+                );
+                self.check_duration(Duration::between(began, turn.now()), &doing)?;
+                return Err(NotPassed::Busy {
+                    doing,
+                    again_at: next_poll(object.created().unwrap_or(began), turn.now()),
+                });
+            }
+            named.extend(step.name.clone().map(|name| (name, object.0.clone())));
+            self.variables = self
+                .variables
+                .clone()
+                .with("steps", &Value::Object(named.clone()));
+            objects.push(object);
+        }
+        Ok(objects)
+    }
+
+    async fn ensure(
+        &self,
+        step: &Step,
+        is_first: bool,
+        record: &mut GateRecord,
+    ) -> Result<Object, NotPassed> {
+        let (turn, promotion) = (self.turn, self.turn.context.promotion);
+        let place: ObjectRef = scratch::reference(step, turn.gate, promotion)?;
+        match turn.context.reader.get(&place).await? {
+            Some(object) if !scratch::is_ours(&object, promotion) => Err(Reason::NameTaken
+                .failure(format!(
+                    "{} exists, and revroll did not create it",
+                    title(&object)
+                ))
+                .into()),
+            Some(object) if object.is_deleting() => Err(Reason::StepFailed
+                .inconclusive(format!("{} is being deleted", title(&object)))
+                .into()),
+            Some(object) => Ok(object),
+            None => {
+                record.restore_time = None;
+                // Counting and creating are one act, or claims that arrive together would all find room.
+                let _alone = turn.runtime.admission.lock().await;
+                if is_first {
+                    self.wait_for_room(record).await?;
+                }
+                scratch::create(turn, step, &place, &self.variables).await
+            }
+        }
+    }
+
+    /// What the step still waits for.
+    async fn awaited(&self, step: &Step, object: &Object) -> Result<Option<String>, NotPassed> {
+        let variables = self.variables.clone().with("object", &object.0);
+        let holds = |source: &str| {
+            compile(source, &variables).and_then(|expression| expression.is_true(&variables))
+        };
+        if let Some(source) = step
+            .fail_when
+            .as_deref()
+            .filter(|source| holds(source) == Ok(true))
+        {
+            return Err(Reason::StepFailed
+                .failure(format!(
+                    "{}: `{}` is true",
+                    title(object),
+                    clip(source, 120)
+                ))
+                .into());
+        }
+        let tree = scratch::resource_tree(self.turn.context.reader, object).await?;
+        self.check_revision(&tree).await?;
+        if let Some(error) = tree.iter().rev().find_map(scratch::error_of) {
+            return Err(Reason::StepFailed.error(error).into());
+        }
+        if let Some(source) = step.wait_for.as_ref().and_then(|wait| wait.when.as_deref()) {
+            return Ok(match holds(source) {
+                Ok(true) => None,
+                Ok(false) => Some(format!("awaits `{}`", clip(source, 120))),
+                Err(error) => Some(format!("awaits {error}")),
+            });
+        }
+        let condition = awaited_condition(step, object);
+        Ok(condition
+            .filter(|kind| !object.condition(kind).is_some_and(|found| found.is_true()))
+            .map(|kind| format!("is not {kind} yet")))
+    }
+
+    /// A copy that another revision composed proves nothing about the target, so it is made again.
+    async fn check_revision(&self, tree: &[Object]) -> Result<(), NotPassed> {
+        let Some(root) = tree.first() else {
+            return Ok(());
+        };
+        let Some(xrd) = scratch::own_xrd(self.turn, &root.kind()) else {
+            return Ok(());
+        };
+        let composite = tree
+            .iter()
+            .find(|member| xrd.composite.same_as(&member.kind()));
+        let revision = composite.and_then(|composite| {
+            xrd.layout.fields(composite)["compositionRevisionRef"]["name"].as_str()
+        });
+        let Some(other) =
+            revision.filter(|name| *name != self.turn.context.promotion.spec.target.name)
+        else {
+            return Ok(());
+        };
+        self.turn.context.writer.delete(&root.reference()).await?;
+        Err(Reason::ScratchOnOtherRevision
+            .inconclusive(format!("{} composed {other}, not the target", title(root)))
+            .into())
+    }
+
+    fn check_duration(&self, elapsed: Duration, doing: &str) -> Result<(), Setback> {
+        let timeout = self.turn.gate.timeout_or_default();
+        match self.gate.max_restore_time {
+            Some(limit) if elapsed > limit => {
+                Err(Reason::RestoreTooSlow.failure(format!("after the limit of {limit}, {doing}")))
+            }
+            _ if elapsed > timeout => {
+                Err(Reason::RestoreTimedOut.failure(format!("after {timeout}, {doing}")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Ends when the last object says that it became ready, since the controller may have been away.
+    fn restore_time(&self, objects: &[Object]) -> Duration {
+        let ready_at = self
+            .gate
+            .steps
+            .last()
+            .zip(objects.last())
+            .and_then(|(step, object)| {
+                let kind = awaited_condition(step, object)?;
+                let condition = object
+                    .items("/status/conditions")
+                    .iter()
+                    .find(|condition| condition["type"] == kind)?;
+                condition["lastTransitionTime"]
+                    .as_str()?
+                    .parse::<Timestamp>()
+                    .ok()
+            });
+        let began = objects
+            .first()
+            .and_then(Object::created)
+            .unwrap_or(self.turn.now());
+        Duration::between(began, ready_at.unwrap_or(self.turn.now())).whole_seconds()
+    }
+
+    /// Records how long the restore took and how old the backup was when the last step began, and checks both.
+    fn check_times(&self, objects: &[Object], record: &mut GateRecord) -> Result<(), Setback> {
+        let took = *record.restore_time.insert(self.restore_time(objects));
+        if let Some(limit) = self.gate.max_restore_time.filter(|limit| took > *limit) {
+            return Err(Reason::RestoreTooSlow
+                .failure(format!("the restore took {took}; the limit is {limit}")));
+        }
+        let Some(source) = &self.gate.backup_time else {
+            return Ok(());
+        };
+        let value = compile(source, &self.variables)?.evaluate(&self.variables)?;
+        let taken = value
+            .as_str()
+            .and_then(|text| text.parse::<Timestamp>().ok());
+        let taken = taken.ok_or_else(|| {
+            Reason::ExpressionError
+                .failure(format!("backupTime gave {}, not a time", brief(&value)))
+        })?;
+        let age = Duration::between(
+            taken,
+            objects
+                .last()
+                .and_then(Object::created)
+                .unwrap_or(self.turn.now()),
+        )
+        .whole_seconds();
+        record.backup_age = Some(age);
+        match self.gate.max_backup_age.filter(|limit| age > *limit) {
+            Some(limit) => Err(Reason::BackupTooOld
+                .failure(format!("the backup is {age} old; the limit is {limit}"))),
+            None => Ok(()),
+        }
+    }
+
+    async fn copy(&self) -> Result<Prober<'a>, NotPassed> {
+        let (verify, marker) = (&self.gate.verify, Marker::Require(self.turn.id()));
+        let mut copy = self
+            .prober(verify.probe.secret.as_deref(), &verify.probe.keys, marker)
+            .await?;
+        let source = match self.source(String::new()).await {
+            Err(NotPassed::Setback(_))
+                if !verify.source_login && !reads_source(self.gate, &self.variables) =>
+            {
+                return Ok(copy);
+            }
+            source => source?,
+        };
+        if verify.source_login {
+            copy.borrow_login(&source);
+        }
+        if copy.credentials().same_target_as(&source.credentials()) {
+            return Err(Reason::NotACopy
+                .failure("verify.secret leads to the source itself, not to a restored copy")
+                .into());
+        }
+        Ok(copy)
+    }
+
+    async fn read_copy(&self, record: &GateRecord) -> Result<String, NotPassed> {
+        let (verify, copy) = (&self.gate.verify, self.copy().await?);
+        let source = record.source.clone().unwrap_or_default();
+        let before = if record.baseline.is_some() {
+            record.before.clone().unwrap_or_default()
+        } else {
+            source.clone()
+        };
+        let judge = |restored: Value| {
+            let mut seen = format!("restored in {}", record.restore_time.unwrap_or_default());
+            if verify.marker {
+                seen += ", with the marker";
+            }
+            if verify.expectation().is_some() {
+                seen += &format!(
+                    "; {} gave {} on the copy",
+                    copy.describe(),
+                    brief(&restored)
+                );
+            }
+            for (name, value) in [("source", &source), ("before", &before)]
+                .into_iter()
+                .filter(|(name, _)| self.compares(name))
+            {
+                seen += &format!(" ({name}: {})", brief(value));
+            }
+            let variables = self
+                .variables
+                .clone()
+                .with("restored", &restored)
+                .with("source", &source)
+                .with("before", &before);
+            expect(
+                verify.expectation(),
+                &variables,
+                seen,
+                Reason::RestoreMismatch,
+            )
+        };
+        copy.result("copy", judge).await
+    }
+}
+
+fn awaited_condition<'a>(step: &'a Step, object: &Object) -> Option<&'a str> {
+    let kind = object.kind();
+    match (&step.wait_for, kind.group(), kind.kind.as_str()) {
+        (Some(wait), ..) => wait.condition.as_deref(),
+        (None, "", "ConfigMap" | "Secret") => None,
+        (None, "batch", "Job") => Some("Complete"),
+        (None, ..) => Some("Ready"),
+    }
+}

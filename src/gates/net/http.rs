@@ -1,0 +1,222 @@
+//! Calls to an HTTP service that the run's author named: Prometheus, or a webhook.
+
+use jiff::Timestamp;
+use reqwest::{
+    Method, RequestBuilder, StatusCode,
+    header::{HeaderMap, HeaderName, HeaderValue, RETRY_AFTER},
+};
+use url::Url;
+
+use super::{
+    dial::{ProbeFault, bounded_body, request_fault},
+    tls,
+};
+use crate::{
+    api::{
+        duration::Duration,
+        gate::{HttpAccess, SslMode},
+        text::clip,
+    },
+    decide::gate::retry::Setback,
+    expr::Escape,
+    gates::{
+        redact::Redactor,
+        step::{GateStep, NotPassed, render},
+    },
+    model::reason::Reason,
+};
+
+const MAX_REPLY_BYTES: usize = 1 << 20;
+
+/// It has no `Debug`, so that its credentials cannot reach a log.
+#[derive(Clone)]
+pub struct HttpService {
+    pub url: Url,
+    pub timeout: Duration,
+    pub redactor: Redactor,
+    headers: HeaderMap,
+    login: Login,
+    ca: Option<String>,
+}
+
+#[derive(Clone)]
+enum Login {
+    None,
+    Bearer(String),
+    Basic(String, String),
+}
+
+pub struct HttpAnswer {
+    pub status: StatusCode,
+    pub body: Vec<u8>,
+    pub retry_after: Option<Duration>,
+}
+
+impl HttpService {
+    pub async fn new(
+        turn: &GateStep<'_>,
+        url: &str,
+        access: &HttpAccess,
+    ) -> Result<Self, NotPassed> {
+        let url = Url::parse(url).map_err(|error| {
+            Reason::InvalidGate.failure(format!("the URL is not valid: {error}"))
+        })?;
+        let mut redactor = Redactor::default();
+        let login = match (&access.token_secret, &access.basic_auth_secret) {
+            (Some(secret), _) => {
+                let token = secret_value(turn, secret, "token").await?;
+                redactor.credential("token", &token);
+                Login::Bearer(token)
+            }
+            (None, Some(secret)) => {
+                let password = secret_value(turn, secret, "password").await?;
+                redactor.credential("password", &password);
+                Login::Basic(secret_value(turn, secret, "username").await?, password)
+            }
+            (None, None) => Login::None,
+        };
+        let ca = match &access.ca_secret {
+            Some(secret) => Some(secret_value(turn, secret, "ca.crt").await?),
+            None => None,
+        };
+        let mut headers = HeaderMap::new();
+        for (name, template) in &access.headers {
+            let value = render(template, turn.context.variables, Escape::None)?;
+            let (Ok(name), Ok(value)) = (HeaderName::try_from(name), HeaderValue::try_from(&value))
+            else {
+                return Err(Reason::ExpressionError
+                    .failure(format!("header {name} cannot hold {:?}", clip(&value, 60)))
+                    .into());
+            };
+            headers.insert(name, value);
+        }
+        Ok(Self {
+            url,
+            timeout: turn.context.probes.timeout_or_default(),
+            redactor,
+            headers,
+            login,
+            ca,
+        })
+    }
+
+    /// Whatever goes wrong here says nothing about the claim, so it is inconclusive.
+    pub async fn call(
+        &self,
+        method: Method,
+        prepare: impl FnOnce(RequestBuilder) -> RequestBuilder,
+    ) -> Result<HttpAnswer, Setback> {
+        let exchange = async {
+            let client = tls::http_client(&self.url, SslMode::VerifyFull, self.ca.as_deref())?;
+            let client = client.build().map_err(request_fault)?;
+            let request = client
+                .request(method, self.url.clone())
+                .headers(self.headers.clone());
+            let request = match &self.login {
+                Login::None => request,
+                Login::Bearer(token) => request.bearer_auth(token),
+                Login::Basic(username, password) => request.basic_auth(username, Some(password)),
+            };
+            let response = prepare(request).send().await.map_err(request_fault)?;
+            let pause = response
+                .headers()
+                .get(RETRY_AFTER)
+                .and_then(|value| value.to_str().ok());
+            let retry_after = pause.and_then(|pause| retry_after(pause, Timestamp::now()));
+            Ok(HttpAnswer {
+                status: response.status(),
+                retry_after,
+                body: bounded_body(response, MAX_REPLY_BYTES).await?,
+            })
+        };
+        let timed_out = |_| {
+            Err(ProbeFault::new(
+                Reason::TimedOut,
+                format!("no answer within {}", self.timeout),
+            ))
+        };
+        let answer = tokio::time::timeout(self.timeout.std(), exchange)
+            .await
+            .unwrap_or_else(timed_out);
+        answer.map_err(|fault| fault.reason.inconclusive(self.quote(&fault.message)))
+    }
+
+    /// The server's words, fit for a status.
+    pub fn quote(&self, text: &str) -> String {
+        clip(
+            &self
+                .redactor
+                .message(text)
+                .split_whitespace()
+                .collect::<Vec<&str>>()
+                .join(" "),
+            120,
+        )
+    }
+
+    /// The setback for an answer that is no success. `detail` is what the server said.
+    pub fn refusal(&self, answer: &HttpAnswer, detail: &str) -> Setback {
+        let message = format!(
+            "the server answered {} {}",
+            answer.status,
+            self.quote(detail)
+        )
+        .trim_end()
+        .to_owned();
+        let reason = match answer.status.as_u16() {
+            401 | 403 => Reason::Unauthorized,
+            202 | 408 | 425 | 429 => Reason::NotDecided,
+            500.. => Reason::ServerError,
+            _ => Reason::HttpStatus,
+        };
+        Setback {
+            retry_after: answer.retry_after,
+            ..reason.inconclusive(message)
+        }
+    }
+}
+
+async fn secret_value(turn: &GateStep<'_>, name: &str, key: &str) -> Result<String, NotPassed> {
+    let namespace = &turn.runtime.namespace;
+    let secret = turn.context.reader.secret(namespace, name).await?;
+    let secret = secret.ok_or_else(|| {
+        Reason::SecretMissing.inconclusive(format!("there is no Secret {namespace}/{name}"))
+    })?;
+    let value = secret.0.get(key);
+    let value = value.ok_or_else(|| {
+        Reason::KeyMissing.inconclusive(format!("Secret {namespace}/{name} has no key {key}"))
+    })?;
+    Ok(String::from_utf8_lossy(value).trim().to_owned())
+}
+
+/// Seconds, or an HTTP date.
+fn retry_after(header: &str, now: Timestamp) -> Option<Duration> {
+    let date = || {
+        jiff::fmt::rfc2822::DateTimeParser::new()
+            .parse_timestamp(header)
+            .ok()
+    };
+    header
+        .trim()
+        .parse()
+        .ok()
+        .map(Duration::from_secs)
+        .or_else(|| date().map(|date| Duration::between(now, date)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn retry_after_is_seconds_or_a_date() {
+        let read = |header| {
+            retry_after(header, "2015-10-21T07:27:00Z".parse().unwrap())
+                .map(|pause| pause.to_string())
+        };
+        assert_eq!(read("90").unwrap(), "1m30s");
+        assert_eq!(read("Wed, 21 Oct 2015 07:28:00 GMT").unwrap(), "1m");
+        assert_eq!(read("Wed, 21 Oct 2015 07:00:00 GMT").unwrap(), "0s");
+        assert_eq!(read("soon"), None);
+    }
+}

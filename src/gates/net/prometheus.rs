@@ -1,0 +1,103 @@
+//! Instant queries that must give one finite number.
+
+use reqwest::Method;
+use serde_json::Value;
+
+use super::http::HttpService;
+use crate::{
+    api::{gate::HttpAccess, text::clip},
+    decide::gate::retry::Setback,
+    gates::step::{GateStep, NotPassed},
+    model::reason::Reason,
+};
+
+#[derive(Clone)]
+pub struct Prometheus(pub HttpService);
+
+impl Prometheus {
+    pub async fn new(
+        turn: &GateStep<'_>,
+        address: &str,
+        access: &HttpAccess,
+    ) -> Result<Self, NotPassed> {
+        let mut service = HttpService::new(turn, address, access).await?;
+        service.url.set_path(&format!(
+            "{}/api/v1/query",
+            service.url.path().trim_end_matches('/')
+        ));
+        Ok(Self(service))
+    }
+
+    /// Every setback names the query as it was sent.
+    pub async fn number(&self, query: &str) -> Result<f64, Setback> {
+        self.ask(query)
+            .await
+            .map_err(|setback| setback.of(&quoted(query)))
+    }
+
+    async fn ask(&self, query: &str) -> Result<f64, Setback> {
+        let answer = self
+            .0
+            .call(Method::GET, |request| request.query(&[("query", query)]))
+            .await?;
+        let reply: Value = serde_json::from_slice(&answer.body).unwrap_or_default();
+        if answer.status.is_success() && reply["status"] == "success" {
+            return read_number(&reply["data"]);
+        }
+        let detail = reply["error"]
+            .as_str()
+            .map_or_else(|| String::from_utf8_lossy(&answer.body), Into::into);
+        Err(match () {
+            () if reply["errorType"] == "bad_data" => {
+                Reason::BadQuery.failure(self.0.quote(&detail))
+            }
+            () if answer.status.is_success() => {
+                Reason::BadReply.inconclusive("the reply is not from Prometheus's query API")
+            }
+            () => self.0.refusal(&answer, &detail),
+        })
+    }
+}
+
+pub fn quoted(query: &str) -> String {
+    format!(
+        "`{}`",
+        clip(
+            &query.split_whitespace().collect::<Vec<&str>>().join(" "),
+            180
+        )
+    )
+}
+
+fn read_number(data: &Value) -> Result<f64, Setback> {
+    let sample = match (
+        data["resultType"].as_str(),
+        data["result"].as_array().map(Vec::as_slice),
+    ) {
+        (Some("scalar"), _) => &data["result"],
+        (Some("vector"), Some([series])) => &series["value"],
+        (Some("vector"), None | Some([])) => {
+            return Err(Reason::NoData.inconclusive("the result is empty"));
+        }
+        (Some("vector"), Some(several)) => {
+            let advice = format!(
+                "the result has {} series; aggregate them with sum or max",
+                several.len()
+            );
+            return Err(Reason::SeveralSeries.inconclusive(advice));
+        }
+        _ => {
+            return Err(Reason::BadQuery.failure("the result is a range or a string, not a number"));
+        }
+    };
+    match sample[1].as_str().and_then(|text| text.parse::<f64>().ok()) {
+        Some(number) if number.is_nan() => {
+            Err(Reason::NotANumber.inconclusive("the result is NaN, as from 0/0 without traffic"))
+        }
+        Some(number) if number.is_infinite() => {
+            Err(Reason::Infinite.inconclusive("the result is infinite"))
+        }
+        Some(number) => Ok(number),
+        None => Err(Reason::BadReply.inconclusive("the sample holds no number")),
+    }
+}

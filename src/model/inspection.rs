@@ -1,0 +1,51 @@
+//! What inspecting a move concludes, before it and after it.
+
+use super::health::{Health, Trouble};
+use crate::api::{
+    gate::GateRecord,
+    plan::{Change, PlanRecord},
+};
+
+/// A gate's reason to stop a claim.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Objection {
+    pub gate: String,
+    pub trouble: Trouble,
+}
+
+/// What moving one claim would do.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Preview {
+    /// Every change, with secret values redacted.
+    pub changes: Vec<Change>,
+    /// What the promotion stores.
+    pub record: PlanRecord,
+    /// Why the plan does not pass: a change that is not allowed, or a target that cannot be rendered.
+    pub objection: Option<Objection>,
+    /// Settings of the claim's owner that the target would override, one sentence each.
+    pub conflicts: Vec<String>,
+    /// What a reader should know although it stops nothing, such as drift.
+    pub notes: Vec<String>,
+    /// The tree was seen to be healthy when it was read for this preview, which saves reading it again.
+    pub is_healthy: bool,
+}
+
+impl Preview {
+    /// Whether the live resources differ from what the claim's current revision renders.
+    pub fn has_drift(&self) -> bool {
+        self.notes.iter().any(|note| note.starts_with("drift:"))
+    }
+}
+
+/// What a look after the move found.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Convergence {
+    /// Healthy means converged: the composite ran the target, its resources match it, and their provider agrees.
+    pub health: Health,
+    /// Once converged: the stored plan, with the evidence for each change.
+    pub plan: Option<PlanRecord>,
+    /// Once converged: the verdict of each `providerDiff` gate on what happened.
+    pub gates: Vec<GateRecord>,
+    /// Once converged: the first of those verdicts that fails the claim.
+    pub objection: Option<Objection>,
+}

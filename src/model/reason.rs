@@ -1,0 +1,120 @@
+//! The one name for each thing that can go wrong.
+
+use serde::{Deserialize, Serialize};
+
+/// A closed set, since each becomes a metric label. A status stores it as text, spelt as here.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString, strum::IntoStaticStr,
+)]
+pub enum Reason {
+    // Between a composite resource and its providers.
+    /// A function is missing, unreachable, too slow, or returned a fatal result.
+    FunctionFailed,
+    /// Crossplane could not compose the revision for another reason.
+    CannotCompose,
+    /// The API server refuses a composed resource.
+    InvalidResource,
+    DestructiveChange,
+    IrreversibleChange,
+    /// A planned change that the allow list does not cover.
+    ChangeNotAllowed,
+    /// A change after the move that the plan did not predict.
+    UnexpectedDiff,
+    PartialCreate,
+    Throttled,
+    ImmutableField,
+    PolicyDenied,
+    QuotaExceeded,
+    StuckDeletion,
+    DependencyNotReady,
+    /// The provider holds the change until a maintenance window.
+    ChangeDeferred,
+    ProviderError,
+    CircuitOpen,
+    Paused,
+    NotReady,
+    /// Crossplane has not applied the target yet.
+    NotApplied,
+    /// The provider has not confirmed a change yet.
+    NotObserved,
+
+    // From a gate.
+    ExpectationFailed,
+    ExpressionError,
+    InvalidGate,
+    ApiRefused,
+
+    SecretMissing,
+    SecretInvalid,
+    KeyMissing,
+    CredentialsChanged,
+    AddressNotAllowed,
+    NameNotFound,
+    ConnectionRefused,
+    Unreachable,
+    TimedOut,
+    TlsFailed,
+    BadPassword,
+    LoginRefused,
+    DatabaseMissing,
+    QueryFailed,
+    HttpStatus,
+    BadReply,
+    ResultTooLarge,
+
+    StepFailed,
+    NameTaken,
+    ScratchLimit,
+    ScratchOnOtherRevision,
+    RestoreTimedOut,
+    RestoreTooSlow,
+    RestoreMismatch,
+    NotACopy,
+    MarkerMissing,
+    BackupTooOld,
+
+    BudgetBurning,
+    NoData,
+    NotANumber,
+    Infinite,
+    SeveralSeries,
+    BadQuery,
+    ServerError,
+    Unauthorized,
+    Rejected,
+    NotDecided,
+
+    JobFailed,
+    JobInconclusive,
+    JobUnfinished,
+
+    // From a promotion.
+    Timeout,
+    /// Its owner took a failing claim off the target.
+    Reverted,
+    ChildUnhealthy,
+
+    // From a run.
+    TargetChanged,
+    CohortUnhealthy,
+    PromotionLost,
+    LockLost,
+    Escaped,
+    EmptyCohort,
+    PlanBlocked,
+    InvalidSpec,
+
+    // From a fleet.
+    MembershipLost,
+    RunLost,
+    RunAborted,
+    RevisionDiffers,
+    EmptyWave,
+}
+
+impl Reason {
+    /// Whether a stored reason is this one.
+    pub(crate) fn is(self, stored: &str) -> bool {
+        stored.parse() == Ok(self)
+    }
+}

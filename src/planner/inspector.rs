@@ -1,0 +1,47 @@
+//! The questions that `plan` and the controller ask about one claim's resources.
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+
+use crate::{
+    api::{gate::Gate, plan::PlanRecord},
+    cluster::access::ApiError,
+    crossplane::{catalog::Catalog, revision::Revision, subject::Subject},
+    model::{
+        health::Health,
+        inspection::{Convergence, Objection, Preview},
+    },
+};
+
+/// One claim going to one revision.
+#[derive(Clone, Copy)]
+pub struct Move<'a> {
+    pub catalog: &'a Catalog,
+    pub subject: &'a Subject,
+    pub target: &'a Revision,
+    /// For a rollback: the stored plan of the move that it undoes.
+    pub undoes: Option<&'a PlanRecord>,
+}
+
+/// An error means that the cluster could not be read, and is worth retrying. Anything else is an answer.
+#[async_trait]
+pub trait Inspector: Send + Sync {
+    /// The health of the whole tree as it stands. It calls no function.
+    async fn health(&self, catalog: &Catalog, subject: &Subject) -> Result<Health, ApiError>;
+
+    /// What the move would change. Its objection is set only where the target cannot be composed at all.
+    async fn preview(&self, change: Move<'_>) -> Result<Preview, ApiError>;
+
+    /// Whether the `providerDiff` gates among `gates`, or the default one if there is none, allow a previewed move.
+    fn judge(&self, change: Move<'_>, preview: &Preview, gates: &[Gate]) -> Option<Objection>;
+
+    /// Whether a move has taken effect, from the composite's `moved_generation` down to provider state.
+    async fn convergence(
+        &self,
+        change: Move<'_>,
+        plan: &PlanRecord,
+        moved_generation: i64,
+        gates: &[Gate],
+        now: Timestamp,
+    ) -> Result<Convergence, ApiError>;
+}

@@ -1,0 +1,148 @@
+//! The `Inspector` that reads a real cluster and calls its functions.
+
+use std::{sync::Arc, time::Instant};
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+
+use super::{
+    inspector::{Inspector, Move},
+    preview, verify,
+};
+use crate::{
+    api::{duration::Duration, gate::Gate, plan::PlanRecord},
+    cluster::{
+        access::{ApiError, Reader},
+        live::LiveCluster,
+    },
+    crossplane::{
+        catalog::Catalog,
+        functions::{
+            call::{CallObserver, Functions},
+            dial::FunctionAddress,
+        },
+        render::{Look, Platform, candidate, platform::DryRun},
+        revision::Revision,
+        subject::Subject,
+    },
+    decide::plan::allow_list::{self, DiffGate},
+    model::{
+        health::Health,
+        inspection::{Convergence, Objection, Preview},
+        object::Object,
+        problem::Problem,
+    },
+    providers::irreversible::Knowledge,
+};
+
+const DEFAULT_NAMESPACE: &str = "crossplane-system";
+const DEFAULT_FUNCTION_TIMEOUT: Duration = Duration::from_secs(30);
+
+#[derive(clap::Args, Clone, Debug, Default)]
+pub struct InspectorOptions {
+    /// The namespace of Crossplane's Secret crossplane-tls-client [default: the one in each function's endpoint, or
+    /// crossplane-system]
+    #[arg(long, value_name = "NAMESPACE", env = "REVROLL_CROSSPLANE_NAMESPACE")]
+    pub crossplane_namespace: Option<String>,
+    /// Reach a function at HOST:PORT with Crossplane's certificates, or at http://HOST:PORT without TLS. Repeatable
+    #[arg(long = "function", value_name = "NAME=ADDRESS")]
+    pub functions: Vec<FunctionAddress>,
+    /// How long one call to a function may take [default: 30s]
+    #[arg(long, value_name = "DURATION")]
+    pub function_timeout: Option<Duration>,
+}
+
+pub struct LiveInspector {
+    platform: Platform,
+}
+
+impl LiveInspector {
+    pub fn new(
+        cluster: Arc<LiveCluster>,
+        options: InspectorOptions,
+        knowledge: Knowledge,
+        dry_run: DryRun,
+    ) -> Self {
+        let functions = Functions {
+            client: cluster.client().clone(),
+            namespace: options.crossplane_namespace,
+            default_namespace: DEFAULT_NAMESPACE,
+            addresses: options.functions,
+            timeout: options
+                .function_timeout
+                .unwrap_or(DEFAULT_FUNCTION_TIMEOUT)
+                .std(),
+            connections: Default::default(),
+            observer: None,
+        };
+        Self {
+            platform: Platform::new(cluster, functions, knowledge, dry_run),
+        }
+    }
+
+    #[must_use]
+    pub fn reporting_calls_to(mut self, observer: CallObserver) -> Self {
+        self.platform.functions.observer = Some(observer);
+        self
+    }
+
+    /// The revision that publishing this Composition would make, or why the API server would refuse it.
+    pub async fn candidate(
+        &self,
+        composition: &Object,
+    ) -> Result<Result<Revision, Problem>, ApiError> {
+        candidate(&self.platform, composition).await
+    }
+
+    /// Reads through `reader` from now on.
+    #[must_use]
+    pub fn reading_from(mut self, reader: Arc<dyn Reader>) -> Self {
+        self.platform.reader = reader;
+        self
+    }
+}
+
+#[async_trait]
+impl Inspector for LiveInspector {
+    async fn health(&self, catalog: &Catalog, subject: &Subject) -> Result<Health, ApiError> {
+        verify::health(&Look::new(&self.platform, catalog), subject).await
+    }
+
+    async fn preview(&self, change: Move<'_>) -> Result<Preview, ApiError> {
+        let started = Instant::now();
+        let first = preview::preview(&Look::new(&self.platform, change.catalog), change).await?;
+        // No run is halted on the word of a schema or a function list that may have changed since it was read.
+        // A function that hangs is not waited for twice.
+        if first.objection.is_some()
+            && started.elapsed() < self.platform.functions.timeout
+            && self.platform.forget_old_reads()
+        {
+            return preview::preview(&Look::new(&self.platform, change.catalog), change).await;
+        }
+        Ok(first)
+    }
+
+    fn judge(&self, change: Move<'_>, preview: &Preview, gates: &[Gate]) -> Option<Objection> {
+        let gates = DiffGate::among(gates, &change.subject.claim.reference(), change.undoes);
+        allow_list::judge(&gates, &preview.changes, preview.objection.as_ref())
+    }
+
+    async fn convergence(
+        &self,
+        change: Move<'_>,
+        plan: &PlanRecord,
+        moved_generation: i64,
+        gates: &[Gate],
+        now: Timestamp,
+    ) -> Result<Convergence, ApiError> {
+        let look = Look::new(&self.platform, change.catalog);
+        verify::Verification {
+            look: &look,
+            change,
+            plan,
+            now,
+        }
+        .convergence(moved_generation, gates)
+        .await
+    }
+}

@@ -1,0 +1,11 @@
+//! Gathers what a plan or a verification rests on, and hands it to `decide`. It only reads.
+
+pub(crate) mod conflicts;
+pub(crate) mod dry_run;
+pub(crate) mod inspector;
+pub(crate) mod live_inspector;
+pub(crate) mod one_claim;
+pub(crate) mod preview;
+pub(crate) mod survey;
+pub(crate) mod verify;
+pub(crate) mod whole_run;

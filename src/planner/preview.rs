@@ -1,0 +1,241 @@
+//! What moving one claim would do.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::{
+    conflicts::{Search, Side},
+    dry_run,
+    inspector::Move,
+    verify::of_subject,
+};
+use crate::{
+    api::{
+        plan::{PlanRecord, Rollback, RollbackVerdict},
+        text::digest,
+    },
+    cluster::access::ApiError,
+    crossplane::{
+        render::{Look, simulate::Simulator},
+        render_error::{RenderError, verdict},
+        revision::Revision,
+    },
+    decide::{
+        plan::allow_list::DEFAULT_GATE,
+        resources::{
+            conflict::takeovers,
+            diff::differences,
+            forecast::{Forecast, Simulation},
+            invent::Inventor,
+        },
+    },
+    model::{
+        health::{Health, Trouble},
+        inspection::{Objection, Preview},
+        reason::Reason,
+        redact::Redactor,
+        stand_in::mask_key,
+        tree::Tree,
+    },
+};
+
+/// The revision that a claim is on, and what that makes of its tree.
+struct CurrentRender {
+    revision: Arc<Revision>,
+    simulation: Simulation,
+}
+
+pub async fn preview(look: &Look<'_>, change: Move<'_>) -> Result<Preview, ApiError> {
+    let Some(composite) = &change.subject.composite else {
+        return Ok(unrenderable(
+            Trouble::new(
+                Reason::CannotCompose,
+                "the claim has no composite resource yet",
+            ),
+            &Redactor::default(),
+        ));
+    };
+    let mut live = look.tree(composite).await?;
+    let withheld = look.attach_connections(&mut live).await?;
+    let planned = verdict(plan(look, change, &live, &withheld).await)?;
+    let preview = planned.unwrap_or_else(|trouble| unrenderable(trouble, &look.redactor(&[&live])));
+    Ok(Preview {
+        is_healthy: of_subject(change.subject, &live) == Health::Healthy,
+        ..preview
+    })
+}
+
+async fn plan(
+    look: &Look<'_>,
+    change: Move<'_>,
+    live: &Tree,
+    withheld: &[String],
+) -> Result<Preview, RenderError> {
+    let target = Simulator::new(look, Inventor::First)
+        .run(live, change.target)
+        .await?;
+    let is_in_place = change.subject.revision() == Some(change.target.name());
+    // A target that leaves the tree as it is needs no second opinion, and no baseline to share the blame with.
+    let is_quiet = target.passes == 0 && withheld.is_empty();
+    let again = if is_quiet {
+        target.clone()
+    } else {
+        again(look, live, change.target, &target).await?
+    };
+    let baseline = if is_quiet || is_in_place {
+        None
+    } else {
+        Some(baseline(look, change, live).await?)
+    };
+    let rendered = baseline
+        .as_ref()
+        .and_then(|baseline| baseline.as_ref().ok());
+    let current = rendered
+        .map(|baseline| &baseline.simulation)
+        .or(is_in_place.then_some(&target));
+    let caveat = without_secrets(withheld, live, current)?;
+
+    let forecast = Forecast {
+        live,
+        target: &target,
+        again: &again.tree,
+        current,
+        now: Timestamp::now(),
+    };
+    let changes = forecast.causes(&target.tree).changes;
+    let keys = changes
+        .iter()
+        .map(|change| change.resource.as_str())
+        .collect();
+    let confirmed = dry_run::confirm(
+        look,
+        &target.tree,
+        keys,
+        current.map(|current| &current.tree),
+    )
+    .await?;
+    let redactor = look.redactor(&[live, &target.tree]);
+    let mut preview = forecast.preview(confirmed.as_ref(), &look.platform.knowledge, &redactor);
+    preview.objection = refusal(confirmed.as_ref().unwrap_or(&target.tree))
+        .map(|trouble| objection(trouble, &redactor));
+    preview.notes.extend(caveat);
+
+    // A rollback returns to what the owner had, so it overrides nothing.
+    let changes = if change.undoes.is_some() {
+        Vec::new()
+    } else {
+        changes
+    };
+    preview.conflicts = takeovers(&changes, &live.resources(), &redactor);
+    match &baseline {
+        Some(Ok(CurrentRender { revision, simulation })) => {
+            let current = Side { revision, plain: &simulation.after_first_pass };
+            let target = Side { revision: change.target, plain: &target.after_first_pass };
+            let search = Search { look, claim: &change.subject.claim, live, current, target, redactor: &redactor };
+            preview.conflicts.extend(search.overridden_settings(&changes).await?);
+        }
+        Some(Err(trouble)) => preview.notes.push(redactor.text(&format!(
+            "drift and overridden settings cannot be told, since the current revision does not render: {}",
+            trouble.message
+        ))),
+        None => {}
+    }
+    Ok(preview)
+}
+
+/// The same simulation with other stand-in values, which shows what follows from them and what is random.
+pub async fn again(
+    look: &Look<'_>,
+    live: &Tree,
+    revision: &Revision,
+    first: &Simulation,
+) -> Result<Simulation, RenderError> {
+    Simulator::new(look, Inventor::Second)
+        .run_for(live, revision, Some(first.passes.max(1)))
+        .await
+}
+
+async fn baseline(
+    look: &Look<'_>,
+    change: Move<'_>,
+    live: &Tree,
+) -> Result<Result<CurrentRender, Trouble>, ApiError> {
+    let render = async {
+        let name = change
+            .subject
+            .revision()
+            .ok_or_else(|| RenderError::cannot_compose("the composite resource names none"))?;
+        let revision = look
+            .platform
+            .revision(name)
+            .await
+            .map_err(|error| RenderError::of_read(name, error))?;
+        let revision = revision
+            .ok_or_else(|| RenderError::cannot_compose(format!("{name} does not exist")))?;
+        let simulation = Simulator::new(look, Inventor::First)
+            .run(live, &revision)
+            .await?;
+        Ok(CurrentRender {
+            revision,
+            simulation,
+        })
+    };
+    verdict(render.await)
+}
+
+/// A render without connection details is believed only if, for the current revision, it gives the live state.
+fn without_secrets(
+    withheld: &[String],
+    live: &Tree,
+    current: Option<&Simulation>,
+) -> Result<Option<String>, RenderError> {
+    let Some(secret) = withheld.first() else {
+        return Ok(None);
+    };
+    if current.is_some_and(|current| differences(live, &current.tree).is_empty()) {
+        return Ok(Some(
+            "rendered without connection details, which you may not read; what the target makes of them is missing"
+                .to_owned(),
+        ));
+    }
+    let message =
+        format!("a faithful render needs the connection Secret {secret}; grant `get` on it");
+    Err(RenderError::Api(ApiError::Refused { code: 403, message }))
+}
+
+pub fn refusal(future: &Tree) -> Option<Trouble> {
+    future
+        .resources()
+        .into_values()
+        .find_map(|tree| tree.applied.as_ref()?.refusal.clone())
+}
+
+fn objection(trouble: Trouble, redactor: &Redactor) -> Objection {
+    Objection {
+        gate: DEFAULT_GATE.to_owned(),
+        trouble: Trouble {
+            message: redactor.text(&mask_key(&trouble.message)),
+            ..trouble
+        },
+    }
+}
+
+/// Its digest is not that of a plan without changes, and nothing is known of going back.
+fn unrenderable(trouble: Trouble, redactor: &Redactor) -> Preview {
+    let rollback = Rollback {
+        verdict: RollbackVerdict::Unknown,
+        because: vec!["the target could not be rendered".to_owned()],
+    };
+    let record = PlanRecord {
+        digest: digest(&trouble.reason.as_str().into()),
+        rollback,
+        fingerprints_dropped: true,
+        ..PlanRecord::default()
+    };
+    Preview {
+        record,
+        objection: Some(objection(trouble, redactor)),
+        ..Preview::default()
+    }
+}

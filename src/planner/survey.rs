@@ -1,0 +1,209 @@
+//! What a plan reads once for all its claims.
+
+use std::collections::{BTreeSet, HashMap};
+
+use k8s_openapi::api::core::v1::Namespace;
+
+use crate::{
+    api::{
+        names::COMPOSITION_LABEL,
+        promotion::ClaimPromotion,
+        reference::{Kind, RevisionRef},
+        rollout::RevisionRollout,
+        selector::Labels,
+    },
+    cluster::access::{ApiError, Reader, typed},
+    crossplane::{
+        catalog::Catalog,
+        inventory::list_without_labels,
+        revision::{Revision, composition_kind},
+    },
+    decide::{
+        plan::history::{History, PastMove},
+        spec::rules::RunRules,
+    },
+    model::{claim::Claim, claim_index::ClaimIndex, object::Object},
+};
+
+pub struct Survey {
+    pub catalog: Catalog,
+    /// Without labels.
+    pub roster: ClaimIndex,
+    /// The claims that take part.
+    pub claims: Vec<Claim>,
+    /// By name: those that the claims are on, and those that a rollback returns to.
+    pub revisions: HashMap<String, Revision>,
+    /// Empty unless a cohort selects by namespace.
+    pub namespaces: HashMap<String, Labels>,
+    pub history: History,
+    /// For a rollback, by claim UID: the revision from before the run that is undone.
+    pub returns: HashMap<String, RevisionRef>,
+    /// For a rollback: the moves of the run that is undone.
+    undone: History,
+    pub warnings: Vec<String>,
+}
+
+impl Survey {
+    /// Fails unless every claim of the Composition could be listed.
+    pub async fn take(
+        reader: &dyn Reader,
+        run: &RevisionRollout,
+        rules: &RunRules,
+        target: Option<&Revision>,
+    ) -> Result<Self, ApiError> {
+        let catalog = Catalog::load(reader).await?;
+        let composed = match target {
+            Some(target) => target.composes(),
+            None => composed_kind(reader, &run.spec.composition).await?,
+        };
+        let own = catalog
+            .defining(&composed)
+            .ok_or(ApiError::UnknownKind(composed))?;
+        let (roster, unlisted) = list_without_labels(reader, &catalog.xrds).await;
+        if let Some(failure) = unlisted
+            .iter()
+            .find(|failure| own.kinds().any(|kind| *kind == failure.kind))
+        {
+            return Err(failure.error.clone());
+        }
+        let warnings = unlisted.iter().map(|failure| {
+            format!(
+                "parents and children of the kind {} are unknown: {}",
+                failure.kind, failure.error
+            )
+        });
+        let mut survey = Self {
+            claims: roster.of_composition(&run.spec.composition).collect(),
+            warnings: warnings.collect(),
+            namespaces: namespaces(reader, rules).await?,
+            catalog,
+            roster,
+            revisions: HashMap::new(),
+            history: History::default(),
+            returns: HashMap::new(),
+            undone: History::default(),
+        };
+        match survey.read_history(reader, run).await {
+            // `plan` works where revroll is not installed.
+            Err(ApiError::UnknownKind(_)) => {}
+            other => other?,
+        }
+        if run.is_rollback() {
+            survey
+                .claims
+                .retain(|claim| survey.returns.contains_key(&claim.reference().uid));
+        }
+        survey.read_revisions(reader).await?;
+        Ok(survey)
+    }
+
+    /// The move that a rollback undoes. A later move stands in for the run's own only if it kept the same previous
+    /// revision, since its rollback verdict then covers both.
+    pub fn undone_move(&self, claim_uid: &str) -> Option<&PastMove> {
+        let previous = self.returns.get(claim_uid)?;
+        let continues = |latest: &&PastMove| {
+            latest
+                .previous
+                .as_ref()
+                .is_some_and(|its| its.name == previous.name)
+        };
+        self.history
+            .latest(claim_uid)
+            .filter(continues)
+            .or_else(|| self.undone.latest(claim_uid))
+    }
+
+    async fn read_history(
+        &mut self,
+        reader: &dyn Reader,
+        run: &RevisionRollout,
+    ) -> Result<(), ApiError> {
+        let runs = reader
+            .list(&Kind::of::<RevisionRollout>(), None, "")
+            .await?;
+        let runs: Vec<RevisionRollout> = runs
+            .iter()
+            .filter_map(|object| object.parse().ok())
+            .collect();
+        let undone = run.spec.target.before.as_deref();
+        let undone_uid = runs
+            .iter()
+            .find(|other| Some(other.name()) == undone)
+            .map(|other| other.run_ref().uid);
+        let own = run.run_ref();
+        let mut malformed: Result<(), ApiError> = Ok(());
+        let mut visit = |object: Object| match typed::<ClaimPromotion>(&object) {
+            Err(error) => malformed = Err(error),
+            Ok(promotion) if promotion.spec.rollout == own => {}
+            Ok(promotion) => {
+                let of = &promotion.spec.rollout;
+                let is_undone = Some(of.name.as_str()) == undone
+                    && undone_uid.as_ref().is_none_or(|uid| *uid == of.uid);
+                if let Some(previous) = promotion
+                    .status
+                    .as_ref()
+                    .and_then(|status| status.previous.clone())
+                    && is_undone
+                {
+                    self.returns
+                        .insert(promotion.spec.claim.uid.clone(), previous);
+                    self.undone.add(promotion.clone(), None);
+                }
+                let its_run = runs
+                    .iter()
+                    .find(|other| other.metadata.uid.as_ref() == Some(&of.uid));
+                self.history.add(promotion, its_run);
+            }
+        };
+        let selector = format!("{COMPOSITION_LABEL}={}", run.spec.composition);
+        reader
+            .for_each(&Kind::of::<ClaimPromotion>(), None, &selector, &mut visit)
+            .await?;
+        malformed
+    }
+
+    async fn read_revisions(&mut self, reader: &dyn Reader) -> Result<(), ApiError> {
+        let returns = self.returns.values().map(|previous| previous.name.as_str());
+        let names: BTreeSet<&str> = self
+            .claims
+            .iter()
+            .filter_map(Claim::current)
+            .chain(returns)
+            .collect();
+        for name in names {
+            self.revisions.extend(
+                Revision::get(reader, name)
+                    .await?
+                    .map(|revision| (name.to_owned(), revision)),
+            );
+        }
+        Ok(())
+    }
+}
+
+pub async fn composed_kind(reader: &dyn Reader, composition: &str) -> Result<Kind, ApiError> {
+    let found = reader
+        .get(&composition_kind().named(None, composition))
+        .await?;
+    let found = found
+        .ok_or_else(|| ApiError::Malformed(format!("the Composition {composition} was deleted")))?;
+    Ok(Revision::new(found).composes())
+}
+
+async fn namespaces(
+    reader: &dyn Reader,
+    rules: &RunRules,
+) -> Result<HashMap<String, Labels>, ApiError> {
+    if rules
+        .cohorts
+        .iter()
+        .all(|cohort| cohort.namespace_selector.is_none())
+    {
+        return Ok(HashMap::new());
+    }
+    let all = reader.list(&Kind::of::<Namespace>(), None, "").await?;
+    Ok(all
+        .iter()
+        .map(|namespace| (namespace.name().to_owned(), namespace.labels()))
+        .collect())
+}

@@ -1,0 +1,421 @@
+//! The health of a claim's tree, and whether a move has taken effect in it.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+
+use super::{dry_run, inspector::Move, preview};
+use crate::{
+    api::{
+        gate::Gate,
+        plan::{Action, Change, PlanRecord, RANDOM},
+        reference::Kind,
+    },
+    cluster::{access::ApiError, live::with_query},
+    crossplane::{
+        catalog::Layout,
+        render::{Look, pipeline::list, simulate::Simulator},
+        render_error::verdict,
+        subject::Subject,
+    },
+    decide::{
+        plan::allow_list::DiffGate,
+        resources::{
+            classify::Classifier,
+            convergence::{
+                Planned, composite_ran, evidence, is_outstanding, not_applied, providers_confirm,
+            },
+            diff::{Difference, differences},
+            fingerprint::unplanned,
+            forecast::{Forecast, Simulation},
+            health::{of_claim, of_deletion, of_tree, pending, worst},
+            invent::Inventor,
+            rollback::not_restored,
+        },
+    },
+    model::{
+        health::{Health, Trouble},
+        inspection::Convergence,
+        object::Object,
+        reason::Reason,
+        redact::Redactor,
+        tree::Tree,
+    },
+    providers::error_text::of_composite,
+};
+
+pub async fn health(look: &Look<'_>, subject: &Subject) -> Result<Health, ApiError> {
+    let Some(composite) = &subject.composite else {
+        return Ok(unbound());
+    };
+    let tree = look.tree(composite).await?;
+    explained(look, subject, of_subject(subject, &tree), tree).await
+}
+
+fn unbound() -> Health {
+    pending(Reason::NotReady, "the claim has no composite resource")
+}
+
+pub fn of_subject(subject: &Subject, tree: &Tree) -> Health {
+    worst(
+        [
+            Some(of_tree(tree)),
+            subject.is_claimed().then(|| of_claim(&subject.claim)),
+        ]
+        .into_iter()
+        .flatten(),
+    )
+}
+
+/// Adds the cause that Crossplane puts only in an event, and takes out any secret that a provider or function quoted.
+async fn explained(
+    look: &Look<'_>,
+    subject: &Subject,
+    mut health: Health,
+    mut tree: Tree,
+) -> Result<Health, ApiError> {
+    let (Health::Pending(trouble)
+    | Health::Throttled(trouble)
+    | Health::BreakerOpen(trouble)
+    | Health::Failing(trouble)) = &mut health
+    else {
+        return Ok(health);
+    };
+    if Reason::InvalidResource.is(&trouble.reason)
+        && let Some(cause) = refused_apply(look, &tree).await
+    {
+        let reason = Some(of_composite(&cause))
+            .filter(|reason| *reason != Reason::CannotCompose)
+            .unwrap_or(Reason::InvalidResource);
+        *trouble = Trouble::new(reason, format!("{}: {cause}", trouble.message));
+    }
+    look.attach_connections(&mut tree).await?;
+    if let Some(name) = subject.revision()
+        && let Ok(Some(revision)) = look.platform.revision(name).await
+    {
+        for entry in revision
+            .object
+            .items("/spec/pipeline")
+            .iter()
+            .flat_map(|step| list(&step["credentials"]))
+        {
+            // Credentials that cannot be read are a matter for the render.
+            look.credentials(entry).await.ok();
+        }
+    }
+    trouble.message = look.redactor(&[&tree]).text(&trouble.message);
+    Ok(health)
+}
+
+/// The latest event about an apply that the API server refused, if events can be read.
+async fn refused_apply(look: &Look<'_>, root: &Tree) -> Option<String> {
+    let is_unsynced = |tree: &&Tree| {
+        tree.is_composite
+            && tree
+                .object
+                .condition("Synced")
+                .is_some_and(|synced| !synced.is_true())
+    };
+    let composite = &root
+        .resources()
+        .into_values()
+        .rev()
+        .chain([root])
+        .find(is_unsynced)?
+        .object;
+    let events = format!(
+        "/api/v1/namespaces/{}/events",
+        composite.namespace().unwrap_or("default")
+    );
+    let selector = format!("involvedObject.uid={},type=Warning", composite.uid());
+    let events = look
+        .reader()
+        .document(&with_query(&events, &[("fieldSelector", &selector)]))
+        .await
+        .ok()?;
+    let refusals = list(&events["items"])
+        .iter()
+        .filter_map(|event| Some((event["lastTimestamp"].as_str(), event["message"].as_str()?)));
+    refusals
+        .filter(|(_, message)| message.contains("cannot apply"))
+        .max()
+        .map(|(_, message)| message.to_owned())
+}
+
+pub struct Verification<'a> {
+    pub look: &'a Look<'a>,
+    pub change: Move<'a>,
+    pub plan: &'a PlanRecord,
+    pub now: Timestamp,
+}
+
+impl Verification<'_> {
+    pub async fn convergence(
+        &self,
+        moved_generation: i64,
+        gates: &[Gate],
+    ) -> Result<Convergence, ApiError> {
+        let not_yet = |health| Convergence {
+            health,
+            plan: None,
+            gates: Vec::new(),
+            objection: None,
+        };
+        let (look, subject) = (self.look, self.change.subject);
+        let Some(composite) = &subject.composite else {
+            return Ok(not_yet(unbound()));
+        };
+        let ran = self.ran(composite, moved_generation);
+        if ran != Health::Healthy {
+            return Ok(not_yet(ran));
+        }
+        let mut live = look.tree(composite).await?;
+        let health = worst([
+            of_subject(subject, &live),
+            providers_confirm(self.plan, &live),
+            self.departures(&live).await?,
+        ]);
+        if health != Health::Healthy {
+            return Ok(not_yet(explained(look, subject, health, live).await?));
+        }
+        look.attach_connections(&mut live).await?;
+        Ok(match self.render(&live).await? {
+            Ok(rendered) => self.verdicts(&live, &rendered, gates),
+            Err(health) => not_yet(explained(look, subject, health, live).await?),
+        })
+    }
+
+    fn ran(&self, composite: &Object, moved_generation: i64) -> Health {
+        let (title, target) = (
+            format!("{} {}", composite.kind().kind, composite.name()),
+            self.change.target,
+        );
+        if self.change.subject.revision() != Some(target.name()) {
+            return pending(
+                Reason::NotApplied,
+                format!("{title} does not refer to {}", target.name()),
+            );
+        }
+        // With this setting Crossplane updates such a composite in every pass, which drops its Responsive stamp.
+        let loses_stamp = self.change.subject.layout == Layout::Modern
+            && target
+                .object
+                .text("/spec/writeConnectionSecretsToNamespace")
+                .is_some();
+        composite_ran(&title, composite, moved_generation, !loses_stamp)
+    }
+
+    /// Crossplane drops a resource from `resourceRefs` at once, so only the plan knows to wait for it to go.
+    async fn departures(&self, live: &Tree) -> Result<Health, ApiError> {
+        let kept: BTreeSet<&str> = live
+            .resources()
+            .into_values()
+            .chain([live])
+            .map(|tree| tree.object.uid())
+            .collect();
+        let mut findings = Vec::new();
+        for (kind, names) in &self.plan.leaving {
+            let (kind, api_version) = kind.split_once(' ').unwrap_or_default();
+            let remaining = match self
+                .remaining(&Kind::new(api_version, kind), names, live, &kept)
+                .await
+            {
+                Err(ApiError::UnknownKind(_)) => continue,
+                other => other?,
+            };
+            let remaining = remaining
+                .iter()
+                .filter(|object| !kept.contains(object.uid()));
+            findings.extend(
+                remaining
+                    .map(|object| of_deletion(&format!("{kind} {}", object.reference()), object)),
+            );
+        }
+        Ok(worst(findings))
+    }
+
+    async fn remaining(
+        &self,
+        kind: &Kind,
+        names: &[String],
+        live: &Tree,
+        kept: &BTreeSet<&str>,
+    ) -> Result<Vec<Object>, ApiError> {
+        let mut found = Vec::new();
+        for name in names {
+            let (namespace, name) = name
+                .split_once('/')
+                .map_or((None, name.as_str()), |(namespace, name)| {
+                    (Some(namespace), name)
+                });
+            found.extend(self.look.reader().get(&kind.named(namespace, name)).await?);
+        }
+        if names.is_empty() {
+            // Crossplane strips the labels of what it deletes itself; what goes with a nested composite keeps them.
+            let root = |object: &Object| object.label("crossplane.io/composite").map(str::to_owned);
+            let is_ours = |object: &Object| {
+                object
+                    .controller()
+                    .is_some_and(|owner| kept.contains(owner.uid.as_str()))
+                    || root(object) == root(&live.object)
+            };
+            found = self
+                .look
+                .reader()
+                .list(kind, live.object.namespace(), "")
+                .await?;
+            found.retain(|object| object.is_deleting() && is_ours(object));
+        }
+        Ok(found)
+    }
+
+    /// A fresh render of the target if the live tree matches it, or else what is still missing.
+    async fn render(&self, live: &Tree) -> Result<Result<Tree, Health>, ApiError> {
+        let is_touched =
+            |key: &str, tree: &Tree| Planned::of(self.plan, key, &tree.object).is_touched();
+        let simulation = Simulator::new(self.look, Inventor::First)
+            .descending(&is_touched)
+            .run(live, self.change.target)
+            .await;
+        let simulation = match verdict(simulation)? {
+            Ok(simulation) => simulation,
+            Err(trouble) => return Ok(Err(Health::Failing(trouble))),
+        };
+        let nested_failure = preview::refusal(&simulation.tree)
+            .filter(|trouble| !Reason::InvalidResource.is(&trouble.reason));
+        if let Some(trouble) = nested_failure {
+            return Ok(Err(Health::Failing(trouble)));
+        }
+        Ok(match self.outstanding(live, &simulation).await?.first() {
+            Some(difference) => {
+                let redactor = self.look.redactor(&[live, &simulation.tree]);
+                Err(not_applied(
+                    live,
+                    &self.describe(live, &simulation.tree, difference, &redactor),
+                ))
+            }
+            None => Ok(simulation.tree),
+        })
+    }
+
+    /// What the render still calls for, less what is random and what admission would undo anyway.
+    async fn outstanding(
+        &self,
+        live: &Tree,
+        simulation: &Simulation,
+    ) -> Result<Vec<Difference>, ApiError> {
+        let resources = live.resources();
+        let mut open = differences(live, &simulation.tree);
+        open.retain(|difference| is_outstanding(self.plan, &resources, difference));
+        if open.is_empty()
+            || open
+                .iter()
+                .any(|difference| difference.action != Action::Update)
+        {
+            return Ok(open);
+        }
+        if let Ok(again) =
+            verdict(preview::again(self.look, live, self.change.target, simulation).await)?
+        {
+            let forecast = Forecast {
+                live,
+                target: simulation,
+                again: &again.tree,
+                current: None,
+                now: self.now,
+            };
+            let masked = forecast.causes(&simulation.tree).changes;
+            open.retain(|found| {
+                found.from.is_none()
+                    || !masked.contains(&Difference {
+                        to: Some(RANDOM.into()),
+                        ..found.clone()
+                    })
+            });
+        }
+        let keys = open
+            .iter()
+            .map(|difference| difference.resource.as_str())
+            .collect();
+        let Some(confirmed) = dry_run::confirm(self.look, &simulation.tree, keys, None).await?
+        else {
+            return Ok(open);
+        };
+        let real = differences(live, &confirmed);
+        open.retain(|found| {
+            real.iter()
+                .any(|real| real.resource == found.resource && real.path.overlaps(&found.path))
+        });
+        Ok(open)
+    }
+
+    fn describe(
+        &self,
+        before: &Tree,
+        after: &Tree,
+        difference: &Difference,
+        redactor: &Redactor,
+    ) -> Change {
+        let (knowledge, abandoned) = (&self.look.platform.knowledge, &BTreeSet::new());
+        let classifier = Classifier {
+            before: before.resources(),
+            after: after.resources(),
+            abandoned,
+            knowledge,
+            redactor,
+        };
+        Change {
+            note: String::new(),
+            ..classifier.classify(difference).change
+        }
+    }
+
+    fn verdicts(&self, live: &Tree, rendered: &Tree, gates: &[Gate]) -> Convergence {
+        let (resources, redactor) = (live.resources(), self.look.redactor(&[live]));
+        let mut plan = self.plan.clone();
+        plan.changes
+            .iter_mut()
+            .for_each(|change| change.evidence = evidence(change, &resources));
+        plan.not_restored = self
+            .change
+            .undoes
+            .map(|undone| not_restored(undone, &resources, &redactor))
+            .unwrap_or_default();
+        let describe = |difference: &Difference| {
+            // The old value is not stored, so any change to a delicate field counts as irreversible.
+            let kind = resources
+                .get(&difference.resource)
+                .map(|tree| tree.object.kind())
+                .unwrap_or_default();
+            let reversible = !self
+                .look
+                .platform
+                .knowledge
+                .is_delicate(&kind, &difference.path);
+            Change {
+                reversible,
+                ..self.describe(live, live, difference, &redactor)
+            }
+        };
+        let unplanned: Vec<Change> = unplanned(&plan, rendered).iter().map(describe).collect();
+        let gates = DiffGate::among(
+            gates,
+            &self.change.subject.claim.reference(),
+            self.change.undoes,
+        );
+        let records: Vec<_> = gates
+            .iter()
+            .map(|gate| gate.record(&plan, &unplanned, self.now))
+            .collect();
+        let objection = gates
+            .iter()
+            .zip(&records)
+            .find_map(|(gate, record)| gate.objection(record));
+        Convergence {
+            health: Health::Healthy,
+            plan: Some(plan),
+            gates: records,
+            objection,
+        }
+    }
+}

@@ -1,0 +1,306 @@
+//! The one planner, shared by `revroll plan` and the controller. It only reads.
+
+use futures::{StreamExt, stream};
+use jiff::Timestamp;
+
+use super::{
+    inspector::{Inspector, Move},
+    one_claim::{Assessment, Case, assess},
+    survey::Survey,
+};
+use crate::{
+    api::{rollout::RevisionRollout, strategy::Cohort},
+    cluster::access::{ApiError, Reader},
+    crossplane::{claim_reader, revision::Revision, subject::Subject},
+    decide::{
+        plan::{
+            cohorts,
+            rollback_target::rollback_hold,
+            run_plan::{ClaimPlan, Fit, RunPlan, foreseen_halt},
+        },
+        promotion::record,
+        spec::rules::RunRules,
+    },
+    model::{
+        claim::{Claim, UpdatePolicy},
+        claim_index::lineage,
+    },
+};
+
+const CLAIMS_AT_ONCE: usize = 16;
+
+#[derive(Clone, Copy)]
+pub struct Planner<'a> {
+    pub reader: &'a dyn Reader,
+    pub inspector: &'a dyn Inspector,
+    pub now: Timestamp,
+}
+
+/// Told how many claims are planned, out of how many.
+pub type OnProgress<'a> = &'a (dyn Fn(usize, usize) + Sync);
+
+/// One run's view of the cluster.
+struct Planning<'a> {
+    planner: Planner<'a>,
+    run: &'a RevisionRollout,
+    rules: &'a RunRules,
+    target: Option<&'a Revision>,
+    survey: &'a Survey,
+    /// The claims join a run that is under way.
+    late: bool,
+}
+
+impl Planner<'_> {
+    /// `run` has been through `target::prepare`. `target` is absent for a rollback, and need not be published.
+    pub async fn plan(
+        self,
+        run: &RevisionRollout,
+        target: Option<&Revision>,
+        on_progress: OnProgress<'_>,
+    ) -> Result<RunPlan, ApiError> {
+        self.plan_keeping(run, target, on_progress, |plan| plan)
+            .await
+    }
+
+    /// As `plan`, but keeps of each claim only what its promotion stores, so that a large fleet's plan stays small.
+    pub async fn plan_to_store(
+        self,
+        run: &RevisionRollout,
+        target: Option<&Revision>,
+    ) -> Result<RunPlan, ApiError> {
+        self.plan_keeping(run, target, &|_, _| {}, record::essentials)
+            .await
+    }
+
+    async fn plan_keeping(
+        self,
+        run: &RevisionRollout,
+        target: Option<&Revision>,
+        on_progress: OnProgress<'_>,
+        keep: fn(ClaimPlan) -> ClaimPlan,
+    ) -> Result<RunPlan, ApiError> {
+        let rules =
+            RunRules::of(run).map_err(|problem| ApiError::Malformed(problem.to_string()))?;
+        let survey = Survey::take(self.reader, run, &rules, target).await?;
+        let planning = Planning {
+            planner: self,
+            run,
+            rules: &rules,
+            target,
+            survey: &survey,
+            late: false,
+        };
+        let mut claims = planning.plan_each(on_progress, keep).await?;
+        cohorts::assign(&rules.cohorts, run.spec.strategy.on_blocked, &mut claims);
+        let halt = foreseen_halt(run, &rules, &claims);
+        let target = target.map(|target| target.reference.clone());
+        Ok(RunPlan {
+            target,
+            course: rules,
+            claims,
+            halt,
+            warnings: survey.warnings,
+        })
+    }
+
+    /// Plans the claims that `is_late` picks, for the last cohort.
+    pub async fn plan_late(
+        self,
+        run: &RevisionRollout,
+        rules: &RunRules,
+        target: &Revision,
+        is_late: &(dyn Fn(&Claim) -> bool + Sync),
+    ) -> Result<Vec<ClaimPlan>, ApiError> {
+        let mut survey = Survey::take(self.reader, run, rules, Some(target)).await?;
+        survey.claims.retain(is_late);
+        let planning = Planning {
+            planner: self,
+            run,
+            rules,
+            target: Some(target),
+            survey: &survey,
+            late: true,
+        };
+        let mut claims = planning.plan_each(&|_, _| {}, record::essentials).await?;
+        let roomy: Vec<Cohort> = rules
+            .cohorts
+            .iter()
+            .map(|cohort| Cohort {
+                size: None,
+                ..cohort.clone()
+            })
+            .collect();
+        cohorts::assign(&roomy, run.spec.strategy.on_blocked, &mut claims);
+        Ok(claims)
+    }
+}
+
+impl Planning<'_> {
+    async fn plan_each(
+        &self,
+        on_progress: OnProgress<'_>,
+        keep: fn(ClaimPlan) -> ClaimPlan,
+    ) -> Result<Vec<ClaimPlan>, ApiError> {
+        let total = self.survey.claims.len();
+        let mut planned = stream::iter(0..total)
+            .map(|index| self.plan_claim(index))
+            .buffer_unordered(CLAIMS_AT_ONCE);
+        let (mut claims, mut done): (Vec<ClaimPlan>, usize) = (Vec::with_capacity(total), 0);
+        while let Some(plan) = planned.next().await {
+            claims.extend(plan?.map(keep));
+            done += 1;
+            on_progress(done, total);
+        }
+        Ok(claims)
+    }
+
+    /// `None` for a claim that has gone since the survey.
+    async fn plan_claim(&self, index: usize) -> Result<Option<ClaimPlan>, ApiError> {
+        let Self {
+            planner:
+                Planner {
+                    reader,
+                    inspector,
+                    now,
+                },
+            run,
+            rules,
+            survey,
+            ..
+        } = *self;
+        let Some(listed) = survey.claims.get(index) else {
+            return Ok(None);
+        };
+        let Some(subject) = Subject::load(reader, &survey.catalog, listed.reference()).await?
+        else {
+            return Ok(None);
+        };
+        let Some(claim) = claim_reader::claim_of(&subject, &survey.catalog) else {
+            return Ok(None);
+        };
+        let uid = &claim.reference().uid;
+        let previous = survey.returns.get(uid);
+        let undone = survey.undone_move(uid);
+        let target = self
+            .target
+            .or_else(|| survey.revisions.get(&previous?.name));
+        let Some(destination) = target.map(|target| &target.reference).or(previous) else {
+            return Ok(None);
+        };
+        if previous.is_some() && undone.is_none() {
+            // The run set out to move it, and called the move off.
+            return Ok(None);
+        }
+        let current = claim.current().and_then(|name| survey.revisions.get(name));
+        let kin = survey.roster.kin(&claim);
+        let stored = target.map(|target| &target.reference);
+        let mut plan = ClaimPlan {
+            claim: claim.reference().clone(),
+            claim_generation: claim.edited.generation,
+            from: claim.current().unwrap_or_default().to_owned(),
+            from_revision: current.map(|revision| revision.reference.clone()),
+            target: destination.clone(),
+            hold: previous.zip(undone).and_then(|(previous, undone)| {
+                rollback_hold(&claim, previous, stored, undone, &run.spec.allow_unsafe)
+            }),
+            legacy: survey.history.legacy(&claim, destination),
+            lineage: lineage(&claim, &kin),
+            dependents: kin
+                .children
+                .iter()
+                .map(|child| child.reference().clone())
+                .collect(),
+            undoes: undone.map(|attempt| attempt.promotion.clone()),
+            ..ClaimPlan::default()
+        };
+        let Some(target) = target else {
+            return Ok(Some(plan));
+        };
+        let was_taken_there = survey
+            .history
+            .latest(uid)
+            .is_some_and(|attempt| attempt.target.name == target.name());
+        plan.escaped = !run.is_rollback() && !was_taken_there && has_jumped(&claim, target);
+
+        let undoes = undone.and_then(|attempt| attempt.plan.as_ref());
+        let change = Move {
+            catalog: &survey.catalog,
+            subject: &subject,
+            target,
+            undoes,
+        };
+        let case = Case {
+            run,
+            course: rules,
+            change,
+            claim: &claim,
+            kin: &kin,
+            current,
+            repair: plan.legacy.repair,
+            now,
+        };
+        let Assessment {
+            mut preview,
+            hold,
+            variables,
+        } = assess(inspector, &case).await?;
+        let namespace = claim
+            .reference()
+            .namespace
+            .as_ref()
+            .and_then(|name| survey.namespaces.get(name));
+        let (selecting, notes) = cohorts::selecting(rules, claim.labels(), namespace, &variables);
+        preview.notes.extend(notes);
+        plan.fits = (self.open_to(selecting).into_iter())
+            .filter_map(|index| {
+                let gates = rules.gates_of(&rules.cohorts.get(index)?.name);
+                let objection = inspector
+                    .judge(change, &preview, &gates)
+                    .or_else(|| preview.objection.clone());
+                // A claim on the target has no move to block. Its verification gives the verdict.
+                Some(Fit {
+                    cohort: index,
+                    objection: objection.filter(|_| !claim.is_on(target.name())),
+                })
+            })
+            .collect();
+        (plan.hold, plan.preview) = (plan.hold.or(hold), preview);
+        Ok(Some(plan))
+    }
+
+    /// A late claim joins the last cohort if any would have had room for it. A rollback leaves no claim out.
+    fn open_to(&self, mut selecting: Vec<usize>) -> Vec<usize> {
+        let last = self.rules.cohorts.len().saturating_sub(1);
+        if self.late {
+            let has_room = |index: &usize| {
+                self.rules
+                    .cohorts
+                    .get(*index)
+                    .is_some_and(|cohort| cohort.size.is_none())
+            };
+            return if selecting.iter().any(has_room) {
+                vec![last]
+            } else {
+                Vec::new()
+            };
+        }
+        if self.run.is_rollback() && !selecting.contains(&last) {
+            selecting.push(last);
+        }
+        selecting
+    }
+}
+
+/// Whether the claim was on another revision before Automatic took it to this one. A revert renumbers an old
+/// revision, whose age then says nothing.
+fn has_jumped(claim: &Claim, target: &Revision) -> bool {
+    let is_older = target
+        .object
+        .created()
+        .is_some_and(|published| claim.edited.created <= published);
+    let was_renumbered = target.object.generation() > 1;
+    claim.policy() == UpdatePolicy::Automatic
+        && claim.is_on(target.name())
+        && target.reference.revision > 1
+        && (is_older || was_renumbered)
+}

@@ -1,0 +1,394 @@
+//! What providers refuse or cannot undo. A CRD does not say, so this knowledge is data.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::{
+    api::{plan::is_stand_in, reference::Kind},
+    model::{
+        field_path::{FieldPath, glob},
+        object::Object,
+        problem::Problem,
+        value::{is_zero, quantity},
+    },
+};
+
+const SHIPPED: &str = include_str!("irreversible.yaml");
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Knowledge {
+    /// The first rule that applies to a change decides.
+    #[serde(default)]
+    rules: Vec<Rule>,
+    /// Kinds whose deletion loses data.
+    #[serde(default)]
+    holds_data: Vec<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Rule {
+    /// As `Kind.group`, where `*` stands for any text.
+    kinds: Vec<String>,
+    fields: Vec<Field>,
+    #[serde(default)]
+    when: When,
+    pub effect: Effect,
+    pub because: String,
+    /// Where the provider says so.
+    pub source: Option<String>,
+}
+
+/// Under `spec.forProvider`, unless it starts with `spec` or `metadata`.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+struct Field(FieldPath);
+
+impl TryFrom<String> for Field {
+    type Error = crate::model::field_path::BadPath;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let path: FieldPath = text.parse()?;
+        let is_whole = path.is_under(&["spec"]) || path.is_under(&["metadata"]);
+        Ok(Self(if is_whole {
+            path
+        } else {
+            FieldPath::of(&["spec", "forProvider"]).join(&path.0)
+        }))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+enum When {
+    #[default]
+    Changes,
+    Grows,
+    Shrinks,
+    MajorVersionChanges,
+    TurnsOn,
+    TurnsOff,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+pub enum Effect {
+    /// An exception to a later rule.
+    Reversible,
+    /// Goes through, but may not come back. It passes the gate, with the rollback verdict Unknown.
+    Uncertain,
+    /// Goes through, and cannot be undone.
+    OneWay,
+    /// Takes a new resource, which a provider refuses to make.
+    Refused,
+}
+
+impl Knowledge {
+    pub fn shipped() -> Result<Self, Problem> {
+        Self::read(
+            &serde_saphyr::from_str(SHIPPED)
+                .map_err(|error| Problem::new("the built-in rules", error))?,
+        )
+    }
+
+    #[must_use]
+    pub fn followed_by(mut self, later: Self) -> Self {
+        self.rules.extend(later.rules);
+        self.holds_data.extend(later.holds_data);
+        self
+    }
+
+    /// One document of a file of rules.
+    pub fn read(document: &Object) -> Result<Self, Problem> {
+        let knowledge: Self = document.parse()?;
+        match knowledge
+            .rules
+            .iter()
+            .position(|rule| rule.kinds.is_empty() || rule.fields.is_empty())
+        {
+            Some(index) => Err(Problem::new(
+                format!("rules[{index}]"),
+                "needs at least one of kinds and of fields",
+            )),
+            None => Ok(knowledge),
+        }
+    }
+
+    pub fn holds_data(&self, kind: &Kind) -> bool {
+        names(&self.holds_data, kind)
+    }
+
+    /// The rule for giving a field a new value. `from` is what the provider has now, if that is known.
+    pub fn rule(
+        &self,
+        kind: &Kind,
+        path: &FieldPath,
+        from: Option<&Value>,
+        to: &Value,
+    ) -> Option<&Rule> {
+        let applies = |rule: &&Rule| from != Some(to) && rule.when.holds(from, to);
+        self.rules_on(kind, path)
+            .find(applies)
+            .filter(|rule| rule.effect != Effect::Reversible)
+    }
+
+    /// Whether some change of this field cannot be undone.
+    pub fn is_delicate(&self, kind: &Kind, path: &FieldPath) -> bool {
+        self.rules_on(kind, path)
+            .next()
+            .is_some_and(|rule| rule.effect != Effect::Reversible)
+    }
+
+    fn rules_on(&self, kind: &Kind, path: &FieldPath) -> impl Iterator<Item = &Rule> {
+        // Providers have turned lists of one item into objects between API versions, so indexes do not count.
+        let keys = FieldPath::of(&path.keys().collect::<Vec<&str>>());
+        let on_field = move |rule: &&Rule| {
+            rule.fields
+                .iter()
+                .any(|field| keys.below(&field.0).is_some())
+        };
+        self.rules
+            .iter()
+            .filter(on_field)
+            .filter(|rule| names(&rule.kinds, kind))
+    }
+}
+
+fn names(patterns: &[String], kind: &Kind) -> bool {
+    let full = kind.to_string();
+    patterns
+        .iter()
+        .any(|pattern| glob(pattern, &full) || *pattern == kind.kind)
+}
+
+impl When {
+    fn holds(self, from: Option<&Value>, to: &Value) -> bool {
+        let is_unknown = to.as_str().is_some_and(is_stand_in);
+        let sizes = from.and_then(quantity).zip(quantity(to));
+        match self {
+            _ if is_unknown => true,
+            Self::Changes => from.is_some() || !is_zero(to),
+            Self::Grows => sizes.is_some_and(|(from, to)| to > from),
+            Self::Shrinks => sizes.is_some_and(|(from, to)| to < from),
+            Self::MajorVersionChanges => {
+                from.is_some_and(|from| is_another_major(&version(from), &version(to)))
+            }
+            Self::TurnsOn => from.is_none_or(is_zero) && !is_zero(to),
+            Self::TurnsOff => from.is_some_and(|from| !is_zero(from)) && is_zero(to),
+        }
+    }
+}
+
+/// The numbers in `15.4`, `POSTGRES_15` or `8.0.mysql_aurora.3.05`.
+fn version(value: &Value) -> Vec<u64> {
+    value
+        .to_string()
+        .split(|c: char| !c.is_ascii_digit())
+        .filter_map(|digits| digits.parse().ok())
+        .collect()
+}
+
+/// PostgreSQL from 10 on has one number for its major version; earlier ones, MySQL and MariaDB have two.
+fn is_another_major(from: &[u64], to: &[u64]) -> bool {
+    let has_two = from.first().is_some_and(|first| *first < 10) || (from.len() > 2 && to.len() > 2);
+    from.iter()
+        .zip(to)
+        .take(if has_two { 2 } else { 1 })
+        .any(|(from, to)| from != to)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn major_versions_follow_each_engines_numbering() {
+        let major =
+            |from: &str, to: &str| is_another_major(&version(&json!(from)), &version(&json!(to)));
+        for (from, to) in [
+            ("9.5", "9.6"),
+            ("15.4", "16.1"),
+            ("POSTGRES_14", "POSTGRES_15"),
+            ("8.0.39", "8.4.3"),
+            ("10.6.1", "10.11.2"),
+        ] {
+            assert!(major(from, to), "{from} to {to}");
+        }
+        for (from, to) in [
+            ("15.4", "15.7"),
+            ("15", "15.7"),
+            ("MYSQL_8_0", "MYSQL_8_0_36"),
+            ("9.6.1", "9.6.2"),
+        ] {
+            assert!(!major(from, to), "{from} to {to}");
+        }
+    }
+
+    fn effect(
+        knowledge: &Knowledge,
+        kind: &str,
+        field: &str,
+        from: Value,
+        to: Value,
+    ) -> Option<Effect> {
+        let (kind, group) = kind.split_once('.').unwrap();
+        let (kind, path) = (
+            Kind::new(&format!("{group}/v1"), kind),
+            format!("spec.forProvider.{field}").parse().unwrap(),
+        );
+        knowledge
+            .rule(
+                &kind,
+                &path,
+                Some(&from).filter(|from| !from.is_null()),
+                &to,
+            )
+            .map(|rule| rule.effect)
+    }
+
+    #[test]
+    fn the_shipped_rules_tell_final_changes_from_harmless_ones() {
+        use Effect::*;
+        let cases = [
+            (
+                "Instance.rds.aws.upbound.io",
+                "engineVersion",
+                json!("15.4"),
+                json!("16.1"),
+                Some(OneWay),
+            ),
+            (
+                "Instance.rds.aws.m.upbound.io",
+                "engineVersion",
+                json!("15.4"),
+                json!("15.7"),
+                Some(Uncertain),
+            ),
+            (
+                "Instance.rds.aws.upbound.io",
+                "allocatedStorage",
+                json!(20),
+                json!(100),
+                Some(OneWay),
+            ),
+            (
+                "Instance.rds.aws.upbound.io",
+                "storageEncrypted",
+                json!(null),
+                json!(true),
+                Some(Refused),
+            ),
+            (
+                "Instance.rds.aws.upbound.io",
+                "storageEncrypted",
+                json!(null),
+                json!(false),
+                None,
+            ),
+            (
+                "Instance.rds.aws.upbound.io",
+                "instanceClass",
+                json!("small"),
+                json!("large"),
+                None,
+            ),
+            (
+                "VPC.ec2.aws.upbound.io",
+                "cidrBlock",
+                json!("10.0.0.0/16"),
+                json!("10.0.0.0/15"),
+                Some(Refused),
+            ),
+            (
+                "SecurityGroupRule.ec2.aws.upbound.io",
+                "cidrBlocks",
+                json!(["a"]),
+                json!(["b"]),
+                None,
+            ),
+            (
+                "DatabaseInstance.sql.gcp.upbound.io",
+                "settings[0].diskSize",
+                json!(20),
+                json!(10),
+                Some(Refused),
+            ),
+            (
+                "DatabaseInstance.sql.gcp.upbound.io",
+                "settings.diskSize",
+                json!(10),
+                json!(20),
+                Some(OneWay),
+            ),
+            (
+                "FlexibleServer.dbforpostgresql.azure.upbound.io",
+                "version",
+                json!("15"),
+                json!("16"),
+                Some(OneWay),
+            ),
+            (
+                "Database.postgresql.sql.crossplane.io",
+                "encoding",
+                json!("UTF8"),
+                json!("LATIN1"),
+                Some(Refused),
+            ),
+            (
+                "Database.postgresql.sql.crossplane.io",
+                "connectionLimit",
+                json!(10),
+                json!(20),
+                None,
+            ),
+        ];
+        let shipped = Knowledge::shipped().unwrap();
+        for (kind, field, from, to, expected) in cases {
+            assert_eq!(
+                effect(&shipped, kind, field, from, to),
+                expected,
+                "{kind} {field}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_users_rules_add_to_the_shipped_ones_and_come_first() {
+        let own = "rules:
+            - {kinds: [Queue], fields: [fifo], effect: Refused, because: it is fixed}
+            - {kinds: [Queue.example.org], fields: [region], effect: Reversible, because: it is only a hint}";
+        let own = Knowledge::read(&Object(serde_saphyr::from_str(own).unwrap())).unwrap();
+        let knowledge = own.followed_by(Knowledge::shipped().unwrap());
+        assert_eq!(
+            effect(
+                &knowledge,
+                "Queue.example.org",
+                "fifo",
+                json!(false),
+                json!(true)
+            ),
+            Some(Effect::Refused)
+        );
+        assert_eq!(
+            effect(
+                &knowledge,
+                "Queue.example.org",
+                "region",
+                json!("a"),
+                json!("b")
+            ),
+            None
+        );
+        assert_eq!(
+            effect(
+                &knowledge,
+                "Topic.example.org",
+                "region",
+                json!("a"),
+                json!("b")
+            ),
+            Some(Effect::Refused)
+        );
+    }
+}
