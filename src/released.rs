@@ -227,7 +227,10 @@ pub mod decide {
 pub mod observe {
 
     pub mod assess {
-        pub use crate::planner::one_claim::{Assessment, Case, assess, variables};
+        pub use crate::{
+            decide::plan::claim_plan::Assessment,
+            planner::one_claim::{Case, assess, variables},
+        };
     }
 
     pub mod catalog {
@@ -322,15 +325,41 @@ pub mod observe {
     }
 
     pub mod target {
-        pub use crate::crossplane::target::{
-            Resolution, fix, is_label_value, prepare, resolve, unchanged, verify,
+        pub use crate::crossplane::target::{Resolution, fix, is_label_value, prepare, resolve};
+        use crate::{
+            api::rollout_status::ResolvedTarget,
+            cluster::access::{ApiError, Reader},
+            crossplane::{
+                revision::Revision,
+                target::{TargetCheck, check, check_digest},
+            },
         };
+
+        pub async fn unchanged(
+            reader: &dyn Reader,
+            name: &str,
+            digest: &str,
+        ) -> Result<Result<Revision, String>, ApiError> {
+            check_digest(reader, name, digest).await.map(as_result)
+        }
+
+        pub async fn verify(
+            reader: &dyn Reader,
+            fixed: &ResolvedTarget,
+        ) -> Result<Result<Revision, String>, ApiError> {
+            check(reader, fixed).await.map(as_result)
+        }
+
+        fn as_result(check: TargetCheck) -> Result<Revision, String> {
+            match check {
+                TargetCheck::Unchanged(revision) => Ok(revision),
+                TargetCheck::Changed(how) => Err(how),
+            }
+        }
     }
 }
 
 pub mod gates {
-
-    
 
     pub mod probe {
         pub use crate::gates::probe::{

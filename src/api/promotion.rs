@@ -1,13 +1,21 @@
 //! `ClaimPromotion`: one claim in one run. It has no status subresource, so that it is created whole in one write.
 
 use jiff::Timestamp;
-use k8s_openapi::{apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition, apimachinery::pkg::apis::meta::v1::Condition};
+use k8s_openapi::{
+    apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
+    apimachinery::pkg::apis::meta::v1::Condition,
+};
 use kube::{CustomResource, CustomResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{gate::GateRecord, plan::PlanRecord, reference::{ObjectRef, RevisionRef, RunRef}, rollout_status::Waiting, schema::is_default};
-
+use super::{
+    gate::GateRecord,
+    plan::PlanRecord,
+    reference::{ObjectRef, RevisionRef, RunRef},
+    rollout_status::Waiting,
+    schema::is_default,
+};
 
 /// The most that a stored promotion takes, as JSON.
 pub const MAX_PROMOTION_BYTES: usize = 4096;

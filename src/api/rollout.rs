@@ -131,6 +131,10 @@ pub struct Target {
 }
 
 impl RevisionRollout {
+    /// Someone has aborted or deleted the run.
+    pub(crate) fn is_ending(&self) -> bool {
+        self.spec.abort || self.metadata.deletion_timestamp.is_some()
+    }
     pub fn name(&self) -> &str {
         self.metadata.name.as_deref().unwrap_or_default()
     }

@@ -2,9 +2,18 @@
 
 use serde_json::json;
 
-use crate::{api::{promotion::{ClaimPromotion, PromotionPhase}, reference::ObjectRef, rollout::RevisionRollout, rollout_status::{Phase, WaitReason}, text::{clip, counted}}, decide::plan::holds::remedy, model::{object::Object, reason::Reason}};
 use super::context::Context;
-
+use crate::{
+    api::{
+        promotion::{ClaimPromotion, PromotionPhase},
+        reference::ObjectRef,
+        rollout::RevisionRollout,
+        rollout_status::{Phase, WaitReason},
+        text::{clip, counted},
+    },
+    decide::plan::holds::remedy,
+    model::{object::Object, reason::Reason},
+};
 
 /// The API server's limit.
 const NOTE_BYTES: usize = 1024;

@@ -4,10 +4,21 @@ use std::sync::Arc;
 
 use futures::{StreamExt, stream};
 
-use crate::{api::{reference::Kind, selector::Labels}, cluster::access::{ApiError, Reader}, model::{claim::Facet, claim_index::ClaimIndex, findings::{RevisionSummary, Revisions}, object::Object}};
-use super::{catalog::{Catalog, Xrd}, claim_reader, revision::{COMPOSITION_LABEL, revision_kind}};
-
-
+use super::{
+    catalog::{Catalog, Xrd},
+    claim_reader,
+    revision::{COMPOSITION_LABEL, revision_kind},
+};
+use crate::{
+    api::{reference::Kind, selector::Labels},
+    cluster::access::{ApiError, Reader},
+    model::{
+        claim::Facet,
+        claim_index::ClaimIndex,
+        findings::{RevisionSummary, Revisions},
+        object::Object,
+    },
+};
 
 const LISTS_AT_ONCE: usize = 8;
 

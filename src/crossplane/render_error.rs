@@ -15,6 +15,13 @@ pub enum RenderError {
 }
 
 impl RenderError {
+    /// The verdict on the revision, unless this is an error that is worth retrying.
+    pub(crate) fn into_trouble(self) -> Result<Trouble, ApiError> {
+        match self {
+            Self::Cannot(trouble) => Ok(trouble),
+            Self::Api(error) => Err(error),
+        }
+    }
     pub(crate) fn cannot_compose(message: impl Into<String>) -> Self {
         Self::Cannot(Trouble::new(Reason::CannotCompose, message))
     }
@@ -39,14 +46,5 @@ impl RenderError {
 impl From<ApiError> for RenderError {
     fn from(error: ApiError) -> Self {
         Self::Api(error)
-    }
-}
-
-/// Separates a verdict on the revision from an error that is worth retrying.
-pub(crate) fn verdict<T>(result: Result<T, RenderError>) -> Result<Result<T, Trouble>, ApiError> {
-    match result {
-        Ok(value) => Ok(Ok(value)),
-        Err(RenderError::Cannot(trouble)) => Ok(Err(trouble)),
-        Err(RenderError::Api(error)) => Err(error),
     }
 }

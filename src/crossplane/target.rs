@@ -199,28 +199,34 @@ pub async fn fix(reader: &dyn Reader, revision: &Revision) -> Result<ResolvedTar
     })
 }
 
-/// The revision of that name, or a sentence on how it is no longer the one that was planned.
-pub async fn unchanged(
+/// Whether a revision is still the one that was planned.
+pub(crate) enum TargetCheck {
+    Unchanged(Revision),
+    /// A sentence on how.
+    Changed(String),
+}
+
+pub(crate) async fn check_digest(
     reader: &dyn Reader,
     name: &str,
     digest: &str,
-) -> Result<Result<Revision, String>, ApiError> {
+) -> Result<TargetCheck, ApiError> {
     Ok(match Revision::get(reader, name).await? {
-        None => Err(format!("the revision {name} was deleted")),
+        None => TargetCheck::Changed(format!("the revision {name} was deleted")),
         Some(revision) if revision.reference.digest != digest => {
-            Err(format!("the revision {name} was edited in place"))
+            TargetCheck::Changed(format!("the revision {name} was edited in place"))
         }
-        Some(revision) => Ok(revision),
+        Some(revision) => TargetCheck::Unchanged(revision),
     })
 }
 
-/// As `unchanged`, and the Functions that it calls must be the same packages too.
-pub async fn verify(
+/// As `check_digest`, and the Functions that it calls must be the same packages too.
+pub(crate) async fn check(
     reader: &dyn Reader,
     fixed: &ResolvedTarget,
-) -> Result<Result<Revision, String>, ApiError> {
-    let revision = match unchanged(reader, &fixed.name, &fixed.digest).await? {
-        Ok(revision) => revision,
+) -> Result<TargetCheck, ApiError> {
+    let revision = match check_digest(reader, &fixed.name, &fixed.digest).await? {
+        TargetCheck::Unchanged(revision) => revision,
         changed => return Ok(changed),
     };
     let now = revision.function_packages(reader).await?;
@@ -229,10 +235,10 @@ pub async fn verify(
         .keys()
         .chain(now.keys())
         .find(|name| fixed.functions.get(*name) != now.get(*name));
-    Ok(changed.map_or(Ok(revision), |name| {
+    Ok(changed.map_or(TargetCheck::Unchanged(revision), |name| {
         let [was, is] = [&fixed.functions, &now]
             .map(|packages| packages.get(name).map_or("none", String::as_str));
-        Err(format!(
+        TargetCheck::Changed(format!(
             "the package of the Function {name} changed from {was} to {is}"
         ))
     }))

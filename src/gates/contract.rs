@@ -3,7 +3,17 @@
 use async_trait::async_trait;
 use jiff::Timestamp;
 
-use crate::{api::{duration::Duration, gate::{Gate, GateRecord, Probes}, promotion::ClaimPromotion}, cluster::access::{ApiError, Reader, Writer}, crossplane::{catalog::Catalog, subject::Subject}, expr::Variables, model::health::Trouble};
+use crate::{
+    api::{
+        duration::Duration,
+        gate::{Gate, GateRecord, Probes},
+        promotion::ClaimPromotion,
+    },
+    cluster::access::{ApiError, Reader, Writer},
+    crossplane::{catalog::Catalog, subject::Subject},
+    expr::Variables,
+    model::health::Trouble,
+};
 
 pub use crate::decide::gate::stage::{Progress, Stage};
 

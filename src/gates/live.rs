@@ -3,36 +3,30 @@
 use std::convert::Infallible;
 
 use async_trait::async_trait;
-use jiff::Timestamp;
 
 use super::{
-    attempts::Tasks,
     contract::{GateContext, Gates},
     jobs,
     kinds::{connectivity, job, metrics, restore, webhook},
     runtime::{GateOptions, GateRuntime},
-    scratch::Sweeper,
     step::{GateStep, NotPassed},
 };
 use crate::{
     api::{
-        duration::Duration,
-        gate::{Check, Gate, GateRecord, Outcome, Probes},
+        gate::{Check, Gate, GateRecord, Probes},
         promotion::ClaimPromotion,
-        text::clip,
     },
     cluster::access::{ApiError, Reader, Writer},
     decide::{
         gate::{
-            retry::{Sequel, Setback, Span},
-            stage::{Progress, Stage},
+            evidence,
+            retry::Setback,
+            stage::{self, Progress, Stage},
         },
         spec::validate_gates,
     },
     model::{health::Trouble, reason::Reason},
 };
-
-const MAX_MESSAGE_BYTES: usize = 360;
 
 pub struct LiveGates {
     runtime: GateRuntime,
@@ -53,12 +47,7 @@ impl LiveGates {
 #[async_trait]
 impl Gates for LiveGates {
     fn acts(&self, gate: &Gate, stage: Stage) -> bool {
-        match gate.check() {
-            Some(Check::ProviderDiff(_)) => false,
-            Some(Check::Connectivity(_) | Check::BackupRestore(_)) => true,
-            Some(Check::BurnRate(_) | Check::Prometheus(_)) => stage != Stage::Before,
-            Some(Check::Job(_) | Check::Webhook(_)) | None => stage == Stage::After,
-        }
+        stage::acts(gate, stage)
     }
 
     fn creates_objects(&self, gate: &Gate, probes: &Probes) -> bool {
@@ -72,14 +61,8 @@ impl Gates for LiveGates {
         record: &mut GateRecord,
         context: GateContext<'_>,
     ) -> Result<Progress, ApiError> {
-        if stage == Stage::Before && record.baseline.is_some() {
+        if !evidence::begin(record, stage, context.now) {
             return Ok(Progress::Passed);
-        }
-        if stage == Stage::After && record.started_at.is_none() {
-            *record = GateRecord {
-                started_at: Some(context.now),
-                ..record.baseline_only()
-            };
         }
         let turn = GateStep {
             runtime: &self.runtime,
@@ -88,7 +71,11 @@ impl Gates for LiveGates {
             context,
             trouble_since: record.trouble_since,
         };
-        let progress = conclude(step(&turn, record).await, &turn, record)?;
+        let found = match step(&turn, record).await {
+            Ok(seen) => Ok(seen),
+            Err(not_passed) => Err(turn.weighed(not_passed)?),
+        };
+        let progress = evidence::conclude(record, found, stage, context.now);
         if matches!(progress, Progress::Failed(_)) {
             // A failing restore can slow its source, and an advisory gate's claim goes on.
             restore::sweep(&turn).await;
@@ -155,82 +142,4 @@ async fn step(turn: &GateStep<'_>, record: &mut GateRecord) -> Result<String, No
             .failure("the gate has nothing to run")
             .into()),
     }
-}
-
-/// Puts what a step found on the record. While a claim soaks, only trouble and its end change the record.
-fn conclude(
-    found: Result<String, NotPassed>,
-    turn: &GateStep<'_>,
-    record: &mut GateRecord,
-) -> Result<Progress, ApiError> {
-    let now = turn.now();
-    let (setback, sequel) = match found {
-        Ok(evidence) => {
-            if !matches!(turn.stage, Stage::Soak { .. }) || record.trouble_since.is_some() {
-                note(record, "", &evidence, None);
-            }
-            if turn.stage == Stage::After {
-                finish(record, Outcome::Passed, now);
-            }
-            return Ok(Progress::Passed);
-        }
-        Err(NotPassed::Api(error)) => return Err(error),
-        Err(NotPassed::Wait(again_at)) => return Ok(Progress::Running { again_at }),
-        Err(NotPassed::Busy { doing, again_at }) => {
-            // A copy that keeps composing another revision is busy between setbacks, and must still time out.
-            if !Reason::ScratchOnOtherRevision.is(&record.reason) {
-                note(record, "", &doing, None);
-                record.outcome = record.outcome.filter(|outcome| *outcome == Outcome::Passed);
-            }
-            return Ok(Progress::Running { again_at });
-        }
-        Err(NotPassed::Weighed(setback, sequel)) => (setback, sequel),
-        Err(NotPassed::Setback(setback)) => {
-            let sequel = turn.weigh(
-                &setback,
-                Span {
-                    started: now,
-                    ended: now,
-                },
-            );
-            (setback, sequel)
-        }
-    };
-    let reason = setback.reason.to_string();
-    match sequel {
-        Sequel::Retry { at, trouble_since } => {
-            // Messages differ in small ways from one attempt to the next, and each change is a write.
-            if record.reason != reason || record.trouble_since.is_none() {
-                note(record, &reason, &setback.message, Some(trouble_since));
-            }
-            if turn.stage == Stage::After {
-                record.outcome = Some(Outcome::Inconclusive);
-            }
-            Ok(Progress::Running { again_at: at })
-        }
-        Sequel::GiveUp => {
-            note(record, &reason, &setback.message, None);
-            if turn.stage != Stage::Before {
-                finish(record, Outcome::Failed, now);
-            }
-            Ok(Progress::Failed(Trouble::new(
-                reason,
-                record.message.as_str(),
-            )))
-        }
-    }
-}
-
-fn note(record: &mut GateRecord, reason: &str, message: &str, trouble_since: Option<Timestamp>) {
-    reason.clone_into(&mut record.reason);
-    record.message = clip(message, MAX_MESSAGE_BYTES);
-    record.trouble_since = trouble_since;
-}
-
-fn finish(record: &mut GateRecord, outcome: Outcome, now: Timestamp) {
-    record.outcome = Some(outcome);
-    record.took = record
-        .started_at
-        .map(|started| Duration::between(started, now));
-    record.passing_since = None;
 }

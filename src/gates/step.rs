@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{contract::GateContext, live::LiveGates, runtime::GateRuntime};
+use super::{contract::GateContext, runtime::GateRuntime};
 use crate::{
     api::{
         duration::Duration,
@@ -14,6 +14,7 @@ use crate::{
     },
     cluster::access::ApiError,
     decide::gate::{
+        evidence::Unfinished,
         retry::{RetryPolicy, Sequel, Setback, Span},
         stage::Stage,
     },
@@ -90,6 +91,26 @@ impl GateStep<'_> {
             trouble_since: self.trouble_since,
         }
         .after(setback, attempt)
+    }
+
+    /// An error is the controller's to retry.
+    pub(super) fn weighed(&self, not_passed: NotPassed) -> Result<Unfinished, ApiError> {
+        Ok(match not_passed {
+            NotPassed::Api(error) => return Err(error),
+            NotPassed::Wait(again_at) => Unfinished::Wait(again_at),
+            NotPassed::Busy { doing, again_at } => Unfinished::Busy { doing, again_at },
+            NotPassed::Weighed(setback, sequel) => Unfinished::Setback(setback, sequel),
+            NotPassed::Setback(setback) => {
+                let sequel = self.weigh(
+                    &setback,
+                    Span {
+                        started: self.now(),
+                        ended: self.now(),
+                    },
+                );
+                Unfinished::Setback(setback, sequel)
+            }
+        })
     }
 
     /// A pass must rest on an attempt that began at or after this.

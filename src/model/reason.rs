@@ -4,7 +4,16 @@ use serde::{Deserialize, Serialize};
 
 /// A closed set, since each becomes a metric label. A status stores it as text, spelt as here.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString, strum::IntoStaticStr,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
 )]
 pub enum Reason {
     // Between a composite resource and its providers.
@@ -108,6 +117,7 @@ pub enum Reason {
     MembershipLost,
     RunLost,
     RunAborted,
+    RolledBack,
     RevisionDiffers,
     EmptyWave,
 }

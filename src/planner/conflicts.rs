@@ -6,7 +6,6 @@ use crate::{
     cluster::access::ApiError,
     crossplane::{
         render::{Look, simulate::Simulator},
-        render_error::verdict,
         revision::Revision,
     },
     decide::resources::{
@@ -143,7 +142,10 @@ impl Search<'_> {
         let simulation = Simulator::new(self.look, Inventor::First)
             .run_for(&disturbed, side.revision, Some(1))
             .await;
-        Ok(verdict(simulation)?.ok().map(|simulation| simulation.tree))
+        match simulation {
+            Ok(simulation) => Ok(Some(simulation.tree)),
+            Err(error) => error.into_trouble().map(|_| None),
+        }
     }
 }
 

@@ -7,6 +7,7 @@ use crate::{
     api::{gate::Gate, plan::PlanRecord},
     cluster::access::ApiError,
     crossplane::{catalog::Catalog, revision::Revision, subject::Subject},
+    decide::plan::allow_list::{self, DiffGate},
     model::{
         health::Health,
         inspection::{Convergence, Objection, Preview},
@@ -33,7 +34,10 @@ pub trait Inspector: Send + Sync {
     async fn preview(&self, change: Move<'_>) -> Result<Preview, ApiError>;
 
     /// Whether the `providerDiff` gates among `gates`, or the default one if there is none, allow a previewed move.
-    fn judge(&self, change: Move<'_>, preview: &Preview, gates: &[Gate]) -> Option<Objection>;
+    fn judge(&self, change: Move<'_>, preview: &Preview, gates: &[Gate]) -> Option<Objection> {
+        let gates = DiffGate::among(gates, &change.subject.claim.reference(), change.undoes);
+        allow_list::judge(&gates, &preview.changes, preview.objection.as_ref())
+    }
 
     /// Whether a move has taken effect, from the composite's `moved_generation` down to provider state.
     async fn convergence(

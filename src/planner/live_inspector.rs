@@ -25,10 +25,9 @@ use crate::{
         revision::Revision,
         subject::Subject,
     },
-    decide::plan::allow_list::{self, DiffGate},
     model::{
         health::Health,
-        inspection::{Convergence, Objection, Preview},
+        inspection::{Convergence, Preview},
         object::Object,
         problem::Problem,
     },
@@ -120,11 +119,6 @@ impl Inspector for LiveInspector {
             return preview::preview(&Look::new(&self.platform, change.catalog), change).await;
         }
         Ok(first)
-    }
-
-    fn judge(&self, change: Move<'_>, preview: &Preview, gates: &[Gate]) -> Option<Objection> {
-        let gates = DiffGate::among(gates, &change.subject.claim.reference(), change.undoes);
-        allow_list::judge(&gates, &preview.changes, preview.objection.as_ref())
     }
 
     async fn convergence(

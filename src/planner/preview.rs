@@ -18,7 +18,7 @@ use crate::{
     cluster::access::ApiError,
     crossplane::{
         render::{Look, simulate::Simulator},
-        render_error::{RenderError, verdict},
+        render_error::RenderError,
         revision::Revision,
     },
     decide::{
@@ -58,8 +58,10 @@ pub async fn preview(look: &Look<'_>, change: Move<'_>) -> Result<Preview, ApiEr
     };
     let mut live = look.tree(composite).await?;
     let withheld = look.attach_connections(&mut live).await?;
-    let planned = verdict(plan(look, change, &live, &withheld).await)?;
-    let preview = planned.unwrap_or_else(|trouble| unrenderable(trouble, &look.redactor(&[&live])));
+    let preview = match plan(look, change, &live, &withheld).await {
+        Ok(preview) => preview,
+        Err(error) => unrenderable(error.into_trouble()?, &look.redactor(&[&live])),
+    };
     Ok(Preview {
         is_healthy: of_subject(change.subject, &live) == Health::Healthy,
         ..preview
@@ -86,7 +88,10 @@ async fn plan(
     let baseline = if is_quiet || is_in_place {
         None
     } else {
-        Some(baseline(look, change, live).await?)
+        Some(match baseline(look, change, live).await {
+            Ok(rendered) => Ok(rendered),
+            Err(error) => Err(error.into_trouble()?),
+        })
     };
     let rendered = baseline
         .as_ref()
@@ -160,28 +165,25 @@ async fn baseline(
     look: &Look<'_>,
     change: Move<'_>,
     live: &Tree,
-) -> Result<Result<CurrentRender, Trouble>, ApiError> {
-    let render = async {
-        let name = change
-            .subject
-            .revision()
-            .ok_or_else(|| RenderError::cannot_compose("the composite resource names none"))?;
-        let revision = look
-            .platform
-            .revision(name)
-            .await
-            .map_err(|error| RenderError::of_read(name, error))?;
-        let revision = revision
-            .ok_or_else(|| RenderError::cannot_compose(format!("{name} does not exist")))?;
-        let simulation = Simulator::new(look, Inventor::First)
-            .run(live, &revision)
-            .await?;
-        Ok(CurrentRender {
-            revision,
-            simulation,
-        })
-    };
-    verdict(render.await)
+) -> Result<CurrentRender, RenderError> {
+    let name = change
+        .subject
+        .revision()
+        .ok_or_else(|| RenderError::cannot_compose("the composite resource names none"))?;
+    let revision = look
+        .platform
+        .revision(name)
+        .await
+        .map_err(|error| RenderError::of_read(name, error))?;
+    let revision =
+        revision.ok_or_else(|| RenderError::cannot_compose(format!("{name} does not exist")))?;
+    let simulation = Simulator::new(look, Inventor::First)
+        .run(live, &revision)
+        .await?;
+    Ok(CurrentRender {
+        revision,
+        simulation,
+    })
 }
 
 /// A render without connection details is believed only if, for the current revision, it gives the live state.

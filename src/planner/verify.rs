@@ -15,7 +15,6 @@ use crate::{
     crossplane::{
         catalog::Layout,
         render::{Look, pipeline::list, simulate::Simulator},
-        render_error::verdict,
         subject::Subject,
     },
     decide::{
@@ -142,6 +141,13 @@ async fn refused_apply(look: &Look<'_>, root: &Tree) -> Option<String> {
         .map(|(_, message)| message.to_owned())
 }
 
+/// How a fresh render of the target compares with the live tree.
+enum FreshRender {
+    Applied(Tree),
+    /// What is still missing.
+    Unapplied(Health),
+}
+
 pub struct Verification<'a> {
     pub look: &'a Look<'a>,
     pub change: Move<'a>,
@@ -180,8 +186,10 @@ impl Verification<'_> {
         }
         look.attach_connections(&mut live).await?;
         Ok(match self.render(&live).await? {
-            Ok(rendered) => self.verdicts(&live, &rendered, gates),
-            Err(health) => not_yet(explained(look, subject, health, live).await?),
+            FreshRender::Applied(rendered) => self.verdicts(&live, &rendered, gates),
+            FreshRender::Unapplied(health) => {
+                not_yet(explained(look, subject, health, live).await?)
+            }
         })
     }
 
@@ -269,32 +277,35 @@ impl Verification<'_> {
         Ok(found)
     }
 
-    /// A fresh render of the target if the live tree matches it, or else what is still missing.
-    async fn render(&self, live: &Tree) -> Result<Result<Tree, Health>, ApiError> {
+    async fn render(&self, live: &Tree) -> Result<FreshRender, ApiError> {
         let is_touched =
             |key: &str, tree: &Tree| Planned::of(self.plan, key, &tree.object).is_touched();
         let simulation = Simulator::new(self.look, Inventor::First)
             .descending(&is_touched)
             .run(live, self.change.target)
             .await;
-        let simulation = match verdict(simulation)? {
+        let simulation = match simulation {
             Ok(simulation) => simulation,
-            Err(trouble) => return Ok(Err(Health::Failing(trouble))),
+            Err(error) => {
+                return Ok(FreshRender::Unapplied(Health::Failing(
+                    error.into_trouble()?,
+                )));
+            }
         };
         let nested_failure = preview::refusal(&simulation.tree)
             .filter(|trouble| !Reason::InvalidResource.is(&trouble.reason));
         if let Some(trouble) = nested_failure {
-            return Ok(Err(Health::Failing(trouble)));
+            return Ok(FreshRender::Unapplied(Health::Failing(trouble)));
         }
         Ok(match self.outstanding(live, &simulation).await?.first() {
             Some(difference) => {
                 let redactor = self.look.redactor(&[live, &simulation.tree]);
-                Err(not_applied(
+                FreshRender::Unapplied(not_applied(
                     live,
                     &self.describe(live, &simulation.tree, difference, &redactor),
                 ))
             }
-            None => Ok(simulation.tree),
+            None => FreshRender::Applied(simulation.tree),
         })
     }
 
@@ -314,9 +325,11 @@ impl Verification<'_> {
         {
             return Ok(open);
         }
-        if let Ok(again) =
-            verdict(preview::again(self.look, live, self.change.target, simulation).await)?
-        {
+        let again = match preview::again(self.look, live, self.change.target, simulation).await {
+            Ok(again) => Some(again),
+            Err(error) => error.into_trouble().map(|_| None)?,
+        };
+        if let Some(again) = again {
             let forecast = Forecast {
                 live,
                 target: simulation,

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 
 use super::{
     inspector::{Inspector, Move},
-    one_claim::{Assessment, Case, assess},
+    one_claim::{Case, assess},
     survey::Survey,
 };
 use crate::{
@@ -14,17 +14,14 @@ use crate::{
     crossplane::{claim_reader, revision::Revision, subject::Subject},
     decide::{
         plan::{
+            claim_plan::{ClaimInputs, TargetRevision},
             cohorts,
-            rollback_target::rollback_hold,
-            run_plan::{ClaimPlan, Fit, RunPlan, foreseen_halt},
+            run_plan::{ClaimPlan, RunPlan, foreseen_halt},
         },
         promotion::record,
         spec::rules::RunRules,
     },
-    model::{
-        claim::{Claim, UpdatePolicy},
-        claim_index::lineage,
-    },
+    model::claim::Claim,
 };
 
 const CLAIMS_AT_ONCE: usize = 16;
@@ -179,50 +176,40 @@ impl Planning<'_> {
             return Ok(None);
         };
         let uid = &claim.reference().uid;
-        let previous = survey.returns.get(uid);
-        let undone = survey.undone_move(uid);
+        let (previous, undone) = (survey.returns.get(uid), survey.undone_move(uid));
         let target = self
             .target
             .or_else(|| survey.revisions.get(&previous?.name));
-        let Some(destination) = target.map(|target| &target.reference).or(previous) else {
-            return Ok(None);
-        };
-        if previous.is_some() && undone.is_none() {
-            // The run set out to move it, and called the move off.
-            return Ok(None);
-        }
         let current = claim.current().and_then(|name| survey.revisions.get(name));
         let kin = survey.roster.kin(&claim);
-        let stored = target.map(|target| &target.reference);
-        let mut plan = ClaimPlan {
-            claim: claim.reference().clone(),
-            claim_generation: claim.edited.generation,
-            from: claim.current().unwrap_or_default().to_owned(),
-            from_revision: current.map(|revision| revision.reference.clone()),
-            target: destination.clone(),
-            hold: previous.zip(undone).and_then(|(previous, undone)| {
-                rollback_hold(&claim, previous, stored, undone, &run.spec.allow_unsafe)
+        let inputs = ClaimInputs {
+            run,
+            rules,
+            history: &survey.history,
+            claim: &claim,
+            kin: &kin,
+            namespace: claim
+                .reference()
+                .namespace
+                .as_ref()
+                .and_then(|name| survey.namespaces.get(name)),
+            current: current.map(|revision| &revision.reference),
+            target: target.map(|revision| TargetRevision {
+                reference: &revision.reference,
+                created: revision.object.created(),
+                is_renumbered: revision.object.generation() > 1,
             }),
-            legacy: survey.history.legacy(&claim, destination),
-            lineage: lineage(&claim, &kin),
-            dependents: kin
-                .children
-                .iter()
-                .map(|child| child.reference().clone())
-                .collect(),
-            undoes: undone.map(|attempt| attempt.promotion.clone()),
-            ..ClaimPlan::default()
+            previous,
+            undone,
+            is_late: self.late,
+        };
+        let Some(outline) = inputs.outline() else {
+            return Ok(None);
         };
         let Some(target) = target else {
-            return Ok(Some(plan));
+            return Ok(Some(outline));
         };
-        let was_taken_there = survey
-            .history
-            .latest(uid)
-            .is_some_and(|attempt| attempt.target.name == target.name());
-        plan.escaped = !run.is_rollback() && !was_taken_there && has_jumped(&claim, target);
-
-        let undoes = undone.and_then(|attempt| attempt.plan.as_ref());
+        let undoes = undone.and_then(|undone| undone.plan.as_ref());
         let change = Move {
             catalog: &survey.catalog,
             subject: &subject,
@@ -236,71 +223,14 @@ impl Planning<'_> {
             claim: &claim,
             kin: &kin,
             current,
-            repair: plan.legacy.repair,
+            repair: outline.legacy.repair,
             now,
         };
-        let Assessment {
-            mut preview,
-            hold,
-            variables,
-        } = assess(inspector, &case).await?;
-        let namespace = claim
-            .reference()
-            .namespace
-            .as_ref()
-            .and_then(|name| survey.namespaces.get(name));
-        let (selecting, notes) = cohorts::selecting(rules, claim.labels(), namespace, &variables);
-        preview.notes.extend(notes);
-        plan.fits = (self.open_to(selecting).into_iter())
-            .filter_map(|index| {
-                let gates = rules.gates_of(&rules.cohorts.get(index)?.name);
-                let objection = inspector
-                    .judge(change, &preview, &gates)
-                    .or_else(|| preview.objection.clone());
-                // A claim on the target has no move to block. Its verification gives the verdict.
-                Some(Fit {
-                    cohort: index,
-                    objection: objection.filter(|_| !claim.is_on(target.name())),
-                })
-            })
-            .collect();
-        (plan.hold, plan.preview) = (plan.hold.or(hold), preview);
-        Ok(Some(plan))
+        let assessment = assess(inspector, &case).await?;
+        Ok(Some(inputs.complete(
+            outline,
+            assessment,
+            |preview, gates| inspector.judge(change, preview, gates),
+        )))
     }
-
-    /// A late claim joins the last cohort if any would have had room for it. A rollback leaves no claim out.
-    fn open_to(&self, mut selecting: Vec<usize>) -> Vec<usize> {
-        let last = self.rules.cohorts.len().saturating_sub(1);
-        if self.late {
-            let has_room = |index: &usize| {
-                self.rules
-                    .cohorts
-                    .get(*index)
-                    .is_some_and(|cohort| cohort.size.is_none())
-            };
-            return if selecting.iter().any(has_room) {
-                vec![last]
-            } else {
-                Vec::new()
-            };
-        }
-        if self.run.is_rollback() && !selecting.contains(&last) {
-            selecting.push(last);
-        }
-        selecting
-    }
-}
-
-/// Whether the claim was on another revision before Automatic took it to this one. A revert renumbers an old
-/// revision, whose age then says nothing.
-fn has_jumped(claim: &Claim, target: &Revision) -> bool {
-    let is_older = target
-        .object
-        .created()
-        .is_some_and(|published| claim.edited.created <= published);
-    let was_renumbered = target.object.generation() > 1;
-    claim.policy() == UpdatePolicy::Automatic
-        && claim.is_on(target.name())
-        && target.reference.revision > 1
-        && (is_older || was_renumbered)
 }

@@ -32,21 +32,18 @@ const SAFEGUARDS: [Safeguard; 12] = [
     },
     Safeguard {
         name: "a move that is called off is fenced",
-        file: "controller/promotion/moving.rs",
-        code: "fence(self.context, &self.subject.claim).await?;",
-        edit: "if !$REMOVED { $CODE }",
+        file: "controller/promotion/mod.rs", code: "PassEnd::CallOff(_) => fence(", edit: "PassEnd::CallOff(_) if $REMOVED => {} $CODE",
     },
     Safeguard {
         name: "an edited claim is planned again",
-        file: "controller/promotion/start.rs",
-        code: "if is_planned",
+        file: "decide/promotion/machine/moving.rs", code: "if self.is_planned()",
         edit: "$CODE || $REMOVED",
     },
     Safeguard {
         name: "the previous revision is stored before the patch",
-        file: "controller/promotion/start.rs",
-        code: "// The next pass reads the claim and the run afresh",
-        edit: "if $REMOVED { return self.carry().await; } $CODE",
+        file: "decide/promotion/machine/start.rs",
+code: "wait_until(self.now)",
+edit: "if $REMOVED { return self.carry(Feedback::None); } $CODE",
     },
     Safeguard {
         name: "a run waits for the lock",
@@ -76,8 +73,7 @@ const SAFEGUARDS: [Safeguard; 12] = [
     },
     Safeguard {
         name: "gates wait for convergence",
-        file: "controller/promotion/verify.rs",
-        code: "Standing::Undecided => {",
+        file: "decide/promotion/machine/verifying.rs", code: "Standing::Undecided =>",
         edit: "Standing::Undecided if $REMOVED => {} $CODE",
     },
     Safeguard {

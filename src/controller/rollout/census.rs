@@ -12,10 +12,16 @@ use crate::{
         rollout_status::{Halt, WaitReason, Waiting},
     },
     cluster::access::ApiError,
-    controller::lock::Lock,
-    crossplane::{inventory::list_without_labels, revision::Revision, target},
+    controller::{cache::State, lock::Lock},
+    crossplane::{
+        inventory::list_without_labels,
+        revision::Revision,
+        target::{self, TargetCheck},
+    },
     decide::{promotion::record, run::progress, spec::rules::RunRules},
-    model::{claim::Claim, claim_index::ClaimIndex, reason::Reason},
+    model::{
+        claim::Claim, claim_index::ClaimIndex, promotion_index::PromotionIndex, reason::Reason,
+    },
     planner::whole_run::Planner,
 };
 
@@ -66,9 +72,8 @@ impl RunPass<'_> {
             Some(_) => {}
         }
         match self.check_target().await? {
-            Err(halt) => progress::halt(&mut self.status, halt, context.now()),
-            Ok(None) => {}
-            Ok(Some(_))
+            None => {}
+            Some(_)
                 if (self.memory.skipped_sweeps + 1) * CLAIMS_A_CENSUS
                     < self.status.counts.total =>
             {
@@ -76,10 +81,9 @@ impl RunPass<'_> {
                 self.memory.last_census = Some(context.now());
                 return Ok(());
             }
-            Ok(Some(target)) => {
-                let roster_of_cache = |state: &crate::controller::cache::State| {
-                    self.newcomers(&state.roster, state.tally(&self.run.run_ref()))
-                };
+            Some(target) => {
+                let roster_of_cache =
+                    |state: &State| self.newcomers(&state.roster, state.tally(&self.run.run_ref()));
                 self.welcome(rules, &target, context.cache.read(roster_of_cache).settled)
                     .await?;
             }
@@ -94,13 +98,8 @@ impl RunPass<'_> {
         &mut self,
         rules: &RunRules,
     ) -> Result<Option<Waiting>, ApiError> {
-        let target = match self.check_target().await? {
-            Ok(Some(target)) => target,
-            Ok(None) => return Ok(None),
-            Err(halt) => {
-                progress::halt(&mut self.status, halt, self.context.now());
-                return Ok(None);
-            }
+        let Some(target) = self.check_target().await? else {
+            return Ok(None);
         };
         let (roster, unlisted) = {
             let catalog = self.context.cache.catalog();
@@ -125,24 +124,27 @@ impl RunPass<'_> {
             .map(|claim| Waiting::new(WaitReason::Planning, message(claim))))
     }
 
-    /// The target, if it is still what the run was planned with. A rollback's promotions each check their own.
-    pub(super) async fn check_target(&self) -> Result<Result<Option<Revision>, Halt>, ApiError> {
+    /// The target, if it is still what the run was planned with. If it is not, the run halts. A rollback has none: its
+    /// promotions each check their own.
+    pub(super) async fn check_target(&mut self) -> Result<Option<Revision>, ApiError> {
         let Some(fixed) = &self.status.target else {
-            return Ok(Ok(None));
+            return Ok(None);
         };
-        let checked = target::verify(self.context.reader.as_ref(), fixed).await?;
-        Ok(checked.map(Some).map_err(|how| Halt {
-            reason: Reason::TargetChanged.to_string(),
-            message: how,
-            ..Halt::default()
-        }))
+        match target::check(self.context.reader.as_ref(), fixed).await? {
+            TargetCheck::Unchanged(revision) => Ok(Some(revision)),
+            TargetCheck::Changed(message) => {
+                let halt = Halt {
+                    reason: Reason::TargetChanged.to_string(),
+                    message,
+                    ..Halt::default()
+                };
+                progress::halt(&mut self.status, halt, self.context.now());
+                Ok(None)
+            }
+        }
     }
 
-    fn newcomers(
-        &self,
-        roster: &ClaimIndex,
-        tally: &crate::model::promotion_index::PromotionIndex,
-    ) -> Newcomers {
+    fn newcomers(&self, roster: &ClaimIndex, tally: &PromotionIndex) -> Newcomers {
         let (mut newcomers, now) = (Newcomers::default(), self.context.now());
         for claim in roster.of_composition(&self.run.spec.composition) {
             if tally.of_claim(&claim.reference().uid).is_some() {

@@ -81,16 +81,11 @@ pub async fn reconcile(
         setbacks,
     };
     let next = match pass.status.phase {
-        phase if phase.is_stopped() || is_ending(&pass.run) => pass.stop().await,
+        phase if phase.is_stopped() || pass.run.is_ending() => pass.stop().await,
         Phase::Pending => pass.start().await,
         _ => pass.progress().await,
     };
     next.inspect_err(|_| pass.memory.last_census = None)
-}
-
-/// Someone has aborted or deleted the run.
-pub fn is_ending(run: &RevisionRollout) -> bool {
-    run.spec.abort || run.metadata.deletion_timestamp.is_some()
 }
 
 /// Writes a run's status unless it is stored already. It fails if the run has changed since it was read.
@@ -178,7 +173,7 @@ impl RunPass<'_> {
             message: "the run has moved on meanwhile".to_owned(),
         };
         stored
-            .filter(|run| run.phase() == self.run.phase() && !is_ending(run))
+            .filter(|run| run.phase() == self.run.phase() && !run.is_ending())
             .map(drop)
             .ok_or_else(moved_on)
     }

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, time::Duration};
 
 use futures::{TryStreamExt, stream::FuturesUnordered};
 
-use super::{RunPass, is_ending};
+use super::RunPass;
 use crate::{
     api::{
         promotion::{ClaimPromotion, HoldReason},
@@ -28,13 +28,10 @@ const WRITES_AT_ONCE: usize = 16;
 impl RunPass<'_> {
     pub(super) async fn plan(&mut self) -> Result<Next, ApiError> {
         let context = self.context;
-        let target = match self.check_target().await? {
-            Ok(target) => target,
-            Err(halt) => {
-                progress::halt(&mut self.status, halt, context.now());
-                return self.store(None).await.map(|()| Next::NOW);
-            }
-        };
+        let target = self.check_target().await?;
+        if self.status.phase.is_stopped() {
+            return self.store(None).await.map(|()| Next::NOW);
+        }
         let planned = tokio::select! {
             biased;
             planned = self.store_plan(target.as_ref()) => planned,
@@ -173,7 +170,7 @@ async fn store(context: &Context, mut promotion: ClaimPromotion) -> Result<(), A
 
 /// Planning a large fleet takes a while, and should not outlast an abort.
 async fn ended(context: &Context, name: &str) {
-    let is_over = |run: &RevisionRollout| is_ending(run) || run.phase().is_stopped();
+    let is_over = |run: &RevisionRollout| run.is_ending() || run.phase().is_stopped();
     loop {
         tokio::time::sleep(Duration::from_millis(500)).await;
         if context

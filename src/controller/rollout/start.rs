@@ -10,7 +10,7 @@ use crate::{
     },
     cluster::access::ApiError,
     controller::{lock::Lock, queue::Next},
-    crossplane::target::{self, Resolution},
+    crossplane::target::{self, Resolution, TargetCheck},
     decide::run::{
         lock_order::{LockTurn, is_older, turn},
         progress,
@@ -97,7 +97,8 @@ impl RunPass<'_> {
     async fn refix_functions(&mut self) -> Result<(), ApiError> {
         let reader = self.context.reader.as_ref();
         if let Some(fixed) = &mut self.status.target
-            && let Ok(revision) = target::unchanged(reader, &fixed.name, &fixed.digest).await?
+            && let TargetCheck::Unchanged(revision) =
+                target::check_digest(reader, &fixed.name, &fixed.digest).await?
         {
             fixed.functions = revision.function_packages(reader).await?;
         }

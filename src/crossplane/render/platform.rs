@@ -4,10 +4,21 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use serde_json::Value;
 
-use crate::{api::reference::Kind, cluster::{access::{ApiError, Reader, SecretData}, ttl_cache::TtlCache}, crossplane::{catalog::xrd_kind, functions::call::Functions, revision::{Revision, active_functions}}, model::{field_path::FieldPath, object::Object, schema::Schema}, providers::irreversible::Knowledge};
 use super::openapi;
-
-
+use crate::{
+    api::reference::Kind,
+    cluster::{
+        access::{ApiError, Reader, SecretData},
+        ttl_cache::TtlCache,
+    },
+    crossplane::{
+        catalog::xrd_kind,
+        functions::call::Functions,
+        revision::{Revision, active_functions},
+    },
+    model::{field_path::FieldPath, object::Object, schema::Schema},
+    providers::irreversible::Knowledge,
+};
 
 const BRIEF: Duration = Duration::from_secs(5);
 /// For schemas, which are large and change only with a provider's or Crossplane's version.

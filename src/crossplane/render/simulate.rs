@@ -529,7 +529,11 @@ impl<'a> Simulator<'a> {
             .leaves(&tree.object.0["spec"])
             .iter()
             .any(|(_, value)| is_invented(value));
-        match crate::crossplane::render_error::verdict(settled)? {
+        let settled = match settled {
+            Ok(settled) => Ok(settled),
+            Err(error) => Err(error.into_trouble()?),
+        };
+        match settled {
             Ok(mut settled) => {
                 // Its parent sees its Secret, in which old keys linger.
                 let has_secret = tree.is_new()

@@ -271,7 +271,7 @@ impl WaveProgress<'_> {
             .after(wave.soak.after(state.soaking_since.unwrap_or(self.now)));
         let (reason, message) = match doubt {
             Doubt::RolledBack(by) => (
-                "RolledBack",
+                Reason::RolledBack,
                 format!("the run {by} rolled it back during the soak"),
             ),
             Doubt::Unreachable(why) if self.now < deadline => {

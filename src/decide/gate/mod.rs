@@ -1,5 +1,6 @@
 //! What a gate's findings come to.
 
 pub(crate) mod burn_rate;
+pub(crate) mod evidence;
 pub(crate) mod retry;
 pub(crate) mod stage;

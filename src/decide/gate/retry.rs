@@ -1,7 +1,6 @@
 //! Why a gate has not passed, and how long it keeps trying.
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
 use crate::{
     api::duration::Duration,

@@ -2,7 +2,10 @@
 
 use jiff::Timestamp;
 
-use crate::model::health::Trouble;
+use crate::{
+    api::gate::{Check, Gate},
+    model::health::Trouble,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Stage {
@@ -22,4 +25,46 @@ pub enum Progress {
     },
     Passed,
     Failed(Trouble),
+}
+
+/// Whether a gate has anything to do at a stage. `providerDiff` never has: it is judged with the plan and the look.
+pub(crate) fn acts(gate: &Gate, stage: Stage) -> bool {
+    match gate.check() {
+        Some(Check::ProviderDiff(_)) => false,
+        Some(Check::Connectivity(_) | Check::BackupRestore(_)) => true,
+        Some(Check::BurnRate(_) | Check::Prometheus(_)) => stage != Stage::Before,
+        Some(Check::Job(_) | Check::Webhook(_)) | None => stage == Stage::After,
+    }
+}
+
+/// One of a claim's gates, with what its implementation says of it.
+#[derive(Clone, Debug)]
+pub(crate) struct CohortGate {
+    pub gate: Gate,
+    pub creates_objects: bool,
+    acts_before: bool,
+    acts_after: bool,
+    acts_in_soak: bool,
+}
+
+impl CohortGate {
+    pub fn new(gate: &Gate, acts: impl Fn(Stage) -> bool, creates_objects: bool) -> Self {
+        Self {
+            gate: gate.clone(),
+            creates_objects,
+            acts_before: acts(Stage::Before),
+            acts_after: acts(Stage::After),
+            acts_in_soak: acts(Stage::Soak {
+                since: Timestamp::MIN,
+            }),
+        }
+    }
+
+    pub fn acts(&self, stage: Stage) -> bool {
+        match stage {
+            Stage::Before => self.acts_before,
+            Stage::After => self.acts_after,
+            Stage::Soak { .. } => self.acts_in_soak,
+        }
+    }
 }

@@ -6,11 +6,11 @@ use serde_json::Value;
 use crate::{
     api::{
         gate::{Gate, GateRecord, Outcome},
-        plan::{Action, Allow, Change, Evidence, Method, PlanRecord, ProviderDiff, shown},
+        plan::{Action, Allow, Change, Evidence, Method, PlanRecord, shown},
         reference::ObjectRef,
         text::counted,
     },
-    decide::{resources::rollback::is_inverse, spec::validate_allow::problems},
+    decide::resources::rollback::is_inverse,
     model::{
         field_path::{FieldPath, glob},
         health::Trouble,
@@ -315,6 +315,7 @@ fn summary(plan: &PlanRecord) -> String {
 
 #[cfg(test)]
 mod tests {
+    use crate::api::plan::ProviderDiff;
     use serde_json::json;
 
     use super::*;
@@ -486,25 +487,6 @@ mod tests {
         assert_eq!(
             (record.outcome, record.reason.as_str()),
             (Some(Outcome::Failed), "DestructiveChange")
-        );
-    }
-
-    #[test]
-    fn an_entry_that_could_never_match_is_a_mistake() {
-        let allow = json!({"allow": [{}, {"path": "forProvider.size"}, {"path": "a..b"}, {"path": "spec", "action": "Delete"},
-            {"resource": "a", "to": 1}, {"claims": ["a/b/c"]}, {"resource": "fine", "path": "spec.rules[*].port"}]});
-        let found = problems(&serde_json::from_value(allow).unwrap(), "d");
-        let fields: Vec<&str> = found.iter().map(|problem| problem.field.as_str()).collect();
-        assert_eq!(
-            fields,
-            [
-                "d.allow[0]",
-                "d.allow[1].path",
-                "d.allow[2].path",
-                "d.allow[3].path",
-                "d.allow[4].to",
-                "d.allow[5].claims"
-            ]
         );
     }
 }

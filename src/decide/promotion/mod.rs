@@ -1,6 +1,8 @@
 //! How one claim goes from Planned to a verdict.
 
 pub(crate) mod deadlines;
+pub(crate) mod machine;
+pub(crate) mod outage;
 pub(crate) mod patch;
 pub(crate) mod record;
 #[doc(hidden)]

@@ -4,8 +4,16 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use serde_json::{Map, Value, json};
 
-use crate::{api::plan::Action, model::{field_path::FieldPath, object::Object, stand_in::is_invented, tree::{EXTERNAL_NAME, INHERITED_LABELS, KEY_ANNOTATION, Tree}, value}};
-
+use crate::{
+    api::plan::Action,
+    model::{
+        field_path::FieldPath,
+        object::Object,
+        stand_in::is_invented,
+        tree::{EXTERNAL_NAME, INHERITED_LABELS, KEY_ANNOTATION, Tree},
+        value,
+    },
+};
 
 #[doc(hidden)]
 pub use crate::released::decide::resources::diff::*;
@@ -150,7 +158,8 @@ fn is_stored_alike(path: &FieldPath, from: Option<&Value>, to: Option<&Value>) -
                 || value.as_object().is_some_and(Map::is_empty)
         }
         (Some(from), Some(to)) => {
-            is_quantity && value::quantity(from).is_some_and(|from| Some(from) == value::quantity(to))
+            is_quantity
+                && value::quantity(from).is_some_and(|from| Some(from) == value::quantity(to))
         }
         _ => false,
     }

@@ -2,8 +2,18 @@
 
 use jiff::Timestamp;
 
-use crate::{api::{promotion::{HoldReason, PromotionPhase}, rollout_status::{Counts, HoldoutGroup, MESSAGE_BYTES, Phase, RolloutStatus}, text::{clip, counted}}, model::{conditions::Conditions, promotion_index::{PromotionEntry, PromotionGroup, PromotionIndex}, reason::Reason}};
-
+use crate::{
+    api::{
+        promotion::{HoldReason, PromotionPhase},
+        rollout_status::{Counts, HoldoutGroup, MESSAGE_BYTES, Phase, RolloutStatus},
+        text::{clip, counted},
+    },
+    model::{
+        conditions::Conditions,
+        promotion_index::{PromotionEntry, PromotionGroup, PromotionIndex},
+        reason::Reason,
+    },
+};
 
 const EXAMPLES: usize = 3;
 

@@ -1,7 +1,16 @@
 //! A run's strategy with its defaults filled in and its expressions compiled.
 
-use crate::{api::{duration::Duration, gate::{Gate, Probes}, rollout::RevisionRollout, strategy::{Approval, Cohort, ConflictRule, Rules}}, expr::{CLAIM_VARIABLES, Expression, Template}, model::problem::Problem};
 use super::windows::Calendar;
+use crate::{
+    api::{
+        duration::Duration,
+        gate::{Gate, Probes},
+        rollout::RevisionRollout,
+        strategy::{Approval, Cohort, ConflictRule, Rules},
+    },
+    expr::{CLAIM_VARIABLES, Expression, Template},
+    model::problem::Problem,
+};
 
 #[derive(Clone, Debug)]
 pub struct CompiledConflict {

@@ -1,7 +1,17 @@
 //! The mistakes that can be found in a run without a cluster.
 
-use crate::{api::{duration::Duration, number::Amount, policy::RolloutPolicySpec, rollout::RevisionRolloutSpec, selector::{Operator, Selector}, strategy::{Cohort, MAX_IN_FLIGHT, Rules, Strategy}}, model::problem::Problem};
 use super::{rules::RunRules, validate_allow, validate_gates};
+use crate::{
+    api::{
+        duration::Duration,
+        number::Amount,
+        policy::RolloutPolicySpec,
+        rollout::RevisionRolloutSpec,
+        selector::{Operator, Selector},
+        strategy::{Cohort, MAX_IN_FLIGHT, Rules, Strategy},
+    },
+    model::problem::Problem,
+};
 
 pub fn problems(spec: &RevisionRolloutSpec) -> Vec<Problem> {
     let mut problems = strategy_problems(&spec.strategy, "spec");
@@ -145,7 +155,10 @@ fn gate_problems(rules: &Rules, field: &str) -> Vec<Problem> {
         let field = format!("{field}.gates[{index}]");
         problems.extend(validate_gates::problems(gate, &field));
         if let Some(diff) = &gate.provider_diff {
-            problems.extend(validate_allow::problems(diff, &format!("{field}.providerDiff")));
+            problems.extend(validate_allow::problems(
+                diff,
+                &format!("{field}.providerDiff"),
+            ));
         }
         // Omitted cohorts may still come from a policy.
         let Some(cohorts) = &rules.cohorts else {

@@ -78,3 +78,29 @@ fn entry_problems(entry: &Allow) -> Vec<(&'static str, String)> {
         )
         .collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_entry_that_could_never_match_is_a_mistake() {
+        let allow = json!({"allow": [{}, {"path": "forProvider.size"}, {"path": "a..b"}, {"path": "spec", "action": "Delete"},
+            {"resource": "a", "to": 1}, {"claims": ["a/b/c"]}, {"resource": "fine", "path": "spec.rules[*].port"}]});
+        let found = problems(&serde_json::from_value(allow).unwrap(), "d");
+        let fields: Vec<&str> = found.iter().map(|problem| problem.field.as_str()).collect();
+        assert_eq!(
+            fields,
+            [
+                "d.allow[0]",
+                "d.allow[1].path",
+                "d.allow[2].path",
+                "d.allow[3].path",
+                "d.allow[4].to",
+                "d.allow[5].claims"
+            ]
+        );
+    }
+}

@@ -1,0 +1,294 @@
+//! One pass over one promotion: carries out what the state machine says, until it has nothing more to ask.
+
+use super::{PromotionMemory, record::StoredPromotion};
+use crate::{
+    api::{
+        duration::Duration,
+        gate::{Gate, GateRecord},
+        promotion::{ClaimPromotion, PromotionPhase},
+        rollout::RevisionRollout,
+    },
+    cluster::access::ApiError,
+    controller::context::Context,
+    crossplane::{
+        catalog::Catalog,
+        revision::Revision,
+        subject::Subject,
+        target::{self, TargetCheck},
+    },
+    decide::{
+        gate::stage::{CohortGate, Stage},
+        plan::claim_plan::Assessment,
+        promotion::{
+            machine::{
+                self, Feedback, FreshPlan, LookResult, NextAction, Observation, PassEnd, SickChild,
+                TargetState, is_witness,
+            },
+            patch::pin_patch,
+        },
+        spec::rules::RunRules,
+    },
+    gates::contract::GateContext,
+    model::{
+        claim::Claim,
+        claim_index::{Kin, short_id},
+        health::Health,
+    },
+    planner::{
+        inspector::Move,
+        one_claim::{Case, assess, variables},
+    },
+};
+
+pub(super) struct PromotionPass<'a, 'b> {
+    pub context: &'a Context,
+    pub memory: &'a mut PromotionMemory,
+    pub record: &'a mut StoredPromotion<'b>,
+    pub run: &'a RevisionRollout,
+    pub rules: &'a RunRules,
+    /// Those of the claim's cohort.
+    pub gates: &'a [Gate],
+    pub catalog: &'a Catalog,
+    pub subject: &'a Subject,
+    pub claim: &'a Claim,
+}
+
+impl PromotionPass<'_, '_> {
+    pub(super) async fn run(&mut self) -> Result<PassEnd, ApiError> {
+        let gates: Vec<CohortGate> = self.gates.iter().map(|gate| self.describe(gate)).collect();
+        let soak = self
+            .rules
+            .cohort(&self.record.spec().cohort)
+            .map_or(Duration::ZERO, |cohort| cohort.soak);
+        let mut feedback = Feedback::None;
+        loop {
+            let observation = Observation {
+                spec: &self.record.stored.spec,
+                run: self.run,
+                gates: &gates,
+                soak,
+                claim: self.claim,
+                claim_version: self.subject.claim.resource_version(),
+                feedback,
+            };
+            let action = machine::step(
+                &mut self.record.status,
+                &mut self.memory.machine,
+                observation,
+                self.context.now(),
+            );
+            feedback = match action {
+                NextAction::Finish(end) => return Ok(end),
+                NextAction::ReadTarget { afresh } => {
+                    Feedback::Target(self.read_target(afresh).await?)
+                }
+                NextAction::ConfirmTarget => {
+                    Feedback::TargetConfirmed(self.read_target(true).await?)
+                }
+                NextAction::StepGate {
+                    index,
+                    stage,
+                    store_first,
+                } => self.step_gate(index, stage, store_first).await?,
+                NextAction::PlanAgain { may_be_unhealthy } => {
+                    Feedback::Plan(self.plan_again(may_be_unhealthy).await?.into())
+                }
+                NextAction::FindSickChildren => Feedback::SickChildren(self.sick_children().await?),
+                NextAction::Store => self.record.store().await.map(|()| Feedback::Stored)?,
+                NextAction::Patch(revision) => {
+                    self.patch(&revision).await.map(|()| Feedback::Patched)?
+                }
+                NextAction::Look => Feedback::Look(self.look().await?.into()),
+            };
+        }
+    }
+
+    fn describe(&self, gate: &Gate) -> CohortGate {
+        let gates = self.context.gates.as_ref();
+        CohortGate::new(
+            gate,
+            |stage| gates.acts(gate, stage),
+            gates.creates_objects(gate, &self.rules.probes),
+        )
+    }
+
+    async fn read_target(&mut self, afresh: bool) -> Result<TargetState, ApiError> {
+        if self.record.status.phase == PromotionPhase::Planned {
+            // So that the watches are up by the time that it moves.
+            self.context
+                .cache
+                .composed
+                .follow(self.subject, self.catalog);
+        }
+        if self.memory.target.is_some() && !afresh {
+            return Ok(TargetState::AsPlanned);
+        }
+        let (reader, spec) = (self.context.reader.as_ref(), self.record.spec());
+        if let Some(name) = &spec.undoes {
+            let undone = reader.get_typed::<ClaimPromotion>(None, name).await?;
+            self.memory.undone = undone.and_then(|promotion| promotion.status?.plan);
+        }
+        let checked = match self
+            .run
+            .status
+            .as_ref()
+            .and_then(|status| status.target.as_ref())
+        {
+            Some(fixed) => target::check(reader, fixed).await?,
+            None => target::check_digest(reader, &spec.target.name, &spec.target.digest).await?,
+        };
+        self.memory.target = None;
+        Ok(match checked {
+            TargetCheck::Changed(how) => TargetState::Changed(how),
+            TargetCheck::Unchanged(revision) => {
+                self.memory.target = Some(revision.into());
+                TargetState::AsPlanned
+            }
+        })
+    }
+
+    /// The machine reads the target before it asks for anything that needs one.
+    fn change(&self) -> Result<Move<'_>, ApiError> {
+        let target = self.memory.target.as_deref();
+        let target = target
+            .ok_or_else(|| ApiError::Unavailable("the target has not been read".to_owned()))?;
+        Ok(Move {
+            catalog: self.catalog,
+            subject: self.subject,
+            target,
+            undoes: self.memory.undone.as_ref(),
+        })
+    }
+
+    fn kin(&self) -> Kin {
+        self.context
+            .cache
+            .read(|state| state.roster.kin(self.claim))
+    }
+
+    async fn step_gate(
+        &mut self,
+        index: usize,
+        stage: Stage,
+        store_first: bool,
+    ) -> Result<Feedback, ApiError> {
+        if store_first {
+            self.record.store().await?;
+        }
+        let (context, gate, status) = (self.context, &self.gates[index], &self.record.status);
+        let stored = status.gates.iter().find(|record| record.name == gate.name);
+        let mut record = stored.cloned().unwrap_or(GateRecord::named(&gate.name));
+        let changes = status.plan.as_ref().map_or(&[][..], |plan| &plan.changes);
+        let about = GateContext {
+            reader: context.reader.as_ref(),
+            writer: context.writer.as_ref(),
+            catalog: self.catalog,
+            promotion: &ClaimPromotion {
+                status: Some(status.clone()),
+                ..self.record.stored.clone()
+            },
+            subject: self.subject,
+            variables: &variables(self.run, self.subject, self.change()?.target, changes),
+            probes: &self.rules.probes,
+            error_grace: self.run.spec.strategy.error_grace,
+            now: context.now(),
+        };
+        let progress = context
+            .gates
+            .advance(gate, stage, &mut record, about)
+            .await?;
+        Ok(Feedback::Gate {
+            index,
+            stage,
+            record: record.into(),
+            progress,
+        })
+    }
+
+    async fn plan_again(&self, may_be_unhealthy: bool) -> Result<FreshPlan, ApiError> {
+        let (inspector, change) = (self.context.inspector.as_ref(), self.change()?);
+        let current = Revision::get(
+            self.context.reader.as_ref(),
+            self.claim.current().unwrap_or_default(),
+        )
+        .await?;
+        let case = Case {
+            run: self.run,
+            course: self.rules,
+            change,
+            claim: self.claim,
+            kin: &self.kin(),
+            current: current.as_ref(),
+            repair: may_be_unhealthy,
+            now: self.context.now(),
+        };
+        let Assessment { preview, hold, .. } = assess(inspector, &case).await?;
+        Ok(FreshPlan {
+            objection: inspector.judge(change, &preview, self.gates),
+            failure: preview.objection,
+            digest: preview.record.digest,
+            hold,
+            current: current.map(|revision| revision.reference),
+        })
+    }
+
+    async fn patch(&self, revision: &str) -> Result<(), ApiError> {
+        let patch = pin_patch(
+            self.claim,
+            self.subject.claim.resource_version(),
+            self.subject.layout.path(),
+            revision,
+        );
+        self.context
+            .writer
+            .merge(self.claim.reference(), &patch)
+            .await
+            .map(drop)
+    }
+
+    async fn look(&self) -> Result<LookResult, ApiError> {
+        let (context, status) = (self.context, &self.record.status);
+        let plan = status.plan.clone().unwrap_or_default();
+        let generation = status.moved_generation.unwrap_or_default();
+        // Asked before the look, so that no change can fall between the two.
+        let is_watched = context.cache.composed.follow(self.subject, self.catalog);
+        let convergence = context
+            .inspector
+            .convergence(self.change()?, &plan, generation, self.gates, context.now())
+            .await?;
+        let sick_child = match convergence.health {
+            Health::Healthy => self.sick_children().await?.pop(),
+            _ => None,
+        };
+        Ok(LookResult {
+            convergence,
+            sick_child,
+            is_watched,
+        })
+    }
+
+    async fn sick_children(&self) -> Result<Vec<SickChild>, ApiError> {
+        let (reader, inspector) = (
+            self.context.reader.as_ref(),
+            self.context.inspector.as_ref(),
+        );
+        let mut sick: Vec<SickChild> = Vec::new();
+        for child in self
+            .kin()
+            .children
+            .iter()
+            .filter(|child| is_witness(child, &self.record.status))
+        {
+            if let Some(subject) = Subject::load(reader, self.catalog, child.reference()).await?
+                && let Some(trouble) = inspector.health(self.catalog, &subject).await?.trouble()
+            {
+                sick.push(SickChild {
+                    claim: child.reference().clone(),
+                    id: short_id(child.kin_id()),
+                    trouble: trouble.clone(),
+                });
+            }
+        }
+        Ok(sick)
+    }
+}

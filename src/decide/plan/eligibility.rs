@@ -1,0 +1,239 @@
+//! Whether one claim may move now. Planning asks it, and the move asks it again.
+
+use jiff::Timestamp;
+
+use super::holds::{self, Disagreements, Hold};
+use crate::{
+    api::{promotion::HoldReason, rollout::RevisionRollout, selector::Labels},
+    decide::spec::rules::{RunRules, skips_windows},
+    expr::Variables,
+    model::{claim::Claim, claim_index::Kin, health::Health, inspection::Preview},
+};
+
+pub(crate) struct Eligibility<'a> {
+    pub run: &'a RevisionRollout,
+    pub rules: &'a RunRules,
+    pub claim: &'a Claim,
+    pub kin: &'a Kin,
+    pub target: &'a str,
+    pub target_labels: &'a Labels,
+    /// The Composition of the revision that the claim is on. `None` if that revision does not exist.
+    pub current_composition: Option<&'a str>,
+    /// Its last move failed, or its health was judged already.
+    pub may_be_unhealthy: bool,
+    pub now: Timestamp,
+}
+
+impl Eligibility<'_> {
+    /// Whether there is anything to render.
+    pub fn has_resources(&self) -> bool {
+        self.claim.current().is_some() && !self.claim.is_deleting()
+    }
+
+    /// Whether `hold` can depend on the claim's health. Claims are often rolled back because they are unhealthy.
+    pub fn rests_on_health(&self) -> bool {
+        !self.may_be_unhealthy
+            && !self.run.is_rollback()
+            && !self.claim.is_on(self.target)
+            && holds::standing(self.claim, self.target, self.now).is_none()
+    }
+
+    /// The first reason for the claim to stay where it is.
+    pub fn hold(&self, preview: &Preview, variables: &Variables, health: &Health) -> Option<Hold> {
+        let standing = holds::standing(self.claim, self.target, self.now);
+        if standing.is_some() || self.claim.is_on(self.target) {
+            return standing;
+        }
+        self.conflict(preview, variables)
+            .or_else(|| self.unhealthy(health))
+            .or_else(|| self.bad_time())
+    }
+
+    /// A rollback returns to what the owner had, so it overrides nothing.
+    fn conflict(&self, preview: &Preview, variables: &Variables) -> Option<Hold> {
+        let found = Disagreements {
+            rules: &self.rules.conflicts,
+            variables,
+            rendered: &preview.conflicts,
+            foreign: self
+                .current_composition
+                .filter(|owner| *owner != self.run.spec.composition),
+            target_labels: self.target_labels,
+        };
+        holds::conflict(self.claim, self.target, &found).filter(|_| !self.run.is_rollback())
+    }
+
+    fn unhealthy(&self, health: &Health) -> Option<Hold> {
+        let message = match self.current_composition {
+            _ if !self.rests_on_health() => return None,
+            None => "the revision that it refers to does not exist",
+            Some(_) => &health.trouble()?.message,
+        };
+        Some(Hold::new(HoldReason::UnhealthyBefore, message))
+    }
+
+    fn bad_time(&self) -> Option<Hold> {
+        let parent = self
+            .kin
+            .trouble
+            .as_ref()
+            .map(|trouble| Hold::new(HoldReason::ParentUnavailable, trouble));
+        let window = || holds::outside_window(self.claim, &self.rules.calendar, self.now);
+        parent.or_else(|| window().filter(|_| !skips_windows(self.run)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::api::promotion::HoldReason;
+    use serde_json::json;
+
+    use super::*;
+    use crate::{
+        decide::run::progress::fixtures::run,
+        model::{
+            claim::{
+                Facet,
+                fixtures::{facet, unclaimed},
+            },
+            health::Trouble,
+            reason::Reason,
+        },
+    };
+
+    #[derive(Default)]
+    struct Given {
+        is_paused: bool,
+        is_on_target: bool,
+        is_rollback: bool,
+        is_repair: bool,
+        is_sick: bool,
+        overrides: bool,
+        lost_revision: bool,
+        lost_parent: bool,
+    }
+
+    fn hold(given: &Given) -> Option<HoldReason> {
+        let (mut run, rules) = run(json!({}));
+        if given.is_rollback {
+            run.spec.target = serde_json::from_value(json!({"before": "r8"})).unwrap();
+        }
+        let claim = unclaimed(Facet {
+            paused: given.is_paused,
+            ..facet("a")
+        });
+        let kin = Kin {
+            trouble: given.lost_parent.then(|| "gone".to_owned()),
+            ..Kin::default()
+        };
+        let eligibility = Eligibility {
+            run: &run,
+            rules: &rules,
+            claim: &claim,
+            kin: &kin,
+            target: if given.is_on_target {
+                "postgres-8"
+            } else {
+                "postgres-9"
+            },
+            target_labels: &Labels::new(),
+            current_composition: (!given.lost_revision).then_some("postgres"),
+            may_be_unhealthy: given.is_repair,
+            now: Timestamp::UNIX_EPOCH,
+        };
+        let conflicts = given
+            .overrides
+            .then(|| "size".to_owned())
+            .into_iter()
+            .collect();
+        let sick = Health::Failing(Trouble::new(Reason::ProviderError, "down"));
+        let health = if given.is_sick { sick } else { Health::Healthy };
+        let hold = eligibility.hold(
+            &Preview {
+                conflicts,
+                ..Preview::default()
+            },
+            &Variables::default(),
+            &health,
+        );
+        hold.map(|hold| hold.reason)
+    }
+
+    #[test]
+    fn a_claim_is_held_for_the_first_reason_that_applies() {
+        use HoldReason::{Conflict, ParentUnavailable, Paused, UnhealthyBefore};
+        let none = Given::default;
+        let all_wrong = || Given {
+            is_sick: true,
+            overrides: true,
+            lost_parent: true,
+            ..none()
+        };
+        let table = [
+            (none(), None),
+            (
+                Given {
+                    is_paused: true,
+                    ..all_wrong()
+                },
+                Some(Paused),
+            ),
+            (all_wrong(), Some(Conflict)),
+            (
+                Given {
+                    overrides: false,
+                    ..all_wrong()
+                },
+                Some(UnhealthyBefore),
+            ),
+            (
+                Given {
+                    lost_revision: true,
+                    ..none()
+                },
+                Some(UnhealthyBefore),
+            ),
+            (
+                Given {
+                    is_on_target: true,
+                    ..all_wrong()
+                },
+                None,
+            ),
+            (
+                Given {
+                    is_repair: true,
+                    is_sick: true,
+                    lost_revision: true,
+                    ..none()
+                },
+                None,
+            ),
+            (
+                Given {
+                    is_repair: true,
+                    ..all_wrong()
+                },
+                Some(Conflict),
+            ),
+            (
+                Given {
+                    is_rollback: true,
+                    ..all_wrong()
+                },
+                Some(ParentUnavailable),
+            ),
+            (
+                Given {
+                    is_rollback: true,
+                    lost_parent: false,
+                    ..all_wrong()
+                },
+                None,
+            ),
+        ];
+        for (row, (given, expected)) in table.iter().enumerate() {
+            assert_eq!(hold(given), *expected, "row {row}");
+        }
+    }
+}

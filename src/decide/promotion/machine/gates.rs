@@ -1,0 +1,154 @@
+//! A claim's gates, in order: before the move, after it, and through the soak.
+
+use jiff::Timestamp;
+
+use super::{Machine, NextAction, end, wait_until};
+use crate::{
+    api::{
+        gate::{GateRecord, Outcome},
+        promotion::HoldReason,
+    },
+    decide::{
+        gate::stage::{CohortGate, Progress, Stage},
+        promotion::{deadlines::soak_round, record::Ending},
+    },
+    model::inspection::Objection,
+};
+
+impl Machine<'_> {
+    /// The first gate that has yet to take its look before or after the move.
+    pub(super) fn next_gate(&mut self, stage: Stage) -> Option<NextAction> {
+        let index = (self.status.probed as usize..self.gates.len())
+            .find(|index| self.gates[*index].acts(stage))?;
+        Some(self.step_gate(index, stage))
+    }
+
+    fn step_gate(&mut self, index: usize, stage: Stage) -> NextAction {
+        // Stored first, so that a crash cannot leave objects that nobody knows to delete.
+        let store_first = self.gates[index].creates_objects;
+        self.status.needs_cleanup |= store_first;
+        NextAction::StepGate {
+            index,
+            stage,
+            store_first,
+        }
+    }
+
+    fn keep(&mut self, record: GateRecord) {
+        match self
+            .status
+            .gates
+            .iter_mut()
+            .find(|old| old.name == record.name)
+        {
+            Some(old) if *old == record => return,
+            Some(old) => *old = record,
+            None => self.status.gates.push(record),
+        }
+        self.memory.is_look_latest = false;
+    }
+
+    /// `None` if the next probe may go. One that fails now says nothing about the revision.
+    pub(super) fn probed_before(
+        &mut self,
+        index: usize,
+        record: GateRecord,
+        progress: Progress,
+    ) -> Option<NextAction> {
+        let gate = &self.gates[index].gate;
+        let may_fail =
+            gate.advisory || self.spec.repair || self.run.is_rollback() || self.is_on_target();
+        let is_excused = may_fail && matches!(progress, Progress::Failed(_));
+        self.keep(if is_excused {
+            record.baseline_only()
+        } else {
+            record
+        });
+        match progress {
+            Progress::Running { again_at } => Some(wait_until(again_at)),
+            Progress::Failed(trouble) if !is_excused => {
+                let message = format!(
+                    "the gate {} fails before the move: {}",
+                    gate.name, trouble.message
+                );
+                Some(end(Ending::held(HoldReason::UnhealthyBefore, message)))
+            }
+            Progress::Failed(_) | Progress::Passed => {
+                self.status.probed = index as u32 + 1;
+                None
+            }
+        }
+    }
+
+    /// `None` if the next gate may go.
+    pub(super) fn probed_after(
+        &mut self,
+        index: usize,
+        stage: Stage,
+        record: GateRecord,
+        progress: Progress,
+    ) -> Option<NextAction> {
+        let gate = &self.gates[index].gate;
+        self.keep(record);
+        match progress {
+            Progress::Running { again_at } => return Some(self.wait_or_look(again_at)),
+            Progress::Failed(trouble) if !gate.advisory => {
+                return Some(end(Ending::Failed(Objection {
+                    gate: gate.name.clone(),
+                    trouble,
+                })));
+            }
+            Progress::Failed(_) | Progress::Passed => {}
+        }
+        match stage {
+            Stage::Soak { since } => self.memory.round = Some((since, index + 1)),
+            Stage::Before | Stage::After => self.status.probed = index as u32 + 1,
+        }
+        None
+    }
+
+    /// `None` once a round of probes that began at the soak's end has passed.
+    pub(super) fn next_in_soak(&mut self) -> Option<NextAction> {
+        let converged = self.status.converged_at.unwrap_or(self.now);
+        while self.memory.last_round.unwrap_or(converged) < self.soak.after(converged) {
+            let (since, done) = match self.memory.round {
+                Some(round) => round,
+                None => match soak_round(converged, self.soak, self.memory.last_round, self.now) {
+                    Ok(since) => (since, 0),
+                    Err(next) => return Some(self.wait_or_look(next)),
+                },
+            };
+            let stage = Stage::Soak { since };
+            if let Some(index) =
+                (done..self.gates.len()).find(|index| self.is_soaking(&self.gates[*index], stage))
+            {
+                self.memory.round = Some((since, index));
+                return Some(self.step_gate(index, stage));
+            }
+            self.memory.round = None;
+            self.memory.last_round = Some(since);
+            self.memory.is_look_latest = false;
+        }
+        None
+    }
+
+    /// An advisory gate that has failed has said all that it can.
+    fn is_soaking(&self, candidate: &CohortGate, stage: Stage) -> bool {
+        let record = self
+            .status
+            .gates
+            .iter()
+            .find(|record| record.name == candidate.gate.name);
+        let has_failed = record.is_some_and(|record| record.outcome == Some(Outcome::Failed));
+        candidate.acts(stage) && !(candidate.gate.advisory && has_failed)
+    }
+
+    /// Waits for a gate, but no longer than until the claim's health is due for another look.
+    fn wait_or_look(&self, moment: Timestamp) -> NextAction {
+        wait_until(
+            self.memory
+                .healthy_until
+                .map_or(moment, |due| due.min(moment)),
+        )
+    }
+}

@@ -1,0 +1,174 @@
+//! A claim that has just been given a slot: probe it, plan it again, and store where it comes from.
+
+use super::{
+    Feedback, FreshPlan, Machine, NextAction, PassEnd, SickChild, TargetState, end, wait_until,
+};
+use crate::{
+    api::{
+        duration::Duration,
+        promotion::{HoldReason, PromotionPhase},
+        rollout_status::{Phase, WaitReason, Waiting},
+    },
+    decide::{
+        gate::stage::Stage,
+        plan::holds,
+        promotion::{
+            deadlines::{LONGEST_BLIP, poll_after},
+            record::Ending,
+        },
+    },
+};
+
+/// More would not fit in a promotion.
+const MOST_UNHEALTHY_CHILDREN: usize = 32;
+
+impl Machine<'_> {
+    pub(super) fn start(&mut self, feedback: Feedback) -> NextAction {
+        match feedback {
+            Feedback::Target(TargetState::AsPlanned) => self.probe_or_plan(),
+            Feedback::Target(TargetState::Changed(how)) if self.run.is_rollback() => {
+                end(Ending::held(HoldReason::RollbackUnsafe, how))
+            }
+            // The run's next census finds the same, and halts it.
+            Feedback::Target(TargetState::Changed(_)) => {
+                NextAction::Finish(PassEnd::WakeRun(Duration::from_secs(1).after(self.now)))
+            }
+            Feedback::Gate {
+                index,
+                record,
+                progress,
+                ..
+            } => self
+                .probed_before(index, *record, progress)
+                .unwrap_or_else(|| self.probe_or_plan()),
+            Feedback::Plan(plan) => self
+                .weigh_plan(*plan)
+                .map_or(NextAction::FindSickChildren, NextAction::Finish),
+            Feedback::SickChildren(children) => self.begin(children),
+            _ => self
+                .reason_not_to_start()
+                .map_or(NextAction::ReadTarget { afresh: true }, end),
+        }
+    }
+
+    fn reason_not_to_start(&self) -> Option<Ending> {
+        if self.run.phase() != Phase::Progressing || self.is_abandoned() {
+            return Some(Ending::held(
+                HoldReason::RolloutStopped,
+                "the run stopped before its turn",
+            ));
+        }
+        holds::standing(self.claim, &self.spec.target.name, self.now).map(Ending::Held)
+    }
+
+    fn probe_or_plan(&mut self) -> NextAction {
+        // A claim that is still broken has no healthy state to compare with.
+        if !self.spec.first
+            && let Some(probe) = self.next_gate(Stage::Before)
+        {
+            probe
+        } else if self.is_on_target() {
+            NextAction::FindSickChildren
+        } else {
+            NextAction::PlanAgain {
+                may_be_unhealthy: self.spec.repair,
+            }
+        }
+    }
+
+    /// `None` if the claim may move just as it was planned.
+    pub(super) fn weigh_plan(&mut self, plan: FreshPlan) -> Option<PassEnd> {
+        let grace = self.strategy().error_grace;
+        if let Some(hold) = plan.hold {
+            return Some(match hold.reason {
+                HoldReason::UnhealthyBefore | HoldReason::ParentUnavailable => self.bear(
+                    hold.message.clone(),
+                    grace.min(LONGEST_BLIP),
+                    Ending::Held(hold),
+                ),
+                _ => PassEnd::End(Ending::Held(hold)),
+            });
+        }
+        // It rendered when it was planned, so a function may only be restarting.
+        if let Some(failure) = plan.failure {
+            let failure = plan.objection.unwrap_or(failure);
+            return Some(self.bear(
+                failure.trouble.message.clone(),
+                grace,
+                Ending::Blocked(failure),
+            ));
+        }
+        if let Some(ending) = self
+            .changed_plan(&plan.digest)
+            .or(plan.objection.map(Ending::Blocked))
+        {
+            return Some(PassEnd::End(ending));
+        }
+        self.memory.planned = Some(self.claim_version.to_owned());
+        self.memory.planned_from = plan.current;
+        self.status.error_since = None;
+        self.status.waiting_for = None;
+        None
+    }
+
+    fn changed_plan(&self, digest: &str) -> Option<Ending> {
+        let message = if self.claim.current() != Some(&self.status.from) {
+            format!(
+                "it was planned from {}, and is now on {}",
+                self.status.from,
+                self.claim.current().unwrap_or_default()
+            )
+        } else if self
+            .status
+            .plan
+            .as_ref()
+            .is_none_or(|plan| plan.digest != digest)
+        {
+            format!(
+                "the move would no longer make the changes that were planned; `revroll retry {}` plans it anew",
+                self.run.name()
+            )
+        } else {
+            return None;
+        };
+        Some(Ending::held(HoldReason::PlanChanged, message))
+    }
+
+    /// Ends the promotion once the trouble has lasted.
+    fn bear(&mut self, trouble: String, patience: Duration, ending: Ending) -> PassEnd {
+        let since = *self.status.error_since.get_or_insert(self.now);
+        self.status
+            .waiting_for
+            .get_or_insert_with(|| Waiting::new(WaitReason::Health, trouble));
+        if patience.after(since) <= self.now {
+            PassEnd::End(ending)
+        } else {
+            PassEnd::WaitUntil(poll_after(since, self.now))
+        }
+    }
+
+    fn begin(&mut self, sick: Vec<SickChild>) -> NextAction {
+        if sick.len() > MOST_UNHEALTHY_CHILDREN {
+            let message = format!("{} of its children are unhealthy", sick.len());
+            return end(Ending::held(HoldReason::UnhealthyBefore, message));
+        }
+        self.status.unhealthy_children = sick.into_iter().map(|child| child.id).collect();
+        self.status.started_at = Some(self.now);
+        self.status.deadline = Some(self.strategy().timeout.after(self.now));
+        self.status.error_since = None;
+        self.status.waiting_for = None;
+        self.status.probed = 0;
+        if self.is_on_target() {
+            return self.arrive();
+        }
+        self.status.phase = PromotionPhase::Moving;
+        self.status.claim_version = self.claim_version.to_owned();
+        self.status.previous = self
+            .status
+            .previous
+            .take()
+            .or(self.memory.planned_from.take());
+        // The next pass reads the claim and the run afresh, after the previous revision is stored.
+        wait_until(self.now)
+    }
+}

@@ -1,0 +1,366 @@
+//! Each row plays some answers to the machine, and names every action that it must take.
+
+use serde_json::json;
+
+use super::*;
+use crate::{
+    api::{plan::PlanRecord, promotion::HoldReason},
+    decide::run::progress::fixtures::run,
+    model::{
+        claim::{
+            Facet, UpdatePolicy, Wishes,
+            fixtures::{claimed, facet, unclaimed},
+        },
+        health::{Health, Trouble},
+        reason::Reason,
+    },
+};
+
+const FROM: &str = "postgres-8";
+const TARGET: &str = "postgres-9";
+const AS_PLANNED: Feedback = Feedback::Target(TargetState::AsPlanned);
+
+fn at(second: i64) -> Timestamp {
+    Timestamp::from_second(second).unwrap()
+}
+
+struct Scene {
+    status: PromotionStatus,
+    memory: Recollection,
+    spec: ClaimPromotionSpec,
+    run: RevisionRollout,
+    gates: Vec<CohortGate>,
+    soak: Duration,
+    claim: Claim,
+    claim_version: &'static str,
+    now: Timestamp,
+}
+
+impl Scene {
+    fn new(phase: PromotionPhase) -> Self {
+        let mut spec = ClaimPromotionSpec::default();
+        spec.target.name = TARGET.into();
+        let status = PromotionStatus {
+            phase,
+            from: FROM.into(),
+            plan: Some(PlanRecord {
+                digest: "planned".into(),
+                ..PlanRecord::default()
+            }),
+            claim_version: "1".into(),
+            deadline: Some(at(60)),
+            ..PromotionStatus::default()
+        };
+        let revision = if phase == PromotionPhase::Verifying {
+            TARGET
+        } else {
+            FROM
+        };
+        Self {
+            status,
+            memory: Recollection::default(),
+            spec,
+            run: run(json!({"timeout": "60s", "errorGrace": "10s"})).0,
+            gates: Vec::new(),
+            soak: Duration::ZERO,
+            claim: unclaimed(on(revision)),
+            claim_version: "1",
+            now: at(0),
+        }
+    }
+
+    fn with(mut self, edit: impl FnOnce(&mut Self)) -> Self {
+        edit(&mut self);
+        self
+    }
+
+    fn gated(self, advisory: bool) -> Self {
+        let gate = json!({"name": "login", "advisory": advisory, "connectivity": {"tcp": {}}});
+        let gate = CohortGate::new(&serde_json::from_value(gate).unwrap(), |_| true, false);
+        self.with(|scene| scene.gates.push(gate))
+    }
+
+    /// One pass: the actions that its start and each answer lead to, in short.
+    fn pass(&mut self, answers: impl IntoIterator<Item = Feedback>) -> String {
+        let steps = [Feedback::None].into_iter().chain(answers).map(|answer| {
+            let observation = Observation {
+                spec: &self.spec,
+                run: &self.run,
+                gates: &self.gates,
+                soak: self.soak,
+                claim: &self.claim,
+                claim_version: self.claim_version,
+                feedback: answer,
+            };
+            in_short(step(
+                &mut self.status,
+                &mut self.memory,
+                observation,
+                self.now,
+            ))
+        });
+        steps.collect::<Vec<_>>().join(", ")
+    }
+}
+
+fn in_short(action: NextAction) -> String {
+    let ending = |ending| match ending {
+        Ending::Verified => "verified".to_owned(),
+        Ending::Held(hold) => format!("held {}", hold.reason),
+        Ending::Blocked(found) => format!("blocked {}", found.trouble.reason),
+        Ending::Failed(found) => format!("failed {}", found.trouble.reason),
+    };
+    match action {
+        NextAction::ReadTarget { afresh: true } => "read target".into(),
+        NextAction::ReadTarget { afresh: false } => "recall target".into(),
+        NextAction::ConfirmTarget => "confirm target".into(),
+        NextAction::StepGate {
+            stage: Stage::Before,
+            ..
+        } => "probe".into(),
+        NextAction::StepGate {
+            stage: Stage::After,
+            store_first: true,
+            ..
+        } => "store and gate".into(),
+        NextAction::StepGate {
+            stage: Stage::After,
+            ..
+        } => "gate".into(),
+        NextAction::StepGate { .. } => "soak".into(),
+        NextAction::PlanAgain { .. } => "plan".into(),
+        NextAction::FindSickChildren => "children".into(),
+        NextAction::Store => "store".into(),
+        NextAction::Patch(revision) => format!("patch {revision}"),
+        NextAction::Look => "look".into(),
+        NextAction::Finish(PassEnd::WaitUntil(_)) => "wait".into(),
+        NextAction::Finish(PassEnd::WakeRun(_)) => "wake run".into(),
+        NextAction::Finish(PassEnd::End(end)) => ending(end),
+        NextAction::Finish(PassEnd::CallOff(end)) => format!("fence and {}", ending(end)),
+    }
+}
+
+fn on(revision: &str) -> Facet {
+    Facet {
+        revision: Some(revision.into()),
+        ..facet("a")
+    }
+}
+
+fn on_hold() -> Facet {
+    Facet {
+        wishes: Some(
+            Wishes {
+                hold: Some("sale".into()),
+                ..Wishes::default()
+            }
+            .into(),
+        ),
+        ..on(FROM)
+    }
+}
+
+fn changed() -> Feedback {
+    Feedback::Target(TargetState::Changed("edited".into()))
+}
+
+fn trouble(reason: Reason) -> Trouble {
+    Trouble::new(reason, "because")
+}
+
+fn objection(reason: Reason) -> Option<Objection> {
+    Some(Objection {
+        gate: "diff".into(),
+        trouble: trouble(reason),
+    })
+}
+
+fn plan(edit: impl FnOnce(&mut FreshPlan)) -> Feedback {
+    let current = Some(RevisionRef {
+        name: FROM.into(),
+        ..RevisionRef::default()
+    });
+    let mut plan = FreshPlan {
+        digest: "planned".into(),
+        current,
+        ..FreshPlan::default()
+    };
+    edit(&mut plan);
+    Feedback::Plan(plan.into())
+}
+
+fn same_plan() -> Feedback {
+    plan(|_| {})
+}
+
+fn gate(stage: Stage, progress: Progress) -> Feedback {
+    Feedback::Gate {
+        index: 0,
+        stage,
+        record: GateRecord::named("login").into(),
+        progress,
+    }
+}
+
+fn refused(stage: Stage) -> Feedback {
+    gate(stage, Progress::Failed(trouble(Reason::LoginRefused)))
+}
+
+fn sick_child() -> SickChild {
+    SickChild {
+        claim: ObjectRef::default(),
+        id: "child".into(),
+        trouble: trouble(Reason::NotReady),
+    }
+}
+
+fn look_with(
+    health: Health,
+    objection: Option<Objection>,
+    sick_child: Option<SickChild>,
+) -> Feedback {
+    let convergence = Convergence {
+        health,
+        plan: None,
+        gates: Vec::new(),
+        objection,
+    };
+    Feedback::Look(
+        LookResult {
+            convergence,
+            sick_child,
+            is_watched: false,
+        }
+        .into(),
+    )
+}
+
+fn look(health: Health) -> Feedback {
+    look_with(health, None, None)
+}
+
+fn check(table: Vec<(Scene, Vec<Feedback>, &str)>) {
+    for (row, (mut scene, answers, expected)) in table.into_iter().enumerate() {
+        assert_eq!(scene.pass(answers), expected, "row {row}");
+    }
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_planned_claim_starts_only_if_nothing_speaks_against_it() {
+    let planned = || Scene::new(PromotionPhase::Planned);
+    let erring = || planned().with(|it| it.status.error_since = Some(at(-10)));
+    let sick = || plan(|it| it.hold = Some(Hold::new(HoldReason::UnhealthyBefore, "down")));
+    let unrenderable = || plan(|it| it.failure = objection(Reason::FunctionFailed));
+    check(vec![
+        (planned().with(|it| it.run.spec.abort = true), vec![], "held RolloutStopped"),
+        (planned().with(|it| it.claim = unclaimed(on_hold())), vec![], "held OwnerHold"),
+        (planned(), vec![changed()], "read target, wake run"),
+        (planned().with(|it| it.run.spec.target.before = Some("r8".into())), vec![changed()], "read target, held RollbackUnsafe"),
+        (planned().gated(false), vec![AS_PLANNED, refused(Stage::Before)], "read target, probe, held UnhealthyBefore"),
+        (planned().gated(true), vec![AS_PLANNED, refused(Stage::Before)], "read target, probe, plan"),
+        (planned().gated(false).with(|it| it.spec.repair = true), vec![AS_PLANNED, refused(Stage::Before)], "read target, probe, plan"),
+        (planned().gated(false).with(|it| it.spec.first = true), vec![AS_PLANNED], "read target, plan"),
+        (planned().with(|it| it.claim = unclaimed(on(TARGET))), vec![AS_PLANNED], "read target, children"),
+        (planned(), vec![AS_PLANNED, plan(|it| it.digest = "other".into())], "read target, plan, held PlanChanged"),
+        (planned(), vec![AS_PLANNED, plan(|it| it.objection = objection(Reason::DestructiveChange))], "read target, plan, blocked DestructiveChange"),
+        (planned(), vec![AS_PLANNED, sick()], "read target, plan, wait"),
+        (erring(), vec![AS_PLANNED, sick()], "read target, plan, held UnhealthyBefore"),
+        (planned(), vec![AS_PLANNED, unrenderable()], "read target, plan, wait"),
+        (erring(), vec![AS_PLANNED, unrenderable()], "read target, plan, blocked FunctionFailed"),
+        (planned(), vec![AS_PLANNED, same_plan(), Feedback::SickChildren(vec![sick_child(); 33])], "read target, plan, children, held UnhealthyBefore"),
+    ]);
+}
+
+#[test]
+fn the_previous_revision_is_stored_in_a_pass_before_the_patch() {
+    let mut scene = Scene::new(PromotionPhase::Planned);
+    let answers = [
+        AS_PLANNED,
+        same_plan(),
+        Feedback::SickChildren(vec![sick_child()]),
+    ];
+    assert_eq!(scene.pass(answers), "read target, plan, children, wait");
+    assert_eq!(scene.status.phase, PromotionPhase::Moving);
+    assert_eq!(scene.status.previous.as_ref().unwrap().name, FROM);
+    assert_eq!(scene.status.unhealthy_children, ["child"]);
+    assert_eq!(
+        scene.pass([AS_PLANNED, Feedback::Patched]),
+        "recall target, patch postgres-9, wait"
+    );
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_move_patches_only_a_planned_version_and_is_fenced_when_called_off() {
+    let moving = || Scene::new(PromotionPhase::Moving);
+    let written = || moving().with(|it| it.claim = claimed(on(TARGET), on(FROM)));
+    let automatic = || Facet { policy: Some(UpdatePolicy::Automatic), ..on(FROM) };
+    let halt = |it: &mut Scene| it.run.status.as_mut().unwrap().phase = Phase::Halted;
+    check(vec![
+        (moving(), vec![AS_PLANNED, same_plan()], "read target, plan, patch postgres-9"),
+        (moving().with(|it| it.claim_version = "2"), vec![AS_PLANNED, same_plan(), Feedback::Stored], "read target, plan, store, patch postgres-9"),
+        (moving(), vec![AS_PLANNED, plan(|it| it.digest = "other".into())], "read target, plan, fence and held PlanChanged"),
+        (moving().with(|it| it.claim = claimed(automatic(), automatic())), vec![AS_PLANNED], "read target, patch postgres-8"),
+        (moving(), vec![changed()], "read target, fence and failed TargetChanged"),
+        (moving().with(halt), vec![], "fence and held RolloutStopped"),
+        (moving().with(|it| it.claim = unclaimed(on_hold())), vec![], "fence and held OwnerHold"),
+        (moving().with(|it| it.claim = unclaimed(on("postgres-3"))), vec![], "fence and held PlanChanged"),
+        (moving().with(|it| it.status.writes = 3), vec![], "fence and held ManagedElsewhere"),
+        (written(), vec![], "wait"),
+        (written().with(halt), vec![], "wait"),
+        (written().with(|it| it.run.spec.abort = true), vec![], "held RolloutStopped"),
+        (written().with(|it| it.now = at(61)), vec![], "failed Timeout"),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_moved_claim_is_verified_only_by_a_look_that_follows_its_gates() {
+    let moved = || Scene::new(PromotionPhase::Verifying);
+    let erring = || moved().with(|it| {
+        it.status.error_since = Some(at(-10));
+        it.status.waiting_for = Some(crate::api::rollout_status::Waiting::new(crate::api::rollout_status::WaitReason::Health, "down"));
+    });
+    let flee = |it: &mut Scene| it.claim = unclaimed(on(FROM));
+    let (healthy, pending) = (|| look(Health::Healthy), || look(Health::Pending(trouble(Reason::NotObserved))));
+    let failing = || look(Health::Failing(trouble(Reason::ProviderError)));
+    check(vec![
+        (moved(), vec![AS_PLANNED, healthy(), Feedback::TargetConfirmed(TargetState::AsPlanned)], "recall target, look, confirm target, verified"),
+        (moved(), vec![AS_PLANNED, healthy(), Feedback::TargetConfirmed(TargetState::Changed(String::new()))], "recall target, look, confirm target, failed TargetChanged"),
+        (moved().gated(false), vec![AS_PLANNED, pending()], "recall target, look, wait"),
+        (moved().with(|it| it.now = at(61)), vec![AS_PLANNED, pending()], "recall target, look, failed NotObserved"),
+        (moved(), vec![AS_PLANNED, failing()], "recall target, look, wait"),
+        (erring(), vec![AS_PLANNED, failing()], "recall target, look, failed ProviderError"),
+        (erring(), vec![AS_PLANNED, look_with(Health::Healthy, None, Some(sick_child()))], "recall target, look, failed ChildUnhealthy"),
+        (moved(), vec![AS_PLANNED, look_with(Health::Healthy, objection(Reason::UnexpectedDiff), None)], "recall target, look, failed UnexpectedDiff"),
+        (moved().gated(false), vec![AS_PLANNED, healthy(), gate(Stage::After, Progress::Passed)], "recall target, look, gate, wait"),
+        (moved().gated(false), vec![AS_PLANNED, healthy(), refused(Stage::After)], "recall target, look, gate, failed LoginRefused"),
+        (moved().gated(true), vec![AS_PLANNED, healthy(), refused(Stage::After)], "recall target, look, gate, wait"),
+        (moved().gated(false).with(|it| it.gates[0].creates_objects = true), vec![AS_PLANNED, healthy()], "recall target, look, store and gate"),
+        (moved().with(flee), vec![], "held ManagedElsewhere"),
+        (erring().with(flee), vec![], "failed Reverted"),
+        (moved().with(|it| it.run.spec.abort = true), vec![], "held RolloutStopped"),
+    ]);
+}
+
+#[test]
+fn a_soak_ends_with_a_round_of_probes_and_then_a_look() {
+    let mut scene = Scene::new(PromotionPhase::Verifying).gated(false);
+    scene.soak = Duration::from_secs(10);
+    let passed = gate(Stage::After, Progress::Passed);
+    assert_eq!(
+        scene.pass([AS_PLANNED, look(Health::Healthy), passed]),
+        "recall target, look, gate, wait"
+    );
+    scene.now = at(10);
+    let passed = gate(Stage::Soak { since: at(10) }, Progress::Passed);
+    assert_eq!(
+        scene.pass([AS_PLANNED, look(Health::Healthy), passed]),
+        "recall target, look, soak, wait"
+    );
+    assert_eq!(
+        scene.pass([AS_PLANNED, look(Health::Healthy)]),
+        "recall target, look, confirm target"
+    );
+}

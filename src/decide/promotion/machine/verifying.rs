@@ -1,0 +1,182 @@
+//! A moved claim: convergence, then the gates, then the soak, and a last look.
+
+use jiff::Timestamp;
+
+use super::{
+    Feedback, LookResult, Machine, NextAction, TargetState, end, target_changed, wait_until,
+};
+use crate::{
+    api::{
+        duration::Duration,
+        promotion::{HoldReason, PromotionStatus},
+    },
+    decide::{
+        gate::stage::Stage,
+        promotion::{
+            deadlines::{Standing, poll_after, weigh},
+            record::Ending,
+        },
+    },
+    model::{
+        claim::Claim,
+        claim_index::short_id,
+        findings::DELETING,
+        health::{Health, Trouble},
+        reason::Reason,
+    },
+};
+
+/// How often a converged claim's health is looked at while it waits for gates or soaks.
+const WHILE_HEALTHY: Duration = Duration::from_secs(10);
+
+/// How often a converging claim is looked at although none of its watched resources has changed.
+const WHILE_WATCHED: Duration = Duration::from_secs(5);
+
+/// Whether a child's health says anything about its parent's move. Not if it was unhealthy before, or is new,
+/// paused or going.
+pub(crate) fn is_witness(child: &Claim, status: &PromotionStatus) -> bool {
+    let is_new = status
+        .started_at
+        .is_some_and(|started| child.edited.created > started);
+    let is_excused = status
+        .unhealthy_children
+        .contains(&short_id(child.kin_id()));
+    !(is_new || is_excused || child.is_paused() || child.is_deleting())
+}
+
+impl Machine<'_> {
+    pub(super) fn verify(&mut self, feedback: Feedback) -> NextAction {
+        match feedback {
+            Feedback::Target(TargetState::Changed(how))
+            | Feedback::TargetConfirmed(TargetState::Changed(how)) => end(target_changed(how)),
+            Feedback::Target(TargetState::AsPlanned) => match self.memory.healthy_until {
+                Some(until) if self.now < until => self.continue_gates(),
+                _ => NextAction::Look,
+            },
+            Feedback::Look(look) => self
+                .weigh_look(*look)
+                .unwrap_or_else(|| self.continue_gates()),
+            Feedback::Gate {
+                index,
+                stage,
+                record,
+                progress,
+            } => self
+                .probed_after(index, stage, *record, progress)
+                .unwrap_or_else(|| self.continue_gates()),
+            Feedback::TargetConfirmed(TargetState::AsPlanned) => end(Ending::Verified),
+            _ => {
+                self.memory.is_look_latest = false;
+                self.interruption()
+                    .map_or(NextAction::ReadTarget { afresh: false }, end)
+            }
+        }
+    }
+
+    fn interruption(&self) -> Option<Ending> {
+        if self.claim.is_deleting() {
+            return Some(Ending::held(HoldReason::Deleting, DELETING));
+        }
+        if self.is_abandoned() {
+            return Some(Ending::held(
+                HoldReason::RolloutStopped,
+                "the run stopped after its move, so it is unverified",
+            ));
+        }
+        if self.is_on_target() || self.claim.composite.is_none() {
+            return None;
+        }
+        let who = self.claim.manager().unwrap_or("something else");
+        let taken = format!(
+            "{who} moved it to {} before it was verified",
+            self.claim.desired().unwrap_or("no revision")
+        );
+        // An owner who flees a broken revision has given a verdict on it.
+        let failing = self
+            .status
+            .gates
+            .iter()
+            .find(|gate| gate.trouble_since.is_some())
+            .map(|gate| &gate.message);
+        let erroring = self
+            .status
+            .error_since
+            .and(self.status.waiting_for.as_ref())
+            .map(|waiting| &waiting.message);
+        Some(match erroring.or(failing) {
+            Some(error) => Ending::failed(Trouble::new(
+                Reason::Reverted,
+                format!("{taken}, while it was failing: {error}"),
+            )),
+            None => Ending::held(HoldReason::ManagedElsewhere, taken),
+        })
+    }
+
+    /// `None` if the claim is converged and its children are well.
+    fn weigh_look(&mut self, look: LookResult) -> Option<NextAction> {
+        let found = look.convergence;
+        let health = look.sick_child.map_or(found.health, |child| {
+            let message = format!(
+                "its child {} became unhealthy: {}",
+                child.claim, child.trouble.message
+            );
+            Health::Failing(Trouble::new(Reason::ChildUnhealthy, message))
+        });
+        let is_first = self.status.converged_at.is_none();
+        let awaits_change = look.is_watched && is_first && matches!(health, Health::Pending(_));
+        self.memory.healthy_until = None;
+        match weigh(
+            self.status,
+            health,
+            &self.run.spec.strategy,
+            self.soak,
+            self.now,
+        ) {
+            Standing::Failed(trouble) => return Some(end(Ending::failed(trouble))),
+            Standing::Undecided => return Some(wait_until(self.next_look(awaits_change))),
+            Standing::Good => {}
+        }
+        if is_first || found.objection.is_some() {
+            self.status.plan = found.plan.or(self.status.plan.take());
+            self.status
+                .gates
+                .retain(|old| !found.gates.iter().any(|new| new.name == old.name));
+            self.status.gates.splice(..0, found.gates);
+        }
+        let pause = match self.soak {
+            Duration::ZERO => WHILE_HEALTHY,
+            soak => WHILE_HEALTHY.min((soak.std() / 5).into()),
+        };
+        self.memory.healthy_until = Some(pause.max(Duration::from_secs(1)).after(self.now));
+        self.memory.is_look_latest = true;
+        found
+            .objection
+            .map(|objection| end(Ending::Failed(objection)))
+    }
+
+    fn next_look(&self, awaits_change: bool) -> Timestamp {
+        let status = &self.status;
+        let since = status
+            .error_since
+            .or(status.converged_at)
+            .or(status.started_at)
+            .unwrap_or(self.now);
+        let unhurried = status
+            .deadline
+            .filter(|_| awaits_change)
+            .map_or(self.now, |end| end.min(WHILE_WATCHED.after(self.now)));
+        poll_after(since, self.now).max(unhurried)
+    }
+
+    fn continue_gates(&mut self) -> NextAction {
+        if let Some(action) = self.next_gate(Stage::After).or_else(|| self.next_in_soak()) {
+            return action;
+        }
+        if self.memory.is_look_latest {
+            return NextAction::ConfirmTarget;
+        }
+        // Gates and soaks take time, so the verdict rests on a look that comes after them, with the claim read anew.
+        self.memory.healthy_until = None;
+        wait_until(self.now)
+    }
+}
