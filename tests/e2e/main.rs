@@ -7,6 +7,7 @@ mod cli_offline;
 mod cli_steering;
 mod conformance;
 mod drill;
+mod families;
 mod fleet;
 mod fleet_bench;
 mod gates;
