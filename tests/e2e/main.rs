@@ -24,6 +24,7 @@ mod policy;
 mod policy_gitops;
 mod provider_conformance;
 mod provider_sql;
+mod release;
 mod report;
 mod report_browser;
 mod resources_mode;

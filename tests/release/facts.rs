@@ -6,11 +6,11 @@ use serde_json::Value;
 
 pub type Facts = BTreeSet<String>;
 
-/// Keys below these are the user's, not revroll's.
+/// What these hold is the user's, not revroll's.
 const OPEN_KEYS: [&str; 5] = [
     "annotations",
-    "fieldsV1",
-    "fingerprints",
+    "changes[].from",
+    "changes[].to",
     "labels",
     "matchLabels",
 ];
@@ -77,7 +77,8 @@ pub fn keys(path: &str, value: &Value) -> Vec<String> {
         .iter()
         .any(|key| path.ends_with(&format!(".{key}")));
     match value {
-        Value::Object(fields) if !fields.is_empty() && !is_open => fields
+        _ if is_open => vec![path.to_owned()],
+        Value::Object(fields) if !fields.is_empty() => fields
             .iter()
             .flat_map(|(key, field)| keys(&format!("{path}.{key}"), field))
             .collect(),

@@ -15,4 +15,6 @@ mod labels;
 mod program;
 mod rust;
 mod schema;
+mod stored;
+mod telemetry;
 mod values;

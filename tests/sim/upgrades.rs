@@ -5,6 +5,8 @@ use std::{collections::BTreeSet, fs, path::PathBuf};
 use jiff::Timestamp;
 use revroll::{
     api::{
+        approval::RolloutApproval,
+        policy::RolloutPolicy,
         promotion::{ClaimPromotion, PromotionPhase},
         rollout::RevisionRollout,
         rollout_status::Phase,
@@ -20,9 +22,20 @@ use crate::{
     ledger::{Author, Ledger},
     promises::status,
     schedule::{Feature, Moment, RunEdit, Schedule, Setup, Shape},
-    users::{APPROVAL, PROMOTION, RUN},
+    users::{APPROVAL, POLICY, PROMOTION, RUN},
     world::World,
 };
+
+/// The format version that this build stores.
+const FORMAT: &str = "v1";
+
+const FIXTURES: [&str; 5] = [
+    "under-way",
+    "by-policy",
+    "halted",
+    "rolling-back",
+    "rolled-back",
+];
 
 /// A cluster in mid-run.
 #[derive(Serialize, Deserialize)]
@@ -62,6 +75,12 @@ fn resume(fixture: &Fixture) -> World {
         .cloned()
         .for_each(|object| world.api.restore(object));
     world.adopt();
+    // The ledger learns of a takeover by watching the lock change hands, which a dump does not show.
+    let runs = &world.ledger.runs;
+    world.ledger.halted.take_if(|halted| {
+        runs.values()
+            .any(|run| run.spec.supersedes.as_ref() == Some(&halted.name))
+    });
     world
         .ledger
         .witness
@@ -155,8 +174,35 @@ fn a_halted_run_keeps_its_lock_and_can_be_rolled_back() {
 }
 
 #[test]
+fn a_policy_lets_its_run_complete_and_starts_no_second_one() {
+    for fixture in fixtures("by-policy") {
+        let world = resume(&fixture);
+        assert_eq!(
+            (phases(&world), revisions(&world)),
+            (vec![Phase::Completed], vec!["r2"; 4])
+        );
+        let policy = world.api.all(POLICY).next().unwrap();
+        assert_eq!(policy.0["status"]["proven"], "r2");
+    }
+}
+
+#[test]
+fn a_rollback_completes_and_stays_so() {
+    for fixture in ["rolling-back", "rolled-back"]
+        .into_iter()
+        .flat_map(fixtures)
+    {
+        let world = resume(&fixture);
+        assert_eq!(
+            (phases(&world), revisions(&world)),
+            (vec![Phase::Aborted, Phase::Completed], vec!["r1"; 4])
+        );
+    }
+}
+
+#[test]
 fn no_stored_field_is_lost_in_reading() {
-    for object in ["under-way", "halted"]
+    for object in FIXTURES
         .into_iter()
         .flat_map(fixtures)
         .flat_map(|fixture| fixture.objects)
@@ -164,29 +210,41 @@ fn no_stored_field_is_lost_in_reading() {
         let reread = match kind_of(&object) {
             RUN => json!(object.parse::<RevisionRollout>().unwrap()),
             PROMOTION => json!(object.parse::<ClaimPromotion>().unwrap()),
+            POLICY => json!(object.parse::<RolloutPolicy>().unwrap()),
+            APPROVAL => json!(object.parse::<RolloutApproval>().unwrap()),
             _ => continue,
         };
         assert!(
-            is_within(&object.0["status"], &reread["status"]),
+            ["spec", "status"]
+                .iter()
+                .all(|part| is_within(&object.0[part], &reread[part])),
             "{}\nreads as\n{reread}",
             object.0
         );
     }
 }
 
-fn record(name: &str, target: Quality, is_halfway: impl Fn(&World) -> bool) {
+fn begin(target: Quality, more: &[Feature]) -> World {
     use Feature::*;
-    let claims = vec![Shape::Claim, Shape::Claim, Shape::Claim, Shape::Claim];
     let setup = Setup {
-        claims,
+        claims: vec![Shape::Claim; 4],
         target,
-        options: vec![Canary, Parallel, Approval, Soak, LoginGate, JobGate],
+        options: [
+            &[Canary, Parallel, Approval, Soak, LoginGate, JobGate],
+            more,
+        ]
+        .concat(),
     };
     let mut world = World::empty(&setup, Ledger::default());
     world.begin().unwrap();
+    world
+}
+
+/// Lets the world work, with approvals given, and stores it once it is as `name` says.
+fn record(name: &str, world: &mut World, is_there: impl Fn(&World) -> bool) {
     for tick in 0.. {
-        assert!(tick < 5000, "the run never got halfway");
-        if is_halfway(&world) {
+        assert!(tick < 5000, "the run never got to be {name}");
+        if is_there(world) {
             break;
         }
         for run in world.ledger.runs.values().cloned().collect::<Vec<_>>() {
@@ -195,41 +253,51 @@ fn record(name: &str, target: Quality, is_halfway: impl Fn(&World) -> bool) {
         world.digest(Author::User).unwrap();
         world.work_until(Moment::Ticks(2), 1).unwrap();
     }
-    let (seen, objects) = (
-        world.ledger.witness.0.lock().unwrap().clone(),
-        world.api.dump(),
-    );
-    let json = serde_json::to_string_pretty(&Fixture {
-        setup,
+    let fixture = Fixture {
+        setup: world.setup.clone(),
         now: world.api.now,
-        seen,
-        objects,
-    })
-    .unwrap();
-    let path = directory().join(format!("{}-{name}.json", env!("CARGO_PKG_VERSION")));
+        seen: world.ledger.witness.0.lock().unwrap().clone(),
+        objects: world.api.dump(),
+    };
+    let path = directory().join(format!("{FORMAT}-{name}.json"));
     assert!(!path.exists(), "{} is recorded already", path.display());
-    fs::create_dir_all(directory())
-        .and_then(|()| fs::write(path, json + "\n"))
-        .unwrap();
+    fs::write(path, serde_json::to_string_pretty(&fixture).unwrap() + "\n").unwrap();
+}
+
+fn has(world: &World, phase: PromotionPhase) -> bool {
+    let mut promotions = world.ledger.promotions.values();
+    promotions.any(|promotion| promotion.phase() == phase)
 }
 
 #[test]
-#[ignore = "adds this version's fixtures; run it for each release"]
+#[ignore = "adds a new format version's fixtures; run it when one is released"]
 fn record_fixtures() {
-    record("under-way", Quality::default(), |world| {
-        use PromotionPhase::*;
-        let has = |phase: &PromotionPhase| {
-            world
-                .ledger
-                .promotions
-                .values()
-                .any(|promotion| promotion.phase() == *phase)
-        };
-        [Planned, Moving, Verifying, Verified].iter().all(has)
-    });
-    let bad = Quality {
-        flaw: Some(Flaw::Unreachable),
-        ..Quality::default()
+    use PromotionPhase::*;
+    let is_halfway = |world: &World| {
+        [Planned, Moving, Verifying, Verified]
+            .iter()
+            .all(|phase| has(world, *phase))
     };
-    record("halted", bad, |world| phases(world) == [Phase::Halted]);
+    let good = Quality::default();
+    record("under-way", &mut begin(good, &[]), is_halfway);
+    record(
+        "by-policy",
+        &mut begin(good, &[Feature::Pinning, Feature::OnPublish]),
+        is_halfway,
+    );
+
+    let world = &mut begin(
+        Quality {
+            flaw: Some(Flaw::Unreachable),
+            ..good
+        },
+        &[],
+    );
+    record("halted", world, |world| phases(world) == [Phase::Halted]);
+    world.users().edit_run(0, RunEdit::RollBack).unwrap();
+    world.digest(Author::User).unwrap();
+    record("rolling-back", world, |world| has(world, Moving));
+    record("rolled-back", world, |world| {
+        phases(world) == [Phase::Aborted, Phase::Completed]
+    });
 }

@@ -17,7 +17,7 @@ mod pinned;
 
 use revroll::{
     api::number::Amount,
-    gates::probe::{Action, Marker, Query},
+    gates::probe::{Action, Marker, Query, Request},
 };
 use serde_json::{from_value, json};
 
@@ -69,6 +69,9 @@ fn variants_with_a_payload_keep_their_forms() {
         from_value(json!({"http": {"url": "/", "body": true}})).unwrap(),
     ];
     let amounts = [Amount::Count(2), Amount::Percent(25)];
-    let forms = json!({"Action": actions, "Amount": amounts});
+    let request =
+        json!({"action": "tcp", "database": "shop", "sslMode": "require", "timeout": "1s"});
+    let request: Request = from_value(request).unwrap();
+    let forms = json!({"Action": actions, "Amount": amounts, "Request": request});
     facts::assert_kept("rust-payloads", &leaves("", &forms).into_iter().collect());
 }
