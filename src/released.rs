@@ -121,6 +121,32 @@ pub mod decide {
             pub use crate::decide::resources::apply::ComposedWrite as Write;
         }
 
+        pub mod convergence {
+            pub use crate::providers::{composite::composite_ran, managed::equal::agrees};
+            use crate::{
+                api::plan::PlanRecord,
+                decide::resources::convergence::confirmations,
+                model::{
+                    health::{Health, worst},
+                    tree::Tree,
+                },
+                providers::knowledge::Knowledge,
+            };
+
+            pub fn providers_confirm(plan: &PlanRecord, root: &Tree) -> Health {
+                let confirmed =
+                    confirmations(plan, root, &Knowledge::shipped().unwrap_or_default(), false);
+                worst(confirmed.into_iter().map(|each| each.health))
+            }
+        }
+
+        pub mod health {
+            pub use crate::{
+                model::health::{pending, worst},
+                providers::conditions::{is_in_use, of_deletion, of_resource, open_breaker},
+            };
+        }
+
         pub mod conflict {
             pub use crate::decide::resources::conflict::Disturbance as Probe;
         }
@@ -134,7 +160,10 @@ pub mod decide {
         }
 
         pub mod irreversible {
-            pub use crate::providers::irreversible::{Effect, Knowledge, Rule};
+            pub use crate::providers::{
+                irreversible::{Effect, Rule},
+                knowledge::Knowledge,
+            };
         }
 
         pub mod path {

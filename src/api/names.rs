@@ -39,3 +39,5 @@ pub const QUERY: &str = "revroll.dev/query";
 pub const PINNED_FROM: &str = "revroll.dev/pinned-from";
 /// Changed when a move is called off, so that a patch still on its way fails its resource version check.
 pub const CALLED_OFF: &str = "revroll.dev/called-off";
+/// On a composed resource: when the controller last asked its provider to look at it again.
+pub(crate) const LOOK_AGAIN: &str = "revroll.dev/look-again";

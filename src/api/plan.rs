@@ -49,6 +49,9 @@ pub struct Allow {
     /// The claims, as `namespace/name`, that the entry is for. Omitted: all.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub claims: Option<Vec<String>>,
+    /// Also accepts a change that its provider will never apply. Its evidence is then `Stored`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unapplied: bool,
 }
 
 #[derive(
@@ -85,14 +88,36 @@ pub enum Fate {
     Abandoned,
 }
 
+/// What will count as the evidence for a change.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display,
+)]
+pub enum Expect {
+    /// The provider shows the new value, the new resource is Ready, or the old one is gone.
+    Observed,
+    /// Its own rollout is complete at its new generation.
+    RolledOut,
+    /// The provider reports `Synced` once it has made its update.
+    Acknowledged,
+    /// Nothing can confirm it, so `settle` must pass with no error.
+    Settled,
+    /// The API server holds it, and nothing else has to act.
+    #[default]
+    Stored,
+    /// The provider holds it until a maintenance window, and then shows it.
+    Deferred,
+    /// Nothing will carry it out.
+    Never,
+}
+
 /// How far the provider has confirmed a change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
 pub enum Evidence {
-    /// `status.atProvider` shows the new value, the new resource is Ready, or the old one is gone.
+    /// The provider shows the new value, the rollout is complete, the new resource is Ready, or the old one is gone.
     Observed,
-    /// The provider reports `Synced`, but does not mirror the field.
+    /// The provider reports `Synced` after its update, or `settle` has passed with no error.
     Acknowledged,
-    /// The API server holds the change, and the kind has no provider to ask.
+    /// The API server holds the change, and nothing else acts on it.
     Stored,
 }
 
@@ -127,6 +152,15 @@ pub struct Change {
     /// What the change means, where its values do not say.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub note: String,
+    /// What will count as its evidence.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expect: Option<Expect>,
+    /// The same as a sentence. A promotion does not store it.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub expect_note: String,
+    /// A Helm release's revision before the move, where only a higher one shows that it was upgraded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub provider_revision: Option<i64>,
     /// After the move: how far the provider has confirmed it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub evidence: Option<Evidence>,
@@ -212,6 +246,9 @@ pub struct PlanRecord {
     /// Later stages of the pipeline could not be foreseen, so it may create more than `changes` lists.
     #[serde(default, skip_serializing_if = "is_default")]
     pub open_ended: bool,
+    /// Some change has no evidence but `settle` passing with no error.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub settles: bool,
     /// Short hashes of each resource's fields before the move, by which an unplanned change is noticed.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub fingerprints: BTreeMap<String, String>,

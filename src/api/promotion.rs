@@ -128,6 +128,9 @@ pub struct PromotionStatus {
     /// Since when an error has been seen without a break.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error_since: Option<Timestamp>,
+    /// Since when nothing but `settle` has been left to wait for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub settling_since: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub converged_at: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -37,7 +37,7 @@ use super::{
     printcolumn = r#"{"name":"Message","type":"string","priority":1,"jsonPath":".status.conditions[?(@.type==\"Ready\")].message"}"#
 )]
 #[serde(rename_all = "camelCase")]
-#[schemars(extend("x-kubernetes-validations" = edit_rules(&IMMUTABLE_FIELDS)))]
+#[schemars(extend("x-kubernetes-validations" = edit_rules(&[IMMUTABLE_FIELDS.as_slice(), &FURTHER_IMMUTABLE_FIELDS].concat())))]
 pub struct RevisionRolloutSpec {
     /// The Composition whose claims move.
     #[schemars(length(min = 1, max = 253))]
@@ -87,6 +87,9 @@ pub const IMMUTABLE_FIELDS: [&str; 15] = [
     "allowUnsafe",
     "overrideWindows",
 ];
+
+/// The same for later fields, since the length of `IMMUTABLE_FIELDS` is part of its released type.
+const FURTHER_IMMUTABLE_FIELDS: [&str; 2] = ["settle", "onDeferred"];
 
 pub(super) fn edit_rules(immutable: &[&str]) -> Vec<serde_json::Value> {
     let immutable = immutable.iter().map(|field| {

@@ -145,6 +145,8 @@ pub enum WaitReason {
     Cleanup,
     Soak,
     Cluster,
+    Settling,
+    MaintenanceWindow,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -55,6 +55,7 @@ fn default_error_grace() -> Duration {
 
 /// The parts of a strategy that a run takes from its Composition's RolloutPolicy when it omits them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct Rules {
     /// Groups of claims, opened in order. A claim joins the first that matches and has room.
     /// Omitted: the policy's, or else one cohort that moves every claim, one at a time.
@@ -76,6 +77,14 @@ pub struct Rules {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 32))]
     pub windows: Option<Vec<Window>>,
+    /// How long a change that nothing can confirm must go without an error. It does not count against `timeout`.
+    /// Omitted: the policy's, or else 2m.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub settle: Option<Duration>,
+    /// What a change does that waits for a maintenance window beyond `timeout`: Block the plan, or Wait, with the
+    /// deadline starting after the window. Omitted: the policy's, or else Block.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub on_deferred: Option<OnDeferred>,
 }
 
 impl Rules {
@@ -90,6 +99,8 @@ impl Rules {
             gates: self.gates.clone().or_else(|| fallback.gates.clone()),
             probes: self.probes.clone().or_else(|| fallback.probes.clone()),
             windows: self.windows.clone().or_else(|| fallback.windows.clone()),
+            settle: self.settle.or(fallback.settle),
+            on_deferred: self.on_deferred.or(fallback.on_deferred),
         }
     }
 }
@@ -211,6 +222,13 @@ pub enum OnBlocked {
     #[default]
     Halt,
     Hold,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum OnDeferred {
+    #[default]
+    Block,
+    Wait,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -5,8 +5,7 @@ use std::path::PathBuf;
 use anyhow::bail;
 
 use crate::{
-    manifest::Manifest, planner::live_inspector::InspectorOptions,
-    providers::irreversible::Knowledge,
+    manifest::Manifest, planner::live_inspector::InspectorOptions, providers::knowledge::Knowledge,
 };
 
 #[derive(clap::Args, Clone, Debug)]

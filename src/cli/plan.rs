@@ -25,7 +25,7 @@ use crate::{
     manifest::{Document, Manifest},
     model::problem::Problem,
     planner::{live_inspector::LiveInspector, whole_run::Planner},
-    providers::irreversible::Knowledge,
+    providers::knowledge::Knowledge,
     report::plan::PlanReport,
 };
 

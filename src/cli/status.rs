@@ -30,7 +30,7 @@ use crate::{
         inspector::Inspector,
         live_inspector::{InspectorOptions, LiveInspector},
     },
-    providers::irreversible::Knowledge,
+    providers::knowledge::Knowledge,
     report::status::{Present, SHOWN_CLAIMS, StatusView, claims_table, progress_line, stall},
 };
 

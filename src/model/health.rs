@@ -1,5 +1,7 @@
 //! What looking at a claim's resources can conclude.
 
+use super::reason::Reason;
+
 /// Something wrong, under a name.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Trouble {
@@ -28,6 +30,8 @@ pub enum Health {
     Throttled(Trouble),
     /// Crossplane's circuit breaker is delaying the composite's next pass.
     BreakerOpen(Trouble),
+    /// The last attempt ended in an error, and another is under way.
+    Retrying(Trouble),
     /// An error, which fails the claim if it lasts.
     Failing(Trouble),
 }
@@ -39,7 +43,29 @@ impl Health {
             Self::Pending(trouble)
             | Self::Throttled(trouble)
             | Self::BreakerOpen(trouble)
+            | Self::Retrying(trouble)
             | Self::Failing(trouble) => Some(trouble),
         }
     }
+}
+
+pub fn pending(reason: Reason, message: impl Into<String>) -> Health {
+    Health::Pending(Trouble::new(reason, message))
+}
+
+/// The most serious of these; among equals, the first.
+pub fn worst(findings: impl IntoIterator<Item = Health>) -> Health {
+    let rank = |health: &Health| match health {
+        Health::Failing(_) => 0,
+        Health::Throttled(_) => 1,
+        Health::Retrying(_) => 2,
+        Health::BreakerOpen(_) => 3,
+        Health::Pending(trouble) if !Reason::NotReady.is(&trouble.reason) => 4,
+        Health::Pending(_) => 5,
+        Health::Healthy => 6,
+    };
+    findings
+        .into_iter()
+        .min_by_key(rank)
+        .unwrap_or(Health::Healthy)
 }

@@ -1,6 +1,13 @@
 //! What inspecting a move concludes, before it and after it.
 
-use super::health::{Health, Trouble};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::{
+    health::{Health, Trouble},
+    object::Object,
+};
 use crate::api::{
     gate::GateRecord,
     plan::{Change, PlanRecord},
@@ -26,6 +33,10 @@ pub struct Preview {
     pub conflicts: Vec<String>,
     /// What a reader should know although it stops nothing, such as drift.
     pub notes: Vec<String>,
+    /// Where the evidence for a change is weaker than a reader would think.
+    pub warnings: Vec<String>,
+    /// When the last maintenance window ends that a change waits for.
+    pub deferred_until: Option<Timestamp>,
     /// The tree was seen to be healthy when it was read for this preview, which saves reading it again.
     pub is_healthy: bool,
 }
@@ -35,6 +46,26 @@ impl Preview {
     pub fn has_drift(&self) -> bool {
         self.notes.iter().any(|note| note.starts_with("drift:"))
     }
+}
+
+/// How far a move had come before a look.
+#[derive(Clone, Copy, Debug)]
+pub struct MoveProgress {
+    /// The composite's generation when it first showed the target.
+    pub moved_generation: i64,
+    pub started_at: Timestamp,
+    pub has_converged: bool,
+}
+
+/// What a look says about the wait that is still ahead.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Outlook {
+    /// Some change has no evidence but time without an error.
+    pub settles: bool,
+    /// When the maintenance window ends that a change waits for.
+    pub deferred_until: Option<Timestamp>,
+    /// Resources whose provider has news that it reports only at its next poll, and may be asked for it sooner.
+    pub awaiting_poll: Vec<Arc<Object>>,
 }
 
 /// What a look after the move found.

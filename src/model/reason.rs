@@ -46,6 +46,11 @@ pub enum Reason {
     NotApplied,
     /// The provider has not confirmed a change yet.
     NotObserved,
+    /// A workload's new Pods, or another controller's work, are not done yet.
+    NotRolledOut,
+    RolloutFailed,
+    /// A planned change that its provider will never carry out.
+    NeverApplied,
 
     // From a gate.
     ExpectationFailed,

@@ -36,6 +36,8 @@ pub struct Tree {
     pub positions: Vec<Option<String>>,
     /// Listed in `resourceRefs`, but not there.
     pub missing: Vec<ObjectRef>,
+    /// The object that this one wraps, where that is in this cluster and could be read.
+    pub inner: Option<Arc<Tree>>,
     /// In a simulation: what Crossplane would send to the API server.
     pub applied: Option<Applied>,
 }

@@ -10,7 +10,7 @@ use crate::{
     decide::plan::allow_list::{self, DiffGate},
     model::{
         health::Health,
-        inspection::{Convergence, Objection, Preview},
+        inspection::{Convergence, MoveProgress, Objection, Outlook, Preview},
     },
 };
 
@@ -48,4 +48,25 @@ pub trait Inspector: Send + Sync {
         gates: &[Gate],
         now: Timestamp,
     ) -> Result<Convergence, ApiError>;
+
+    /// As `convergence`, with what is still to be waited for.
+    async fn look(
+        &self,
+        change: Move<'_>,
+        plan: &PlanRecord,
+        progress: MoveProgress,
+        gates: &[Gate],
+        now: Timestamp,
+    ) -> Result<(Convergence, Outlook), ApiError> {
+        let convergence = self
+            .convergence(change, plan, progress.moved_generation, gates, now)
+            .await?;
+        Ok((
+            convergence,
+            Outlook {
+                settles: plan.settles,
+                ..Outlook::default()
+            },
+        ))
+    }
 }

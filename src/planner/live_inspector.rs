@@ -27,11 +27,11 @@ use crate::{
     },
     model::{
         health::Health,
-        inspection::{Convergence, Preview},
+        inspection::{Convergence, MoveProgress, Outlook, Preview},
         object::Object,
         problem::Problem,
     },
-    providers::irreversible::Knowledge,
+    providers::knowledge::Knowledge,
 };
 
 const DEFAULT_NAMESPACE: &str = "crossplane-system";
@@ -53,6 +53,7 @@ pub struct InspectorOptions {
 
 pub struct LiveInspector {
     platform: Platform,
+    may_ask_providers: bool,
 }
 
 impl LiveInspector {
@@ -76,6 +77,16 @@ impl LiveInspector {
         };
         Self {
             platform: Platform::new(cluster, functions, knowledge, dry_run),
+            may_ask_providers: false,
+        }
+    }
+
+    /// Whether a look names the resources whose providers are worth asking to look again.
+    #[must_use]
+    pub(crate) fn asking_providers(self, may_ask_providers: bool) -> Self {
+        Self {
+            may_ask_providers,
+            ..self
         }
     }
 
@@ -138,5 +149,26 @@ impl Inspector for LiveInspector {
         }
         .convergence(moved_generation, gates)
         .await
+    }
+
+    async fn look(
+        &self,
+        change: Move<'_>,
+        plan: &PlanRecord,
+        progress: MoveProgress,
+        gates: &[Gate],
+        now: Timestamp,
+    ) -> Result<(Convergence, Outlook), ApiError> {
+        let look = Look::new(&self.platform, change.catalog);
+        let (convergence, mut outlook) = verify::Verification {
+            look: &look,
+            change,
+            plan,
+            now,
+        }
+        .examine(progress, gates)
+        .await?;
+        outlook.awaiting_poll.retain(|_| self.may_ask_providers);
+        Ok((convergence, outlook))
     }
 }

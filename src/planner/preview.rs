@@ -8,7 +8,7 @@ use super::{
     conflicts::{Search, Side},
     dry_run,
     inspector::Move,
-    verify::of_subject,
+    verify::of_all,
 };
 use crate::{
     api::{
@@ -63,7 +63,7 @@ pub async fn preview(look: &Look<'_>, change: Move<'_>) -> Result<Preview, ApiEr
         Err(error) => unrenderable(error.into_trouble()?, &look.redactor(&[&live])),
     };
     Ok(Preview {
-        is_healthy: of_subject(change.subject, &live) == Health::Healthy,
+        is_healthy: of_all(change.subject, &live, &look.platform.knowledge) == Health::Healthy,
         ..preview
     })
 }

@@ -21,26 +21,27 @@ use crate::{
         plan::allow_list::DiffGate,
         resources::{
             classify::Classifier,
-            convergence::{
-                Planned, composite_ran, evidence, is_outstanding, not_applied, providers_confirm,
-            },
+            convergence::{Planned, confirmations, evidence, is_outstanding, not_applied},
             diff::{Difference, differences},
-            fingerprint::unplanned,
+            fingerprint::unplanned_knowing,
             forecast::{Forecast, Simulation},
-            health::{of_claim, of_deletion, of_tree, pending, worst},
+            health::{awaiting_poll, of_claim, of_families},
             invent::Inventor,
-            rollback::not_restored,
+            rollback::{not_cancelled, not_restored},
         },
     },
     model::{
-        health::{Health, Trouble},
-        inspection::Convergence,
+        health::{Health, Trouble, pending, worst},
+        inspection::{Convergence, MoveProgress, Outlook},
         object::Object,
         reason::Reason,
         redact::Redactor,
         tree::Tree,
     },
-    providers::error_text::of_composite,
+    providers::{
+        composite::composite_ran, conditions::of_deletion, error_text::of_composite,
+        knowledge::Knowledge,
+    },
 };
 
 pub async fn health(look: &Look<'_>, subject: &Subject) -> Result<Health, ApiError> {
@@ -48,17 +49,28 @@ pub async fn health(look: &Look<'_>, subject: &Subject) -> Result<Health, ApiErr
         return Ok(unbound());
     };
     let tree = look.tree(composite).await?;
-    explained(look, subject, of_subject(subject, &tree), tree).await
+    explained(
+        look,
+        subject,
+        of_all(subject, &tree, &look.platform.knowledge),
+        tree,
+    )
+    .await
 }
 
 fn unbound() -> Health {
     pending(Reason::NotReady, "the claim has no composite resource")
 }
 
+/// Without a team's own kinds.
 pub fn of_subject(subject: &Subject, tree: &Tree) -> Health {
+    of_all(subject, tree, &Knowledge::default())
+}
+
+pub(super) fn of_all(subject: &Subject, tree: &Tree, knowledge: &Knowledge) -> Health {
     worst(
         [
-            Some(of_tree(tree)),
+            Some(of_families(tree, knowledge)),
             subject.is_claimed().then(|| of_claim(&subject.claim)),
         ]
         .into_iter()
@@ -76,6 +88,7 @@ async fn explained(
     let (Health::Pending(trouble)
     | Health::Throttled(trouble)
     | Health::BreakerOpen(trouble)
+    | Health::Retrying(trouble)
     | Health::Failing(trouble)) = &mut health
     else {
         return Ok(health);
@@ -161,36 +174,67 @@ impl Verification<'_> {
         moved_generation: i64,
         gates: &[Gate],
     ) -> Result<Convergence, ApiError> {
+        let progress = MoveProgress {
+            moved_generation,
+            started_at: self.now,
+            has_converged: false,
+        };
+        Ok(self.examine(progress, gates).await?.0)
+    }
+
+    pub(super) async fn examine(
+        &self,
+        progress: MoveProgress,
+        gates: &[Gate],
+    ) -> Result<(Convergence, Outlook), ApiError> {
         let not_yet = |health| Convergence {
             health,
             plan: None,
             gates: Vec::new(),
             objection: None,
         };
-        let (look, subject) = (self.look, self.change.subject);
+        let (look, subject, knowledge) = (
+            self.look,
+            self.change.subject,
+            &self.look.platform.knowledge,
+        );
         let Some(composite) = &subject.composite else {
-            return Ok(not_yet(unbound()));
+            return Ok((not_yet(unbound()), Outlook::default()));
         };
-        let ran = self.ran(composite, moved_generation);
+        let ran = self.ran(composite, progress.moved_generation);
         if ran != Health::Healthy {
-            return Ok(not_yet(ran));
+            return Ok((not_yet(ran), Outlook::default()));
         }
         let mut live = look.tree(composite).await?;
+        let confirmed = confirmations(self.plan, &live, knowledge, progress.has_converged);
+        let outlook = Outlook {
+            settles: self.plan.settles || confirmed.iter().any(|each| each.settles),
+            deferred_until: confirmed
+                .iter()
+                .filter_map(|each| Some(each.window?.next_end(progress.started_at)))
+                .max(),
+            awaiting_poll: awaiting_poll(&live, knowledge),
+        };
+        let confirmed = worst(confirmed.into_iter().map(|each| each.health));
         let health = worst([
-            of_subject(subject, &live),
-            providers_confirm(self.plan, &live),
+            of_all(subject, &live, knowledge),
+            confirmed,
             self.departures(&live).await?,
         ]);
         if health != Health::Healthy {
-            return Ok(not_yet(explained(look, subject, health, live).await?));
+            return Ok((
+                not_yet(explained(look, subject, health, live).await?),
+                outlook,
+            ));
         }
         look.attach_connections(&mut live).await?;
-        Ok(match self.render(&live).await? {
+        let convergence = match self.render(&live).await? {
             FreshRender::Applied(rendered) => self.verdicts(&live, &rendered, gates),
             FreshRender::Unapplied(health) => {
                 not_yet(explained(look, subject, health, live).await?)
             }
-        })
+        };
+        Ok((convergence, outlook))
     }
 
     fn ran(&self, composite: &Object, moved_generation: i64) -> Health {
@@ -389,11 +433,14 @@ impl Verification<'_> {
         plan.changes
             .iter_mut()
             .for_each(|change| change.evidence = evidence(change, &resources));
-        plan.not_restored = self
-            .change
-            .undoes
-            .map(|undone| not_restored(undone, &resources, &redactor))
-            .unwrap_or_default();
+        let left = |undone| {
+            [
+                not_cancelled(undone, self.plan),
+                not_restored(undone, &resources, &redactor),
+            ]
+            .concat()
+        };
+        plan.not_restored = self.change.undoes.map(left).unwrap_or_default();
         let describe = |difference: &Difference| {
             // The old value is not stored, so any change to a delicate field counts as irreversible.
             let kind = resources
@@ -410,7 +457,11 @@ impl Verification<'_> {
                 ..self.describe(live, live, difference, &redactor)
             }
         };
-        let unplanned: Vec<Change> = unplanned(&plan, rendered).iter().map(describe).collect();
+        let unplanned: Vec<Change> =
+            unplanned_knowing(&plan, rendered, &self.look.platform.knowledge)
+                .iter()
+                .map(describe)
+                .collect();
         let gates = DiffGate::among(
             gates,
             &self.change.subject.claim.reference(),

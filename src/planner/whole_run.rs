@@ -202,6 +202,7 @@ impl Planning<'_> {
             previous,
             undone,
             is_late: self.late,
+            now,
         };
         let Some(outline) = inputs.outline() else {
             return Ok(None);

@@ -4,36 +4,22 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
-    api::{plan::is_stand_in, reference::Kind},
+    api::plan::is_stand_in,
     model::{
-        field_path::{FieldPath, glob},
+        field_path::FieldPath,
         object::Object,
-        problem::Problem,
         value::{is_zero, quantity},
     },
 };
-
-const SHIPPED: &str = include_str!("irreversible.yaml");
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct Knowledge {
-    /// The first rule that applies to a change decides.
-    #[serde(default)]
-    rules: Vec<Rule>,
-    /// Kinds whose deletion loses data.
-    #[serde(default)]
-    holds_data: Vec<String>,
-}
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Rule {
     /// As `Kind.group`, where `*` stands for any text.
-    kinds: Vec<String>,
-    fields: Vec<Field>,
+    pub(super) kinds: Vec<String>,
+    pub(super) fields: Vec<Field>,
     #[serde(default)]
-    when: When,
+    pub(super) when: When,
     pub effect: Effect,
     pub because: String,
     /// Where the provider says so.
@@ -43,7 +29,23 @@ pub struct Rule {
 /// Under `spec.forProvider`, unless it starts with `spec` or `metadata`.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
-struct Field(FieldPath);
+pub(super) struct Field(pub FieldPath);
+
+impl Field {
+    /// Whether `path` is this field or lies in it. Providers have turned lists of one item into objects between API
+    /// versions, so indexes do not count.
+    pub fn holds(&self, path: &FieldPath) -> bool {
+        FieldPath::of(&path.keys().collect::<Vec<&str>>())
+            .below(&self.0)
+            .is_some()
+    }
+
+    pub fn value_in<'a>(&self, resource: &'a Object) -> Option<&'a Value> {
+        self.0.keys().try_fold(&resource.0, |block, key| {
+            block.get(0).unwrap_or(block).get(key)
+        })
+    }
+}
 
 impl TryFrom<String> for Field {
     type Error = crate::model::field_path::BadPath;
@@ -60,7 +62,7 @@ impl TryFrom<String> for Field {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
-enum When {
+pub(super) enum When {
     #[default]
     Changes,
     Grows,
@@ -82,86 +84,8 @@ pub enum Effect {
     Refused,
 }
 
-impl Knowledge {
-    pub fn shipped() -> Result<Self, Problem> {
-        Self::read(
-            &serde_saphyr::from_str(SHIPPED)
-                .map_err(|error| Problem::new("the built-in rules", error))?,
-        )
-    }
-
-    #[must_use]
-    pub fn followed_by(mut self, later: Self) -> Self {
-        self.rules.extend(later.rules);
-        self.holds_data.extend(later.holds_data);
-        self
-    }
-
-    /// One document of a file of rules.
-    pub fn read(document: &Object) -> Result<Self, Problem> {
-        let knowledge: Self = document.parse()?;
-        match knowledge
-            .rules
-            .iter()
-            .position(|rule| rule.kinds.is_empty() || rule.fields.is_empty())
-        {
-            Some(index) => Err(Problem::new(
-                format!("rules[{index}]"),
-                "needs at least one of kinds and of fields",
-            )),
-            None => Ok(knowledge),
-        }
-    }
-
-    pub fn holds_data(&self, kind: &Kind) -> bool {
-        names(&self.holds_data, kind)
-    }
-
-    /// The rule for giving a field a new value. `from` is what the provider has now, if that is known.
-    pub fn rule(
-        &self,
-        kind: &Kind,
-        path: &FieldPath,
-        from: Option<&Value>,
-        to: &Value,
-    ) -> Option<&Rule> {
-        let applies = |rule: &&Rule| from != Some(to) && rule.when.holds(from, to);
-        self.rules_on(kind, path)
-            .find(applies)
-            .filter(|rule| rule.effect != Effect::Reversible)
-    }
-
-    /// Whether some change of this field cannot be undone.
-    pub fn is_delicate(&self, kind: &Kind, path: &FieldPath) -> bool {
-        self.rules_on(kind, path)
-            .next()
-            .is_some_and(|rule| rule.effect != Effect::Reversible)
-    }
-
-    fn rules_on(&self, kind: &Kind, path: &FieldPath) -> impl Iterator<Item = &Rule> {
-        // Providers have turned lists of one item into objects between API versions, so indexes do not count.
-        let keys = FieldPath::of(&path.keys().collect::<Vec<&str>>());
-        let on_field = move |rule: &&Rule| {
-            rule.fields
-                .iter()
-                .any(|field| keys.below(&field.0).is_some())
-        };
-        self.rules
-            .iter()
-            .filter(on_field)
-            .filter(|rule| names(&rule.kinds, kind))
-    }
-}
-
-fn names(patterns: &[String], kind: &Kind) -> bool {
-    let full = kind.to_string();
-    patterns
-        .iter()
-        .any(|pattern| glob(pattern, &full) || *pattern == kind.kind)
-}
-
 impl When {
-    fn holds(self, from: Option<&Value>, to: &Value) -> bool {
+    pub(super) fn holds(self, from: Option<&Value>, to: &Value) -> bool {
         let is_unknown = to.as_str().is_some_and(is_stand_in);
         let sizes = from.and_then(quantity).zip(quantity(to));
         match self {
@@ -179,7 +103,7 @@ impl When {
 }
 
 /// The numbers in `15.4`, `POSTGRES_15` or `8.0.mysql_aurora.3.05`.
-fn version(value: &Value) -> Vec<u64> {
+pub(super) fn version(value: &Value) -> Vec<u64> {
     value
         .to_string()
         .split(|c: char| !c.is_ascii_digit())
@@ -198,6 +122,8 @@ fn is_another_major(from: &[u64], to: &[u64]) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use crate::api::reference::Kind;
+    use crate::providers::knowledge::Knowledge;
     use serde_json::json;
 
     use super::*;

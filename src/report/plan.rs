@@ -1,6 +1,6 @@
 //! What `revroll plan` prints.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
@@ -282,6 +282,9 @@ impl<'a> PlanReport<'a> {
                 some_of(&group.names())
             )
         });
+        let moving = self.groups.iter().flat_map(|group| &group.claims);
+        let weak_evidence: BTreeSet<&String> =
+            moving.flat_map(|claim| &claim.preview.warnings).collect();
         let all_held = self
             .plan
             .claims
@@ -291,6 +294,7 @@ impl<'a> PlanReport<'a> {
         self.plan
             .warnings
             .iter()
+            .chain(weak_evidence)
             .cloned()
             .chain(untried)
             .chain(empty)

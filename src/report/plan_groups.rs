@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::{
     api::{
-        plan::{Action, Change, RollbackVerdict, shown},
+        plan::{Action, Change, Expect, RollbackVerdict, shown},
         text::counted,
     },
     decide::plan::run_plan::{ClaimPlan, RunPlan, Verdict},
@@ -125,7 +125,10 @@ fn variants<'a>(wanted: Shape<'_>, claims: &[&'a ClaimPlan]) -> Vec<Variant<'a>>
             .iter()
             .filter(|change| shape(change) == wanted)
         {
-            let values = format!("{:?} {:?} {}", change.from, change.to, change.note);
+            let values = format!(
+                "{:?} {:?} {} {}",
+                change.from, change.to, change.note, change.expect_note
+            );
             by_values
                 .entry(values)
                 .or_insert_with(|| Variant {
@@ -254,7 +257,21 @@ fn lines(variants: &[Variant<'_>], is_full: bool) -> Vec<Line> {
             .flat_map(|content| fields(content, is_full))
             .map(detail),
     );
+    let evidence: BTreeSet<String> = variants
+        .iter()
+        .filter_map(|variant| evidence(variant.change))
+        .collect();
+    lines.extend(evidence.into_iter().map(detail));
     lines
+}
+
+fn evidence(change: &Change) -> Option<String> {
+    let heading = match change.expect? {
+        Expect::Never => "never applied",
+        Expect::Deferred => "deferred",
+        _ => "evidence",
+    };
+    Some(format!("{heading}: {}", change.expect_note))
 }
 
 fn sign(change: &Change) -> char {

@@ -40,7 +40,8 @@ pub(super) async fn clean_up(
         other => other?,
     };
     if left.is_empty() {
-        (record.status.needs_cleanup, record.status.waiting_for) = (false, None);
+        record.status.needs_cleanup = false;
+        record.status.waiting_for = None;
         return record.store().await.map(|()| Next::Done);
     }
     let (now, since) = (context.now(), record.status.finished_at.unwrap_or_default());

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     api::{
-        names::CALLED_OFF,
+        names::{CALLED_OFF, LOOK_AGAIN},
         plan::PlanRecord,
         promotion::{ClaimPromotion, HoldReason, PromotionPhase},
         rollout::RevisionRollout,
@@ -71,7 +71,9 @@ pub async fn reconcile(
     };
     memory.refused_since = None;
     match end {
-        PassEnd::WaitUntil(moment) | PassEnd::WakeRun(moment) => record
+        PassEnd::WaitUntil(moment)
+        | PassEnd::WakeRun(moment)
+        | PassEnd::AskProviders(_, moment) => record
             .store()
             .await
             .map(|()| Next::at(moment, context.now())),
@@ -139,7 +141,8 @@ async fn advance(
         claim: &claim,
     };
     let end = pass.run().await?;
-    match end {
+    match &end {
+        PassEnd::AskProviders(resources, _) => ask_to_look_again(context, resources).await,
         PassEnd::CallOff(_) => fence(context, &subject.claim).await?,
         PassEnd::WakeRun(_) => context.wakeups.wake([Key::Run(run.name().to_owned())]),
         PassEnd::WaitUntil(_) | PassEnd::End(_) => {}
@@ -188,6 +191,21 @@ async fn try_to_fence(context: &Context, record: &StoredPromotion<'_>) {
         && let Err(error) = fence(context, &claim).await
     {
         tracing::warn!(promotion = record.name(), %error, "cannot call the move off");
+    }
+}
+
+/// A changed annotation wakes a resource's provider. If it cannot be written, the provider's poll comes all the same.
+async fn ask_to_look_again(context: &Context, resources: &[Arc<Object>]) {
+    for resource in resources {
+        let annotations = json!({LOOK_AGAIN: context.now()});
+        let metadata = json!({"uid": resource.uid(), "resourceVersion": resource.resource_version(), "annotations": annotations});
+        let asked = context
+            .writer
+            .merge(&resource.reference(), &json!({"metadata": metadata}))
+            .await;
+        if let Some(error) = asked.err().filter(|error| !error.is_conflict()) {
+            tracing::warn!(resource = %resource.reference(), %error, "cannot ask its provider to look again");
+        }
     }
 }
 

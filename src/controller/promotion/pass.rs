@@ -3,7 +3,6 @@
 use super::{PromotionMemory, record::StoredPromotion};
 use crate::{
     api::{
-        duration::Duration,
         gate::{Gate, GateRecord},
         promotion::{ClaimPromotion, PromotionPhase},
         rollout::RevisionRollout,
@@ -18,7 +17,7 @@ use crate::{
     },
     decide::{
         gate::stage::{CohortGate, Stage},
-        plan::claim_plan::Assessment,
+        plan::{claim_plan::Assessment, deferral},
         promotion::{
             machine::{
                 self, Feedback, FreshPlan, LookResult, NextAction, Observation, PassEnd, SickChild,
@@ -33,6 +32,7 @@ use crate::{
         claim::Claim,
         claim_index::{Kin, short_id},
         health::Health,
+        inspection::MoveProgress,
     },
     planner::{
         inspector::Move,
@@ -56,17 +56,14 @@ pub(super) struct PromotionPass<'a, 'b> {
 impl PromotionPass<'_, '_> {
     pub(super) async fn run(&mut self) -> Result<PassEnd, ApiError> {
         let gates: Vec<CohortGate> = self.gates.iter().map(|gate| self.describe(gate)).collect();
-        let soak = self
-            .rules
-            .cohort(&self.record.spec().cohort)
-            .map_or(Duration::ZERO, |cohort| cohort.soak);
+
         let mut feedback = Feedback::None;
         loop {
             let observation = Observation {
                 spec: &self.record.stored.spec,
                 run: self.run,
+                rules: self.rules,
                 gates: &gates,
-                soak,
                 claim: self.claim,
                 claim_version: self.subject.claim.resource_version(),
                 feedback,
@@ -224,7 +221,9 @@ impl PromotionPass<'_, '_> {
         };
         let Assessment { preview, hold, .. } = assess(inspector, &case).await?;
         Ok(FreshPlan {
-            objection: inspector.judge(change, &preview, self.gates),
+            objection: inspector
+                .judge(change, &preview, self.gates)
+                .or_else(|| deferral::objection(self.run, self.rules, &preview, case.now)),
             failure: preview.objection,
             digest: preview.record.digest,
             hold,
@@ -249,12 +248,16 @@ impl PromotionPass<'_, '_> {
     async fn look(&self) -> Result<LookResult, ApiError> {
         let (context, status) = (self.context, &self.record.status);
         let plan = status.plan.clone().unwrap_or_default();
-        let generation = status.moved_generation.unwrap_or_default();
+        let progress = MoveProgress {
+            moved_generation: status.moved_generation.unwrap_or_default(),
+            started_at: status.started_at.unwrap_or_else(|| context.now()),
+            has_converged: status.converged_at.is_some(),
+        };
         // Asked before the look, so that no change can fall between the two.
         let is_watched = context.cache.composed.follow(self.subject, self.catalog);
-        let convergence = context
+        let (convergence, outlook) = context
             .inspector
-            .convergence(self.change()?, &plan, generation, self.gates, context.now())
+            .look(self.change()?, &plan, progress, self.gates, context.now())
             .await?;
         let sick_child = match convergence.health {
             Health::Healthy => self.sick_children().await?.pop(),
@@ -262,6 +265,7 @@ impl PromotionPass<'_, '_> {
         };
         Ok(LookResult {
             convergence,
+            outlook,
             sick_child,
             is_watched,
         })

@@ -12,12 +12,7 @@ use tonic::{Code, Status, client::Grpc, transport::Channel};
 use tonic_prost::ProstCodec;
 
 use super::dial::{Address, FunctionAddress, Route};
-use crate::{
-    api::text::error_chain,
-    cluster::ttl_cache::locked,
-    crossplane::{render::Platform, render_error::RenderError},
-    model::object::Object,
-};
+use crate::{api::text::error_chain, cluster::ttl_cache::locked};
 
 const V1: &str = "/apiextensions.fn.proto.v1.FunctionRunnerService/RunFunction";
 /// The same messages under an older name.
@@ -93,95 +88,33 @@ impl Functions {
         }
     }
 
-    async fn call(
+    pub(crate) async fn call(
         &self,
         name: &str,
         route: Route,
         request: &RunFunctionRequest,
     ) -> Result<RunFunctionResponse, String> {
         let (channel, began) = (self.channel(name, route)?, Instant::now());
-        let answer =
-            match tokio::time::timeout(self.timeout, call_with_retries(&channel, request)).await {
-                Ok(Ok(response)) => Ok(Ok(response)),
-                Ok(Err(status)) if is_unreachable(&status) => {
-                    Err(format!("cannot be reached: {}", root_cause(&status)))
-                }
-                Ok(Err(status)) => Ok(Err(format!(
-                    "failed with {:?}: {}",
-                    status.code(),
-                    status.message()
-                ))),
-                Err(_) => Err(format!("did not answer within {:?}", self.timeout)),
-            };
+        let answered = tokio::time::timeout(self.timeout, call_with_retries(&channel, request))
+            .await
+            .ok();
+        let silence = match &answered {
+            None => Some(format!("did not answer within {:?}", self.timeout)),
+            Some(Err(status)) if is_unreachable(status) => {
+                Some(format!("cannot be reached: {}", root_cause(status)))
+            }
+            Some(_) => None,
+        };
         if let Some(observer) = &self.observer {
-            observer(name, began.elapsed(), matches!(answer, Ok(Ok(_))));
+            observer(name, began.elapsed(), matches!(answered, Some(Ok(_))));
         }
-        self.record(name, answer.as_ref().err().map(String::as_str));
-        answer?
+        self.record(name, silence.as_deref());
+        match answered.filter(|_| silence.is_none()) {
+            Some(answer) => answer
+                .map_err(|status| format!("failed with {:?}: {}", status.code(), status.message())),
+            None => Err(silence.unwrap_or_default()),
+        }
     }
-}
-
-pub async fn run(
-    platform: &Platform,
-    name: &str,
-    request: &RunFunctionRequest,
-) -> Result<RunFunctionResponse, RenderError> {
-    let route = route(platform, name, platform.active_functions().await?.get(name)).await?;
-    platform
-        .functions
-        .call(name, route, request)
-        .await
-        .map_err(|error| RenderError::function_failed(format!("the function {name} {error}")))
-}
-
-async fn route(
-    platform: &Platform,
-    name: &str,
-    revision: Option<&Object>,
-) -> Result<Route, RenderError> {
-    let functions = &platform.functions;
-    let unusable = |why: &str| RenderError::function_failed(format!("the function {name} {why}"));
-    let capabilities =
-        revision.and_then(|revision| revision.0["status"]["capabilities"].as_array());
-    let composes = |capability: &serde_json::Value| {
-        capability
-            .as_str()
-            .is_some_and(|name| name.eq_ignore_ascii_case("composition"))
-    };
-    if capabilities.is_some_and(|capabilities| !capabilities.iter().any(composes)) {
-        return Err(unusable("lacks the composition capability"));
-    }
-    let endpoint =
-        revision.and_then(|revision| revision.text("/status/endpoint")?.parse::<Address>().ok());
-    let given = functions.given_address(name);
-    let Some(address) = given.or(endpoint.as_ref()).cloned() else {
-        return Err(unusable(if revision.is_some() {
-            "has no endpoint yet"
-        } else {
-            "is not installed: it has no active FunctionRevision"
-        }));
-    };
-    let home = endpoint.as_ref().and_then(Address::namespace);
-    let namespace = functions
-        .namespace
-        .as_deref()
-        .or(home)
-        .unwrap_or(functions.default_namespace);
-    Ok(Route {
-        server_name: endpoint.as_ref().unwrap_or(&address).host.clone(),
-        identity: if given.is_some_and(|given| given.is_plaintext) {
-            None
-        } else {
-            Some(platform.identity(namespace).await?)
-        },
-        pods: revision.filter(|_| given.is_none()).map(|revision| {
-            (
-                home.unwrap_or(namespace).to_owned(),
-                revision.name().to_owned(),
-            )
-        }),
-        address,
-    })
 }
 
 async fn call_with_retries(

@@ -22,6 +22,7 @@ use crate::{
         redact::Redactor,
         tree::{ConnectionDetails, KEY_ANNOTATION, Tree},
     },
+    providers::object::inner_reference,
 };
 
 /// Far deeper than any real nesting. It ends a Composition that composes its own kind for ever.
@@ -91,6 +92,7 @@ impl<'a> Look<'a> {
                 .unwrap_or_default();
             ancestors.push(object.uid().to_owned());
             let mut tree = Tree::live(object, self.platform.schema(&kind).await?, xrd.is_some());
+            tree.inner = self.inner(&tree.object).await?;
             let children = try_join_all(
                 listed
                     .iter()
@@ -118,6 +120,22 @@ impl<'a> Look<'a> {
             }
             Ok(tree)
         })
+    }
+
+    /// The object inside a wrapper, if it is in this cluster and may be read. Otherwise the provider's copy must do.
+    async fn inner(&self, wrapper: &Object) -> Result<Option<Arc<Tree>>, ApiError> {
+        let Some(reference) = inner_reference(wrapper) else {
+            return Ok(None);
+        };
+        match self.reader().get_same(&reference).await {
+            Ok(Some(object)) => Ok(Some(Arc::new(Tree::live(
+                object,
+                self.platform.schema(&reference.kind()).await?,
+                false,
+            )))),
+            Err(error) if error.is_transient() => Err(error),
+            Ok(None) | Err(_) => Ok(None),
+        }
     }
 
     async fn child(

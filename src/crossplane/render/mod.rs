@@ -6,6 +6,7 @@ mod look;
 mod openapi;
 pub(crate) mod pipeline;
 pub(crate) mod platform;
+mod routing;
 pub(crate) mod simulate;
 mod templates;
 

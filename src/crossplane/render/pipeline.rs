@@ -13,10 +13,10 @@ use function_sdk_rust::{
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Look, look::Wanted, platform::Edition};
+use super::{Look, look::Wanted, platform::Edition, routing::run_function};
 use crate::{
     api::reference::Kind,
-    crossplane::{functions::call, render_error::RenderError},
+    crossplane::render_error::RenderError,
     model::{
         health::Trouble,
         object::Object,
@@ -133,7 +133,7 @@ async fn run_step(
 
     let mut previous = Requirements::default();
     for _ in 0..MAX_CALLS {
-        let mut response = call::run(look.platform, function, request).await?;
+        let mut response = run_function(look.platform, function, request).await?;
         if let Some(fatal) = response
             .results
             .iter()

@@ -17,7 +17,7 @@ use crate::{
         revision::{Revision, active_functions},
     },
     model::{field_path::FieldPath, object::Object, schema::Schema},
-    providers::irreversible::Knowledge,
+    providers::knowledge::Knowledge,
 };
 
 const BRIEF: Duration = Duration::from_secs(5);

@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::{
     api::{
         gate::{Gate, GateRecord, Outcome},
-        plan::{Action, Allow, Change, Evidence, Method, PlanRecord, shown},
+        plan::{Action, Allow, Change, Evidence, Expect, Method, PlanRecord, shown},
         reference::ObjectRef,
         text::counted,
     },
@@ -75,12 +75,21 @@ impl<'a> DiffGate<'a> {
     }
 
     fn lists(&self, change: &Change) -> bool {
+        self.lists_among(change, |_| true)
+    }
+
+    /// A rollback goes back as far as it can, and says what it could not restore.
+    fn accepts_unapplied(&self, change: &Change) -> bool {
+        self.undoes.is_some() || self.lists_among(change, |entry| entry.unapplied)
+    }
+
+    fn lists_among(&self, change: &Change, counts: impl Fn(&Allow) -> bool) -> bool {
         let entries: Vec<&Allow> = self
             .allow
             .iter()
             .flatten()
             .copied()
-            .filter(|entry| is_about(entry, change))
+            .filter(|entry| counts(entry) && is_about(entry, change))
             .collect();
         let Ok(path) = change.path.parse::<FieldPath>() else {
             return entries.iter().any(|entry| entry.path.is_none());
@@ -201,12 +210,50 @@ pub fn judge(
             ..objection.clone()
         });
     }
-    binding.find_map(|gate| {
+    let refusal = binding.clone().find_map(|gate| {
         Some(Objection {
             gate: gate.name.to_owned(),
             trouble: gate.refuses(changes)?,
         })
+    });
+    refusal.or_else(|| {
+        let gate = binding
+            .next()
+            .map_or(DEFAULT_GATE, |gate| gate.name)
+            .to_owned();
+        Some(Objection {
+            gate,
+            trouble: never_applied(gates, changes)?,
+        })
     })
+}
+
+/// A change that nothing will carry out cannot be verified, whatever the gates allow.
+fn never_applied(gates: &[DiffGate<'_>], changes: &[Change]) -> Option<Trouble> {
+    let is_accepted = |change: &Change| gates.iter().any(|gate| gate.accepts_unapplied(change));
+    let never: Vec<&Change> = changes
+        .iter()
+        .filter(|change| change.expect == Some(Expect::Never) && !is_accepted(change))
+        .collect();
+    let Change { resource, path, .. } = never.first()?;
+    let all = listing(
+        never
+            .iter()
+            .map(|change| {
+                format!(
+                    "{} {}: {}",
+                    change.resource, change.path, change.expect_note
+                )
+            })
+            .collect(),
+    );
+    let remedy = format!(
+        "To move all the same, allow {{resource: {resource}, path: \"{path}\", unapplied: true}}"
+    );
+    Some(Trouble::new(
+        Reason::NeverApplied,
+        format!("{all}. {remedy}"),
+    ))
 }
 
 fn is_about(entry: &Allow, change: &Change) -> bool {
@@ -295,6 +342,14 @@ fn summary(plan: &PlanRecord) -> String {
             with(Evidence::Observed),
             with(Evidence::Acknowledged)
         ));
+    }
+    let unapplied = plan
+        .changes
+        .iter()
+        .filter(|change| change.expect == Some(Expect::Never))
+        .count();
+    if unapplied > 0 {
+        parts.push(format!("{unapplied} stored and never applied"));
     }
     let unlisted = (plan.count as usize).saturating_sub(plan.changes.len());
     if unlisted > 0 {

@@ -1,5 +1,6 @@
 //! One claim's plan, from what the planner has gathered about it.
 
+use crate::decide::plan::deferral;
 use jiff::Timestamp;
 
 use super::{
@@ -38,6 +39,7 @@ pub(crate) struct ClaimInputs<'a> {
     pub undone: Option<&'a PastMove>,
     /// It joins a run that is under way.
     pub is_late: bool,
+    pub now: Timestamp,
 }
 
 #[derive(Clone, Copy)]
@@ -110,7 +112,9 @@ impl ClaimInputs<'_> {
         preview.notes.extend(notes);
         let fit = |index: usize| {
             let gates = self.rules.gates_of(&self.rules.cohorts.get(index)?.name);
-            let objection = judge(&preview, &gates).or_else(|| preview.objection.clone());
+            let objection = judge(&preview, &gates)
+                .or_else(|| preview.objection.clone())
+                .or_else(|| deferral::objection(self.run, self.rules, &preview, self.now));
             // A claim on the target has no move to block. Its verification gives the verdict.
             Some(Fit {
                 cohort: index,
@@ -267,6 +271,7 @@ mod tests {
             previous: given.is_rollback.then_some(&reference),
             undone: undone.as_ref(),
             is_late: given.is_late,
+            now: Timestamp::UNIX_EPOCH,
         };
         let deletion = given.deletes.then(|| Change {
             action: Action::Delete,

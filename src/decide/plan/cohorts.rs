@@ -70,7 +70,8 @@ pub fn assign(cohorts: &[Cohort], on_blocked: OnBlocked, claims: &mut [ClaimPlan
             .take(room.unwrap_or(usize::MAX));
         for (order, claim) in (0..).zip(joining) {
             claim.objection = fit_for(claim, index).and_then(|fit| fit.objection.clone());
-            (claim.cohort, claim.order) = (cohort.name.clone(), order);
+            claim.cohort = cohort.name.clone();
+            claim.order = order;
         }
     }
     for claim in claims

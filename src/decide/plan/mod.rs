@@ -3,6 +3,7 @@
 pub(crate) mod allow_list;
 pub(crate) mod claim_plan;
 pub(crate) mod cohorts;
+pub(crate) mod deferral;
 pub(crate) mod eligibility;
 pub(crate) mod history;
 pub(crate) mod holds;

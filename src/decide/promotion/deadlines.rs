@@ -9,7 +9,10 @@ use crate::{
         rollout_status::{WaitReason, Waiting},
         strategy::Strategy,
     },
-    model::health::{Health, Trouble},
+    model::{
+        health::{Health, Trouble},
+        reason::Reason,
+    },
 };
 
 /// A healthy claim is often unsynced for a moment, which should not make it a holdout.
@@ -34,13 +37,24 @@ pub fn weigh(
     let has_converged = status.converged_at.is_some();
     let (trouble, reason) = match health {
         Health::Healthy => {
-            (status.error_since, status.waiting_for) = (None, None);
+            status.error_since = None;
+            status.waiting_for = None;
             status.converged_at.get_or_insert(now);
             return Standing::Good;
         }
+        Health::Pending(trouble)
+            if !has_converged && Reason::ChangeDeferred.is(&trouble.reason) =>
+        {
+            (trouble, Some(WaitReason::MaintenanceWindow))
+        }
         Health::Pending(trouble) if !has_converged => (trouble, None),
+        Health::Retrying(trouble) if !has_converged => {
+            return await_attempt(status, trouble, strategy, now);
+        }
         // Falling back from convergence is an error, however it is worded.
-        Health::Pending(trouble) | Health::Failing(trouble) => (trouble, Some(WaitReason::Health)),
+        Health::Pending(trouble) | Health::Retrying(trouble) | Health::Failing(trouble) => {
+            (trouble, Some(WaitReason::Health))
+        }
         Health::Throttled(trouble) => (trouble, Some(WaitReason::Throttling)),
         Health::BreakerOpen(trouble) => (trouble, Some(WaitReason::CircuitBreaker)),
     };
@@ -64,14 +78,68 @@ pub fn weigh(
     } else if deadline.is_none_or(|deadline| deadline < now)
         && !(has_converged && status.error_since.is_some())
     {
-        let message = format!(
-            "not converged within {}: {}",
-            strategy.timeout, trouble.message
-        );
-        Standing::Failed(Trouble { message, ..trouble })
+        overdue(trouble, strategy)
     } else {
         Standing::Undecided
     }
+}
+
+/// An attempt under way neither ends an error nor proves that it lasts. If it fails too, the error has lasted all along.
+fn await_attempt(
+    status: &mut PromotionStatus,
+    trouble: Trouble,
+    strategy: &Strategy,
+    now: Timestamp,
+) -> Standing {
+    if status.deadline.is_none_or(|deadline| deadline < now) {
+        return overdue(trouble, strategy);
+    }
+    if status
+        .waiting_for
+        .as_ref()
+        .is_none_or(|waiting| waiting.reason != WaitReason::Health)
+    {
+        status.waiting_for = Some(Waiting::new(
+            WaitReason::Health,
+            format!("trying again after: {}", trouble.message),
+        ));
+    }
+    Standing::Undecided
+}
+
+fn overdue(trouble: Trouble, strategy: &Strategy) -> Standing {
+    let message = format!(
+        "not converged within {}: {}",
+        strategy.timeout, trouble.message
+    );
+    Standing::Failed(Trouble { message, ..trouble })
+}
+
+/// When `settle` will have passed, for a claim that has nothing else to wait for. `None` once it has, or if the look
+/// found something else, which makes it start over. The time does not count against the deadline.
+pub(crate) fn settle(
+    status: &mut PromotionStatus,
+    is_settling: bool,
+    length: Duration,
+    now: Timestamp,
+) -> Option<Timestamp> {
+    let since = status.settling_since.unwrap_or(now);
+    let until = length.after(since);
+    if is_settling && now < until {
+        let message = format!(
+            "a change cannot be confirmed, so it must go without an error until {until:.0}"
+        );
+        status.settling_since = Some(since);
+        status.error_since = None;
+        status.waiting_for = Some(Waiting::new(WaitReason::Settling, message));
+        return Some(until);
+    }
+    if status.settling_since.take().is_some() {
+        status.deadline = status
+            .deadline
+            .map(|deadline| Duration::between(since, now).after(deadline));
+    }
+    None
 }
 
 /// Most waits are short, so the first looks come quickly and later ones less often.

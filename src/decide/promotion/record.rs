@@ -141,39 +141,37 @@ pub fn from_plan(run: &RevisionRollout, plan: ClaimPlan, now: Timestamp) -> Clai
 }
 
 pub fn end(status: &mut PromotionStatus, ending: Ending, now: Timestamp) {
-    (status.phase, status.gate, status.reason, status.message) = match ending {
-        Ending::Verified => (
-            PromotionPhase::Verified,
-            String::new(),
-            String::new(),
-            String::new(),
-        ),
-        Ending::Held(hold) => (
-            PromotionPhase::Held,
-            String::new(),
-            hold.reason.to_string(),
-            hold.message,
-        ),
-        Ending::Blocked(found) => (
-            PromotionPhase::Held,
-            found.gate,
-            HoldReason::PlanBlocked.to_string(),
-            found.trouble.message,
-        ),
-        Ending::Failed(found) => (
-            PromotionPhase::Failed,
-            found.gate,
-            found.trouble.reason,
-            found.trouble.message,
-        ),
-    };
+    status.gate.clear();
+    match ending {
+        Ending::Verified => {
+            status.phase = PromotionPhase::Verified;
+            status.reason.clear();
+            status.message.clear();
+        }
+        Ending::Held(hold) => {
+            status.phase = PromotionPhase::Held;
+            status.reason = hold.reason.to_string();
+            status.message = hold.message;
+        }
+        Ending::Blocked(found) => {
+            status.phase = PromotionPhase::Held;
+            status.gate = found.gate;
+            status.reason = HoldReason::PlanBlocked.to_string();
+            status.message = found.trouble.message;
+        }
+        Ending::Failed(found) => {
+            status.phase = PromotionPhase::Failed;
+            status.gate = found.gate;
+            status.reason = found.trouble.reason;
+            status.message = found.trouble.message;
+        }
+    }
     status.finished_at = Some(now);
-    (
-        status.waiting_for,
-        status.error_since,
-        status.deadline,
-        status.probed,
-    ) = (None, None, None, 0);
+    status.waiting_for = None;
+    status.error_since = None;
+    status.deadline = None;
+    status.probed = 0;
+    status.settling_since = None;
     status.unhealthy_children.clear();
     status.claim_version.clear();
 }

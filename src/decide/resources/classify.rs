@@ -4,10 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{
-    diff::{Difference, content},
-    health::is_in_use,
-};
+use super::diff::{Difference, content};
 use crate::{
     api::{
         plan::{Action, Change, Fate, NOT_YET_KNOWN, Rollback, RollbackVerdict},
@@ -20,7 +17,7 @@ use crate::{
         stand_in::mask_key,
         tree::{Resources, Tree},
     },
-    providers::irreversible::{Effect, Knowledge},
+    providers::{conditions::is_in_use, irreversible::Effect, knowledge::Knowledge},
 };
 
 pub struct Classifier<'a> {
@@ -171,10 +168,12 @@ impl Classifier<'_> {
             key.strip_prefix(parent)
                 .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
         };
-        let fate = match () {
-            () if self.abandoned.iter().any(is_abandoned) => Fate::Abandoned,
-            () if is_orphaned(&old.object) && !overwritten => Fate::Orphaned,
-            () => Fate::Deleted,
+        let fate = if self.abandoned.iter().any(is_abandoned) {
+            Fate::Abandoned
+        } else if is_orphaned(&old.object) && !overwritten {
+            Fate::Orphaned
+        } else {
+            Fate::Deleted
         };
         let cause = match successor {
             Some((_, new)) if !new.object.kind().same_as(&old.object.kind()) => {

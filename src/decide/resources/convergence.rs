@@ -1,51 +1,25 @@
 //! Whether a move has taken effect. Each of the three parts has been seen to lie on its own.
 
-use serde_json::Value;
-
-use super::{
-    diff::Difference,
-    fingerprint::Print,
-    health::{open_breaker, pending, worst},
-};
+use super::{diff::Difference, fingerprint::Print};
 use crate::{
-    api::plan::{Action, Change, Evidence, PlanRecord, shown},
+    api::plan::{Action, Change, Evidence, Expect, PlanRecord},
     model::{
-        field_path::{FieldPath, Segment, glob},
-        health::Health,
+        field_path::{FieldPath, glob},
+        health::{self, Health},
         object::Object,
         reason::Reason,
-        redact::is_secret_field,
         tree::{Resources, Tree},
-        value::is_zero,
+    },
+    providers::{
+        conditions,
+        family::{Confirmation, Intent, ResourceView},
+        knowledge::Knowledge,
+        managed::equal,
     },
 };
 
-/// Part one: a pass over the composite both began and ended at or after `generation`, where Crossplane stamps them.
-/// `Synced` alone can be stamped by a pass that began on the old revision.
-pub fn composite_ran(
-    title: &str,
-    composite: &Object,
-    generation: i64,
-    trust_responsive: bool,
-) -> Health {
-    let lags = |kind: &str| {
-        composite
-            .condition(kind)
-            .and_then(|condition| condition.generation)
-            .is_some_and(|stamp| stamp < generation)
-    };
-    if lags("Synced") || (trust_responsive && lags("Responsive")) {
-        let waiting = || {
-            pending(
-                Reason::NotApplied,
-                format!("Crossplane has not yet run {title} at generation {generation}"),
-            )
-        };
-        open_breaker(title, composite).unwrap_or_else(waiting)
-    } else {
-        Health::Healthy
-    }
-}
+#[doc(hidden)]
+pub use crate::released::decide::resources::convergence::*;
 
 /// Whether a difference between the live tree and a fresh render shows that the render is not applied yet.
 pub fn is_outstanding(plan: &PlanRecord, live: &Resources<'_>, difference: &Difference) -> bool {
@@ -67,12 +41,12 @@ pub fn is_outstanding(plan: &PlanRecord, live: &Resources<'_>, difference: &Diff
 /// Part two: what to say of a change that a fresh render still calls for.
 pub fn not_applied(root: &Tree, change: &Change) -> Health {
     let waiting = || {
-        pending(
+        health::pending(
             Reason::NotApplied,
             format!("Crossplane has not yet applied the target: {change}"),
         )
     };
-    open_breaker(&root.title(""), &root.object).unwrap_or_else(waiting)
+    conditions::open_breaker(&root.title(""), &root.object).unwrap_or_else(waiting)
 }
 
 /// What the plan says of one resource. Either source may have been cut for room.
@@ -112,145 +86,33 @@ impl<'a> Planned<'a> {
     }
 }
 
-/// Part three: each changed resource was reconciled at its new generation, and its provider reports the new values.
-pub fn providers_confirm(plan: &PlanRecord, root: &Tree) -> Health {
-    worst(root.resources().into_iter().map(|(key, tree)| {
-        let planned = Planned::of(plan, &key, &tree.object);
-        if !planned.is_touched() {
-            Health::Healthy
-        } else if tree.is_composite {
-            composite_ran(
-                &tree.title(&key),
-                &tree.object,
-                tree.object.generation(),
-                false,
-            )
-        } else {
-            provider_confirms(&planned, &tree.title(&key), tree)
-        }
-    }))
-}
-
-fn provider_confirms(planned: &Planned<'_>, title: &str, tree: &Tree) -> Health {
-    let object = &tree.object;
-    let stamp = object
-        .condition("Synced")
-        .and_then(|synced| synced.generation);
-    if stamp.is_some_and(|stamp| stamp < object.generation()) {
-        return pending(
-            Reason::NotObserved,
-            format!(
-                "the provider has not yet looked at generation {} of {title}",
-                object.generation()
-            ),
-        );
-    }
-    if object
-        .condition("AsyncOperation")
-        .is_some_and(|operation| operation.reason == "Ongoing")
-    {
-        return pending(
-            Reason::NotObserved,
-            format!("the provider is still working on {title}"),
-        );
-    }
-    let settings = FieldPath::of(&["spec", "forProvider"]).leaves(&object.0["spec"]["forProvider"]);
-    let changed = settings
-        .iter()
-        .filter(|(path, _)| planned.covers(path) && !is_secret_field(&object.0, path));
-    let Some(path) = changed
-        .map(|(path, _)| path)
-        .find(|path| is_mirrored(tree, path) == Some(false))
-    else {
-        return Health::Healthy;
+/// Part three: the family of each changed resource has seen its changes take effect.
+pub(crate) fn confirmations(
+    plan: &PlanRecord,
+    root: &Tree,
+    knowledge: &Knowledge,
+    was_confirmed: bool,
+) -> Vec<Confirmation> {
+    let confirm = |(key, tree): (String, &Tree)| {
+        let planned = Some(Planned::of(plan, &key, &tree.object)).filter(Planned::is_touched)?;
+        let is_created = |change: &&Change| change.action != Action::Update;
+        let intent = Intent {
+            covers: &|path| planned.covers(path),
+            listed: &planned.changes,
+            is_creation: planned
+                .print
+                .map_or_else(|| planned.changes.iter().any(is_created), Print::is_new),
+            was_confirmed,
+            within: FieldPath::default(),
+        };
+        let resource = ResourceView {
+            tree,
+            title: &tree.title(&key),
+            knowledge,
+        };
+        Some(resource.family().confirm(resource, &intent))
     };
-    let (wanted, reported) = (
-        shown(path.get(&object.0)),
-        shown(path.mirror().and_then(|mirror| mirror.get(&object.0))),
-    );
-    let message = format!("{title}: {path} is {wanted}, but the provider reports {reported}");
-    if is_deferred(object) {
-        pending(
-            Reason::ChangeDeferred,
-            format!("{message}; it holds the change until its maintenance window"),
-        )
-    } else {
-        pending(Reason::NotObserved, message)
-    }
-}
-
-fn is_deferred(object: &Object) -> bool {
-    let (settings, state) = (
-        &object.0["spec"]["forProvider"],
-        &object.0["status"]["atProvider"],
-    );
-    let at_once = ["applyImmediately", "applyModificationsImmediately"]
-        .into_iter()
-        .find_map(|field| settings[field].as_bool());
-    !is_zero(&state["pendingModifiedValues"])
-        || at_once.map_or(settings.get("maintenanceWindow").is_some(), |at_once| {
-            !at_once
-        })
-}
-
-/// Whether `status.atProvider` agrees with this field, or `None` if it does not mirror it.
-fn is_mirrored(tree: &Tree, path: &FieldPath) -> Option<bool> {
-    // A provider may order a list its own way, so the items of one are looked for rather than looked up.
-    let (object, outer) = (&tree.object.0, path.outside_lists());
-    let Some(reported) = outer.mirror()?.get(object) else {
-        let parent = FieldPath(outer.0.split_last()?.1.to_vec());
-        let is_map_entry = tree.schema.at(&parent)["additionalProperties"].is_object();
-        return (is_map_entry && parent.mirror()?.get(object).is_some()).then_some(false);
-    };
-    let wanted = path
-        .below(&outer)?
-        .iter()
-        .rev()
-        .fold(path.get(object)?.clone(), |inner, step| match step {
-            Segment::Key(key) => serde_json::json!({key: inner}),
-            Segment::Index(_) => serde_json::json!([inner]),
-        });
-    Some(agrees(&wanted, reported))
-}
-
-/// Whether a provider's report bears out a setting. It may say more: `15.4` for `15`, or further fields.
-pub fn agrees(wanted: &Value, reported: &Value) -> bool {
-    let text = |value: &Value| {
-        value
-            .as_str()
-            .map_or_else(|| value.to_string(), str::to_owned)
-            .to_lowercase()
-    };
-    match (wanted, reported) {
-        (Value::Object(wanted), Value::Object(_)) => wanted.iter().all(|(key, wanted)| {
-            reported
-                .get(key)
-                .is_none_or(|reported| agrees(wanted, reported))
-        }),
-        (Value::Array(wanted), Value::Array(reported)) => {
-            let among = |item: &Value| reported.iter().any(|reported| agrees(item, reported));
-            let is_wanted =
-                |item: &Value| item.is_object() || wanted.iter().any(|wanted| agrees(wanted, item));
-            wanted.iter().all(among) && reported.iter().all(is_wanted)
-        }
-        (Value::Number(wanted), Value::Number(reported)) => wanted.as_f64() == reported.as_f64(),
-        (Value::String(version), Value::String(reported))
-            if version.starts_with(|c: char| c.is_ascii_digit()) =>
-        {
-            reported
-                .strip_prefix(version)
-                .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-        }
-        _ => {
-            let as_json = |value: &Value| {
-                value
-                    .as_str()
-                    .and_then(|text| serde_json::from_str::<Value>(text).ok())
-            };
-            text(wanted) == text(reported)
-                || as_json(wanted).is_some_and(|wanted| Some(wanted) == as_json(reported))
-        }
-    }
+    root.resources().into_iter().filter_map(confirm).collect()
 }
 
 /// The evidence for one change of a tree that has converged. `None` for one that did not come about.
@@ -264,17 +126,23 @@ pub fn evidence(change: &Change, live: &Resources<'_>) -> Option<Evidence> {
     }
     let tree = tree?;
     let is_reported = |path: FieldPath| {
-        path.get(&tree.object.0).is_some()
-            && path
-                .mirror()
-                .is_some_and(|mirror| mirror.get(&tree.object.0).is_some())
+        let reported = path.mirror().and_then(|mirror| mirror.get(&tree.object.0));
+        path.get(&tree.object.0)
+            .zip(reported)
+            .is_some_and(|(wanted, reported)| equal::agrees(wanted, reported))
     };
-    Some(match change.action {
-        Action::Update if change.path.parse().is_ok_and(is_reported) => Evidence::Observed,
-        Action::Create | Action::Replace if tree.object.condition("Ready").is_some() => {
+    let has = |condition| tree.object.condition(condition).is_some();
+    Some(match (change.expect, change.action) {
+        (Some(Expect::Observed | Expect::RolledOut | Expect::Deferred), _) => Evidence::Observed,
+        (Some(Expect::Stored | Expect::Never), _) => Evidence::Stored,
+        (_, Action::Create | Action::Replace) if has("Ready") => Evidence::Observed,
+        // A provider may turn out to report a field that its CRD does not promise.
+        (None | Some(Expect::Acknowledged), Action::Update)
+            if change.path.parse().is_ok_and(is_reported) =>
+        {
             Evidence::Observed
         }
-        _ if tree.object.condition("Synced").is_some() => Evidence::Acknowledged,
-        _ => Evidence::Stored,
+        (None, _) if !has("Synced") => Evidence::Stored,
+        _ => Evidence::Acknowledged,
     })
 }

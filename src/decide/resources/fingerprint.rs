@@ -4,21 +4,29 @@
 //! less what is planned to change; `+` and the path of each planned change; `!` and the path of each drifting
 //! field; then, after `~` and while there is room, the path and the value of each other field.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::{convergence::agrees, diff::Difference, forecast::Causes};
+use super::{diff::Difference, forecast::Causes};
 use crate::{
     api::plan::{Action, FINGERPRINT_DETAIL, PlanRecord, short_key},
     model::{
-        field_path::{FieldPath, Segment, glob},
+        field_path::{FieldPath, glob},
         object::Object,
         redact::is_secret_field,
         stand_in::mask_key,
         tree::{EXTERNAL_NAME, Tree},
+    },
+    providers::{
+        family::ResourceView,
+        knowledge::Knowledge,
+        managed::{equal::agrees, is_identity},
     },
 };
 
@@ -27,18 +35,6 @@ const NOT_RENDERED: &str = "...";
 const PLANNED: char = '+';
 const DRIFTING: char = '!';
 const WIDTH: usize = 3;
-/// Fields of `status.atProvider` that change only if the provider has made another resource.
-const IDENTITY: [&str; 9] = [
-    "id",
-    "arn",
-    "resourceId",
-    "selfLink",
-    "address",
-    "host",
-    "endpoint",
-    "fqdn",
-    "connectionName",
-];
 
 fn hash(text: &str) -> String {
     BASE64_URL_SAFE_NO_PAD
@@ -230,7 +226,7 @@ fn is_watched(tree: &Tree, live: &Object, path: &FieldPath, value: &Value) -> bo
     let setting = FieldPath::of(&["spec", "forProvider"]).join(steps);
     match (setting.get(&live.0), steps) {
         (Some(wanted), _) => agrees(wanted, value),
-        (None, [Segment::Key(key)]) if IDENTITY.contains(&key.as_str()) => value != "",
+        (None, _) if is_identity(steps) => value != "",
         (None, _) => !tree.schema.at(&setting).is_null(),
     }
 }
@@ -256,6 +252,15 @@ fn sum(tree: &Tree, print: Print<'_>) -> String {
 /// What has happened to the tree that `plan` did not predict. `now` holds the live objects and a fresh render.
 /// An Update without a path stands for fields that there was no room to name.
 pub fn unplanned(plan: &PlanRecord, now: &Tree) -> Vec<Difference> {
+    unplanned_knowing(plan, now, &Knowledge::default())
+}
+
+/// As `unplanned`, less what a family knows to change by itself or along with a planned change.
+pub(crate) fn unplanned_knowing(
+    plan: &PlanRecord,
+    now: &Tree,
+    knowledge: &Knowledge,
+) -> Vec<Difference> {
     let whole = |key: &str, action| Difference {
         resource: key.to_owned(),
         action,
@@ -274,13 +279,15 @@ pub fn unplanned(plan: &PlanRecord, now: &Tree) -> Vec<Difference> {
             None => found.push(whole(&key, Action::Create)),
             Some(print) if print.is_new() => {}
             Some(print) if !print.is_of(live) => found.push(whole(&key, Action::Replace)),
-            Some(print) => found.extend(changed_fields(print, tree, live).into_iter().map(
-                |(path, to)| Difference {
-                    path,
-                    to,
-                    ..whole(&key, Action::Update)
-                },
-            )),
+            Some(print) => found.extend(
+                changed_fields(print, tree, live, knowledge)
+                    .into_iter()
+                    .map(|(path, to)| Difference {
+                        path,
+                        to,
+                        ..whole(&key, Action::Update)
+                    }),
+            ),
         }
     }
     let gone = plan
@@ -291,7 +298,12 @@ pub fn unplanned(plan: &PlanRecord, now: &Tree) -> Vec<Difference> {
     found
 }
 
-fn changed_fields(print: Print<'_>, tree: &Tree, live: &Object) -> Vec<(FieldPath, Option<Value>)> {
+fn changed_fields(
+    print: Print<'_>,
+    tree: &Tree,
+    live: &Arc<Object>,
+    knowledge: &Knowledge,
+) -> Vec<(FieldPath, Option<Value>)> {
     let mut named = Vec::new();
     if let Some(before) = print.fields() {
         let fields = leaves(live)
@@ -316,6 +328,22 @@ fn changed_fields(print: Print<'_>, tree: &Tree, live: &Object) -> Vec<(FieldPat
                 named.push((path.clone(), Some((*value).clone())));
             }
         }
+    }
+    if !named.is_empty() {
+        let tree = &Tree {
+            object: Arc::clone(live),
+            ..tree.clone()
+        };
+        let resource = ResourceView {
+            tree,
+            title: "",
+            knowledge,
+        };
+        named.retain(|(path, _)| {
+            !resource
+                .family()
+                .is_incidental(resource, path, print.is_touched())
+        });
     }
     // A mirror that follows its field says nothing more.
     let mirrors: Vec<FieldPath> = named.iter().filter_map(|(path, _)| path.mirror()).collect();

@@ -1,6 +1,9 @@
 //! From simulations of a move to its plan: the target's own changes, told apart from drift and random output.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
@@ -12,7 +15,7 @@ use super::{
 };
 use crate::{
     api::{
-        plan::{Action, Change, Fate, Method, NOT_YET_KNOWN, PlanRecord, RANDOM, shown},
+        plan::{Action, Change, Expect, Fate, Method, NOT_YET_KNOWN, PlanRecord, RANDOM, shown},
         text::digest,
     },
     model::{
@@ -21,7 +24,10 @@ use crate::{
         stand_in::{is_invented, mask_key},
         tree::{Resources, Tree},
     },
-    providers::irreversible::Knowledge,
+    providers::{
+        family::{Expectation, PlannedUpdate, ResourceView},
+        knowledge::Knowledge,
+    },
 };
 
 /// A time this close to the present is a function's reading of its clock.
@@ -147,10 +153,36 @@ impl Forecast<'_> {
             .map(|change| classifier.classify(change))
             .collect();
         let rollback = rollback_verdict(&classified, self.doubts());
-        let changes: Vec<Change> = classified
-            .into_iter()
-            .map(|classified| classified.change)
+        let expectations: Vec<Expectation> = causes
+            .changes
+            .iter()
+            .map(|change| expectation(&classifier, change))
             .collect();
+        let changes = classified
+            .into_iter()
+            .zip(&expectations)
+            .map(|(classified, expectation)| Change {
+                expect: Some(expectation.expect),
+                expect_note: expectation.note.clone(),
+                provider_revision: expectation.provider_revision,
+                ..classified.change
+            });
+        let changes: Vec<Change> = changes.collect();
+        let warnings = changes
+            .iter()
+            .zip(&expectations)
+            .filter_map(|(change, expectation)| {
+                Some(format!(
+                    "{} ({}): {}",
+                    change.resource,
+                    change.kind,
+                    expectation.warning.as_ref()?
+                ))
+            });
+        let warnings: BTreeSet<String> = warnings.collect();
+        let windows = expectations
+            .iter()
+            .filter_map(|expectation| expectation.window);
         let record = PlanRecord {
             digest: self.digest(&classifier),
             count: changes.len().try_into().unwrap_or(u32::MAX),
@@ -162,6 +194,9 @@ impl Forecast<'_> {
                 Method::Predicted
             },
             open_ended: self.target.is_cut_short,
+            settles: changes.iter().any(|change| {
+                change.action == Action::Update && change.expect == Some(Expect::Settled)
+            }),
             fingerprints: fingerprint::take(future, &causes),
             leaving: leaving(&classifier.before, &causes.changes, &changes),
             ..PlanRecord::default()
@@ -180,6 +215,8 @@ impl Forecast<'_> {
         Preview {
             changes,
             record,
+            warnings: warnings.into_iter().collect(),
+            deferred_until: windows.map(|window| window.next_end(self.now)).max(),
             notes: notes.map(|note| redactor.text(&note)).collect(),
             ..Preview::default()
         }
@@ -255,6 +292,38 @@ impl Forecast<'_> {
     }
 }
 
+/// What will show that a change has taken effect.
+fn expectation(classifier: &Classifier<'_>, change: &Difference) -> Expectation {
+    let view = |tree| ResourceView {
+        tree,
+        title: "",
+        knowledge: classifier.knowledge,
+    };
+    let Some(after) = classifier.after.get(&change.resource) else {
+        return Expectation::new(Expect::Observed, "it is gone");
+    };
+    match &after.origin {
+        Some(origin) if change.action == Action::Update => {
+            let before = Tree {
+                object: Arc::clone(origin),
+                children: BTreeMap::new(),
+                ..(*after).clone()
+            };
+            let before = ResourceView {
+                tree: &before,
+                ..view(after)
+            };
+            PlannedUpdate {
+                before,
+                after: &after.object,
+                path: &change.path,
+            }
+            .expectation()
+        }
+        _ => view(after).family().expect_creation(view(after)),
+    }
+}
+
 /// The changed field's value in another tree or, for a new resource, its content.
 pub fn value_in(resources: &Resources<'_>, difference: &Difference) -> Option<Value> {
     let key = &difference.resource;
@@ -314,6 +383,7 @@ fn stored(changes: &[Change]) -> Vec<Change> {
             .to
             .clone()
             .filter(|_| change.action == Action::Update),
+        expect_note: String::new(),
         ..change.clone()
     };
     stored

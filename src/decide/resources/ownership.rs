@@ -61,7 +61,8 @@ impl Manager<'_> {
                     .and_then(|item| Some((member(fields, item)?, item))),
             };
             let Some(inner) = inner else { return false };
-            (fields, value) = inner;
+            fields = inner.0;
+            value = inner.1;
         }
         true
     }

@@ -2,16 +2,17 @@
 
 use serde_json::{Value, json};
 
-use super::{convergence::agrees, fingerprint::Print};
+use super::fingerprint::Print;
 use crate::{
     api::plan::{
-        Action, Change, Fate, NotRestored, PlanRecord, RollbackVerdict, is_stand_in, shown,
+        Action, Change, Expect, Fate, NotRestored, PlanRecord, RollbackVerdict, is_stand_in, shown,
     },
     model::{
         field_path::{FieldPath, Segment},
         redact::{Redactor, is_secret_field},
         tree::{Resources, Tree},
     },
+    providers::managed::equal::agrees,
 };
 
 /// Whether `change` is the inverse of something that the recorded move did.
@@ -70,6 +71,49 @@ pub fn after_unsettled_move(mut record: PlanRecord, earlier: PlanRecord) -> Plan
         }
     }
     record
+}
+
+/// What the undone move left waiting at the provider, and what the rollback's own changes will never bring back.
+pub(crate) fn not_cancelled(undone: &PlanRecord, rollback: &PlanRecord) -> Vec<NotRestored> {
+    let left = |change: &Change, message: String| NotRestored {
+        resource: change.resource.clone(),
+        message,
+        patch: String::new(),
+    };
+    // Had the change been applied, going back would wait for a window too.
+    let is_applied = |change: &Change| {
+        let is_its_undoing =
+            |back: &&Change| back.resource == change.resource && back.path == change.path;
+        change.evidence.is_some()
+            || rollback
+                .changes
+                .iter()
+                .filter(is_its_undoing)
+                .any(|back| back.expect == Some(Expect::Deferred))
+    };
+    let pending = undone
+        .changes
+        .iter()
+        .filter(|change| change.expect == Some(Expect::Deferred) && !is_applied(change));
+    let pending = pending.map(|change| {
+        let (path, to) = (&change.path, shown(change.to.as_ref()));
+        left(change, format!("{path} may still become {to} in the maintenance window. The provider cannot cancel that; do it in the cloud"))
+    });
+    let ignored = rollback
+        .changes
+        .iter()
+        .filter(|change| change.expect == Some(Expect::Never));
+    pending
+        .chain(ignored.map(|change| {
+            left(
+                change,
+                format!(
+                    "{} is set back, but the provider never applies that",
+                    change.path
+                ),
+            )
+        }))
+        .collect()
 }
 
 /// Compares the tree after a rollback with the values stored before the move.

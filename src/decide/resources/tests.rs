@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{
-    convergence::{agrees, composite_ran, evidence, providers_confirm},
+    convergence::{evidence, providers_confirm},
     fingerprint::unplanned,
     fixtures::*,
     forecast::{Forecast, Simulation},
@@ -20,7 +20,7 @@ use crate::{
         redact::Redactor,
         tree::{Applied, Tree},
     },
-    providers::irreversible::Knowledge,
+    providers::{composite::composite_ran, knowledge::Knowledge, managed::equal::agrees},
 };
 
 const DAYS: &str = "spec.forProvider.days";

@@ -6,11 +6,13 @@ use crate::{
         duration::Duration,
         gate::{Gate, Probes},
         rollout::RevisionRollout,
-        strategy::{Approval, Cohort, ConflictRule, Rules},
+        strategy::{Approval, Cohort, ConflictRule, OnDeferred, Rules},
     },
     expr::{CLAIM_VARIABLES, Expression, Template},
     model::problem::Problem,
 };
+
+const DEFAULT_SETTLE: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Debug)]
 pub struct CompiledConflict {
@@ -29,6 +31,8 @@ pub struct RunRules {
     pub gates: Vec<Gate>,
     pub probes: Probes,
     pub calendar: Calendar,
+    pub settle: Duration,
+    pub on_deferred: OnDeferred,
 }
 
 impl RunRules {
@@ -86,14 +90,17 @@ impl RunRules {
             gates,
             probes,
             calendar,
+            settle: rules.settle.unwrap_or(DEFAULT_SETTLE),
+            on_deferred: rules.on_deferred.unwrap_or_default(),
         }
     }
 
     /// A rollback waits for no approval or soak, skips empty cohorts, and has room for every claim.
     fn hurry(&mut self) {
         for cohort in &mut self.cohorts {
-            (cohort.approval, cohort.soak, cohort.optional) =
-                (Approval::None, Duration::ZERO, true);
+            cohort.approval = Approval::None;
+            cohort.soak = Duration::ZERO;
+            cohort.optional = true;
         }
         if let Some(last) = self.cohorts.last_mut() {
             last.size = None;
@@ -132,6 +139,8 @@ pub fn inherit(own: &Rules, template: &Rules) -> Rules {
         gates: template.gates.clone().filter(|_| own.gates.is_none()),
         probes: template.probes.clone().filter(|_| own.probes.is_none()),
         windows: template.windows.clone().filter(|_| own.windows.is_none()),
+        settle: template.settle.filter(|_| own.settle.is_none()),
+        on_deferred: template.on_deferred.filter(|_| own.on_deferred.is_none()),
     }
 }
 

@@ -9,6 +9,8 @@ mod start;
 mod tests;
 mod verifying;
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 
 use super::record::Ending;
@@ -25,11 +27,13 @@ use crate::{
     decide::{
         gate::stage::{CohortGate, Progress, Stage},
         plan::holds::Hold,
+        spec::rules::RunRules,
     },
     model::{
         claim::Claim,
         health::Trouble,
-        inspection::{Convergence, Objection},
+        inspection::{Convergence, Objection, Outlook},
+        object::Object,
         reason::Reason,
     },
 };
@@ -40,9 +44,10 @@ pub(crate) use self::verifying::is_witness;
 pub(crate) struct Observation<'a> {
     pub spec: &'a ClaimPromotionSpec,
     pub run: &'a RevisionRollout,
+    pub rules: &'a RunRules,
     /// Those of the claim's cohort.
     pub gates: &'a [CohortGate],
-    pub soak: Duration,
+
     /// As it was read when the pass began.
     pub claim: &'a Claim,
     pub claim_version: &'a str,
@@ -99,6 +104,7 @@ pub(crate) struct SickChild {
 #[derive(Clone, Debug)]
 pub(crate) struct LookResult {
     pub convergence: Convergence,
+    pub outlook: Outlook,
     /// Looked for only once the claim itself is healthy.
     pub sick_child: Option<SickChild>,
     /// Every change to the claim's resources wakes its promotion.
@@ -139,6 +145,8 @@ pub(crate) enum PassEnd {
     /// As `WaitUntil`, but wake the run first, which is the one to halt.
     WakeRun(Timestamp),
     End(Ending),
+    /// As `WaitUntil`, but first ask the providers of these resources to look at them again.
+    AskProviders(Vec<Arc<Object>>, Timestamp),
     /// Make any patch that is still on its way fail, and then end.
     CallOff(Ending),
 }
@@ -155,6 +163,8 @@ pub(crate) struct Recollection {
     healthy_until: Option<Timestamp>,
     /// This pass has looked at the claim, and no gate has had news since.
     is_look_latest: bool,
+    /// When providers were last asked to look again.
+    last_asked: Option<Timestamp>,
     /// The soak round under way, by when it was due, with the number of gates that have passed it.
     round: Option<(Timestamp, usize)>,
     last_round: Option<Timestamp>,
@@ -166,6 +176,7 @@ struct Machine<'a> {
     memory: &'a mut Recollection,
     spec: &'a ClaimPromotionSpec,
     run: &'a RevisionRollout,
+    rules: &'a RunRules,
     gates: &'a [CohortGate],
     soak: Duration,
     claim: &'a Claim,
@@ -183,17 +194,21 @@ pub(crate) fn step(
     let Observation {
         spec,
         run,
+        rules,
         gates,
-        soak,
         claim,
         claim_version,
         feedback,
     } = observation;
+    let soak = rules
+        .cohort(&spec.cohort)
+        .map_or(Duration::ZERO, |cohort| cohort.soak);
     let mut machine = Machine {
         status,
         memory,
         spec,
         run,
+        rules,
         gates,
         soak,
         claim,

@@ -29,8 +29,8 @@ struct Scene {
     memory: Recollection,
     spec: ClaimPromotionSpec,
     run: RevisionRollout,
+    rules: RunRules,
     gates: Vec<CohortGate>,
-    soak: Duration,
     claim: Claim,
     claim_version: &'static str,
     now: Timestamp,
@@ -38,7 +38,11 @@ struct Scene {
 
 impl Scene {
     fn new(phase: PromotionPhase) -> Self {
-        let mut spec = ClaimPromotionSpec::default();
+        let (run, rules) = run(json!({"timeout": "60s", "errorGrace": "10s"}));
+        let mut spec = ClaimPromotionSpec {
+            cohort: "all".into(),
+            ..ClaimPromotionSpec::default()
+        };
         spec.target.name = TARGET.into();
         let status = PromotionStatus {
             phase,
@@ -60,9 +64,9 @@ impl Scene {
             status,
             memory: Recollection::default(),
             spec,
-            run: run(json!({"timeout": "60s", "errorGrace": "10s"})).0,
+            run,
+            rules,
             gates: Vec::new(),
-            soak: Duration::ZERO,
             claim: unclaimed(on(revision)),
             claim_version: "1",
             now: at(0),
@@ -87,7 +91,7 @@ impl Scene {
                 spec: &self.spec,
                 run: &self.run,
                 gates: &self.gates,
-                soak: self.soak,
+                rules: &self.rules,
                 claim: &self.claim,
                 claim_version: self.claim_version,
                 feedback: answer,
@@ -134,6 +138,7 @@ fn in_short(action: NextAction) -> String {
         NextAction::Patch(revision) => format!("patch {revision}"),
         NextAction::Look => "look".into(),
         NextAction::Finish(PassEnd::WaitUntil(_)) => "wait".into(),
+        NextAction::Finish(PassEnd::AskProviders(..)) => "ask providers".into(),
         NextAction::Finish(PassEnd::WakeRun(_)) => "wake run".into(),
         NextAction::Finish(PassEnd::End(end)) => ending(end),
         NextAction::Finish(PassEnd::CallOff(end)) => format!("fence and {}", ending(end)),
@@ -228,6 +233,7 @@ fn look_with(
     Feedback::Look(
         LookResult {
             convergence,
+            outlook: Outlook::default(),
             sick_child,
             is_watched: false,
         }
@@ -344,10 +350,104 @@ fn a_moved_claim_is_verified_only_by_a_look_that_follows_its_gates() {
     ]);
 }
 
+impl Scene {
+    /// The action that follows a look at this second.
+    fn sees(&mut self, second: i64, health: Health, outlook: &Outlook) -> String {
+        let Feedback::Look(mut result) = look(health) else {
+            unreachable!()
+        };
+        result.outlook = outlook.clone();
+        self.now = at(second);
+        self.pass([AS_PLANNED, Feedback::Look(result)])
+            .replace("recall target, look, ", "")
+    }
+}
+
+#[test]
+fn an_unconfirmed_change_settles_outside_the_timeout_and_starts_over_after_an_error() {
+    let mut scene = Scene::new(PromotionPhase::Verifying);
+    let settles = Outlook {
+        settles: true,
+        ..Outlook::default()
+    };
+    let error = || Health::Failing(trouble(Reason::ProviderError));
+    for (second, health) in [
+        (0, Health::Healthy),
+        (100, Health::Healthy),
+        (110, error()),
+        (115, Health::Healthy),
+        (234, Health::Healthy),
+    ] {
+        assert_eq!(scene.sees(second, health, &settles), "wait", "at {second}");
+    }
+    assert_eq!(scene.status.deadline, Some(at(170)));
+    assert_eq!(scene.sees(235, Health::Healthy, &settles), "confirm target");
+}
+
+#[test]
+fn an_old_error_fails_nothing_while_another_attempt_runs() {
+    let (none, error) = (Outlook::default(), trouble(Reason::ProviderError));
+    let retried = || {
+        let mut scene = Scene::new(PromotionPhase::Verifying);
+        assert_eq!(scene.sees(0, Health::Failing(error.clone()), &none), "wait");
+        assert_eq!(
+            scene.sees(30, Health::Retrying(error.clone()), &none),
+            "wait"
+        );
+        scene
+    };
+    assert_eq!(retried().sees(31, Health::Healthy, &none), "confirm target");
+    assert_eq!(
+        retried().sees(31, Health::Failing(error.clone()), &none),
+        "failed ProviderError"
+    );
+    assert_eq!(
+        retried().sees(61, Health::Retrying(error.clone()), &none),
+        "failed ProviderError"
+    );
+}
+
+#[test]
+fn only_a_run_that_waits_has_its_deadline_after_the_window() {
+    let deferred = || Health::Pending(trouble(Reason::ChangeDeferred));
+    let outlook = Outlook {
+        deferred_until: Some(at(1000)),
+        ..Outlook::default()
+    };
+    assert_eq!(
+        Scene::new(PromotionPhase::Verifying).sees(61, deferred(), &outlook),
+        "failed ChangeDeferred"
+    );
+    let mut scene = Scene::new(PromotionPhase::Verifying);
+    scene.rules.on_deferred = crate::api::strategy::OnDeferred::Wait;
+    assert_eq!(scene.sees(1060, deferred(), &outlook), "wait");
+    assert_eq!(
+        scene.sees(1061, deferred(), &outlook),
+        "failed ChangeDeferred"
+    );
+}
+
+#[test]
+fn providers_are_asked_to_look_again_but_not_at_every_look() {
+    let mut scene = Scene::new(PromotionPhase::Verifying);
+    let outlook = Outlook {
+        awaiting_poll: vec![Default::default()],
+        ..Outlook::default()
+    };
+    let actions = [0, 4, 5].map(|second| {
+        scene.sees(
+            second,
+            Health::Pending(trouble(Reason::NotObserved)),
+            &outlook,
+        )
+    });
+    assert_eq!(actions, ["ask providers", "wait", "ask providers"]);
+}
+
 #[test]
 fn a_soak_ends_with_a_round_of_probes_and_then_a_look() {
     let mut scene = Scene::new(PromotionPhase::Verifying).gated(false);
-    scene.soak = Duration::from_secs(10);
+    scene.rules.cohorts[0].soak = Duration::from_secs(10);
     let passed = gate(Stage::After, Progress::Passed);
     assert_eq!(
         scene.pass([AS_PLANNED, look(Health::Healthy), passed]),

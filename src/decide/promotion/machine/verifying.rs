@@ -1,9 +1,12 @@
 //! A moved claim: convergence, then the gates, then the soak, and a last look.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 
 use super::{
-    Feedback, LookResult, Machine, NextAction, TargetState, end, target_changed, wait_until,
+    Feedback, LookResult, Machine, NextAction, PassEnd, TargetState, end, target_changed,
+    wait_until,
 };
 use crate::{
     api::{
@@ -12,8 +15,9 @@ use crate::{
     },
     decide::{
         gate::stage::Stage,
+        plan::deferral::waits_for_windows,
         promotion::{
-            deadlines::{Standing, poll_after, weigh},
+            deadlines::{Standing, poll_after, settle, weigh},
             record::Ending,
         },
     },
@@ -22,6 +26,7 @@ use crate::{
         claim_index::short_id,
         findings::DELETING,
         health::{Health, Trouble},
+        object::Object,
         reason::Reason,
     },
 };
@@ -31,6 +36,8 @@ const WHILE_HEALTHY: Duration = Duration::from_secs(10);
 
 /// How often a converging claim is looked at although none of its watched resources has changed.
 const WHILE_WATCHED: Duration = Duration::from_secs(5);
+
+const LONGEST_BETWEEN_REQUESTS: Duration = Duration::from_secs(60);
 
 /// Whether a child's health says anything about its parent's move. Not if it was unhealthy before, or is new,
 /// paused or going.
@@ -125,6 +132,23 @@ impl Machine<'_> {
         let is_first = self.status.converged_at.is_none();
         let awaits_change = look.is_watched && is_first && matches!(health, Health::Pending(_));
         self.memory.healthy_until = None;
+        if let Some(window_end) = look
+            .outlook
+            .deferred_until
+            .filter(|_| waits_for_windows(self.run, self.rules))
+        {
+            self.status.deadline = self
+                .status
+                .deadline
+                .max(Some(self.strategy().timeout.after(window_end)));
+        }
+        let is_settling = is_first
+            && look.outlook.settles
+            && health == Health::Healthy
+            && found.objection.is_none();
+        if let Some(until) = settle(self.status, is_settling, self.rules.settle, self.now) {
+            return Some(wait_until(until.min(WHILE_WATCHED.after(self.now))));
+        }
         match weigh(
             self.status,
             health,
@@ -133,7 +157,9 @@ impl Machine<'_> {
             self.now,
         ) {
             Standing::Failed(trouble) => return Some(end(Ending::failed(trouble))),
-            Standing::Undecided => return Some(wait_until(self.next_look(awaits_change))),
+            Standing::Undecided => {
+                return Some(self.await_news(look.outlook.awaiting_poll, awaits_change));
+            }
             Standing::Good => {}
         }
         if is_first || found.objection.is_some() {
@@ -152,6 +178,23 @@ impl Machine<'_> {
         found
             .objection
             .map(|objection| end(Ending::Failed(objection)))
+    }
+
+    /// Each request costs a provider a pass, so they grow further apart.
+    fn await_news(&mut self, awaiting_poll: Vec<Arc<Object>>, awaits_change: bool) -> NextAction {
+        let next = self.next_look(awaits_change);
+        let waited = Duration::between(self.status.started_at.unwrap_or(self.now), self.now);
+        let pause = Duration::from(waited.std() / 4).clamp(WHILE_WATCHED, LONGEST_BETWEEN_REQUESTS);
+        if awaiting_poll.is_empty()
+            || self
+                .memory
+                .last_asked
+                .is_some_and(|asked| self.now < pause.after(asked))
+        {
+            return wait_until(next);
+        }
+        self.memory.last_asked = Some(self.now);
+        NextAction::Finish(PassEnd::AskProviders(awaiting_poll, next))
     }
 
     fn next_look(&self, awaits_change: bool) -> Timestamp {

@@ -1,0 +1,75 @@
+//! Finding the way to a function that a pipeline names.
+
+use function_sdk_rust::proto::v1::{RunFunctionRequest, RunFunctionResponse};
+
+use super::Platform;
+use crate::{
+    crossplane::{
+        functions::dial::{Address, Route},
+        render_error::RenderError,
+    },
+    model::object::Object,
+};
+
+pub(super) async fn run_function(
+    platform: &Platform,
+    name: &str,
+    request: &RunFunctionRequest,
+) -> Result<RunFunctionResponse, RenderError> {
+    let route = route(platform, name, platform.active_functions().await?.get(name)).await?;
+    platform
+        .functions
+        .call(name, route, request)
+        .await
+        .map_err(|error| RenderError::function_failed(format!("the function {name} {error}")))
+}
+
+async fn route(
+    platform: &Platform,
+    name: &str,
+    revision: Option<&Object>,
+) -> Result<Route, RenderError> {
+    let functions = &platform.functions;
+    let unusable = |why: &str| RenderError::function_failed(format!("the function {name} {why}"));
+    let capabilities =
+        revision.and_then(|revision| revision.0["status"]["capabilities"].as_array());
+    let composes = |capability: &serde_json::Value| {
+        capability
+            .as_str()
+            .is_some_and(|name| name.eq_ignore_ascii_case("composition"))
+    };
+    if capabilities.is_some_and(|capabilities| !capabilities.iter().any(composes)) {
+        return Err(unusable("lacks the composition capability"));
+    }
+    let endpoint =
+        revision.and_then(|revision| revision.text("/status/endpoint")?.parse::<Address>().ok());
+    let given = functions.given_address(name);
+    let Some(address) = given.or(endpoint.as_ref()).cloned() else {
+        return Err(unusable(if revision.is_some() {
+            "has no endpoint yet"
+        } else {
+            "is not installed: it has no active FunctionRevision"
+        }));
+    };
+    let home = endpoint.as_ref().and_then(Address::namespace);
+    let namespace = functions
+        .namespace
+        .as_deref()
+        .or(home)
+        .unwrap_or(functions.default_namespace);
+    Ok(Route {
+        server_name: endpoint.as_ref().unwrap_or(&address).host.clone(),
+        identity: if given.is_some_and(|given| given.is_plaintext) {
+            None
+        } else {
+            Some(platform.identity(namespace).await?)
+        },
+        pods: revision.filter(|_| given.is_none()).map(|revision| {
+            (
+                home.unwrap_or(namespace).to_owned(),
+                revision.name().to_owned(),
+            )
+        }),
+        address,
+    })
+}
