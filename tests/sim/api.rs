@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 #[derive(Clone, Debug)]
 pub enum Request {
     Get(ObjectRef),
-    /// With a label selector of the form `key` or `key=value`, or an empty one.
+    /// With a label selector whose terms are `key` or `key=value`, or an empty one.
     List(Kind, String),
     Create(Object),
     Replace(Object),
@@ -281,10 +281,10 @@ fn set_status(object: &mut Object, status: Value) {
 }
 
 fn selects(selector: &str, object: &Object) -> bool {
-    match selector.split_once('=') {
+    selector.split(',').all(|term| match term.split_once('=') {
         Some((key, value)) => object.label(key) == Some(value),
-        None => selector.is_empty() || object.label(selector).is_some(),
-    }
+        None => term.is_empty() || object.label(term).is_some(),
+    })
 }
 
 fn refusal(code: u16, message: &str) -> ApiError {

@@ -6,6 +6,7 @@ mod crossplane;
 mod ending;
 mod faults;
 mod fleet;
+mod gates;
 mod ledger;
 mod probes;
 mod process;

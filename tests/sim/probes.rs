@@ -1,4 +1,4 @@
-//! A model inspector and model gates. They tell the truth about the model's instances, and note what they saw.
+//! A model inspector. It tells the truth about the model's instances, and leaves the verdict to the real allow lists.
 
 use std::{
     collections::BTreeSet,
@@ -10,25 +10,22 @@ use jiff::Timestamp;
 use revroll::{
     api::{
         duration::Duration,
-        gate::{Gate, GateRecord, Outcome, Probes},
-        names::SCRATCH_LABEL,
-        plan::{PlanRecord, Rollback, RollbackVerdict},
-        promotion::ClaimPromotion,
-        reference::{Kind, ObjectRef},
+        gate::Gate,
+        plan::{Action, Change, PlanRecord, Rollback, RollbackVerdict},
+        reference::Kind,
     },
     decide::{
-        assessment::{Convergence, Health, Objection, Preview, Trouble},
+        allow::DiffGate,
+        assessment::{Convergence, Health, Preview, Trouble},
         object::Object,
     },
-    gates::contract::{GateContext, Gates, Progress, Stage},
     observe::{
         catalog::Catalog,
-        cluster::{ApiError, Reader, Writer},
+        cluster::{ApiError, Reader},
         inspect::{Inspector, Move},
         subject::Subject,
     },
 };
-use serde_json::json;
 
 use crate::crossplane::{Flaw, INSTANCE, Quality, VERSION};
 
@@ -44,7 +41,7 @@ pub const SOAKED: &str = "the end of the soak";
 pub struct Witness(pub Arc<Mutex<BTreeSet<[String; 3]>>>);
 
 impl Witness {
-    fn note(&self, claim: &str, revision: &str, check: &str) {
+    pub fn note(&self, claim: &str, revision: &str, check: &str) {
         self.0
             .lock()
             .unwrap()
@@ -64,7 +61,7 @@ impl Witness {
     }
 }
 
-async fn instance(reader: &dyn Reader, subject: &Subject) -> Result<Object, ApiError> {
+pub async fn instance(reader: &dyn Reader, subject: &Subject) -> Result<Object, ApiError> {
     Ok(reader
         .get(&Kind::new(VERSION, INSTANCE).named(None, subject.claim.name()))
         .await?
@@ -91,10 +88,11 @@ fn flaw_of(change: Move<'_>) -> Option<Flaw> {
     Quality::of(&change.target.object.0["spec"]).flaw_for(change.subject.claim.name())
 }
 
-fn objection(reason: &str) -> Objection {
-    Objection {
-        gate: "provider-diff".to_owned(),
-        trouble: Trouble::new(reason, "a change is not allowed"),
+fn instance_change(action: Action) -> Change {
+    Change {
+        resource: "instance".to_owned(),
+        action,
+        ..Change::default()
     }
 }
 
@@ -132,24 +130,23 @@ impl Inspector for ModelInspector {
         };
         let conflicts =
             (parameters["custom"] == true).then(|| "it would override a custom setting".to_owned());
+        let deletion =
+            (flaw_of(change) == Some(Flaw::Destructive)).then(|| instance_change(Action::Delete));
         Ok(Preview {
+            changes: deletion.into_iter().collect(),
             record,
             conflicts: conflicts.into_iter().collect(),
             ..Preview::default()
         })
     }
 
-    fn judge(&self, change: Move<'_>, _: &Preview, _: &[Gate]) -> Option<Objection> {
-        (flaw_of(change) == Some(Flaw::Destructive)).then(|| objection("Deletion"))
-    }
-
     async fn convergence(
         &self,
         change: Move<'_>,
-        _: &PlanRecord,
+        plan: &PlanRecord,
         moved_generation: i64,
-        _: &[Gate],
-        _: Timestamp,
+        gates: &[Gate],
+        now: Timestamp,
     ) -> Result<Convergence, ApiError> {
         let instance = instance(&*self.reader, change.subject).await?;
         let stamp = change
@@ -172,110 +169,21 @@ impl Inspector for ModelInspector {
                 CONVERGENCE,
             );
         }
-        let objection = is_surprising.then(|| objection("UnexpectedDiff"));
+        let unplanned = Vec::from_iter(is_surprising.then(|| instance_change(Action::Replace)));
+        let diff_gates = DiffGate::among(gates, &change.subject.claim.reference(), change.undoes);
+        let gates: Vec<_> = diff_gates
+            .iter()
+            .map(|gate| gate.record(plan, &unplanned, now))
+            .collect();
+        let objection = diff_gates
+            .iter()
+            .zip(&gates)
+            .find_map(|(gate, record)| gate.objection(record));
         Ok(Convergence {
             health,
             plan: None,
-            gates: Vec::new(),
+            gates,
             objection,
         })
-    }
-}
-
-/// A `connectivity` gate logs in at every stage. A `job` gate creates a scratch object, and passes once it exists.
-pub struct ModelGates {
-    pub witness: Witness,
-}
-
-fn scratch_of(promotion: &ClaimPromotion) -> ObjectRef {
-    Kind::new("batch/v1", SCRATCH).named(
-        Some("apps"),
-        promotion.metadata.uid.as_deref().unwrap_or_default(),
-    )
-}
-
-async fn run_job(context: GateContext<'_>) -> Result<Progress, ApiError> {
-    let job = scratch_of(context.promotion);
-    if context.reader.get(&job).await?.is_some() {
-        return Ok(Progress::Passed);
-    }
-    let metadata =
-        json!({"namespace": job.namespace, "name": job.name, "labels": {SCRATCH_LABEL: job.name}});
-    context
-        .writer
-        .create(&Object(
-            json!({"apiVersion": job.api_version, "kind": job.kind, "metadata": metadata}),
-        ))
-        .await?;
-    Ok(Progress::Running {
-        again_at: Duration::from_millis(5).after(context.now),
-    })
-}
-
-#[async_trait]
-impl Gates for ModelGates {
-    fn acts(&self, gate: &Gate, stage: Stage) -> bool {
-        gate.connectivity.is_some() || (gate.job.is_some() && stage == Stage::After)
-    }
-
-    fn creates_objects(&self, gate: &Gate, _: &Probes) -> bool {
-        gate.job.is_some()
-    }
-
-    async fn advance(
-        &self,
-        gate: &Gate,
-        stage: Stage,
-        record: &mut GateRecord,
-        context: GateContext<'_>,
-    ) -> Result<Progress, ApiError> {
-        let instance = instance(context.reader, context.subject).await?;
-        let converged = context
-            .promotion
-            .status
-            .as_ref()
-            .and_then(|status| status.converged_at);
-        let is_last = matches!((stage, converged), (Stage::Soak { since }, Some(at)) if since >= SOAK.after(at));
-        let flaw = Quality::of(&instance.0["status"]).flaw_for(instance.name());
-        let progress = if gate.job.is_some() {
-            run_job(context).await?
-        } else if flaw == Some(Flaw::Unreachable) || (flaw == Some(Flaw::Decaying) && is_last) {
-            Progress::Failed(Trouble::new("Refused", "the login was refused"))
-        } else {
-            Progress::Passed
-        };
-        if stage != Stage::Before && progress == Progress::Passed {
-            let revision = instance.0["status"]["revision"]
-                .as_str()
-                .unwrap_or_default();
-            self.witness.note(
-                context.subject.claim.uid(),
-                revision,
-                if is_last { SOAKED } else { &gate.name },
-            );
-            record.outcome = Some(Outcome::Passed);
-        }
-        Ok(progress)
-    }
-
-    async fn keeps_closed(
-        &self,
-        _: &Gate,
-        _: GateContext<'_>,
-    ) -> Result<Option<Trouble>, ApiError> {
-        Ok(None)
-    }
-
-    async fn clean_up(
-        &self,
-        _: &[Gate],
-        promotion: &ClaimPromotion,
-        reader: &dyn Reader,
-        writer: &dyn Writer,
-    ) -> Result<Vec<String>, ApiError> {
-        if let Some(job) = reader.get(&scratch_of(promotion)).await? {
-            writer.delete(&job.reference()).await?;
-        }
-        Ok(Vec::new())
     }
 }

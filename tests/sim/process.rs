@@ -30,7 +30,8 @@ use crate::{
     api::{Api, Change, kind_of},
     client::{Call, Client},
     crossplane,
-    probes::{ModelGates, ModelInspector, Witness},
+    gates::WitnessedGates,
+    probes::{ModelInspector, Witness},
 };
 
 const RETRY_MILLIS: i64 = 100;
@@ -110,9 +111,7 @@ impl Process {
                 reader: client,
                 witness: witness.clone(),
             }),
-            gates: Arc::new(ModelGates {
-                witness: witness.clone(),
-            }),
+            gates: Arc::new(WitnessedGates::new(witness.clone())),
             members,
             telemetry: TELEMETRY.clone(),
             cache: Arc::default(),
