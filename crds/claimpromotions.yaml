@@ -340,6 +340,21 @@ spec:
                           - Stored
                           nullable: true
                           type: string
+                        expect:
+                          description: What will count as the evidence for a change.
+                          enum:
+                          - Observed
+                          - RolledOut
+                          - Acknowledged
+                          - Settled
+                          - Stored
+                          - Deferred
+                          - Never
+                          nullable: true
+                          type: string
+                        expectNote:
+                          description: The same as a sentence. A promotion does not store it.
+                          type: string
                         fate:
                           description: What becomes of a resource that is deleted or replaced.
                           enum:
@@ -364,6 +379,13 @@ spec:
                         providerHad:
                           description: What the provider reported for a field that the spec did not set.
                           x-kubernetes-preserve-unknown-fields: true
+                        providerRevision:
+                          description: >-
+                            A Helm release's revision before the move, where only a higher one shows that
+                            it was upgraded.
+                          format: int64
+                          nullable: true
+                          type: integer
                         resource:
                           description: The resource's key in the Composition; under a nested composite, `parent/child`.
                           type: string
@@ -450,6 +472,9 @@ spec:
                     required:
                     - verdict
                     type: object
+                  settles:
+                    description: Some change has no evidence but `settle` passing with no error.
+                    type: boolean
                 required:
                 - count
                 - digest
@@ -485,6 +510,11 @@ spec:
                 type: integer
               reason:
                 description: For a held claim, its holdout reason. For a failed one, the cause.
+                type: string
+              settlingSince:
+                description: Since when nothing but `settle` has been left to wait for.
+                format: date-time
+                nullable: true
                 type: string
               startedAt:
                 description: >-
@@ -524,6 +554,8 @@ spec:
                     - Cleanup
                     - Soak
                     - Cluster
+                    - Settling
+                    - MaintenanceWindow
                     type: string
                   until:
                     description: When the wait ends by itself, if that is known.

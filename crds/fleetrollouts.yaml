@@ -994,6 +994,11 @@ spec:
                                   to:
                                     description: The new value.
                                     x-kubernetes-preserve-unknown-fields: true
+                                  unapplied:
+                                    description: >-
+                                      Also accepts a change that its provider will never apply. Its evidence is then
+                                      `Stored`.
+                                    type: boolean
                                 type: object
                               maxItems: 128
                               nullable: true
@@ -1070,6 +1075,16 @@ spec:
                     enum:
                     - Halt
                     - Hold
+                    type: string
+                  onDeferred:
+                    description: |-
+                      What a change does that waits for a maintenance window beyond `timeout`: Block the plan, or Wait, with the
+                      deadline starting after the window. Omitted: the policy's, or else Block.
+                    enum:
+                    - Block
+                    - Wait
+                    - null
+                    nullable: true
                     type: string
                   onFailure:
                     default: Halt
@@ -1150,6 +1165,14 @@ spec:
                         pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+)$
                         type: string
                     type: object
+                  settle:
+                    description: |-
+                      How long a change that nothing can confirm must go without an error. It does not count against `timeout`.
+                      Omitted: the policy's, or else 2m.
+                    maxLength: 32
+                    nullable: true
+                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+)$
+                    type: string
                   target:
                     description: >-
                       The revision. A number or name is the first cluster's, and `before` names a
@@ -1776,6 +1799,8 @@ spec:
                     - Cleanup
                     - Soak
                     - Cluster
+                    - Settling
+                    - MaintenanceWindow
                     type: string
                   until:
                     description: When the wait ends by itself, if that is known.

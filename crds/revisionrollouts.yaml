@@ -983,6 +983,11 @@ spec:
                               to:
                                 description: The new value.
                                 x-kubernetes-preserve-unknown-fields: true
+                              unapplied:
+                                description: >-
+                                  Also accepts a change that its provider will never apply. Its evidence is then
+                                  `Stored`.
+                                type: boolean
                             type: object
                           maxItems: 128
                           nullable: true
@@ -1059,6 +1064,16 @@ spec:
                 enum:
                 - Halt
                 - Hold
+                type: string
+              onDeferred:
+                description: |-
+                  What a change does that waits for a maintenance window beyond `timeout`: Block the plan, or Wait, with the
+                  deadline starting after the window. Omitted: the policy's, or else Block.
+                enum:
+                - Block
+                - Wait
+                - null
+                nullable: true
                 type: string
               onFailure:
                 default: Halt
@@ -1139,6 +1154,14 @@ spec:
                     pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+)$
                     type: string
                 type: object
+              settle:
+                description: |-
+                  How long a change that nothing can confirm must go without an error. It does not count against `timeout`.
+                  Omitted: the policy's, or else 2m.
+                maxLength: 32
+                nullable: true
+                pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+)$
+                type: string
               supersedes:
                 description: The halted run that this one takes over from.
                 maxLength: 63
@@ -1272,6 +1295,12 @@ spec:
                 overrideWindows cannot be edited; only suspend and abort can. Create a new run
                 instead
               rule: "has(self.overrideWindows) ? has(oldSelf.overrideWindows) && self.overrideWindows == oldSelf.overrideWindows : !has(oldSelf.overrideWindows)"
+            - message: settle cannot be edited; only suspend and abort can. Create a new run instead
+              rule: "has(self.settle) ? has(oldSelf.settle) && self.settle == oldSelf.settle : !has(oldSelf.settle)"
+            - message: >-
+                onDeferred cannot be edited; only suspend and abort can. Create a new run
+                instead
+              rule: "has(self.onDeferred) ? has(oldSelf.onDeferred) && self.onDeferred == oldSelf.onDeferred : !has(oldSelf.onDeferred)"
             - message: abort cannot be taken back; `revroll retry` creates a new run
               rule: "!has(oldSelf.abort) || !oldSelf.abort || (has(self.abort) && self.abort)"
           status:
@@ -1606,6 +1635,8 @@ spec:
                     - Cleanup
                     - Soak
                     - Cluster
+                    - Settling
+                    - MaintenanceWindow
                     type: string
                   until:
                     description: When the wait ends by itself, if that is known.

@@ -987,6 +987,11 @@ spec:
                                   to:
                                     description: The new value.
                                     x-kubernetes-preserve-unknown-fields: true
+                                  unapplied:
+                                    description: >-
+                                      Also accepts a change that its provider will never apply. Its evidence is then
+                                      `Stored`.
+                                    type: boolean
                                 type: object
                               maxItems: 128
                               nullable: true
@@ -1064,6 +1069,16 @@ spec:
                     - Halt
                     - Hold
                     type: string
+                  onDeferred:
+                    description: |-
+                      What a change does that waits for a maintenance window beyond `timeout`: Block the plan, or Wait, with the
+                      deadline starting after the window. Omitted: the policy's, or else Block.
+                    enum:
+                    - Block
+                    - Wait
+                    - null
+                    nullable: true
+                    type: string
                   onFailure:
                     default: Halt
                     description: "What a failed claim does: Halt the run, or also RollBack the claims that can safely go back."
@@ -1135,6 +1150,14 @@ spec:
                         pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+)$
                         type: string
                     type: object
+                  settle:
+                    description: |-
+                      How long a change that nothing can confirm must go without an error. It does not count against `timeout`.
+                      Omitted: the policy's, or else 2m.
+                    maxLength: 32
+                    nullable: true
+                    pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+)$
+                    type: string
                   timeout:
                     default: 30m
                     description: How long one claim may take to converge after its move.

@@ -1,16 +1,6 @@
 //! The one interface to what a family of resources means.
 
-use super::{
-    cloudnative_pg::CloudNativePg,
-    composite::Composite,
-    conditions,
-    helm::HelmRelease,
-    knowledge::Knowledge,
-    kstatus::OtherKind,
-    managed::{ManagedResource, window::MaintenanceWindow},
-    object::WrappingObject,
-    workload::Workload,
-};
+use super::{conditions, knowledge::Knowledge, managed::window::MaintenanceWindow};
 use crate::{
     api::plan::{Change, Expect},
     model::{
@@ -103,39 +93,6 @@ pub(crate) trait Family {
     }
 }
 
-impl<'a> ResourceView<'a> {
-    pub fn object(self) -> &'a Object {
-        &self.tree.object
-    }
-
-    /// A team's own rule comes first.
-    pub fn family(self) -> &'a dyn Family {
-        match self.knowledge.custom_kind(&self.object().kind()) {
-            Some(custom) if !self.tree.is_composite => custom,
-            _ => self.built_in_family(),
-        }
-    }
-
-    pub(super) fn built_in_family(self) -> &'static dyn Family {
-        let kind = self.object().kind();
-        if self.tree.is_composite {
-            &Composite
-        } else if WrappingObject::is(&kind) {
-            &WrappingObject
-        } else if HelmRelease::is(&kind) {
-            &HelmRelease
-        } else if CloudNativePg::is(&kind) {
-            &CloudNativePg
-        } else if let Some(workload) = Workload::of(&kind) {
-            workload
-        } else if self.tree.is_managed() {
-            &ManagedResource
-        } else {
-            &OtherKind
-        }
-    }
-}
-
 impl PlannedUpdate<'_> {
     pub fn expectation(self) -> Expectation {
         let is_external_name = self
@@ -216,5 +173,11 @@ impl Confirmation {
             settles,
             ..Health::Healthy.into()
         }
+    }
+}
+
+impl<'a> ResourceView<'a> {
+    pub fn object(self) -> &'a Object {
+        &self.tree.object
     }
 }

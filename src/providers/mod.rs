@@ -16,3 +16,43 @@ pub(crate) mod object;
 #[cfg(test)]
 mod tests;
 mod workload;
+use self::{
+    cloudnative_pg::CloudNativePg,
+    composite::Composite,
+    family::{Family, ResourceView},
+    helm::HelmRelease,
+    kstatus::OtherKind,
+    managed::ManagedResource,
+    object::WrappingObject,
+    workload::Workload,
+};
+use crate::model::object::Object;
+
+impl<'a> ResourceView<'a> {
+    /// A team's own rule comes first.
+    pub fn family(self) -> &'a dyn Family {
+        match self.knowledge.custom_kind(&self.object().kind()) {
+            Some(custom) if !self.tree.is_composite => custom,
+            _ => self.built_in_family(),
+        }
+    }
+
+    fn built_in_family(self) -> &'static dyn Family {
+        let kind = self.object().kind();
+        if self.tree.is_composite {
+            &Composite
+        } else if WrappingObject::is(&kind) {
+            &WrappingObject
+        } else if HelmRelease::is(&kind) {
+            &HelmRelease
+        } else if CloudNativePg::is(&kind) {
+            &CloudNativePg
+        } else if let Some(workload) = Workload::of(&kind) {
+            workload
+        } else if self.tree.is_managed() {
+            &ManagedResource
+        } else {
+            &OtherKind
+        }
+    }
+}

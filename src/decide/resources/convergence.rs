@@ -1,6 +1,7 @@
 //! Whether a move has taken effect. Each of the three parts has been seen to lie on its own.
 
 use super::{diff::Difference, fingerprint::Print};
+use crate::model::value::is_zero;
 use crate::{
     api::plan::{Action, Change, Evidence, Expect, PlanRecord},
     model::{
@@ -133,6 +134,11 @@ pub fn evidence(change: &Change, live: &Resources<'_>) -> Option<Evidence> {
     };
     let has = |condition| tree.object.condition(condition).is_some();
     Some(match (change.expect, change.action) {
+        (Some(Expect::Observed), Action::Update)
+            if tree.is_managed() && is_zero(&tree.object.0["status"]["atProvider"]) =>
+        {
+            Evidence::Acknowledged
+        }
         (Some(Expect::Observed | Expect::RolledOut | Expect::Deferred), _) => Evidence::Observed,
         (Some(Expect::Stored | Expect::Never), _) => Evidence::Stored,
         (_, Action::Create | Action::Replace) if has("Ready") => Evidence::Observed,

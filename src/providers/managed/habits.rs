@@ -114,6 +114,14 @@ impl Habits<'_> {
         is_more && self.0.iter().flat_map(|entry| &entry.at_least).any(applies)
     }
 
+    /// For a kind with no entry: whether the resource itself says that a lagging setting may wait for a window.
+    pub(super) fn guess_deferral(&self, resource: &Object) -> Option<MaintenanceWindow> {
+        let is_pending = !is_zero(&resource.0["status"]["atProvider"]["pendingModifiedValues"]);
+        let is_switched_off = resource.0["spec"]["forProvider"]["applyImmediately"] == false;
+        let has_entry = self.0.iter().any(|entry| entry.deferred.is_some());
+        (is_pending || (is_switched_off && !has_entry)).then(MaintenanceWindow::default)
+    }
+
     /// The window that a setting waits for, if it does. `reported` is its value now.
     pub(super) fn deferral(
         &self,

@@ -225,9 +225,7 @@ impl Family for ManagedResource {
             shown(setting.wanted),
             shown(setting.reported)
         );
-        let is_listed_as_pending =
-            !is_zero(&object.0["status"]["atProvider"]["pendingModifiedValues"]);
-        match window_of(setting).or(is_listed_as_pending.then(Default::default)) {
+        match window_of(setting).or_else(|| habits.guess_deferral(object)) {
             Some(window) => Confirmation {
                 window: Some(window),
                 ..pending(
