@@ -26,7 +26,6 @@ use self::{
     object::WrappingObject,
     workload::Workload,
 };
-use crate::model::object::Object;
 
 impl<'a> ResourceView<'a> {
     /// A team's own rule comes first.

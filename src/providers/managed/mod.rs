@@ -23,7 +23,6 @@ use crate::{
         field_path::{FieldPath, Segment},
         health::{Health, pending},
         reason::Reason,
-        value::is_zero,
     },
 };
 

@@ -20,7 +20,6 @@ fn pending(pair: &Pair, claim: &Ref) -> Value {
 }
 
 #[test]
-#[ignore = "needs providers"]
 fn an_upgrade_that_the_timeout_cannot_cover_blocks_the_plan() {
     let pair = Pair::new("f-deferred", database(json!({"applyImmediately": false})));
     let target = pair.publish(upgraded());
@@ -33,7 +32,6 @@ fn an_upgrade_that_the_timeout_cannot_cover_blocks_the_plan() {
 }
 
 #[test]
-#[ignore = "needs providers"]
 fn an_unset_apply_immediately_defers_too_but_not_every_field() {
     let pair = Pair::new("f-deferred-unset", database(json!({})));
     let both = json!({"instanceClass": "db.t4g.large", "tags": {"team": "shop"}});
@@ -44,7 +42,6 @@ fn an_unset_apply_immediately_defers_too_but_not_every_field() {
 }
 
 #[test]
-#[ignore = "needs providers"]
 fn a_run_that_waits_verifies_nothing_until_the_engine_runs_the_new_version() {
     let pair = Pair::new(
         "f-deferred-wait",
@@ -79,7 +76,6 @@ fn a_run_that_waits_verifies_nothing_until_the_engine_runs_the_new_version() {
 }
 
 #[test]
-#[ignore = "needs providers"]
 fn a_rollback_cancels_a_pending_change_or_says_that_it_cannot() {
     let pair = Pair::new("f-deferred-back", database(json!({})));
     let run = pair.start(&pair.publish(resized()), json!({"onDeferred": "Wait"}));

@@ -31,7 +31,6 @@ fn wait_updating(pair: &Pair, claim: &Ref) -> Value {
 }
 
 #[test]
-#[ignore = "needs providers"]
 fn gp3_completes_although_it_also_sets_iops_and_throughput() {
     let pair = Pair::new("f-gp3", at_once(json!({})));
     let run = pair.start(
@@ -42,7 +41,6 @@ fn gp3_completes_although_it_also_sets_iops_and_throughput() {
 }
 
 #[test]
-#[ignore = "needs providers"]
 fn performance_insights_complete_although_they_bring_a_key_and_a_retention() {
     let before = json!({"db": cluster_scoped(instance(json!({})))});
     let after =
@@ -54,7 +52,6 @@ fn performance_insights_complete_although_they_bring_a_key_and_a_retention() {
 }
 
 #[test]
-#[ignore = "needs providers"]
 fn an_autoscaler_may_resize_what_init_provider_sized() {
     let nodes = |pool: &str| json!({"db": node_group(json!({"labels": {"pool": pool}}))});
     let pair = Pair::new("f-autoscaler", nodes("blue"));
@@ -72,7 +69,6 @@ fn an_autoscaler_may_resize_what_init_provider_sized() {
 }
 
 #[test]
-#[ignore = "needs providers"]
 fn storage_may_grow_by_itself_during_a_move() {
     let keeping =
         |days: i64| at_once(json!({"maxAllocatedStorage": 200, "backupRetentionPeriod": days}));
@@ -89,7 +85,6 @@ fn storage_may_grow_by_itself_during_a_move() {
 }
 
 #[test]
-#[ignore = "needs providers"]
 fn a_version_that_the_cloud_has_already_passed_completes() {
     let pair = Pair::new("f-newer-engine", database(json!({})));
     change_in_cloud(&pair, "engineVersion", json!("15.12"));
@@ -103,7 +98,6 @@ fn a_version_that_the_cloud_has_already_passed_completes() {
 }
 
 #[test]
-#[ignore = "needs providers"]
 fn a_size_that_autoscaling_has_already_passed_completes() {
     let sized = |size: i64| at_once(json!({"allocatedStorage": size, "maxAllocatedStorage": 200}));
     let pair = Pair::new("f-larger-disk", sized(20));
@@ -117,7 +111,6 @@ fn a_size_that_autoscaling_has_already_passed_completes() {
 }
 
 #[test]
-#[ignore = "needs providers"]
 fn an_error_left_from_an_earlier_attempt_does_not_fail_the_one_that_works() {
     let pair = Pair::new("f-stale-error", database(json!({})));
     pair.fleet.provider(Behaviour {

@@ -28,7 +28,6 @@ fn is_upgraded(pair: &Pair, claim: &Ref) -> bool {
 }
 
 #[test]
-#[ignore = "needs providers"]
 fn new_values_with_wait_are_verified_once_they_run() {
     let pair = installed("f-helm-wait", true);
     pair.fleet.provider(delay(3));
@@ -37,7 +36,6 @@ fn new_values_with_wait_are_verified_once_they_run() {
 }
 
 #[test]
-#[ignore = "needs providers"]
 fn new_values_without_wait_are_verified_once_deployed_and_the_plan_warns() {
     let pair = installed("f-helm-no-wait", false);
     let target = pair.publish(app(json!({"wait": false, "values": {"tag": "2"}})));
@@ -46,7 +44,6 @@ fn new_values_without_wait_are_verified_once_deployed_and_the_plan_warns() {
 }
 
 #[test]
-#[ignore = "needs providers"]
 fn an_upgrade_that_helm_gives_up_on_halts_without_waiting_for_the_timeout() {
     let pair = installed("f-helm-failed", true);
     let settings = json!({"wait": true, "waitTimeout": "3s", "values": {"tag": MISSING_TAG}});
@@ -58,7 +55,6 @@ fn an_upgrade_that_helm_gives_up_on_halts_without_waiting_for_the_timeout() {
 }
 
 #[test]
-#[ignore = "needs providers"]
 fn a_provider_that_stamps_nothing_is_not_believed_before_its_upgrade_has_ended() {
     let unstamped = Behaviour {
         unstamped: true,

@@ -10,7 +10,6 @@ fn is_blocked(name: &str, before: Value, after: Value, path: &str, cause: &str) 
 }
 
 #[test]
-#[ignore = "needs providers"]
 fn a_change_under_policies_without_update_blocks_the_plan() {
     let bucket = |public: bool| {
         let bucket = json!({"apiVersion": "{{ provider }}", "kind": "Bucket", "spec": {"forProvider": {"public": public}}});
@@ -26,7 +25,6 @@ fn a_change_under_policies_without_update_blocks_the_plan() {
 }
 
 #[test]
-#[ignore = "needs providers"]
 fn a_revision_that_takes_update_away_as_it_changes_a_field_blocks_the_plan() {
     let after = json!({"db": without_update(instance(json!({"backupRetentionPeriod": 14})))});
     let path = "spec.forProvider.backupRetentionPeriod";
@@ -49,7 +47,6 @@ fn networked(settings: Value) -> Value {
 }
 
 #[test]
-#[ignore = "needs providers"]
 fn a_reference_added_after_its_field_was_resolved_blocks_the_plan() {
     let using = |tiers: &[&str]| {
         let references: Value = tiers
@@ -68,7 +65,6 @@ fn a_reference_added_after_its_field_was_resolved_blocks_the_plan() {
 }
 
 #[test]
-#[ignore = "needs providers"]
 fn a_selector_changed_after_its_field_was_resolved_blocks_the_plan() {
     let selecting = |tier: &str| {
         let selector = json!({"matchControllerRef": true, "matchLabels": {"tier": tier}});

@@ -16,7 +16,6 @@ fn has_limits(pair: &Pair, claim: &Ref, limits: &Value) -> bool {
 }
 
 #[test]
-#[ignore = "needs providers"]
 fn a_wrapped_deployment_whose_new_pod_never_gets_ready_halts_at_the_canary() {
     let pair = Pair::new("f-object", json!({"app": wrapped(web("1"))})).running("Deployment");
     let broken = pair.publish(json!({"app": object(HOME, stuck_deployment(NAME))}));
@@ -25,7 +24,6 @@ fn a_wrapped_deployment_whose_new_pod_never_gets_ready_halts_at_the_canary() {
 }
 
 #[test]
-#[ignore = "needs providers"]
 fn memory_that_comes_back_in_another_unit_completes() {
     let app = |memory: &str| json!({"app": limited(json!({"memory": memory}))});
     let pair = Pair::new("f-object-memory", app("512Mi")).running("Deployment");
@@ -36,7 +34,6 @@ fn memory_that_comes_back_in_another_unit_completes() {
 }
 
 #[test]
-#[ignore = "needs providers"]
 fn a_whole_processor_written_in_thousandths_completes_for_claims_too() {
     let app = |cpu: &str| json!({"app": cluster_scoped(limited(json!({"cpu": cpu})))});
     let pair = Pair::of(Layout::Claim, "f-object-cpu", app("250m")).running("Deployment");

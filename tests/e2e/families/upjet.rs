@@ -23,7 +23,6 @@ fn is_verified_once_applied(
 }
 
 #[test]
-#[ignore = "needs providers"]
 fn a_first_log_export_that_is_refused_later_halts_at_the_canary_and_a_slow_fix_completes() {
     let pair = Pair::new("f-logs", database(json!({})));
     pair.fleet.provider(delay(3));
@@ -46,7 +45,6 @@ fn a_first_log_export_that_is_refused_later_halts_at_the_canary_and_a_slow_fix_c
 }
 
 #[test]
-#[ignore = "needs providers"]
 fn a_list_that_is_set_for_the_first_time_is_awaited() {
     is_verified_once_applied(
         "f-first-list",
@@ -57,7 +55,6 @@ fn a_list_that_is_set_for_the_first_time_is_awaited() {
 }
 
 #[test]
-#[ignore = "needs providers"]
 fn a_list_item_is_awaited_although_another_item_has_its_new_value() {
     let logging = |value: &str| json!({"db": parameter_group(&[("log_disconnections", value), ("log_connections", "1")])});
     is_verified_once_applied("f-list-item", logging("0"), logging("1"), |actual| {
@@ -66,7 +63,6 @@ fn a_list_item_is_awaited_although_another_item_has_its_new_value() {
 }
 
 #[test]
-#[ignore = "needs providers"]
 fn the_removal_of_a_list_item_is_awaited() {
     let (kept, dropped) = (("log_connections", "1"), ("work_mem", "8192"));
     let group = |parameters: &[(&str, &str)]| json!({"db": parameter_group(parameters)});
@@ -79,7 +75,6 @@ fn the_removal_of_a_list_item_is_awaited() {
 }
 
 #[test]
-#[ignore = "needs providers"]
 fn the_removal_of_a_tag_is_awaited() {
     let tagged = |tags: Value| database(json!({"tags": tags}));
     let (before, after) = (
@@ -92,7 +87,6 @@ fn the_removal_of_a_tag_is_awaited() {
 }
 
 #[test]
-#[ignore = "needs providers"]
 fn a_reference_that_is_always_resolved_is_awaited_and_its_resolved_field_is_no_surprise() {
     let (a, b) = (format!("{NAME}-a"), format!("{NAME}-b"));
     let using = |names: &[&String]| {
@@ -129,7 +123,6 @@ fn changing_password(name: &str, behaviour: Behaviour, password: &str) -> (Pair,
 }
 
 #[test]
-#[ignore = "needs providers"]
 fn a_write_only_change_that_is_refused_while_it_settles_halts_at_the_canary() {
     let (pair, target) = changing_password("f-password-bad", delay(2), "short");
     let run = pair.start(&target, json!({"settle": "8s", "errorGrace": "4s"}));
@@ -137,7 +130,6 @@ fn a_write_only_change_that_is_refused_while_it_settles_halts_at_the_canary() {
 }
 
 #[test]
-#[ignore = "needs providers"]
 fn a_write_only_change_settles_outside_the_timeout_and_is_only_acknowledged() {
     let (pair, target) = changing_password("f-password", delay(2), "the-new-password");
     pair.expects(&target, "spec.forProvider.passwordSecretRef", "Settled");
@@ -152,7 +144,6 @@ fn a_write_only_change_settles_outside_the_timeout_and_is_only_acknowledged() {
 }
 
 #[test]
-#[ignore = "needs providers"]
 fn a_provider_that_stamps_nothing_is_given_time_to_refuse() {
     let unstamped = Behaviour {
         unstamped: true,

@@ -11,7 +11,6 @@ fn running(name: &str, kind: &str) -> Pair {
 }
 
 #[test]
-#[ignore = "needs providers"]
 fn a_deployment_whose_new_pod_never_gets_ready_halts_at_the_canary() {
     let pair = running("f-deployment", "Deployment");
     let broken = pair.publish(json!({"app": stuck_deployment(NAME)}));
@@ -22,7 +21,6 @@ fn a_deployment_whose_new_pod_never_gets_ready_halts_at_the_canary() {
 
 /// The shape of Crossplane's own first example: two replicas and a Service, with an XR that stays Ready.
 #[test]
-#[ignore = "needs providers"]
 fn an_app_whose_image_does_not_exist_halts_although_its_old_pods_keep_it_available() {
     let with_service = |deployment: Value| {
         let service =
@@ -52,25 +50,21 @@ fn is_verified_once_rolled_out(name: &str, kind: &str) {
 }
 
 #[test]
-#[ignore = "needs providers"]
 fn a_deployment_is_verified_once_it_has_rolled_out() {
     is_verified_once_rolled_out("f-deployment-slow", "Deployment");
 }
 
 #[test]
-#[ignore = "needs providers"]
 fn a_stateful_set_is_verified_once_it_has_rolled_out() {
     is_verified_once_rolled_out("f-stateful-slow", "StatefulSet");
 }
 
 #[test]
-#[ignore = "needs providers"]
 fn a_daemon_set_is_verified_once_it_has_rolled_out() {
     is_verified_once_rolled_out("f-daemon-slow", "DaemonSet");
 }
 
 #[test]
-#[ignore = "needs providers"]
 fn a_stateful_set_that_is_stuck_fails_at_the_timeout() {
     let pair = running("f-stateful", "StatefulSet");
     let broken = pair.publish(app("StatefulSet", web(MISSING_TAG)));
@@ -92,14 +86,12 @@ fn migrating(name: &str, script: &str) -> (Pair, Run) {
 }
 
 #[test]
-#[ignore = "needs providers"]
 fn a_job_that_fails_halts_at_the_canary() {
     let (pair, run) = migrating("f-job-failed", "sleep 2; exit 1");
     assert_eq!(pair.halts_at_canary(&run)["reason"], "RolloutFailed");
 }
 
 #[test]
-#[ignore = "needs providers"]
 fn a_job_is_verified_once_it_is_complete() {
     let (pair, run) = migrating("f-job", "sleep 2");
     pair.completes_only_after(&run, |claim| {
