@@ -28,6 +28,12 @@ pub mod controller;
 
 mod manifest;
 
+mod doctor;
+
+mod draft;
+
+mod drill;
+
 pub mod report;
 
 pub mod cli;

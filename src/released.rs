@@ -229,7 +229,28 @@ pub mod decide {
     }
 
     pub mod succession {
-        pub use crate::decide::run::lock_order::{LockTurn as Turn, is_older, releases_lock, turn};
+        use crate::{
+            api::{reference::RunRef, rollout::RevisionRollout},
+            decide::run::lock_order,
+        };
+
+        pub type Turn<'a> = lock_order::LockTurn<'a, RevisionRollout>;
+
+        pub fn turn<'a>(
+            run: &RevisionRollout,
+            holder: Option<&RunRef>,
+            others: &'a [RevisionRollout],
+        ) -> Turn<'a> {
+            lock_order::turn(run, holder, others)
+        }
+
+        pub fn is_older(run: &RevisionRollout, other: &RevisionRollout) -> bool {
+            lock_order::is_older(run, other)
+        }
+
+        pub fn releases_lock(run: &RevisionRollout) -> bool {
+            lock_order::releases_lock(run)
+        }
     }
 
     pub mod summary {
@@ -394,6 +415,68 @@ pub mod gates {
         pub use crate::gates::probe::{
             KeyRole as Role, ProbeAction as Action, ProbeFault as Fault,
         };
+    }
+}
+
+/// For `decide::fleet::summary`.
+pub mod fleet_summary {
+    use crate::{
+        api::{
+            fleet::FleetRollout,
+            fleet_status::FleetStatus,
+            rollout::{RevisionRollout, RevisionRolloutSpec},
+            rollout_status::RolloutStatus,
+        },
+        decide::{fleet::rollout::is_busy, run::rollout::Overview},
+    };
+
+    pub fn as_run(fleet: &FleetRollout) -> RevisionRollout {
+        let spec = &fleet.spec;
+        RevisionRollout {
+            metadata: fleet.metadata.clone(),
+            spec: RevisionRolloutSpec {
+                supersedes: spec.supersedes.clone(),
+                suspend: spec.suspend,
+                abort: spec.abort,
+                ..spec.template.to_spec()
+            },
+            status: fleet.status.as_ref().map(as_run_status),
+        }
+    }
+
+    fn as_run_status(status: &FleetStatus) -> RolloutStatus {
+        let overview = Overview::from(status);
+        let busy = status.slots.iter().filter(|slot| is_busy(slot));
+        RolloutStatus {
+            phase: status.phase,
+            waiting_for: status.waiting_for.clone(),
+            counts: status.counts,
+            cohorts: overview.batches.into_owned(),
+            halt: overview.halt,
+            slots: busy.map(|slot| slot.cluster.name.clone()).collect(),
+            superseded_by: status.superseded_by.clone(),
+            conditions: status.conditions.clone(),
+            ..RolloutStatus::default()
+        }
+    }
+}
+
+/// For `report::status`.
+pub mod report_status {
+    pub use crate::decide::run::rollback::{rollback_verdict, was_moved};
+    use crate::{api::rollout::RevisionRollout, decide::run::rollout::Rollout};
+
+    pub fn stall(run: &RevisionRollout) -> Option<&str> {
+        run.overview().stall()
+    }
+}
+
+/// For `cli::runs`.
+pub mod runs {
+    use crate::api::rollout::RevisionRollout;
+
+    pub fn require_running(run: &RevisionRollout, verb: &str) -> anyhow::Result<()> {
+        crate::cli::runs::refuse_stopped(run, verb)
     }
 }
 

@@ -1,24 +1,21 @@
 //! `revroll approve`.
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{Context, bail};
 use k8s_openapi::api::authentication::v1::SelfSubjectReview;
-use kube::Resource;
 
-use super::{Answer, Connection, output, runs};
+use super::{Answer, Connection, fleets, output, runs};
 use crate::{
     api::{
-        approval::{ApprovedRun, RolloutApproval, RolloutApprovalSpec, RunKind},
-        names::{COHORT_LABEL, ROLLOUT_LABEL},
+        approval::{RolloutApproval, RolloutApprovalSpec},
+        fleet::FleetRollout,
         rollout::RevisionRollout,
-        rollout_status::{CohortStatus, WaitReason},
-        selector::Labels,
-        strategy::Approval,
-        text::unique_name,
+        rollout_status::CohortStatus,
+        text::some_of,
     },
     cluster::{access::Writer, live::LiveCluster},
-    decide::spec::rules::effective_rules,
+    decide::run::approval::{approval, choose},
     model::object::Object,
-    report::{approval::briefing, terminal::line},
+    report::{approval::briefing, fleet::status::briefing as wave_briefing, terminal::line},
 };
 
 /// Show the waiting cohort's plan and the evidence so far, and open it in your name
@@ -34,44 +31,91 @@ pub struct ApproveArgs {
     run: String,
     /// The cohort, or a fleet's wave [default: the one that the run is waiting for]
     #[arg(long, visible_alias = "wave")]
-    pub(super) cohort: Option<String>,
+    cohort: Option<String>,
     /// Approve only if the cohort's plan still has this digest
     #[arg(long, value_name = "DIGEST")]
-    pub(super) plan_digest: Option<String>,
+    plan_digest: Option<String>,
     /// Show the plan and the evidence, and approve nothing
     #[arg(long)]
-    pub(super) dry_run: bool,
+    dry_run: bool,
 }
 
 pub async fn run(args: ApproveArgs, connection: &Connection) -> anyhow::Result<Answer> {
     let cluster = connection.cluster().await?;
-    if let Some(fleet) = super::fleet::find(&*cluster, &args.run).await? {
-        return super::fleet::approve::approve(&args, &cluster, &fleet).await;
+    match fleets::find(&*cluster, &args.run).await? {
+        Some(fleet) => approve_wave(&args, &cluster, &fleet).await,
+        None => approve_cohort(&args, &cluster, &runs::load(&*cluster, &args.run).await?).await,
     }
-    let run = runs::load(&*cluster, &args.run).await?;
-    runs::require_running(&run, "approve")?;
-    let cohort = choose(&run, args.cohort.as_deref())?;
-    if args
-        .plan_digest
-        .is_some_and(|reviewed| reviewed != cohort.plan_digest)
-    {
+}
+
+async fn approve_cohort(
+    args: &ApproveArgs,
+    cluster: &LiveCluster,
+    run: &RevisionRollout,
+) -> anyhow::Result<Answer> {
+    runs::refuse_stopped(run, "approve")?;
+    let cohort = choose(run, args.cohort.as_deref()).map_err(anyhow::Error::msg)?;
+    if args.reviewed_another_plan(&cohort) {
         bail!(
             "the plan of {} has the digest {}; review it again with --dry-run",
             cohort.name,
             cohort.plan_digest
         );
     }
-    output::out(briefing(cohort, &runs::promotions(&*cluster, &run).await?))?;
+    output::out(briefing(&cohort, &runs::promotions(cluster, run).await?))?;
     if args.dry_run {
         return Ok(Answer::Yes);
     }
-    submit(&cluster, &approval(&run, cohort, &whoami(&cluster).await?)).await
+    submit(cluster, &approval(run, &cohort, &whoami(cluster).await?)).await
 }
 
-pub(super) async fn submit(
-    cluster: &LiveCluster,
-    approval: &RolloutApproval,
+async fn approve_wave(
+    args: &ApproveArgs,
+    hub: &LiveCluster,
+    fleet: &FleetRollout,
 ) -> anyhow::Result<Answer> {
+    runs::refuse_stopped(fleet, "approve")?;
+    if fleet
+        .status
+        .as_ref()
+        .is_none_or(|status| status.digest.is_none())
+    {
+        bail!(
+            "{} has fixed no revision, so there is nothing to approve yet",
+            fleet.name()
+        );
+    }
+    let wave = choose(fleet, args.cohort.as_deref()).map_err(anyhow::Error::msg)?;
+    if args.reviewed_another_plan(&wave) {
+        bail!(
+            "the wave {} has the digest {}; review it again with --dry-run",
+            wave.name,
+            wave.plan_digest
+        );
+    }
+    let members = fleets::membership(hub, fleet).await?;
+    let of_wave = members
+        .waves
+        .iter()
+        .filter(|listed| listed.name == wave.name)
+        .flat_map(|listed| &listed.clusters);
+    let clusters: Vec<&str> = of_wave.map(|member| member.name.as_str()).collect();
+    output::out(wave_briefing(fleet, &wave, &some_of(&clusters)))?;
+    if args.dry_run {
+        return Ok(Answer::Yes);
+    }
+    submit(hub, &approval(fleet, &wave, &whoami(hub).await?)).await
+}
+
+impl ApproveArgs {
+    fn reviewed_another_plan(&self, batch: &CohortStatus) -> bool {
+        self.plan_digest
+            .as_ref()
+            .is_some_and(|reviewed| *reviewed != batch.plan_digest)
+    }
+}
+
+async fn submit(cluster: &LiveCluster, approval: &RolloutApproval) -> anyhow::Result<Answer> {
     let RolloutApprovalSpec {
         rollout,
         cohort,
@@ -90,53 +134,8 @@ pub(super) async fn submit(
     Ok(Answer::Yes)
 }
 
-/// The named cohort, or else the one that the run waits for. It must need an approval and have none.
-pub(super) fn choose<'a>(
-    run: &'a RevisionRollout,
-    named: Option<&str>,
-) -> anyhow::Result<&'a CohortStatus> {
-    let name = run.name();
-    let status = run
-        .status
-        .as_ref()
-        .filter(|status| !status.cohorts.is_empty());
-    let status = status.ok_or_else(|| {
-        anyhow!("{name} has not planned its claims yet, so there is no plan to approve")
-    })?;
-    let rules = effective_rules(run).cohorts.unwrap_or_default();
-    let mut closed = status.cohorts.iter().filter(|cohort| {
-        let required = rules
-            .iter()
-            .any(|rule| rule.name == cohort.name && rule.approval == Approval::Required);
-        required
-            && cohort.approved_by.is_none()
-            && cohort.opened_at.is_none()
-            && !cohort.phase.is_stopped()
-    });
-    let is_waiting = status
-        .waiting_for
-        .as_ref()
-        .is_some_and(|waiting| waiting.reason == WaitReason::Approval);
-    match (named, closed.clone().next()) {
-        (_, None) => bail!("no cohort of {name} needs an approval"),
-        (None, Some(next)) if is_waiting => Ok(next),
-        (None, Some(next)) => {
-            bail!(
-                "{name} is not waiting for an approval yet; `--cohort {}` gives one ahead",
-                next.name
-            )
-        }
-        (Some(named), Some(next)) => closed.find(|cohort| cohort.name == named).ok_or_else(|| {
-            anyhow!(
-                "{name} has no cohort {named:?} that needs an approval; the next is {}",
-                next.name
-            )
-        }),
-    }
-}
-
 /// The name that the API server knows the caller by.
-pub async fn whoami(cluster: &LiveCluster) -> anyhow::Result<String> {
+async fn whoami(cluster: &LiveCluster) -> anyhow::Result<String> {
     let review = cluster
         .create(&Object::from_typed(&SelfSubjectReview::default()))
         .await;
@@ -145,36 +144,4 @@ pub async fn whoami(cluster: &LiveCluster) -> anyhow::Result<String> {
         .text("/status/userInfo/username")
         .map(str::to_owned)
         .context("the API server knows you by no name")
-}
-
-pub(super) fn approval(
-    run: &RevisionRollout,
-    cohort: &CohortStatus,
-    approver: &str,
-) -> RolloutApproval {
-    let of = run.run_ref();
-    let identity = format!(
-        "{}/{}/{}/{approver}",
-        of.uid, cohort.name, cohort.plan_digest
-    );
-    let mut approval = RolloutApproval::new(
-        &unique_name(&format!("{}-{}", of.name, cohort.name), &identity, 63),
-        RolloutApprovalSpec {
-            rollout: ApprovedRun {
-                kind: RunKind::RevisionRollout,
-                name: of.name.clone(),
-                uid: of.uid,
-            },
-            cohort: cohort.name.clone(),
-            plan_digest: cohort.plan_digest.clone(),
-            approver: approver.to_owned(),
-        },
-    );
-    let labels = [
-        (ROLLOUT_LABEL.to_owned(), of.name),
-        (COHORT_LABEL.to_owned(), cohort.name.clone()),
-    ];
-    approval.metadata.labels = Some(Labels::from(labels));
-    approval.metadata.owner_references = run.owner_ref(&()).map(|owner| vec![owner]);
-    approval
 }

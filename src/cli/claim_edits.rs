@@ -5,8 +5,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{
+    claims,
     filter::Filter,
-    inventory,
     output::{self, Output},
 };
 use crate::{
@@ -74,9 +74,8 @@ struct EditRow<'a> {
 impl Selection {
     pub async fn load(&self, cluster: &dyn Reader) -> anyhow::Result<(Inventory, Vec<Claim>)> {
         let inventory =
-            inventory::load_for(cluster, &self.composition, self.filter.namespace.as_deref())
-                .await?;
-        let claims = inventory::select(&inventory, Some(&self.composition), &self.filter)?;
+            claims::load_for(cluster, &self.composition, self.filter.namespace.as_deref()).await?;
+        let claims = claims::select(&inventory, Some(&self.composition), &self.filter)?;
         Ok((inventory, claims))
     }
 

@@ -3,7 +3,6 @@
 use std::{net::SocketAddr, sync::Arc};
 
 use anyhow::{Context as _, bail};
-use jiff::Timestamp;
 use tokio::{
     net::TcpListener,
     signal::unix::{SignalKind, signal},
@@ -15,15 +14,12 @@ use crate::{
     cluster::{
         access::{ApiError, Reader},
         live::LiveCluster,
-        members::{MemberOptions, Members},
+        members::MemberOptions,
     },
     controller::{
-        self,
-        cache::{Cache, State, fixed_kinds},
-        context::Context,
+        cache::{Cache, fixed_kinds},
         leader::Election,
-        queue::Wakeups,
-        writer::GuardedWriter,
+        run::Replica,
     },
     crossplane::render::platform::DryRun,
     gates::{GateOptions, LiveGates},
@@ -96,44 +92,19 @@ pub async fn run(args: ControllerArgs, connection: &Connection) -> anyhow::Resul
         .with_context(|| format!("cannot listen on {}; choose another --listen", args.listen))?;
     let server = telemetry::server::serve(listener, telemetry.clone(), cache.clone());
 
-    let campaign = async {
-        loop {
-            election
-                .win(|is_reachable| telemetry.set_ready(is_reachable))
-                .await;
-            tracing::info!(namespace, "leading");
-            telemetry.set_leader(true);
-            let mandate = election.clone();
-            let is_leader = Arc::new(move || mandate.is_leader());
-            let context = Context {
-                reader: cluster.clone(),
-                writer: Arc::new(GuardedWriter {
-                    writer: cluster.clone(),
-                    reader: cluster.clone(),
-                    is_leader,
-                }),
-                inspector: inspector.clone(),
-                gates: gates.clone(),
-                members: Members::live(args.members.clone()),
-                telemetry: telemetry.clone(),
-                cache: cache.clone(),
-                wakeups: Wakeups::default(),
-                clock: Arc::new(Timestamp::now),
-                namespace: namespace.clone(),
-                relatives: tokio::sync::Mutex::default(),
-            };
-            tokio::select! {
-                () = election.hold() => {}
-                () = controller::lead(Arc::new(context), cluster.clone()) => {}
-            }
-            tracing::warn!("no longer leading");
-            telemetry.set_leader(false);
-            cache.write(|state| *state = State::default());
-        }
+    let replica = Replica {
+        cluster,
+        election: election.clone(),
+        inspector,
+        gates,
+        members: args.members,
+        telemetry,
+        cache,
+        namespace,
     };
     let mut terminate = signal(SignalKind::terminate())?;
     tokio::select! {
-        () = campaign => {}
+        () = replica.campaign() => {}
         served = server => served.context("the --listen server failed")?,
         _ = terminate.recv() => {}
         _ = tokio::signal::ctrl_c() => {}

@@ -2,14 +2,14 @@
 
 use anyhow::{Context, bail};
 
-use super::{Answer, Connection, output};
+use super::{Answer, Connection, fleets, output};
 use crate::{
     api::{fleet::FleetRollout, reference::Kind, rollout::RevisionRollout},
     cluster::{
         access::{Reader, Writer},
         live::LiveCluster,
     },
-    decide::{fleet::summary::as_run, run::follow_up::free_name},
+    decide::run::{follow_up::free_name, rollout::Rollout},
     model::object::Object,
 };
 
@@ -34,19 +34,19 @@ impl FollowUp {
         connection: &Connection,
         verb: &str,
     ) -> anyhow::Result<Option<(FleetRollout, String)>> {
-        let Some(fleet) = super::fleet::find(cluster, &self.run).await? else {
+        let Some(fleet) = fleets::find(cluster, &self.run).await? else {
             return Ok(None);
         };
-        let outline = as_run(&fleet);
-        require_stopped(&outline, connection)?;
-        Ok(Some((fleet, self.name(cluster, &outline, verb).await?)))
+        require_stopped(&fleet, connection)?;
+        let name = self.name(cluster, &fleet, verb).await?;
+        Ok(Some((fleet, name)))
     }
 
     /// The given name, or else `STEM-VERB` with a number if that is taken.
     pub async fn name(
         &self,
         cluster: &dyn Reader,
-        earlier: &RevisionRollout,
+        earlier: &impl Rollout,
         verb: &str,
     ) -> anyhow::Result<String> {
         if let Some(name) = &self.name {
@@ -88,19 +88,15 @@ impl FollowUp {
 }
 
 /// Only a run that has stopped can be followed.
-pub fn require_stopped(run: &RevisionRollout, connection: &Connection) -> anyhow::Result<()> {
+pub fn require_stopped(run: &impl Rollout, connection: &Connection) -> anyhow::Result<()> {
     let (name, revroll) = (run.name(), connection.invocation());
-    if !run.phase().is_stopped() && !run.spec.abort {
+    if !run.phase().is_stopped() && !run.steering().abort {
         bail!(
             "{name} is still {}; wait for it, or end it with `{revroll} abort {name}`",
             run.phase()
         );
     }
-    if let Some(successor) = run
-        .status
-        .as_ref()
-        .and_then(|status| status.superseded_by.as_ref())
-    {
+    if let Some(successor) = run.overview().superseded_by {
         output::note(format!(
             "note: {successor} has already taken over from {name}"
         ));

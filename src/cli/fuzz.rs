@@ -7,12 +7,12 @@ use proptest::{
 };
 use serde_json::{Value, json};
 
-use crate::manifest::Manifest;
+use super::{filter::parse_selector, output};
 use crate::{
     api::duration::Duration,
-    cli::{filter::parse_selector, lint, output},
     decide::spec::windows::Recurring,
     expr::{Escape, Template, Variables},
+    manifest::{Manifest, lint},
 };
 
 const RUN: &str = "\

@@ -3,10 +3,11 @@
 use serde_json::{Value, json};
 
 use super::{
-    Answer, Connection,
+    Answer, Connection, Usage, claims,
     filter::Filter,
     output::{self, Output},
     runs,
+    spread::{Spread, note_gaps},
 };
 use crate::{
     api::{promotion::HoldReason, rollout::RevisionRollout, selector::Labels, text::counted},
@@ -14,7 +15,9 @@ use crate::{
     crossplane::{catalog::Layout, inventory::Inventory},
     model::claim::{Claim, UpdatePolicy},
     report::{
+        fleet::{ClusterRow, tagged},
         holdouts::{Holdout, holdouts, table},
+        table::Table,
         terminal::line,
     },
 };
@@ -35,11 +38,11 @@ pub struct HoldoutsArgs {
     filter: Filter,
     /// The output format
     #[arg(short, long, value_enum, default_value = "table")]
-    pub(super) output: HoldoutsFormat,
+    output: HoldoutsFormat,
 }
 
 #[derive(clap::ValueEnum, Clone, Copy, PartialEq)]
-pub(super) enum HoldoutsFormat {
+enum HoldoutsFormat {
     Table,
     Wide,
     Json,
@@ -49,7 +52,7 @@ pub(super) enum HoldoutsFormat {
 }
 
 impl HoldoutsFormat {
-    pub(super) fn plain(self) -> Option<output::Format> {
+    fn plain(self) -> Option<output::Format> {
         Some(match self {
             Self::Table => output::Format::Table,
             Self::Wide => output::Format::Wide,
@@ -74,8 +77,8 @@ fn parse_reason(text: &str) -> Result<HoldReason, String> {
 }
 
 pub async fn run(args: HoldoutsArgs, connection: &Connection) -> anyhow::Result<Answer> {
-    if let Some(spread) = super::fleet::Spread::of(connection, &args.run).await? {
-        return super::fleet::holdouts::run(&args, &spread).await;
+    if let Some(spread) = Spread::of(connection, &args.run).await? {
+        return over_clusters(&args, &spread).await;
     }
     let cluster = connection.cluster().await?;
     let run = runs::load(&*cluster, &args.run).await?;
@@ -101,8 +104,51 @@ pub async fn run(args: HoldoutsArgs, connection: &Connection) -> anyhow::Result<
     Ok(Answer::Yes)
 }
 
+async fn over_clusters(args: &HoldoutsArgs, spread: &Spread) -> anyhow::Result<Answer> {
+    let one_cluster = format!(
+        "-o patch takes one cluster: `revroll holdouts {} --context CLUSTER -o patch`",
+        spread.run
+    );
+    let format = args.output.plain().ok_or(Usage(one_cluster))?;
+    let gathered = spread
+        .gather_runs(|cluster, run| async move { Ok(select(args, &*cluster, &run).await?.0) })
+        .await;
+    let rows: Vec<&ClusterRow> = gathered.iter().map(|(row, _)| row).collect();
+    let held: Vec<(&str, &Vec<Holdout>)> = gathered
+        .iter()
+        .filter_map(|(row, held)| Some((row.cluster.as_str(), held.as_ref()?)))
+        .collect();
+    let all: Vec<_> = held
+        .iter()
+        .flat_map(|(cluster, held)| tagged(cluster, json!(held)))
+        .collect();
+    let stacked = Table::stack(
+        "CLUSTER",
+        held.iter().map(|(cluster, held)| (*cluster, table(held))),
+    );
+    let is_complete = note_gaps(rows.iter().copied());
+    Output { format }.print(
+        &json!({"complete": is_complete, "holdouts": all, "clusters": rows}),
+        &stacked,
+    )?;
+    let unstarted: Vec<&str> = gathered
+        .iter()
+        .filter(|(row, held)| held.is_none() && row.error.is_none())
+        .map(|(row, _)| &*row.cluster)
+        .collect();
+    if !unstarted.is_empty() {
+        output::note(format!(
+            "No run, so no claim has moved, in: {}",
+            crate::api::text::some_of(&unstarted)
+        ));
+    } else if all.is_empty() && is_complete && format.is_text() {
+        output::note("No holdouts found.");
+    }
+    Ok(is_complete.into())
+}
+
 /// The holdouts that the arguments ask for, and as much of the inventory as that took.
-pub(super) async fn select(
+async fn select(
     args: &HoldoutsArgs,
     cluster: &dyn Reader,
     run: &RevisionRollout,
@@ -111,7 +157,7 @@ pub(super) async fn select(
     let revisions = runs::revisions(cluster, run).await;
     let mut inventory = Inventory::default();
     if args.filter.selector.is_some() || args.output == HoldoutsFormat::Patch {
-        inventory = super::inventory::load_for(
+        inventory = claims::load_for(
             cluster,
             &run.spec.composition,
             args.filter.namespace.as_deref(),

@@ -1,26 +1,34 @@
 //! `revroll inventory`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::bail;
+use serde_json::{Value, json};
 
 use super::{
     Answer, Connection,
+    claims::{load_kinds_of, select},
     filter::Filter,
+    fleets,
     output::{self, Format, Output},
     runs,
+    spread::{Spread, note_gaps},
 };
 use crate::{
-    api::{policy::RolloutPolicy, text::some_of},
-    cluster::access::{ApiError, Reader},
+    api::policy::RolloutPolicy,
+    cluster::access::Reader,
     crossplane::{
-        catalog::Catalog,
         inventory::Inventory,
-        revision::{Revision, composition_kind},
+        revision::{Revision, revision_kind},
     },
     decide::policy::support,
-    model::{claim::Claim, findings::Revisions},
-    report::inventory::Listing,
+    report::{
+        fleet::{
+            matrix::{self, Share},
+            tagged,
+        },
+        inventory::Listing,
+        table::Table,
+    },
 };
 
 /// List every claim with its desired and observed revision
@@ -33,18 +41,18 @@ use crate::{
   revroll inventory -o json | jq '.claims[] | select(.desired != .observed)'")]
 pub struct InventoryArgs {
     /// Only the claims of this Composition
-    pub(super) composition: Option<String>,
+    composition: Option<String>,
     /// Over the clusters of this FleetRollout
     #[arg(long, value_name = "NAME")]
-    pub(super) fleet: Option<String>,
+    fleet: Option<String>,
     #[command(flatten)]
-    pub(super) filter: Filter,
+    filter: Filter,
     #[command(flatten)]
-    pub(super) output: Output,
+    output: Output,
 }
 
 pub async fn run(args: InventoryArgs, connection: &Connection) -> anyhow::Result<Answer> {
-    if let Some(answer) = super::fleet::inventory::run(&args, connection).await? {
+    if let Some(answer) = over_clusters(&args, connection).await? {
         return Ok(answer);
     }
     survey(
@@ -72,7 +80,7 @@ pub async fn run(args: InventoryArgs, connection: &Connection) -> anyhow::Result
 }
 
 /// Lists one cluster's claims, and hands them to `show`.
-pub(super) async fn survey<T>(
+async fn survey<T>(
     cluster: &dyn Reader,
     composition: Option<&str>,
     filter: &Filter,
@@ -100,70 +108,92 @@ async fn policies(cluster: &dyn Reader) -> Vec<RolloutPolicy> {
     cluster.list_typed("").await.unwrap_or_default()
 }
 
-/// The claims that pass the filter. A Composition that nothing knows of is an error, not an empty list.
-pub fn select(
-    inventory: &Inventory,
-    composition: Option<&str>,
-    filter: &Filter,
-) -> anyhow::Result<Vec<Claim>> {
-    let of_composition =
-        |claim: &Claim| composition.is_none_or(|name| claim.composition() == Some(name));
-    let mut claims: Vec<Claim> = inventory.roster.claims().filter(of_composition).collect();
-    if let Some(name) = composition.filter(|_| claims.is_empty()) {
-        require_composition(name, &inventory.revisions)?;
-    }
-    claims.retain(|claim| filter.admits(claim.reference().namespace.as_deref(), claim.labels()));
-    Ok(claims)
+/// What one cluster has.
+struct Stock {
+    listing: Value,
+    table: Table,
+    shares: Vec<Share>,
 }
 
-pub fn require_composition(name: &str, revisions: &Revisions) -> anyhow::Result<()> {
-    let known: BTreeSet<&str> = revisions
-        .values()
-        .map(|revision| revision.composition.as_str())
+/// `None` for an inventory of one cluster.
+async fn over_clusters(
+    args: &InventoryArgs,
+    connection: &Connection,
+) -> anyhow::Result<Option<Answer>> {
+    let spread = match (&args.fleet, Spread::of_contexts(connection)) {
+        (Some(name), _) => {
+            let hub = connection.cluster().await?;
+            let fleet = fleets::load(&*hub, name).await?;
+            anyhow::ensure!(
+                fleet.status.iter().any(|status| status.run.is_some()),
+                "{name} has not found its clusters yet"
+            );
+            Spread::of_fleet(connection, hub, fleet).await?
+        }
+        (None, Some(spread)) => spread,
+        (None, None) => return Ok(None),
+    };
+    let of_fleet = spread
+        .fleet
+        .as_ref()
+        .map(|fleet| fleet.spec.template.composition.as_str());
+    let composition = args.composition.as_deref().or(of_fleet);
+    let gathered = spread
+        .gather(|cluster| async move { stock(args, composition, &*cluster).await })
+        .await;
+    let (mut rows, mut claims, mut shares, mut tables) =
+        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    for (mut row, stock) in gathered {
+        if let Some(mut stock) = stock {
+            let unlisted = stock.listing["unlisted"]
+                .as_array()
+                .and_then(|kinds| kinds.first());
+            row.error = unlisted
+                .map(|first| format!("cannot list {}: {}", first["kind"], first["message"]));
+            claims.extend(tagged(&row.cluster, stock.listing["claims"].take()));
+            shares.extend(stock.shares.into_iter().map(|share| Share {
+                cluster: row.cluster.clone(),
+                ..share
+            }));
+            tables.push((row.cluster.clone(), stock.table));
+        }
+        rows.push(row);
+    }
+    let is_complete = note_gaps(&rows);
+    let clusters: Vec<Value> = rows
+        .iter()
+        .map(|row| json!({"cluster": row.cluster, "error": row.error}))
         .collect();
-    let mut nearest: Vec<&str> = known.into_iter().collect();
-    nearest.sort_by_key(|other| strsim::levenshtein(name, other));
-    match nearest.first() {
-        Some(first) if *first == name => Ok(()),
-        Some(_) => bail!(
-            "there is no Composition {name:?}; the cluster has {}",
-            some_of(&nearest)
-        ),
-        None => bail!("there is no Composition {name:?}; the cluster has none"),
+    match args.output.format {
+        Format::Table => output::out(matrix::text(&rows, &shares))?,
+        _ => {
+            let data = json!({"complete": is_complete, "claims": claims, "revisions": shares, "clusters": clusters});
+            args.output.print(&data, &Table::stack("CLUSTER", tables))?;
+        }
     }
+    Ok(Some(is_complete.into()))
 }
 
-/// Every claim of one Composition's kinds, for commands that would mislead or do harm with only some.
-pub async fn load_for(
+async fn stock(
+    args: &InventoryArgs,
+    composition: Option<&str>,
     cluster: &dyn Reader,
-    composition: &str,
-    namespace: Option<&str>,
-) -> anyhow::Result<Inventory> {
-    let inventory = load_kinds_of(cluster, composition, namespace)
+) -> anyhow::Result<Stock> {
+    let mut digests: BTreeMap<String, String> = BTreeMap::new();
+    let mut note = |object| {
+        let found = Revision::new(object).reference;
+        digests.insert(found.name, found.digest);
+    };
+    cluster
+        .for_each(&revision_kind(), None, "", &mut note)
         .await
         .map_err(runs::explain)?;
-    match inventory.unlisted.first() {
-        Some(unlisted) => bail!("cannot list {}: {}", unlisted.kind, unlisted.error),
-        None => Ok(inventory),
-    }
-}
-
-/// Lists only the kinds that the Composition composes, so the rights to others are not needed.
-async fn load_kinds_of(
-    cluster: &dyn Reader,
-    composition: &str,
-    namespace: Option<&str>,
-) -> Result<Inventory, ApiError> {
-    let catalog = Catalog::load(cluster).await?;
-    let found = cluster
-        .get(&composition_kind().named(None, composition))
-        .await
-        .unwrap_or_default();
-    let xrd = found.and_then(|found| catalog.defining(&Revision::new(found).composes()).cloned());
-    Inventory::of_xrds(
-        cluster,
-        xrd.map_or(catalog, |xrd| Catalog { xrds: vec![xrd] }),
-        namespace,
-    )
+    survey(cluster, composition, &args.filter, |listing| {
+        Ok(Stock {
+            listing: json!(listing),
+            table: listing.table(),
+            shares: matrix::shares(listing, &digests),
+        })
+    })
     .await
 }

@@ -7,12 +7,13 @@ pub mod runs;
 
 mod approve;
 mod claim_edits;
+mod claims;
 mod completions;
 mod controller;
 mod crds;
 mod doctor;
 mod drill;
-mod fleet;
+mod fleets;
 mod follow_up;
 #[cfg(test)]
 mod fuzz;
@@ -28,6 +29,7 @@ mod probe;
 mod report;
 mod retry;
 mod rollback;
+mod spread;
 mod status;
 mod steer;
 mod unpin;

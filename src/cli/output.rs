@@ -8,6 +8,7 @@ use std::{
 use anyhow::Context;
 use serde::Serialize;
 
+pub use crate::manifest::write::{to_json, to_yaml};
 use crate::report::{table::Table, terminal};
 
 #[derive(clap::ValueEnum, Clone, Copy, Debug, Default, PartialEq)]
@@ -80,29 +81,6 @@ pub fn json(data: &impl Serialize) -> anyhow::Result<()> {
 
 pub fn yaml(data: &impl Serialize) -> anyhow::Result<()> {
     out(to_yaml(data)?)
-}
-
-/// serde_json leaves some controls unescaped, which a terminal would obey.
-pub fn to_json(data: &impl Serialize) -> anyhow::Result<String> {
-    let mut text = String::new();
-    for character in serde_json::to_string_pretty(data)?.chars() {
-        if terminal::acts_on_terminals(character) {
-            text.push_str(&format!("\\u{:04x}", u32::from(character)));
-        } else {
-            text.push(character);
-        }
-    }
-    Ok(text + "\n")
-}
-
-pub fn to_yaml(data: &impl Serialize) -> anyhow::Result<String> {
-    let text = serde_saphyr::to_string(data)?;
-    // JSON is YAML too, and can escape whatever a plain scalar let through.
-    if text.contains(terminal::acts_on_terminals) {
-        to_json(data)
-    } else {
-        Ok(text)
-    }
 }
 
 #[cfg(test)]

@@ -13,8 +13,13 @@ use crate::{
         promotion::ClaimPromotion,
         text::{counted, some_of},
     },
-    decide::{fleet, run::follow_up},
-    report::status::{rollback_verdict, was_moved},
+    decide::{
+        fleet,
+        run::{
+            follow_up,
+            rollback::{rollback_verdict, was_moved},
+        },
+    },
 };
 
 /// Take the claims that a run moved back to where each was, as a new run, and print its name

@@ -10,10 +10,17 @@ use crate::{
         rollout::RevisionRollout,
         rollout_status::Phase,
     },
-    cluster::access::{ApiError, Reader},
+    cluster::{
+        access::{ApiError, Reader},
+        promotions::promotions_of,
+    },
     crossplane::{inventory::summarise, revision::Revision},
+    decide::run::rollout::Rollout,
     model::findings::Revisions,
 };
+
+#[doc(hidden)]
+pub use crate::released::runs::*;
 
 const SUGGESTIONS: usize = 5;
 
@@ -65,26 +72,7 @@ pub async fn promotions(
     cluster: &dyn Reader,
     run: &RevisionRollout,
 ) -> anyhow::Result<Vec<ClaimPromotion>> {
-    let selector = format!("{ROLLOUT_LABEL}={}", run.name());
-    let mut promotions: Vec<ClaimPromotion> =
-        cluster.list_typed(&selector).await.map_err(explain)?;
-    // A deleted run of the same name may have left some behind.
-    promotions.retain(|promotion| promotion.spec.rollout == run.run_ref());
-    let cohorts = run
-        .status
-        .as_ref()
-        .map_or(&[][..], |status| &status.cohorts);
-    promotions.sort_by_cached_key(|promotion| {
-        let cohort = cohorts
-            .iter()
-            .position(|cohort| cohort.name == promotion.spec.cohort);
-        (
-            cohort.unwrap_or(usize::MAX),
-            promotion.spec.order,
-            promotion.spec.claim.to_string(),
-        )
-    });
-    Ok(promotions)
+    promotions_of(cluster, run).await.map_err(explain)
 }
 
 /// None for someone who may read only revroll's kinds, who still gets the numbers that the promotions recorded.
@@ -134,7 +122,7 @@ pub async fn not_found(cluster: &dyn Reader, name: &str) -> anyhow::Error {
 }
 
 /// Refuses a run that will never start another claim.
-pub fn require_running(run: &RevisionRollout, verb: &str) -> anyhow::Result<()> {
+pub(crate) fn refuse_stopped(run: &impl Rollout, verb: &str) -> anyhow::Result<()> {
     if run.phase().is_stopped() {
         bail!(
             "cannot {verb} {}: it is {}; `{} retry {0}` starts a new run",

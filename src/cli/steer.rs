@@ -3,7 +3,7 @@
 use anyhow::bail;
 use serde_json::{Value, json};
 
-use super::{Answer, Connection, output, runs};
+use super::{Answer, Connection, fleets, output, runs};
 use crate::{
     api::{reference::ObjectRef, rollout::RevisionRollout, rollout_status::Phase},
     cluster::{
@@ -11,7 +11,7 @@ use crate::{
         live::LiveCluster,
     },
     controller::lock,
-    decide::fleet::summary::as_run,
+    decide::run::rollout::Rollout,
     report::terminal::line,
 };
 
@@ -42,44 +42,18 @@ pub struct Abort {
 }
 
 pub async fn suspend(args: Suspend, connection: &Connection) -> anyhow::Result<Answer> {
-    let cluster = connection.cluster().await?;
-    let (run, object) = load(&*cluster, &args.run).await?;
-    runs::require_running(&run, "suspend")?;
-    edit(
-        &cluster,
-        &object,
-        json!({"suspend": true}),
-        if run.spec.suspend {
-            "was already suspended"
-        } else {
-            "suspended"
-        },
-    )
-    .await
+    set_suspended(&args.run, true, connection).await
 }
 
 pub async fn resume(args: Resume, connection: &Connection) -> anyhow::Result<Answer> {
-    let cluster = connection.cluster().await?;
-    let (run, object) = load(&*cluster, &args.run).await?;
-    runs::require_running(&run, "resume")?;
-    edit(
-        &cluster,
-        &object,
-        json!({"suspend": null}),
-        if run.spec.suspend {
-            "resumed"
-        } else {
-            "was not suspended"
-        },
-    )
-    .await
+    set_suspended(&args.run, false, connection).await
 }
 
 pub async fn abort(args: Abort, connection: &Connection) -> anyhow::Result<Answer> {
     let (cluster, name) = (connection.cluster().await?, runs::bare_name(&args.run));
     let reader: &dyn Reader = &*cluster;
     // A fleet that was superseded may still have halted runs in clusters that its successor never reached.
-    if let Some(fleet) = super::fleet::find(reader, &args.run).await? {
+    if let Some(fleet) = fleets::find(reader, &args.run).await? {
         if fleet.phase() == Phase::Completed {
             bail!(
                 "{name} has completed; `{} rollback {name}` takes its clusters back",
@@ -123,17 +97,32 @@ pub async fn abort(args: Abort, connection: &Connection) -> anyhow::Result<Answe
     }
 }
 
-/// A run, or a fleet in a run's shape, and the object to edit.
-async fn load(
-    cluster: &dyn Reader,
+async fn set_suspended(
     argument: &str,
-) -> anyhow::Result<(RevisionRollout, ObjectRef)> {
-    if let Some(fleet) = super::fleet::find(cluster, argument).await? {
-        return Ok((as_run(&fleet), fleet.reference()));
+    wanted: bool,
+    connection: &Connection,
+) -> anyhow::Result<Answer> {
+    let cluster = connection.cluster().await?;
+    match fleets::find(&*cluster, argument).await? {
+        Some(fleet) => edit_suspend(&cluster, &fleet, wanted).await,
+        None => edit_suspend(&cluster, &runs::load(&*cluster, argument).await?, wanted).await,
     }
-    let run = runs::load(cluster, argument).await?;
-    let object = run.reference();
-    Ok((run, object))
+}
+
+async fn edit_suspend(
+    cluster: &LiveCluster,
+    run: &impl Rollout,
+    wanted: bool,
+) -> anyhow::Result<Answer> {
+    runs::refuse_stopped(run, if wanted { "suspend" } else { "resume" })?;
+    let done = match (run.steering().suspend, wanted) {
+        (false, true) => "suspended",
+        (true, true) => "was already suspended",
+        (true, false) => "resumed",
+        (false, false) => "was not suspended",
+    };
+    let spec = json!({"suspend": wanted.then_some(true)});
+    edit(cluster, &run.reference(), spec, done).await
 }
 
 async fn edit(

@@ -7,6 +7,7 @@ pub(crate) mod lists;
 pub(crate) mod live;
 pub(crate) mod members;
 pub(crate) mod projection;
+pub(crate) mod promotions;
 pub(crate) mod rate_limit;
 pub(crate) mod retry;
 pub(crate) mod ttl_cache;

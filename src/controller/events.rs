@@ -5,13 +5,14 @@ use serde_json::json;
 use super::context::Context;
 use crate::{
     api::{
+        approval::RunKind,
         promotion::{ClaimPromotion, PromotionPhase},
         reference::ObjectRef,
         rollout::RevisionRollout,
         rollout_status::{Phase, WaitReason},
         text::{clip, counted},
     },
-    decide::plan::holds::remedy,
+    decide::{plan::holds::remedy, run::rollout::Rollout},
     model::{object::Object, reason::Reason},
 };
 
@@ -63,22 +64,28 @@ impl Event {
 }
 
 pub fn of_run(before: &RevisionRollout, after: &RevisionRollout) -> Vec<Event> {
-    let (old, new) = (
-        before.status.clone().unwrap_or_default(),
-        after.status.clone().unwrap_or_default(),
-    );
+    of_rollout(before, after)
+}
+
+pub(super) fn of_rollout<R: Rollout>(before: &R, after: &R) -> Vec<Event> {
+    let (old, new) = (before.overview(), after.overview());
+    let total = new.counts.total as usize;
+    let (planned, opened) = match R::KIND {
+        RunKind::RevisionRollout => (
+            format!("planned {}", counted(total, "claim")),
+            "CohortOpened",
+        ),
+        RunKind::FleetRollout => (format!("found {}", counted(total, "cluster")), "WaveOpened"),
+    };
     let ready = new
         .conditions
         .iter()
         .find(|condition| condition.type_ == "Ready");
     let summary = ready.map(|ready| ready.message.clone()).unwrap_or_default();
     let mut events: Vec<Event> = Vec::new();
-    if old.cohorts.is_empty() && !new.cohorts.is_empty() {
-        events.push(Event::normal(
-            "Planned",
-            format!("planned {}", counted(new.counts.total as usize, "claim")),
-        ));
-        let reason = after.spec.override_windows.as_ref();
+    if old.batches.is_empty() && !new.batches.is_empty() {
+        events.push(Event::normal("Planned", planned));
+        let reason = after.steering().override_windows;
         events.extend(reason.map(|reason| {
             Event::warning(
                 "WindowsOverridden",
@@ -86,26 +93,25 @@ pub fn of_run(before: &RevisionRollout, after: &RevisionRollout) -> Vec<Event> {
             )
         }));
     }
-    for (index, cohort) in new.cohorts.iter().enumerate() {
-        if cohort.opened_at.is_some()
+    for (index, batch) in new.batches.iter().enumerate() {
+        if batch.opened_at.is_some()
             && old
-                .cohorts
+                .batches
                 .get(index)
                 .is_none_or(|was| was.opened_at.is_none())
         {
-            let approval = cohort
+            let approval = batch
                 .approved_by
                 .as_ref()
                 .map(|who| format!(", approved by {who}"))
                 .unwrap_or_default();
             events.push(Event::normal(
-                "CohortOpened",
-                format!("opened the cohort {}{approval}", cohort.name),
+                opened,
+                format!("opened the {} {}{approval}", R::BATCH, batch.name),
             ));
         }
     }
-    let waits =
-        [&old, &new].map(|status| status.waiting_for.as_ref().map(|waiting| waiting.reason));
+    let waits = [&old, &new].map(|status| status.waiting.map(|waiting| waiting.reason));
     let needs_person = matches!(
         waits[1],
         Some(WaitReason::Approval | WaitReason::Resume | WaitReason::Lock)

@@ -13,6 +13,7 @@ mod policy;
 mod promotion;
 pub mod queue;
 mod rollout;
+pub(crate) mod run;
 mod watch;
 pub mod writer;
 

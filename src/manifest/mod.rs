@@ -2,11 +2,13 @@
 
 mod encoding;
 
+pub(crate) mod lint;
 mod node;
 pub mod scalar;
 mod schema;
 #[cfg(test)]
 mod tests;
+pub(crate) mod write;
 mod yaml;
 
 use std::{fmt, io::Read, path::Path};

@@ -5,17 +5,19 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::{
-    status::rollback_verdict,
     table::Table,
     terminal::{faint, line, strong},
 };
-use crate::api::{
-    gate::{GateRecord, Outcome},
-    plan::{Change, RollbackVerdict},
-    promotion::{ClaimPromotion, PromotionPhase},
-    reference::ObjectRef,
-    rollout_status::CohortStatus,
-    text::{clip, counted, some_of},
+use crate::{
+    api::{
+        gate::{GateRecord, Outcome},
+        plan::{Change, RollbackVerdict},
+        promotion::{ClaimPromotion, PromotionPhase},
+        reference::ObjectRef,
+        rollout_status::CohortStatus,
+        text::{clip, counted, some_of},
+    },
+    decide::run::rollback::rollback_verdict,
 };
 
 const VALUE_BYTES: usize = 120;

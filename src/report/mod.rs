@@ -1,6 +1,7 @@
 //! Tables, Markdown and HTML.
 
 pub mod approval;
+mod bars;
 pub mod fleet;
 pub mod holdouts;
 pub mod inventory;

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+pub use crate::manifest::write::acts_on_terminals;
 use console::Style;
 
 /// The text on one line, with control characters spelt out.
@@ -21,12 +22,6 @@ pub fn block(text: impl Display) -> String {
         }
     }
     safe
-}
-
-/// Controls other than line breaks and tabs, and the marks that reorder the text around them.
-pub fn acts_on_terminals(character: char) -> bool {
-    let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    reorders || character.is_control() && !matches!(character, '\n' | '\t')
 }
 
 /// One word of a command that people will paste into a shell.

@@ -5,14 +5,18 @@ use url::Url;
 
 use crate::{
     api::{
+        approval::RunKind,
         fleet::FleetRollout,
         rollout::RevisionRollout,
-        rollout_status::{Counts, Halt, Phase, RolloutStatus, WaitReason},
+        rollout_status::{Counts, Halt, Phase, WaitReason},
         text::sha256_hex,
     },
     decide::{
-        fleet::summary::{as_run, progress},
-        run::playbook,
+        fleet::summary::progress,
+        run::{
+            playbook,
+            rollout::{Overview, Rollout},
+        },
     },
 };
 
@@ -48,7 +52,7 @@ pub struct Notice {
     /// The same for every delivery of one event, so that a receiver can ignore repeats.
     pub id: String,
     pub event: NoticeKind,
-    pub kind: &'static str,
+    pub kind: RunKind,
     pub rollout: String,
     pub composition: String,
     pub title: String,
@@ -66,51 +70,41 @@ pub struct Notice {
 
 impl Notice {
     pub fn of_run(before: &RevisionRollout, after: &RevisionRollout) -> Option<Self> {
-        let notice = Self::standing(after)?;
-        Self::standing(before)
-            .is_none_or(|told| told.id != notice.id)
-            .then_some(notice)
-    }
-
-    /// Its counts are of clusters, and its cohort is a wave.
-    pub fn of_fleet(before: &FleetRollout, after: &FleetRollout) -> Option<Self> {
-        let notice = Self {
-            kind: "FleetRollout",
-            ..Self::of_run(&as_run(before), &as_run(after))?
-        };
-        Some(match &notice.halt {
-            Some(_) => Self {
-                playbook: Some(playbook::FLEET_HALTED),
-                ..notice
-            },
-            None => Self {
-                title: notice.title.replace(" for cohort ", " for wave "),
-                message: format!("{}.", progress(after.status.as_ref()?)),
-                ..notice
-            },
-        })
-    }
-
-    /// What there is to tell about a run as it stands.
-    fn standing(run: &RevisionRollout) -> Option<Self> {
-        let (status, name) = (run.status.as_ref()?, run.name());
         let Counts {
             total,
             verified,
             held,
             failed,
             ..
-        } = status.counts;
+        } = after.status.as_ref()?.counts;
+        let progress =
+            format!("{verified} of {total} claims verified, {held} held, {failed} failed");
+        Self::of_change(before, after, &progress)
+    }
+
+    /// Its counts are of clusters, and its cohort is a wave.
+    pub fn of_fleet(before: &FleetRollout, after: &FleetRollout) -> Option<Self> {
+        Self::of_change(before, after, &progress(after.status.as_ref()?))
+    }
+
+    fn of_change<R: Rollout>(before: &R, after: &R, progress: &str) -> Option<Self> {
+        let notice = Self::standing(after, progress)?;
+        Self::standing(before, progress)
+            .is_none_or(|told| told.id != notice.id)
+            .then_some(notice)
+    }
+
+    /// What there is to tell about a run or a fleet as it stands.
+    fn standing<R: Rollout>(run: &R, progress: &str) -> Option<Self> {
+        let (status, name) = (run.overview(), run.name());
         let notice = |event: NoticeKind, detail: &str, title: String, command: &str| Self {
             id: sha256_hex(format!("{} {event:?} {detail}", run.run_ref().uid)),
             event,
-            kind: "RevisionRollout",
+            kind: R::KIND,
             rollout: name.to_owned(),
-            composition: run.spec.composition.clone(),
+            composition: run.steering().composition.to_owned(),
             title,
-            message: format!(
-                "{verified} of {total} claims verified, {held} held, {failed} failed."
-            ),
+            message: format!("{progress}."),
             counts: status.counts,
             cohort: None,
             halt: None,
@@ -123,7 +117,10 @@ impl Notice {
                 Some(Self {
                     message: halt.message.clone(),
                     cohort: Some(halt.cohort.clone()).filter(|cohort| !cohort.is_empty()),
-                    playbook: Some(playbook::for_halt(&halt.reason)),
+                    playbook: Some(match R::KIND {
+                        RunKind::RevisionRollout => playbook::for_halt(&halt.reason),
+                        RunKind::FleetRollout => playbook::FLEET_HALTED,
+                    }),
                     halt: Some(halt.clone()),
                     ..notice(
                         NoticeKind::Halted,
@@ -134,7 +131,11 @@ impl Notice {
                 })
             }
             Phase::Completed => {
-                let command = if held > 0 { "holdouts" } else { "report" };
+                let command = if status.counts.held > 0 {
+                    "holdouts"
+                } else {
+                    "report"
+                };
                 Some(notice(
                     NoticeKind::Completed,
                     "",
@@ -143,8 +144,8 @@ impl Notice {
                 ))
             }
             Phase::Pending | Phase::Progressing => {
-                let (cohort, digest) = awaiting_approval(status)?;
-                let title = format!("{name} needs approval for cohort {cohort}");
+                let (cohort, digest) = awaiting_approval(&status)?;
+                let title = format!("{name} needs approval for {} {cohort}", R::BATCH);
                 let notice = notice(
                     NoticeKind::ApprovalNeeded,
                     &format!("{cohort} {digest}"),
@@ -161,15 +162,13 @@ impl Notice {
     }
 }
 
-/// The name and plan digest of the cohort that waits for an approval.
-fn awaiting_approval(status: &RolloutStatus) -> Option<(&str, &str)> {
-    status
-        .waiting_for
-        .as_ref()
-        .filter(|waiting| waiting.reason == WaitReason::Approval)?;
-    let cohort = status
-        .cohorts
+/// The name and plan digest of the cohort or wave that waits for an approval.
+fn awaiting_approval<'a>(status: &'a Overview) -> Option<(&'a str, &'a str)> {
+    let next = status
+        .batches
         .iter()
-        .find(|cohort| cohort.phase == Phase::Pending)?;
-    Some((&cohort.name, &cohort.plan_digest))
+        .find(|batch| batch.phase == Phase::Pending)?;
+    status
+        .waits_for(WaitReason::Approval)
+        .then_some((&next.name, &next.plan_digest))
 }

@@ -55,7 +55,7 @@ edit: "if $REMOVED { return self.carry(Feedback::None); } $CODE",
         name: "a halted run keeps the lock when it is deleted",
         file: "decide/run/lock_order.rs",
         code: "let has_halted =",
-        edit: "if $REMOVED && run.metadata.deletion_timestamp.is_some() { return !has_slots(run); } $CODE",
+        edit: "if $REMOVED && run.meta().deletion_timestamp.is_some() { return !overview.is_busy; } $CODE",
     },
     Safeguard {
         name: "a slot is kept until the verdict",

@@ -6,7 +6,7 @@ use std::{io::IsTerminal, net::SocketAddr, sync::Arc};
 
 use jiff::Timestamp;
 
-use super::{Answer, connection::Connection, fleet::Spread, output, runs};
+use super::{Answer, connection::Connection, output, runs, spread::Spread};
 use crate::{
     api::rollout::RevisionRollout,
     cluster::access::Reader,
@@ -81,22 +81,30 @@ impl ReportSource {
             Self::Run(cluster, name) => Report::Run(Box::new(
                 of_run(&**cluster, &runs::load(&**cluster, name).await?).await?,
             )),
-            Self::Clusters(spread) => {
-                Report::Fleet(Box::new(super::fleet::report::load(spread).await?))
-            }
+            Self::Clusters(spread) => Report::Fleet(Box::new(of_clusters(spread).await?)),
         })
     }
 }
 
-pub(super) async fn of_run(
-    cluster: &dyn Reader,
-    run: &RevisionRollout,
-) -> anyhow::Result<RunReport> {
+async fn of_run(cluster: &dyn Reader, run: &RevisionRollout) -> anyhow::Result<RunReport> {
     let promotions = runs::promotions(cluster, run).await?;
     Ok(RunReport::new(
         run,
         &promotions,
         &runs::revisions(cluster, run).await,
+        Timestamp::now(),
+    ))
+}
+
+async fn of_clusters(spread: &Spread) -> anyhow::Result<FleetReport> {
+    let spread = spread.again().await?;
+    let clusters = spread
+        .gather_runs(|cluster, run| async move { of_run(&*cluster, &run).await })
+        .await;
+    Ok(FleetReport::new(
+        spread.fleet.as_ref(),
+        &spread.run,
+        clusters,
         Timestamp::now(),
     ))
 }

@@ -3,25 +3,15 @@
 use crate::{
     api::{fleet::FleetRollout, text::counted},
     controller::events::{self, Event},
-    decide::fleet::summary::as_run,
 };
 
-/// A run's events, with clusters for claims and waves for cohorts.
+/// The events that a run has too, and one for each group of clusters that is left out.
 pub fn of_fleet(before: &FleetRollout, after: &FleetRollout) -> Vec<Event> {
     let (old, new) = (
         before.status.clone().unwrap_or_default(),
         after.status.clone().unwrap_or_default(),
     );
-    let reworded = events::of_run(&as_run(before), &as_run(after))
-        .into_iter()
-        .map(|event| match event.reason {
-            "Planned" => Event::normal(
-                "Planned",
-                format!("found {}", counted(new.counts.total as usize, "cluster")),
-            ),
-            "CohortOpened" => Event::normal("WaveOpened", event.note.replacen("cohort", "wave", 1)),
-            _ => event,
-        });
+    let shared = events::of_rollout(before, after).into_iter();
     let outsiders = [
         (&old.unmatched, &new.unmatched, "Unmatched", "in no wave"),
         (
@@ -44,5 +34,5 @@ pub fn of_fleet(before: &FleetRollout, after: &FleetRollout) -> Vec<Event> {
                 ),
             )
         });
-    reworded.chain(left_out).collect()
+    shared.chain(left_out).collect()
 }

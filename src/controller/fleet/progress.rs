@@ -23,10 +23,9 @@ use crate::{
         fleet::{
             self, membership,
             slots::{self, Sighting},
-            summary::as_run,
             waves::{Doubt, Need, WaveProgress},
         },
-        run::lock_order::releases_lock,
+        run::{lock_order::releases_lock, rollout::Rollout},
     },
     model::reason::Reason,
 };
@@ -275,16 +274,14 @@ impl FleetPass<'_> {
     }
 
     async fn conclude(&mut self, is_told: bool) -> Result<Next, ApiError> {
-        let (outline, now) = (as_run(&self.fleet), self.context.now());
-        if releases_lock(&outline) {
+        let now = self.context.now();
+        if releases_lock(&self.fleet) {
             let lock = self.lock().await?;
             if lock.holder() == Some(self.fleet.run_ref()) {
                 lock.hand_to(self.context.writer.as_ref(), None).await?;
             }
         }
-        let is_busy = outline
-            .status
-            .is_some_and(|status| !status.slots.is_empty());
+        let is_busy = self.fleet.overview().is_busy;
         if self.status.phase.is_stopped() && is_told && !is_busy {
             if self.fleet.metadata.deletion_timestamp.is_some() {
                 return self.set_finalizer(false).await.map(|()| Next::Done);

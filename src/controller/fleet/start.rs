@@ -9,13 +9,12 @@ use crate::{
     api::{
         fleet::FleetRollout,
         fleet_membership::{FleetMembership, Membership},
-        rollout::RevisionRollout,
         rollout_status::{Phase, WaitReason, Waiting},
     },
     cluster::access::ApiError,
     controller::queue::Next,
     decide::{
-        fleet::{self, membership, summary::as_run, validate},
+        fleet::{self, membership, validate},
         run::lock_order::{LockTurn, is_older, turn},
     },
     model::problem::Problem,
@@ -42,9 +41,7 @@ impl FleetPass<'_> {
         let lock = self.lock().await?;
         let mut others = live_fleets(self.context, &self.fleet.spec.template.composition).await?;
         others.retain(|other| other.name() != self.fleet.name());
-        let (ours, theirs): (_, Vec<RevisionRollout>) =
-            (as_run(&self.fleet), others.iter().map(as_run).collect());
-        let turn = turn(&ours, lock.holder().as_ref(), &theirs);
+        let turn = turn(&self.fleet, lock.holder().as_ref(), &others);
         if let LockTurn::Wait(why) = turn {
             return self.wait_for_lock(why).await;
         }
@@ -71,7 +68,7 @@ impl FleetPass<'_> {
         self.replace(
             others
                 .iter()
-                .filter(|other| other.phase() == Phase::Pending && is_older(&as_run(other), &ours)),
+                .filter(|other| other.phase() == Phase::Pending && is_older(*other, &self.fleet)),
         )
         .await?;
         let members = self.fix_members(members).await?;

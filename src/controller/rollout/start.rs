@@ -138,7 +138,7 @@ impl RunPass<'_> {
         }
         for older in others
             .iter()
-            .filter(|other| other.phase() == Phase::Pending && is_older(other, &resolved))
+            .filter(|other| other.phase() == Phase::Pending && is_older(*other, &resolved))
         {
             self.replace(older).await?;
         }

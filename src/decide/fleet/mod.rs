@@ -4,6 +4,7 @@ pub mod difference;
 pub mod follow_up;
 pub mod membership;
 pub mod orders;
+pub(crate) mod rollout;
 pub mod slots;
 pub mod summary;
 #[cfg(test)]

@@ -4,14 +4,15 @@ use jiff::Timestamp;
 
 use crate::{
     api::{
-        fleet::FleetRollout,
-        fleet_status::{ClusterPhase, FleetStatus, Slot},
-        rollout::{RevisionRollout, RevisionRolloutSpec},
-        rollout_status::{CohortStatus, Counts, Halt, Phase, RolloutStatus},
+        fleet_status::{ClusterPhase, FleetStatus},
+        rollout_status::{Counts, Phase},
         text::counted,
     },
-    decide::run::status::describe_as,
+    decide::run::{conditions::conditions, rollout::Overview},
 };
+
+#[doc(hidden)]
+pub use crate::released::fleet_summary::*;
 
 /// Members report these numbers, so they may be anything.
 pub fn sum(all: impl IntoIterator<Item = Counts>) -> Counts {
@@ -88,78 +89,15 @@ pub fn describe(status: &mut FleetStatus, generation: i64, invalid: Option<&str>
     count(status);
     let left_behind = status.claims.verified < status.claims.total
         || status.unmatched.count + status.joined_later.count > 0;
-    let mut outline = outline(status);
-    describe_as(
-        &mut outline,
+    status.conditions = conditions(
+        &Overview::from(&*status),
         &progress(status),
         left_behind,
         generation,
         invalid,
         now,
     );
-    (status.conditions, status.observed_generation) = (outline.conditions, generation);
-}
-
-/// A fleet as a run whose claims are clusters and whose cohorts are waves. Both take turns and report alike.
-pub fn as_run(fleet: &FleetRollout) -> RevisionRollout {
-    let spec = &fleet.spec;
-    RevisionRollout {
-        metadata: fleet.metadata.clone(),
-        spec: RevisionRolloutSpec {
-            supersedes: spec.supersedes.clone(),
-            suspend: spec.suspend,
-            abort: spec.abort,
-            ..spec.template.to_spec()
-        },
-        status: fleet.status.as_ref().map(outline),
-    }
-}
-
-fn outline(status: &FleetStatus) -> RolloutStatus {
-    // A cluster that is away must not keep a fix or a rollback from all the others. Its own lock orders its runs.
-    let is_busy = |slot: &&Slot| {
-        !matches!(
-            slot.phase,
-            ClusterPhase::Unreachable | ClusterPhase::Failed | ClusterPhase::Stopped
-        )
-    };
-    let cohorts = status.waves.iter().map(|wave| CohortStatus {
-        name: wave.name.clone(),
-        phase: wave.phase,
-        counts: wave.counts,
-        plan_digest: wave.plan_digest.clone(),
-        approved_by: wave.approved_by.clone(),
-        opened_at: wave.opened_at,
-        ..CohortStatus::default()
-    });
-    RolloutStatus {
-        phase: status.phase,
-        waiting_for: status.waiting_for.clone(),
-        counts: status.counts,
-        cohorts: cohorts.collect(),
-        halt: status.halt.clone().map(|halt| {
-            let place: Vec<String> = [halt.cluster, halt.claim]
-                .into_iter()
-                .filter(|part| !part.is_empty())
-                .collect();
-            Halt {
-                cohort: halt.wave,
-                claim: place.join(": "),
-                gate: halt.gate,
-                reason: halt.reason,
-                message: halt.message,
-            }
-        }),
-        slots: status
-            .slots
-            .iter()
-            .filter(is_busy)
-            .map(|slot| slot.cluster.name.clone())
-            .collect(),
-        superseded_by: status.superseded_by.clone(),
-        conditions: status.conditions.clone(),
-        ..RolloutStatus::default()
-    }
+    status.observed_generation = generation;
 }
 
 /// The wave that an approval would open now.

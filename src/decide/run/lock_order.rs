@@ -1,32 +1,33 @@
-//! Whose turn it is, among the runs of one Composition.
+//! Whose turn it is, among the runs, or the fleets, of one Composition.
 
+use super::rollout::Rollout;
 use crate::api::{
     reference::RunRef,
-    rollout::RevisionRollout,
     rollout_status::{Phase, WaitReason},
 };
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum LockTurn<'a> {
+pub enum LockTurn<'a, R> {
     /// The lock names this run already.
     Held,
     Free,
     /// End this halted run first. Its lock passes on once its claims are at rest.
-    Supersede(&'a RevisionRollout),
+    Supersede(&'a R),
     Wait(String),
 }
 
 /// `others` are the Composition's other runs.
-pub fn turn<'a>(
-    run: &RevisionRollout,
+pub(crate) fn turn<'a, R: Rollout>(
+    run: &R,
     holder: Option<&RunRef>,
-    others: &'a [RevisionRollout],
-) -> LockTurn<'a> {
+    others: &'a [R],
+) -> LockTurn<'a, R> {
     if holder == Some(&run.run_ref()) {
         return LockTurn::Held;
     }
-    let is_active = |other: &&RevisionRollout| {
-        matches!(other.phase(), Phase::Progressing | Phase::Halted) || has_slots(other)
+    let steering = run.steering();
+    let is_active = |other: &&R| {
+        matches!(other.phase(), Phase::Progressing | Phase::Halted) || other.overview().is_busy
     };
     // A run that is under way keeps its turn even if someone deletes the Lease.
     let blocker = others
@@ -35,21 +36,23 @@ pub fn turn<'a>(
         .or(others.iter().find(|other| Some(&other.run_ref()) == holder));
     let Some(blocker) = blocker else {
         return match holder {
-            Some(gone) if run.spec.supersedes.as_ref() == Some(&gone.name) => LockTurn::Free,
+            Some(gone) if steering.supersedes == Some(gone.name.as_str()) => LockTurn::Free,
             Some(gone) => LockTurn::Wait(after_halt(&gone.name, "halted and was deleted")),
             None => unless_newer_waits(run, others),
         };
     };
     let name = blocker.name();
-    let takes_over = run.spec.supersedes.as_deref() == Some(name)
-        || (run.is_rollback() && run.spec.target.before == blocker.spec.target.before);
+    let takes_over = steering.supersedes == Some(name)
+        || (steering.undoes.is_some() && steering.undoes == blocker.steering().undoes);
     match blocker.phase() {
         Phase::Pending | Phase::Progressing => {
             LockTurn::Wait(format!("the run {name} holds the lock"))
         }
         Phase::Halted if takes_over => LockTurn::Supersede(blocker),
         Phase::Halted => LockTurn::Wait(after_halt(name, "is halted")),
-        _ if has_slots(blocker) => LockTurn::Wait(format!("the run {name} is ending its moves")),
+        _ if blocker.overview().is_busy => {
+            LockTurn::Wait(format!("the run {name} is ending its moves"))
+        }
         _ if takes_over => LockTurn::Free,
         _ if releases_lock(blocker) => unless_newer_waits(run, others),
         _ => LockTurn::Wait(after_halt(name, "halted")),
@@ -63,55 +66,34 @@ fn after_halt(name: &str, state: &str) -> String {
 }
 
 /// Taking the lock aborts the older runs that wait, so letting one of those go first would only add a move.
-fn unless_newer_waits<'a>(run: &RevisionRollout, others: &[RevisionRollout]) -> LockTurn<'a> {
-    let waits_for_lock = |other: &RevisionRollout| {
-        let waiting = other
-            .status
-            .as_ref()
-            .and_then(|status| status.waiting_for.as_ref());
-        waiting.is_some_and(|waiting| waiting.reason == WaitReason::Lock)
-    };
-    match others
-        .iter()
-        .find(|other| waits_for_lock(other) && is_older(run, other))
-    {
+fn unless_newer_waits<'a, R: Rollout>(run: &R, others: &[R]) -> LockTurn<'a, R> {
+    let goes_first =
+        |other: &&R| other.overview().waits_for(WaitReason::Lock) && is_older(run, other);
+    match others.iter().find(goes_first) {
         Some(newer) => LockTurn::Wait(format!("the newer run {} goes first", newer.name())),
         None => LockTurn::Free,
     }
 }
 
 /// Creation times are whole seconds. Within one, a run that supersedes or aims higher counts as the later.
-pub fn is_older(run: &RevisionRollout, other: &RevisionRollout) -> bool {
-    let age = |run: &RevisionRollout| {
-        let revision = run
-            .status
-            .as_ref()
-            .and_then(|status| status.target.as_ref())
-            .map(|target| target.revision);
+pub(crate) fn is_older<R: Rollout>(run: &R, other: &R) -> bool {
+    let age = |run: &R| {
         (
-            run.metadata.creation_timestamp.clone(),
-            run.spec.supersedes.is_some(),
-            revision.unwrap_or(u32::MAX),
+            run.meta().creation_timestamp.clone(),
+            run.steering().supersedes.is_some(),
+            run.overview().revision.unwrap_or(u32::MAX),
         )
     };
     age(run) < age(other)
 }
 
-fn has_slots(run: &RevisionRollout) -> bool {
-    run.status
-        .as_ref()
-        .is_some_and(|status| !status.slots.is_empty())
-}
-
 /// A halt is lifted only by an abort, or by handing the lock to the run that supersedes it.
-pub fn releases_lock(run: &RevisionRollout) -> bool {
-    let has_halted = run
-        .status
-        .as_ref()
-        .is_some_and(|status| status.halt.is_some());
-    matches!(run.phase(), Phase::Completed | Phase::Aborted)
-        && !has_slots(run)
-        && (!has_halted || run.spec.abort)
+pub(crate) fn releases_lock(run: &impl Rollout) -> bool {
+    let overview = run.overview();
+    let has_halted = overview.halt.is_some();
+    matches!(overview.phase, Phase::Completed | Phase::Aborted)
+        && !overview.is_busy
+        && (!has_halted || run.steering().abort)
 }
 
 #[cfg(test)]
@@ -119,6 +101,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
+    use crate::api::rollout::RevisionRollout;
 
     fn run(number: u32, supersedes: Option<&str>, status: Value) -> RevisionRollout {
         let name = format!("r{number}");

@@ -1,8 +1,12 @@
 //! How a run goes through its cohorts.
 
+pub(crate) mod approval;
+pub(crate) mod conditions;
 pub(crate) mod follow_up;
 pub(crate) mod lock_order;
 pub(crate) mod playbook;
 pub(crate) mod progress;
+pub(crate) mod rollback;
+pub(crate) mod rollout;
 pub(crate) mod slots;
 pub(crate) mod status;

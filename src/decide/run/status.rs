@@ -2,17 +2,14 @@
 
 use jiff::Timestamp;
 
+use super::{conditions::conditions, rollout::Overview};
 use crate::{
     api::{
         promotion::{HoldReason, PromotionPhase},
-        rollout_status::{Counts, HoldoutGroup, MESSAGE_BYTES, Phase, RolloutStatus},
-        text::{clip, counted},
+        rollout_status::{Counts, HoldoutGroup, RolloutStatus},
+        text::counted,
     },
-    model::{
-        conditions::Conditions,
-        promotion_index::{PromotionEntry, PromotionGroup, PromotionIndex},
-        reason::Reason,
-    },
+    model::promotion_index::{PromotionEntry, PromotionGroup, PromotionIndex},
 };
 
 const EXAMPLES: usize = 3;
@@ -94,78 +91,20 @@ pub fn describe(
         "{verified} of {} verified, {held} held, {failed} failed",
         counted(total as usize, "claim")
     );
-    describe_as(
-        status,
+    status.conditions = conditions(
+        &Overview::from(&*status),
         &progress,
         verified < total,
         generation,
         invalid,
         now,
     );
-}
-
-/// The conditions of a run or a fleet, given how far it is and whether it leaves anything behind.
-pub(crate) fn describe_as(
-    status: &mut RolloutStatus,
-    progress: &str,
-    has_holdouts: bool,
-    generation: i64,
-    invalid: Option<&str>,
-    now: Timestamp,
-) {
-    let phase = status.phase.to_string();
-    let (reason, message) = match (
-        invalid,
-        status.phase,
-        &status.halt,
-        &status.waiting_for,
-        &status.superseded_by,
-    ) {
-        (Some(problem), ..) => (Reason::InvalidSpec.to_string(), problem.to_owned()),
-        (_, Phase::Aborted, _, _, Some(successor)) => {
-            ("Superseded".to_owned(), format!("{successor} took over"))
-        }
-        (_, Phase::Halted, Some(halt), ..) if halt.claim.is_empty() => {
-            (halt.reason.clone(), halt.message.clone())
-        }
-        (_, Phase::Halted, Some(halt), ..) => (
-            halt.reason.clone(),
-            format!("{}: {}", halt.claim, halt.message),
-        ),
-        (.., Some(waiting), _) => (
-            format!("WaitingFor{}", waiting.reason),
-            waiting.message.clone(),
-        ),
-        _ => (phase.clone(), progress.to_owned()),
-    };
-    let message = clip(&message, MESSAGE_BYTES);
-    let is_complete = status.phase == Phase::Completed;
-    let is_stalled = invalid.is_some() || matches!(status.phase, Phase::Halted | Phase::Aborted);
-    let conditions = Conditions {
-        before: &status.conditions,
-        generation: Some(generation),
-        now,
-    };
-    let abnormal = |kind: &str, is_true: bool| {
-        conditions.one(kind, is_true, &reason, if is_true { &message } else { "" })
-    };
-    let left_behind = is_complete && has_holdouts;
-    status.conditions = vec![
-        conditions.one("Ready", is_complete, &reason, &message),
-        abnormal("Reconciling", !is_complete && !is_stalled),
-        abnormal("Stalled", is_stalled),
-        conditions.one(
-            "Converged",
-            is_complete && !left_behind,
-            if left_behind { "Holdouts" } else { &phase },
-            progress,
-        ),
-    ];
     status.observed_generation = generation;
 }
 
 #[cfg(test)]
 mod tests {
+    use crate::api::rollout_status::Phase;
     use PromotionPhase::*;
 
     use super::*;

@@ -7,15 +7,15 @@ use crate::{
         duration::Duration,
         fleet::FleetRollout,
         fleet_status::{ClusterPhase, FleetStatus, Slot},
-        rollout_status::{CohortStatus, Phase, RolloutStatus, WaitReason},
+        rollout_status::{CohortStatus, Phase, WaitReason},
         text::counted,
     },
-    decide::fleet::{
-        difference::short_digest,
-        summary::{as_run, progress},
+    decide::{
+        fleet::{difference::short_digest, summary::progress},
+        run::rollout::Rollout,
     },
     report::{
-        status::{cohorts, phase, stall},
+        bars::{phase, rows},
         terminal::{bad, caution, faint, line, shell_word, strong},
     },
 };
@@ -94,15 +94,10 @@ fn title(fleet: &FleetRollout, status: &FleetStatus, now: Timestamp) -> String {
 
 /// A bar of clusters for each wave, and the totals.
 fn waves(fleet: &FleetRollout) -> Vec<String> {
-    let (Some(status), Some(outline)) = (&fleet.status, as_run(fleet).status) else {
+    let Some(status) = &fleet.status else {
         return Vec::new();
     };
-    // Without counts it adds no totals, which would speak of claims.
-    let bars = cohorts(&RolloutStatus {
-        counts: Default::default(),
-        ..outline
-    })
-    .into_iter();
+    let bars = rows(&fleet.overview().batches).into_iter();
     bars.chain(status.started_at.map(|_| format!("  {}", progress(status))))
         .collect()
 }
@@ -134,7 +129,11 @@ fn trouble(fleet: &FleetRollout, status: &FleetStatus) -> Vec<String> {
             caution(format!("Waiting for {}:", waiting.reason)),
             line(&waiting.message)
         ));
-    } else if let Some(stall) = stall(&as_run(fleet)).filter(|_| status.phase == Phase::Pending) {
+    } else if let Some(stall) = fleet
+        .overview()
+        .stall()
+        .filter(|_| status.phase == Phase::Pending)
+    {
         lines.push(format!("{} {}", bad("Stalled:"), line(stall)));
     }
     lines.extend(

@@ -12,8 +12,9 @@ use crate::{
         rollout::RevisionRollout,
         schema::is_default,
     },
+    decide::run::rollback::was_moved,
     model::findings::Revisions,
-    report::{holdouts::Holdout, status::was_moved, table::Table},
+    report::{holdouts::Holdout, table::Table},
 };
 
 #[derive(Debug, Serialize)]

@@ -1,0 +1,18 @@
+//! `revroll plan`.
+
+mod args;
+mod many_clusters;
+mod one_cluster;
+
+use self::args::Files;
+use super::{Answer, connection::Connection};
+
+pub use self::args::PlanArgs;
+
+pub async fn run(args: PlanArgs, connection: &Connection) -> anyhow::Result<Answer> {
+    let files = Files::read(&args)?;
+    match many_clusters::run(&args, &files, connection).await? {
+        Some(answer) => Ok(answer),
+        None => one_cluster::run(&args, &files, connection).await,
+    }
+}
