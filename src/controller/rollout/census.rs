@@ -2,15 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use jiff::Timestamp;
-
-use super::{RunMemory, RunPass, planning::store_all};
+use super::{RunPass, planning::store_all};
 use crate::{
-    api::{
-        duration::Duration,
-        promotion::PromotionPhase,
-        rollout_status::{Halt, WaitReason, Waiting},
-    },
+    api::rollout_status::{Halt, WaitReason, Waiting},
     cluster::access::ApiError,
     controller::{cache::State, lock::Lock},
     crossplane::{
@@ -18,32 +12,19 @@ use crate::{
         revision::Revision,
         target::{self, TargetCheck},
     },
-    decide::{promotion::record, run::progress, spec::rules::RunRules},
+    decide::{
+        promotion::record,
+        run::{
+            census::{self, Newcomers},
+            progress,
+        },
+        spec::rules::RunRules,
+    },
     model::{
         claim::Claim, claim_index::ClaimIndex, promotion_index::PromotionIndex, reason::Reason,
     },
     planner::whole_run::Planner,
 };
-
-pub(super) const EVERY: Duration = Duration::from_secs(2);
-
-/// Each census may go through this many claims on average, so a run's work stays proportional to its size.
-const CLAIMS_A_CENSUS: u32 = 1000;
-
-pub(super) fn is_due(memory: &RunMemory, now: Timestamp) -> bool {
-    memory
-        .last_census
-        .is_none_or(|last| now < last || EVERY.after(last) <= now)
-}
-
-/// The claims that the run has no promotion for.
-#[derive(Default)]
-struct Newcomers {
-    /// By UID.
-    settled: BTreeSet<String>,
-    /// One that is still being created. Planning it now would only make it a holdout.
-    arriving: Option<String>,
-}
 
 impl RunPass<'_> {
     pub(super) async fn take_census(&mut self, rules: &RunRules) -> Result<(), ApiError> {
@@ -74,8 +55,7 @@ impl RunPass<'_> {
         match self.check_target().await? {
             None => {}
             Some(_)
-                if (self.memory.skipped_sweeps + 1) * CLAIMS_A_CENSUS
-                    < self.status.counts.total =>
+                if census::skips_claims(self.memory.skipped_sweeps, self.status.counts.total) =>
             {
                 self.memory.skipped_sweeps += 1;
                 self.memory.last_census = Some(context.now());
@@ -145,27 +125,23 @@ impl RunPass<'_> {
     }
 
     fn newcomers(&self, roster: &ClaimIndex, tally: &PromotionIndex) -> Newcomers {
-        let (mut newcomers, now) = (Newcomers::default(), self.context.now());
-        for claim in roster.of_composition(&self.run.spec.composition) {
-            if tally.of_claim(&claim.reference().uid).is_some() {
-                continue;
-            }
-            let is_young = now
-                < self
-                    .run
-                    .spec
-                    .strategy
-                    .error_grace
-                    .after(claim.edited.created);
-            if is_young && (claim.is_unbound() || !claim.is_ready() || claim.observed().is_none()) {
-                newcomers
-                    .arriving
-                    .get_or_insert_with(|| claim.reference().to_string());
-            } else {
-                newcomers.settled.insert(claim.reference().uid.clone());
-            }
-        }
-        newcomers
+        let spec = &self.run.spec;
+        census::newcomers(
+            roster.of_composition(&spec.composition),
+            tally,
+            spec.strategy.error_grace,
+            self.context.now(),
+        )
+    }
+
+    pub(super) fn count_escaped(&mut self) {
+        let Some(target) = &self.status.target else {
+            return;
+        };
+        self.status.escaped = self.context.cache.read(|state| {
+            let claims = state.roster.of_composition(&self.run.spec.composition);
+            census::escaped(claims, state.tally(&self.run.run_ref()), &target.name)
+        });
     }
 
     async fn welcome(
@@ -200,27 +176,5 @@ impl RunPass<'_> {
             record::from_plan(&self.run, plan, context.now())
         });
         store_all(context, promotions).await
-    }
-
-    pub(super) fn count_escaped(&mut self) {
-        let Some(target) = &self.status.target else {
-            return;
-        };
-        let escaped = self.context.cache.read(|state| {
-            let tally = state.tally(&self.run.run_ref());
-            let is_accounted = |claim: &Claim| {
-                let entry = tally.of_claim(&claim.reference().uid);
-                entry.is_some_and(|entry| {
-                    entry.attempted.is_some()
-                        || entry.first
-                        || entry.phase == PromotionPhase::Verified
-                })
-            };
-            let claims = state.roster.of_composition(&self.run.spec.composition);
-            claims
-                .filter(|claim| claim.current() == Some(&target.name) && !is_accounted(claim))
-                .count()
-        });
-        self.status.escaped = escaped.try_into().unwrap_or(u32::MAX);
     }
 }

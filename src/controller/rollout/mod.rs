@@ -22,7 +22,7 @@ use crate::{
     },
     cluster::access::{ApiError, typed},
     decide::{
-        run::{progress::is_behind, status},
+        run::{census::is_due as is_census_due, progress::is_behind, status},
         spec::rules::RunRules,
     },
     model::{object::Object, promotion_index::PromotionEntry},
@@ -57,8 +57,9 @@ pub async fn reconcile(
 ) -> Result<Next, ApiError> {
     // A progressing run's every decision is a guarded status write, so between censuses the cache will do.
     let cached = context.cache.read(|state| state.runs.get(name).cloned());
-    let cached = cached
-        .filter(|run| run.phase() == Phase::Progressing && !census::is_due(memory, context.now()));
+    let cached = cached.filter(|run| {
+        run.phase() == Phase::Progressing && !is_census_due(memory.last_census, context.now())
+    });
     let run = match cached {
         Some(run) => RevisionRollout::clone(&run),
         None => match context.load(name, status::describe).await? {

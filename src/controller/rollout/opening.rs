@@ -1,4 +1,4 @@
-//! The checks that open a cohort: the one before is still healthy, and no error budget is burning.
+//! Looks at what could keep a cohort closed: the health of the one before, and error budgets.
 
 use std::sync::Arc;
 
@@ -7,25 +7,25 @@ use futures::{StreamExt, stream};
 use super::RunPass;
 use crate::{
     api::{
-        duration::Duration,
         promotion::{ClaimPromotion, PromotionPhase},
-        rollout_status::{Halt, Phase, WaitReason, Waiting},
+        rollout_status::Waiting,
     },
     cluster::access::ApiError,
     controller::context::Context,
     crossplane::{claim_reader, revision::Revision, subject::Subject},
-    decide::{promotion::deadlines::poll_after, run::progress, spec::rules::RunRules},
+    decide::{
+        run::opening::{self, Opening, OpeningObstacle},
+        spec::rules::RunRules,
+    },
     gates::contract::GateContext,
     model::{
         health::{Health, Trouble},
         promotion_index::PromotionEntry,
-        reason::Reason,
     },
     planner::one_claim::variables,
 };
 
 const LOOKS_AT_ONCE: usize = 16;
-const BUDGET_RECHECK: Duration = Duration::from_secs(5);
 
 impl RunPass<'_> {
     /// False while the cohort stays closed. `waited` is what the last pass found, which holds until the next look.
@@ -35,96 +35,38 @@ impl RunPass<'_> {
         index: usize,
         waited: Option<Waiting>,
     ) -> Result<bool, ApiError> {
-        let is_ours = |waiting: &Waiting| {
-            matches!(waiting.reason, WaitReason::Health | WaitReason::ErrorBudget)
+        let still_stands = |waited: &Waiting| {
+            opening::still_stands(waited, self.memory.next_opening, self.context.now())
         };
-        let is_early = self
-            .memory
-            .next_opening
-            .is_some_and(|due| self.context.now() < due);
-        if is_early && waited.as_ref().is_some_and(is_ours) {
+        if waited.as_ref().is_some_and(still_stands) {
             self.status.waiting_for = waited;
             return Ok(false);
         }
-        let sick = if self.run.is_rollback() {
-            None
-        } else {
-            self.sick_predecessor(rules, index).await?
-        };
-        let burning = if self.run.is_rollback() || sick.is_some() {
-            None
-        } else {
-            self.burning(rules, index).await?
-        };
-        let now = self.context.now();
-        let Some(cohort) = self.status.cohorts.get_mut(index) else {
-            return Ok(false);
-        };
-        cohort.blocked_since = cohort
-            .blocked_since
-            .or(Some(now))
-            .filter(|_| sick.is_some());
-        let waiting = match (sick.zip(cohort.blocked_since), burning) {
-            (Some(((entry, health), since)), _) => {
-                let cause = health.trouble().map_or("", |trouble| &trouble.message);
-                let is_excused = matches!(health, Health::Throttled(_) | Health::BreakerOpen(_));
-                let strategy = &self.run.spec.strategy;
-                if if is_excused {
-                    strategy.timeout
-                } else {
-                    strategy.error_grace
-                }
-                .after(since)
-                    <= now
-                {
-                    let message = format!(
-                        "it was verified and is now unhealthy, so {} stays closed: {cause}",
-                        cohort.name
-                    );
-                    let (cohort, claim, reason) = (
-                        entry.cohort.clone(),
-                        entry.claim.to_string(),
-                        Reason::CohortUnhealthy.to_string(),
-                    );
-                    progress::halt(
-                        &mut self.status,
-                        Halt {
-                            cohort,
-                            claim,
-                            reason,
-                            message,
-                            gate: String::new(),
-                        },
-                        now,
-                    );
-                    return Ok(false);
-                }
-                self.memory.next_opening = Some(poll_after(since, now));
-                Waiting::new(
-                    WaitReason::Health,
-                    format!(
-                        "{}, of the cohort before, is unhealthy: {cause}",
-                        entry.claim
-                    ),
-                )
+        let obstacle = self.obstacle(rules, index).await?;
+        let (strategy, now) = (&self.run.spec.strategy, self.context.now());
+        match opening::open(&mut self.status, index, strategy, obstacle, waited, now) {
+            Opening::Opened => Ok(true),
+            Opening::Closed { next_look } => {
+                self.memory.next_opening = next_look.or(self.memory.next_opening);
+                Ok(false)
             }
-            (None, Some(trouble)) => {
-                self.memory.next_opening = Some(BUDGET_RECHECK.after(now));
-                Waiting::new(
-                    WaitReason::ErrorBudget,
-                    format!("{} stays closed: {}", cohort.name, trouble.message),
-                )
-            }
-            (None, None) => {
-                (cohort.phase, cohort.opened_at) = (Phase::Progressing, Some(now));
-                return Ok(true);
-            }
-        };
-        // Figures in the message change with every look, which alone is not worth a write.
-        self.status.waiting_for = waited
-            .filter(|old| old.reason == waiting.reason)
-            .or(Some(waiting));
-        Ok(false)
+        }
+    }
+
+    /// A rollback is the cure for both obstacles, so neither holds it up.
+    async fn obstacle(
+        &self,
+        rules: &RunRules,
+        index: usize,
+    ) -> Result<Option<OpeningObstacle>, ApiError> {
+        if self.run.is_rollback() {
+            return Ok(None);
+        }
+        if let Some(unhealthy) = self.sick_predecessor(rules, index).await? {
+            return Ok(Some(unhealthy));
+        }
+        let burning = self.burning(rules, index).await?;
+        Ok(burning.map(OpeningObstacle::BudgetBurning))
     }
 
     fn entries(&self, cohort: &str, phase: PromotionPhase) -> Vec<Arc<PromotionEntry>> {
@@ -142,26 +84,18 @@ impl RunPass<'_> {
         &self,
         rules: &RunRules,
         index: usize,
-    ) -> Result<Option<(Arc<PromotionEntry>, Health)>, ApiError> {
-        let earlier = rules.cohorts.iter().take(index).rev();
-        let mut verified =
-            earlier.map(|cohort| self.entries(&cohort.name, PromotionPhase::Verified));
-        let verified = verified
-            .find(|entries| !entries.is_empty())
-            .unwrap_or_default();
+    ) -> Result<Option<OpeningObstacle>, ApiError> {
+        let verified = self
+            .context
+            .cache
+            .read(|state| opening::predecessors(rules, index, state.tally(&self.run.run_ref())));
         let mut looks = stream::iter(verified)
             .map(|entry| look(self.context, entry))
             .buffered(LOOKS_AT_ONCE);
         while let Some(found) = looks.next().await {
-            if let found @ (
-                _,
-                Health::Pending(_)
-                | Health::Throttled(_)
-                | Health::BreakerOpen(_)
-                | Health::Failing(_),
-            ) = found?
-            {
-                return Ok(Some(found));
+            let (entry, health) = found?;
+            if health != Health::Healthy {
+                return Ok(Some(OpeningObstacle::Unhealthy(entry, health)));
             }
         }
         Ok(None)
@@ -225,7 +159,6 @@ impl RunPass<'_> {
     }
 }
 
-/// A claim that its owner has deleted, paused or moved away says nothing about the revision.
 async fn look(
     context: &Context,
     entry: Arc<PromotionEntry>,
@@ -235,9 +168,7 @@ async fn look(
         .await?
         .filter(|subject| {
             let claim = claim_reader::claim_of(subject, &catalog);
-            claim.is_some_and(|claim| {
-                claim.is_on(&entry.target) && !claim.is_deleting() && !claim.is_paused()
-            })
+            claim.is_some_and(|claim| opening::speaks_for(&claim, &entry.target))
         });
     let health = match subject {
         Some(subject) => context.inspector.health(&catalog, &subject).await?,

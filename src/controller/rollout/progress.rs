@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use tokio::sync::MutexGuard;
 
-use super::{RunPass, census};
+use super::RunPass;
 use crate::{
     api::{
         duration::Duration,
@@ -16,6 +16,7 @@ use crate::{
     controller::queue::Next,
     decide::{
         run::{
+            census,
             progress::{self, RunStage},
             slots::Admission,
         },
@@ -29,7 +30,7 @@ const WHEN_IDLE: Duration = Duration::from_secs(30);
 impl<'a> RunPass<'a> {
     pub(super) async fn progress(&mut self) -> Result<Next, ApiError> {
         let (context, rules) = (self.context, self.rules()?);
-        let has_census = census::is_due(self.memory, context.now());
+        let has_census = census::is_due(self.memory.last_census, context.now());
         self.catch_up().await?;
         let decided = self.decide(&rules, has_census).await;
         if let Err(error) = &decided {

@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
-use super::{RunPass, census};
+use super::RunPass;
 use crate::{
-    api::{rollout_status::Phase, strategy::OnFailure},
+    api::rollout_status::Phase,
     cluster::access::ApiError,
     controller::{
         lock::Lock,
         queue::{Key, Next},
     },
-    decide::run::{follow_up, lock_order::releases_lock, progress},
-    model::{promotion_index::PromotionGroup, reason::Reason},
+    decide::run::{census, follow_up, lock_order::releases_lock, progress, rollback},
+    model::promotion_index::PromotionGroup,
 };
 
 const WHILE_OPEN: Next = Next::After(Duration::from_secs(10));
@@ -27,10 +27,10 @@ impl RunPass<'_> {
         if !was_at_rest && self.status.started_at.is_some() {
             // A failure that is stored and not yet seen must still halt the run, or deleting it would free the lock.
             if self.status.phase.is_stopped() {
-                self.catch_up().await
+                self.catch_up().await?;
             } else {
-                self.reread_promotions().await.map(drop)
-            }?;
+                self.reread_promotions().await?;
+            }
             let rules = self.rules()?;
             context.cache.read(|state| {
                 let tally = state.tally(&self.run.run_ref());
@@ -50,16 +50,16 @@ impl RunPass<'_> {
             progress::stop(&mut self.status, Phase::Aborted, context.now());
         }
         let is_halted = self.status.phase == Phase::Halted;
-        let recounts = is_halted && census::is_due(self.memory, context.now());
+        let recounts = is_halted && census::is_due(self.memory.last_census, context.now());
         if recounts {
             self.count_escaped();
             self.memory.last_census = Some(context.now());
         }
         if was_at_rest {
-            self.store(None).await
+            self.store(None).await?;
         } else {
-            self.count_and_store().await
-        }?;
+            self.count_and_store().await?;
+        }
         if is_halted && !is_deleted {
             self.roll_back().await?;
         }
@@ -122,26 +122,12 @@ impl RunPass<'_> {
         Ok(())
     }
 
-    /// Only a claim that went wrong calls for a rollback. The rollback itself leaves what cannot be undone.
     async fn roll_back(&mut self) -> Result<(), ApiError> {
-        let is_unhealthy = self
-            .status
-            .halt
-            .as_ref()
-            .is_some_and(|halt| Reason::CohortUnhealthy.is(&halt.reason));
-        let is_wanted =
-            self.run.spec.strategy.on_failure == OnFailure::RollBack && !self.run.is_rollback();
-        if !is_wanted
-            || self.status.rolled_back_by.is_some()
-            || !(self.status.counts.failed > 0 || is_unhealthy)
-        {
+        if !rollback::is_due(&self.run.spec, &self.status) {
             return Ok(());
         }
         let (runs, name) = (self.context.live_runs().await?, self.run.name());
-        let made = runs.iter().find(|other| {
-            other.spec.target.before.as_deref() == Some(name) && !other.phase().is_stopped()
-        });
-        let rollback = match made {
+        let rollback = match rollback::under_way(name, &runs) {
             Some(made) => made.clone(),
             None => {
                 let free = follow_up::free_name(&format!("{name}-rollback"), |free| {
