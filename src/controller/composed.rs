@@ -19,6 +19,7 @@ use crate::{
     api::reference::{Kind, ObjectRef},
     cluster::{access::ApiError, lists::Detail, live::LiveCluster},
     crossplane::{catalog::Catalog, subject::Subject},
+    telemetry::supervisor::TaskKind,
 };
 
 /// Longer than a promotion ever waits between two looks.
@@ -146,8 +147,15 @@ pub(super) async fn watch_all(context: &Arc<Context>, cluster: &Arc<LiveCluster>
 async fn watch(context: Arc<Context>, cluster: Arc<LiveCluster>, kind: Kind) {
     let keep_trying = async {
         loop {
-            let Err(error) = relay(&context, &cluster, &kind).await;
-            tracing::debug!(%kind, %error, "cannot watch this kind, so it is polled");
+            let relay = relay(&context, &cluster, &kind);
+            if let Some(Err(error)) = context
+                .telemetry
+                .supervisor()
+                .survive(TaskKind::Watch, &kind, relay)
+                .await
+            {
+                tracing::debug!(%kind, %error, "cannot watch this kind, so it is polled");
+            }
             context.cache.composed.set(&kind, Watch::Down);
             tokio::time::sleep(LINGER.mul_f64(rand::random_range(0.5..1.0))).await;
         }

@@ -14,22 +14,19 @@ mod promotion;
 pub mod queue;
 mod rollout;
 pub(crate) mod run;
+mod term;
 mod watch;
 pub mod writer;
 
-use std::{sync::Arc, time::Instant};
-
-use tokio::sync::Notify;
+use std::time::Instant;
 
 use self::{
-    cache::fixed_kinds,
     context::Context,
     queue::{Key, Next},
 };
-use crate::{
-    api::names::FINALIZER,
-    cluster::{access::ApiError, live::LiveCluster},
-};
+use crate::{api::names::FINALIZER, cluster::access::ApiError};
+
+pub use self::term::lead;
 
 /// What the reconciler of one key keeps between passes.
 #[derive(Default)]
@@ -86,51 +83,4 @@ fn finalizer_patch(
         .collect();
     let patch = serde_json::json!({"metadata": {"resourceVersion": metadata.resource_version, "finalizers": finalizers}});
     (old().any(|name| name == FINALIZER) != is_wanted).then_some(patch)
-}
-
-/// Watches and reconciles until the future is dropped.
-pub async fn lead(context: Arc<Context>, cluster: Arc<LiveCluster>) {
-    let listed = Arc::new(Notify::new());
-    let work = async {
-        let is_listed = |kinds: &[_]| {
-            context
-                .cache
-                .read(|state| kinds.iter().all(|kind| state.listed.contains(kind)))
-        };
-        while !is_listed(&fixed_kinds()) {
-            listed.notified().await;
-        }
-        // A kind that cannot be listed must not hold up the runs of all the others.
-        let defined: Vec<_> = context
-            .cache
-            .catalog()
-            .xrds
-            .iter()
-            .flat_map(|xrd| xrd.kinds().cloned())
-            .collect();
-        let all_listed = async {
-            while !is_listed(&defined) {
-                listed.notified().await;
-            }
-        };
-        if tokio::time::timeout(std::time::Duration::from_secs(20), all_listed)
-            .await
-            .is_err()
-        {
-            tracing::warn!("starting before every claim kind is listed");
-        }
-        queue::serve(&context.wakeups, |key, mut memory: Memory| {
-            let context = context.clone();
-            async move {
-                let result = reconcile(&context, &key, &mut memory).await;
-                (memory, result)
-            }
-        })
-        .await;
-    };
-    tokio::join!(
-        watch::watch_all(&context, &cluster, &listed),
-        composed::watch_all(&context, &cluster),
-        work
-    );
 }

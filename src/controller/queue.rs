@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeSet, HashMap, VecDeque},
+    fmt,
     sync::{Mutex, PoisonError},
     time::Duration,
 };
@@ -40,6 +41,17 @@ impl Key {
             Self::Policy(_) => "policy",
             Self::History(_) => "history",
         }
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Self::Run(name)
+        | Self::Promotion(name)
+        | Self::Fleet(name)
+        | Self::Policy(name)
+        | Self::History(name)) = self;
+        write!(formatter, "{} {name}", self.reconciler())
     }
 }
 
@@ -140,12 +152,10 @@ impl<M: Default> Queue<M> {
             self.timers.remove(&(at, key.clone()));
         }
         if !std::mem::replace(&mut slot.is_busy, true) {
-            if matches!(key, Key::Promotion(_)) {
-                &mut self.promotions
-            } else {
-                &mut self.others
+            match key {
+                Key::Promotion(_) => self.promotions.push_back(key),
+                _ => self.others.push_back(key),
             }
-            .push_back(key);
         }
     }
 

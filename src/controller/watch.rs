@@ -20,6 +20,7 @@ use crate::{
         claim_reader,
     },
     model::object::Object,
+    telemetry::supervisor::TaskKind,
 };
 
 /// Crossplane serves a kind a moment after its XRD appears, so it is missed this often without a warning.
@@ -75,7 +76,7 @@ pub async fn watch_all(context: &Arc<Context>, cluster: &Arc<LiveCluster>, liste
                 };
                 (
                     xrd.cloned(),
-                    AbortOnDropHandle::new(tokio::spawn(watcher.run())),
+                    AbortOnDropHandle::new(tokio::spawn(watcher.run_supervised())),
                 )
             });
         }
@@ -84,6 +85,15 @@ pub async fn watch_all(context: &Arc<Context>, cluster: &Arc<LiveCluster>, liste
 }
 
 impl Watcher {
+    /// Without its watch the cache stands still, and may be half updated, so only a restart helps.
+    async fn run_supervised(self) {
+        let (telemetry, kind) = (self.context.telemetry.clone(), self.kind.clone());
+        telemetry
+            .supervisor()
+            .depend_on(TaskKind::Watch, kind, self.run())
+            .await;
+    }
+
     async fn run(mut self) {
         loop {
             let Err(error) = self.follow().await else {

@@ -9,7 +9,10 @@ use prometheus::{
     proto::MetricFamily,
 };
 
-use super::transition::{PROVIDER_DIFF, Transition};
+use super::{
+    supervisor::Supervisor,
+    transition::{PROVIDER_DIFF, Transition},
+};
 use crate::{
     api::{
         duration::Duration as Elapsed, gate::Outcome, promotion::PromotionPhase,
@@ -52,6 +55,7 @@ pub struct Metrics {
     api_requests: IntCounterVec,
     function_calls: IntCounterVec,
     pub deliveries: IntCounterVec,
+    pub supervisor: Supervisor,
     adoption: HistogramVec,
     convergence: HistogramVec,
     gate_duration: HistogramVec,
@@ -137,6 +141,11 @@ impl Default for Metrics {
                 &["destination", "result"],
                 "Notifications and traces, by their fate.",
             ),
+            supervisor: Supervisor::new(counter(
+                "panics",
+                &["task"],
+                "Panics, by the task that they ended.",
+            )),
             adoption: seconds(
                 "adoption",
                 composition,

@@ -10,6 +10,7 @@ mod outbox;
 mod receivers;
 pub mod server;
 pub mod snapshot;
+pub(crate) mod supervisor;
 #[cfg(test)]
 mod tests;
 mod trace;
@@ -27,6 +28,7 @@ use self::{
     notice::{Notice, Origin},
     outbox::Outbox,
     receivers::Receiver,
+    supervisor::Supervisor,
     transition::Transition,
 };
 use crate::api::{
@@ -48,15 +50,19 @@ pub struct Telemetry {
 }
 
 impl Telemetry {
-    /// Sets up logging, and starts a task on the current runtime for each destination.
+    /// Sets up logging, also of panics, and starts a task on the current runtime for each destination.
     pub fn start(options: TelemetryOptions) -> Result<Self, StartError> {
         log::install(options.log_format, options.log_level.as_deref())?;
-        Self::connect(&options)
+        let telemetry = Self::connect(&options)?;
+        telemetry.supervisor().install_hook();
+        Ok(telemetry)
     }
 
     fn connect(options: &TelemetryOptions) -> Result<Self, StartError> {
         let metrics = Metrics::default();
-        let open = |destination| Outbox::open(destination, &metrics.deliveries);
+        let open = |destination| {
+            Outbox::open(destination, &metrics.deliveries, metrics.supervisor.clone())
+        };
         let receivers = options
             .receivers()?
             .into_iter()
@@ -137,6 +143,10 @@ impl Telemetry {
     /// A plan found a claim whose resources differ from what its current revision renders.
     pub fn drift_found(&self, composition: &str) {
         self.metrics.drift_found(composition);
+    }
+
+    pub(crate) fn supervisor(&self) -> &Supervisor {
+        &self.metrics.supervisor
     }
 
     pub fn set_leader(&self, leader: bool) {

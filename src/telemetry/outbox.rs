@@ -9,7 +9,10 @@ use serde_json::Value;
 use tokio::sync::mpsc;
 use url::Url;
 
-use super::options::StartError;
+use super::{
+    options::StartError,
+    supervisor::{Supervisor, TaskKind},
+};
 use crate::api::text::error_chain;
 
 /// Room for a full set of slots to finish at once, twice over.
@@ -34,7 +37,11 @@ pub struct Outbox {
 }
 
 impl Outbox {
-    pub fn open(destination: Destination, deliveries: &IntCounterVec) -> Result<Self, StartError> {
+    pub fn open(
+        destination: Destination,
+        deliveries: &IntCounterVec,
+        supervisor: Supervisor,
+    ) -> Result<Self, StartError> {
         let client = Client::builder()
             .timeout(TIMEOUT)
             .redirect(Policy::none())
@@ -45,12 +52,13 @@ impl Outbox {
         let (queue, mut queued) = mpsc::channel::<Value>(CAPACITY);
         tokio::runtime::Handle::try_current()?.spawn(async move {
             while let Some(document) = queued.recv().await {
-                match (|| send(&client, &destination, &document)).retry(BACKOFF).when(Failure::may_pass).await {
-                    Ok(()) => sent.inc(),
-                    Err(failure) => {
-                        failed.inc();
-                        tracing::warn!(destination = destination.name, error = %failure, "gave up on a delivery");
-                    }
+                let delivery = deliver(&client, &destination, &document);
+                match supervisor
+                    .survive(TaskKind::Delivery, destination.name, delivery)
+                    .await
+                {
+                    Some(true) => sent.inc(),
+                    Some(false) | None => failed.inc(),
                 }
             }
         });
@@ -79,6 +87,16 @@ impl Failure {
             Self::Refused(status) => matches!(status.as_u16(), 408 | 429 | 500..),
         }
     }
+}
+
+/// False if it gave up.
+async fn deliver(client: &Client, destination: &Destination, document: &Value) -> bool {
+    let attempt = || send(client, destination, document);
+    let outcome = attempt.retry(BACKOFF).when(Failure::may_pass).await;
+    if let Err(failure) = &outcome {
+        tracing::warn!(destination = destination.name, error = %failure, "gave up on a delivery");
+    }
+    outcome.is_ok()
 }
 
 async fn send(client: &Client, destination: &Destination, document: &Value) -> Result<(), Failure> {

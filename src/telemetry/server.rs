@@ -22,10 +22,17 @@ pub async fn serve(
     source: Arc<dyn GaugeSource>,
 ) -> std::io::Result<()> {
     let routes = Router::new()
-        .route("/healthz", get("ok\n"))
+        .route("/healthz", get(healthy))
         .route("/readyz", get(ready))
         .route("/metrics", get(metrics));
     axum::serve(listener, routes.with_state((telemetry, source))).await
+}
+
+async fn healthy(State((telemetry, _)): Shared) -> (StatusCode, String) {
+    match telemetry.supervisor().loss() {
+        None => (StatusCode::OK, "ok\n".to_owned()),
+        Some(loss) => (StatusCode::SERVICE_UNAVAILABLE, format!("{loss}\n")),
+    }
 }
 
 async fn ready(State((telemetry, _)): Shared) -> (StatusCode, &'static str) {

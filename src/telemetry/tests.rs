@@ -332,7 +332,7 @@ fn a_bad_url_is_refused_without_being_shown() {
 }
 
 #[tokio::test]
-async fn the_server_is_healthy_at_once_and_ready_when_told() {
+async fn the_server_is_ready_when_told_and_healthy_until_a_watch_dies() {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let (address, telemetry) = (
         listener.local_addr().unwrap(),
@@ -357,6 +357,17 @@ async fn the_server_is_healthy_at_once_and_ready_when_told() {
     );
     telemetry.set_ready(true);
     assert_eq!(get("/readyz").await.status(), 200);
+    let watch = async { panic!("broken") };
+    telemetry
+        .supervisor()
+        .depend_on(supervisor::TaskKind::Watch, "Pods", watch)
+        .await;
+    let health = get("/healthz").await;
+    assert_eq!(health.status(), 503);
+    assert_eq!(
+        health.text().await.unwrap(),
+        "the watch of Pods has stopped\n"
+    );
     assert!(
         get("/metrics")
             .await
