@@ -60,8 +60,8 @@ pub async fn load_or_recover(cluster: &dyn Reader, name: &str) -> anyhow::Result
         "note: {name} is gone, so its cohorts and gates come from the RolloutPolicy, if any"
     ));
     let mut run = RevisionRollout::new(name, Default::default());
-    (run.metadata.uid, run.spec.composition) =
-        (Some(newest.spec.rollout.uid), newest.spec.composition);
+    run.metadata.uid = Some(newest.spec.rollout.uid);
+    run.spec.composition = newest.spec.composition;
     // It may have halted, and then it still holds the lock.
     run.status.get_or_insert_default().phase = Phase::Halted;
     Ok(run)

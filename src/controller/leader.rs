@@ -157,7 +157,8 @@ impl Election {
                 spec.lease_transitions
                     .map_or(0, |count| count.saturating_add(1)),
             );
-            (spec.holder_identity, spec.acquire_time) = (Some(self.identity.clone()), now.clone());
+            spec.holder_identity = Some(self.identity.clone());
+            spec.acquire_time = now.clone();
         }
         spec.renew_time = now;
         spec.lease_duration_seconds = self.duration.as_millis().div_ceil(1000).try_into().ok();

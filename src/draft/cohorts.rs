@@ -23,6 +23,40 @@ enum Stakes {
     Production,
 }
 
+/// The first match counts, so `prod-canary` is production.
+const STAKES_WORDS: [(Stakes, &[&str]); 4] = [
+    (Stakes::Production, &["prod", "production", "prd", "live"]),
+    (
+        Stakes::Disposable,
+        &[
+            "sandbox",
+            "sbx",
+            "scratch",
+            "disposable",
+            "preview",
+            "ephemeral",
+            "canary",
+        ],
+    ),
+    (
+        Stakes::Development,
+        &["dev", "development", "test", "testing", "ci"],
+    ),
+    (
+        Stakes::Staging,
+        &[
+            "staging",
+            "stage",
+            "stg",
+            "qa",
+            "uat",
+            "preprod",
+            "nonprod",
+            "integration",
+        ],
+    ),
+];
+
 impl Stakes {
     fn of(value: &str) -> Self {
         let value = value
@@ -34,36 +68,8 @@ impl Stakes {
                 .split(|c: char| !c.is_ascii_alphabetic())
                 .any(|part| words.contains(&part))
         };
-        match () {
-            () if has(&["prod", "production", "prd", "live"]) => Self::Production,
-            () if has(&[
-                "sandbox",
-                "sbx",
-                "scratch",
-                "disposable",
-                "preview",
-                "ephemeral",
-                "canary",
-            ]) =>
-            {
-                Self::Disposable
-            }
-            () if has(&["dev", "development", "test", "testing", "ci"]) => Self::Development,
-            () if has(&[
-                "staging",
-                "stage",
-                "stg",
-                "qa",
-                "uat",
-                "preprod",
-                "nonprod",
-                "integration",
-            ]) =>
-            {
-                Self::Staging
-            }
-            () => Self::Production,
-        }
+        let named = STAKES_WORDS.iter().find(|(_, words)| has(words));
+        named.map_or(Self::Production, |(stakes, _)| *stakes)
     }
 }
 

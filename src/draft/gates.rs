@@ -150,12 +150,14 @@ pub fn scratch_claim(sample: &Object, schema: &Value, pipeline: &str) -> Option<
     let declares = |schema: &Value, name: &str| schema["properties"][name]["type"] == "string";
     let nested_schema = &spec_schema["properties"]["parameters"];
     let source = "{{ claim.metadata.name }}";
-    let restores = RESTORE_PARAMETERS.into_iter().find_map(|name| match () {
-        () if declares(spec_schema, name) => Some(json!({name: source})),
-        () if declares(nested_schema, name) || pipeline.contains(name) => {
+    let restores = RESTORE_PARAMETERS.into_iter().find_map(|name| {
+        if declares(spec_schema, name) {
+            Some(json!({name: source}))
+        } else if declares(nested_schema, name) || pipeline.contains(name) {
             Some(json!({"parameters": {name: source}}))
+        } else {
+            None
         }
-        () => None,
     })?;
     let mut scratch = required(spec, spec_schema);
     json_patch::merge(&mut scratch, &restores);

@@ -6,8 +6,8 @@ use anyhow::bail;
 use serde_json::{Value, json};
 
 use super::{
+    fence::fence_kinds,
     progress::{DrillProgress, OnDrillProgress, wait},
-    script::fence_kinds,
 };
 use crate::{
     api::{

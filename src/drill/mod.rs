@@ -2,6 +2,8 @@
 
 mod cleanup;
 mod fault;
+mod fence;
+mod minimal_claim;
 mod original;
 mod play;
 mod progress;
@@ -11,9 +13,10 @@ mod verdict;
 pub(crate) use self::{
     cleanup::remove as clean_up,
     fault::{BuiltIn, Replacement, Sabotage},
+    minimal_claim::minimal_claim,
     original::Original,
     play::Play,
     progress::DrillProgress,
-    script::{Script, minimal_claim, name_for},
+    script::{Script, name_for},
     verdict::DrillVerdict,
 };

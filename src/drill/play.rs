@@ -6,8 +6,9 @@ use anyhow::{Context, bail};
 
 use super::{
     cleanup,
+    fence::FENCE_MESSAGE,
     progress::{DrillProgress, OnDrillProgress, wait},
-    script::{DrillStage, FENCE_MESSAGE, Script},
+    script::{DrillStage, Script},
     verdict::{self, DrillVerdict, Position},
 };
 use crate::{

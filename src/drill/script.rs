@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 use serde_json::{Value, json};
 
 use crate::{
@@ -10,7 +10,6 @@ use crate::{
         duration::Duration,
         gate::Check,
         names::{DRILL_LABEL, SCRATCH_LABEL},
-        reference::Kind,
         rollout::{RevisionRollout, RevisionRolloutSpec, Target},
         selector::{Labels, Selector},
         strategy::{Approval, Cohort, OnFailure},
@@ -27,8 +26,6 @@ use crate::{
 
 const COHORT_LABEL: &str = "revroll.dev/drill-cohort";
 const STAGE_LABEL: &str = "revroll.dev/drill-stage";
-/// The start of the fence's refusal.
-pub const FENCE_MESSAGE: &str = "only a drill's own claims may use";
 /// What ties a claim to a Composition or to existing resources. None of it is copied from a template.
 const BINDINGS: [&str; 8] = [
     "compositionRef",
@@ -44,14 +41,6 @@ const BINDINGS: [&str; 8] = [
 /// The same for every drill of a Composition, so that two cannot run at once and leftovers can be found.
 pub fn name_for(composition: &str) -> String {
     unique_name(&format!("drill-{composition}"), composition, 32)
-}
-
-pub fn fence_kinds() -> [Kind; 2] {
-    [
-        "ValidatingAdmissionPolicy",
-        "ValidatingAdmissionPolicyBinding",
-    ]
-    .map(|kind| Kind::new("admissionregistration.k8s.io/v1", kind))
 }
 
 /// Each stage publishes a revision and starts a run to it.
@@ -124,7 +113,7 @@ impl Script {
         Ok(script)
     }
 
-    fn metadata(&self, name: &str) -> Value {
+    pub(super) fn metadata(&self, name: &str) -> Value {
         json!({"name": name, "labels": {DRILL_LABEL: self.name}})
     }
 
@@ -137,56 +126,6 @@ impl Script {
         let namespace =
             json!({"apiVersion": "v1", "kind": "Namespace", "metadata": self.metadata(&self.name)});
         self.parts.namespace.is_none().then_some(Object(namespace))
-    }
-
-    /// An admission policy and its binding. Crossplane gives a claim that names no Composition any one of its kind,
-    /// so leaving labels off the copy is not enough to keep real claims away from it.
-    pub fn fence(&self) -> (Object, Object) {
-        let (name, [policy, binding]) = (&self.name, fence_kinds());
-        let fields = format!("object.?{}", self.parts.xrd.layout.path().join("."));
-        let uses_copy = format!(
-            "{fields}.compositionRef.name.orValue('') == '{name}' || {fields}.compositionRevisionRef.name.orValue('').startsWith('{name}-')"
-        );
-        let is_own = format!(
-            "object.metadata.?labels['{DRILL_LABEL}'].orValue('') == '{name}' || object.metadata.?labels['{SCRATCH_LABEL}'].hasValue()"
-        );
-        let rule = json!({
-            "apiGroups": [self.parts.xrd.composite.group()], "apiVersions": ["*"], "operations": ["CREATE", "UPDATE"],
-            "resources": [self.parts.composites],
-        });
-        let object = |kind: Kind, spec: Value| {
-            Object(
-                json!({"apiVersion": kind.api_version, "kind": kind.kind, "metadata": self.metadata(name), "spec": spec}),
-            )
-        };
-        let validation = json!({"expression": format!("!({uses_copy}) || {is_own}"), "message": format!("{FENCE_MESSAGE} {name}")});
-        (
-            object(
-                policy,
-                json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [validation]}),
-            ),
-            object(
-                binding,
-                json!({"policyName": name, "validationActions": ["Deny"]}),
-            ),
-        )
-    }
-
-    /// A composite that the fence must refuse. It is only ever sent as a dry run.
-    pub fn intruder(&self) -> Object {
-        let (xrd, mut intruder) = (
-            &self.parts.xrd,
-            self.claims.first().cloned().unwrap_or_default(),
-        );
-        let mut patch = json!({"kind": xrd.composite.kind, "metadata": {"labels": null}});
-        if xrd.layout == Layout::Legacy {
-            let secret = json!({"name": self.name, "namespace": self.namespace()});
-            patch["metadata"]["namespace"] = Value::Null;
-            patch["spec"] =
-                json!({"compositeDeletePolicy": null, "writeConnectionSecretToRef": secret});
-        }
-        json_patch::merge(&mut intruder.0, &patch);
-        intruder
     }
 
     /// It has none of the original's labels, which a `compositionSelector` could match.
@@ -266,11 +205,9 @@ impl Script {
             ..cohort.clone()
         });
         strategy.rules.cohorts = Some(cohorts.collect());
-        (
-            strategy.rules.windows,
-            strategy.rules.conflicts,
-            strategy.on_failure,
-        ) = (None, None, OnFailure::Halt);
+        strategy.rules.windows = None;
+        strategy.rules.conflicts = None;
+        strategy.on_failure = OnFailure::Halt;
         if let Some(namespace) = strategy
             .rules
             .probes
@@ -348,42 +285,11 @@ impl Script {
     }
 }
 
-/// A claim with only what the XRD requires. No value comes from a real claim, since it might name a real resource.
-pub fn minimal_claim(xrd: &Xrd) -> anyhow::Result<Object> {
-    let kind = xrd.claim.as_ref().unwrap_or(&xrd.composite);
-    let spec = minimal(&xrd.schema["properties"]["spec"], "spec")?;
-    Ok(Object(
-        json!({"apiVersion": kind.api_version, "kind": kind.kind, "spec": spec}),
-    ))
-}
-
-fn minimal(schema: &Value, path: &str) -> anyhow::Result<Value> {
-    if let Some(value) = schema.get("default").or(schema["enum"].get(0)) {
-        return Ok(value.clone());
-    }
-    if schema["type"] != "object" && path != "spec" {
-        bail!(
-            "the XRD requires {path} and has no default for it; pass a claim to copy with --claim"
-        );
-    }
-    let required = schema["required"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter_map(Value::as_str);
-    required
-        .map(|name| {
-            Ok((
-                name,
-                minimal(&schema["properties"][name], &format!("{path}.{name}"))?,
-            ))
-        })
-        .collect()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::api::reference::Kind;
+    use crate::drill::minimal_claim::minimal_claim;
 
     fn xrd(spec: Value) -> Xrd {
         Xrd {

@@ -7,6 +7,7 @@ pub mod holdouts;
 pub mod inventory;
 pub mod markdown;
 pub mod plan;
+mod plan_data;
 mod plan_groups;
 mod plan_markdown;
 mod plan_text;

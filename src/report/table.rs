@@ -39,10 +39,8 @@ impl Table {
             .into_iter()
             .filter(|(_, part)| !part.headers.is_empty())
         {
-            (whole.headers, whole.narrow) = (
-                [vec![header.to_owned()], part.headers].concat(),
-                part.narrow + 1,
-            );
+            whole.headers = [vec![header.to_owned()], part.headers].concat();
+            whole.narrow = part.narrow + 1;
             whole.rows.extend(
                 part.rows
                     .into_iter()

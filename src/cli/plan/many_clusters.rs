@@ -176,7 +176,8 @@ impl Job<'_> {
         into.verdict = Some(*verdict);
         let Some(target) = target else { return Ok(()) };
         let found = crate::crossplane::target::fix(&*cluster, target).await?;
-        (into.revision, into.digest) = (Some(found.revision), Some(found.digest.clone()));
+        into.revision = Some(found.revision);
+        into.digest = Some(found.digest.clone());
         match &self.first {
             Some((first, spec)) => {
                 if let Some(how) = difference::of_target(first, &found) {

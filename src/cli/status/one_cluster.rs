@@ -61,7 +61,10 @@ async fn watch(
         }
         tokio::time::sleep(POLL.std()).await;
         match cluster.get_typed::<RevisionRollout>(None, run.name()).await {
-            Ok(Some(newer)) if newer.run_ref() == run.run_ref() => (run, outage) = (newer, None),
+            Ok(Some(newer)) if newer.run_ref() == run.run_ref() => {
+                run = newer;
+                outage = None;
+            }
             Ok(_) => bail!("{} was deleted", run.name()),
             Err(error) if error.is_transient() => outage = Some(error),
             Err(error) => return Err(error.into()),

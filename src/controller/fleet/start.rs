@@ -23,6 +23,12 @@ use crate::{
 /// Leases and Secrets are not watched.
 const RECHECK: Next = Next::After(Duration::from_secs(5));
 
+enum MemberSearch {
+    Found(Membership),
+    /// A person has to change the fleet or the controller's rights.
+    Refused(Problem),
+}
+
 impl FleetPass<'_> {
     pub(super) async fn start(&mut self) -> Result<Next, ApiError> {
         self.set_finalizer(true).await?;
@@ -47,8 +53,8 @@ impl FleetPass<'_> {
         }
         // A fleet that cannot start must not lift a halt.
         let members = match self.find_members(&others).await? {
-            Ok(members) => members,
-            Err(problem) => {
+            MemberSearch::Found(members) => members,
+            MemberSearch::Refused(problem) => {
                 return self
                     .store(Some(&problem.to_string()))
                     .await
@@ -82,31 +88,36 @@ impl FleetPass<'_> {
         self.store(None).await.map(|()| RECHECK)
     }
 
-    async fn find_members(
-        &self,
-        others: &[FleetRollout],
-    ) -> Result<Result<Membership, Problem>, ApiError> {
+    async fn find_members(&self, others: &[FleetRollout]) -> Result<MemberSearch, ApiError> {
         let (context, hub) = (self.context, self.context.reader.as_ref());
         let candidates = match context.members.discover(hub, &context.namespace).await {
             Err(error) if error.is_forbidden() => {
-                return Ok(Err(Problem::new("spec.waves", error)));
+                return Ok(MemberSearch::Refused(Problem::new("spec.waves", error)));
             }
             listed => listed?,
         };
         let Some(name) = &self.fleet.spec.template.target.before else {
-            return Ok(membership::assign(&self.fleet, &candidates));
+            let assigned = membership::assign(&self.fleet, &candidates);
+            return Ok(assigned.map_or_else(MemberSearch::Refused, MemberSearch::Found));
         };
         if let Some(earlier) = others.iter().find(|other| other.name() == name)
             && let Some(was) = hub
                 .get_typed::<FleetMembership>(None, &earlier.part_name())
                 .await?
         {
-            return Ok(Ok(membership::reverse(earlier, &was.spec, &candidates)));
+            return Ok(MemberSearch::Found(membership::reverse(
+                earlier,
+                &was.spec,
+                &candidates,
+            )));
         }
         let message = format!(
             "no fleet {name} of this Composition has started; see `kubectl get fleetrollouts`"
         );
-        Ok(Err(Problem::new("spec.template.target.before", message)))
+        Ok(MemberSearch::Refused(Problem::new(
+            "spec.template.target.before",
+            message,
+        )))
     }
 
     /// Whichever list is stored first is the fleet's.

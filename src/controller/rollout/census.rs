@@ -69,7 +69,8 @@ impl RunPass<'_> {
             }
         }
         self.count_escaped();
-        (self.memory.last_census, self.memory.skipped_sweeps) = (Some(context.now()), 0);
+        self.memory.last_census = Some(context.now());
+        self.memory.skipped_sweeps = 0;
         Ok(())
     }
 

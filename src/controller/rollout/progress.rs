@@ -129,7 +129,10 @@ impl<'a> RunPass<'a> {
         });
         match permission {
             Ok(approver) => state.approved_by = approver,
-            Err(waiting) => (state.blocked_since, self.status.waiting_for) = (None, Some(waiting)),
+            Err(waiting) => {
+                state.blocked_since = None;
+                self.status.waiting_for = Some(waiting);
+            }
         }
         self.status.waiting_for.is_none()
     }

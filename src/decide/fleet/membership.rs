@@ -117,8 +117,10 @@ pub fn begin(
     membership: &Membership,
     now: Timestamp,
 ) {
-    (status.phase, status.waiting_for) = (Phase::Progressing, None);
-    (status.started_at, status.run) = (Some(now), Some(fleet.part_name()));
+    status.phase = Phase::Progressing;
+    status.waiting_for = None;
+    status.started_at = Some(now);
+    status.run = Some(fleet.part_name());
     status.unmatched = outsiders(membership.unmatched.iter());
     let fresh = |wave: &WaveMembers| {
         let mut state = WaveStatus {

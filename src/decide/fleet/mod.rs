@@ -46,7 +46,8 @@ pub fn halt(status: &mut FleetStatus, mut halt: FleetHalt, now: Timestamp) {
 }
 
 pub fn stop(status: &mut FleetStatus, phase: Phase, now: Timestamp) {
-    (status.phase, status.waiting_for) = (phase, None);
+    status.phase = phase;
+    status.waiting_for = None;
     status.finished_at.get_or_insert(now);
     for wave in status
         .waves

@@ -61,11 +61,13 @@ pub fn observe(
             .unwrap_or_default();
     }
     if let Some(failure) = failure(status, fleet, &slot, sighting).filter(|_| !had_failed) {
-        (slot.phase, slot.message) = (ClusterPhase::Failed, clip(&failure.message, MESSAGE_BYTES));
+        slot.phase = ClusterPhase::Failed;
+        slot.message = clip(&failure.message, MESSAGE_BYTES);
         halt(status, failure, now);
     } else if !had_failed {
         let (phase, message) = standing(status, &slot, sighting);
-        (slot.phase, slot.message) = (phase, clip(&message, MESSAGE_BYTES));
+        slot.phase = phase;
+        slot.message = clip(&message, MESSAGE_BYTES);
         let is_planned =
             matches!(sighting, Sighting::Run(run) if run.phase() == Phase::Progressing);
         slot.released |=

@@ -219,8 +219,8 @@ impl WaveProgress<'_> {
     ) -> bool {
         let (reason, why) = match sighting {
             Sighting::Has { revision, .. } => {
-                (status.digest, status.functions) =
-                    (Some(revision.digest.clone()), revision.functions.clone());
+                status.digest = Some(revision.digest.clone());
+                status.functions = revision.functions.clone();
                 for (state, wave) in status.waves.iter_mut().zip(&self.membership.waves) {
                     state.plan_digest = digest(&json!([revision.digest, revision.functions, wave]));
                 }

@@ -119,7 +119,8 @@ mod tests {
 
     fn moved(claim: &str, run: i64) -> Arc<PromotionEntry> {
         let mut entry = entry(claim, "all", PromotionPhase::Verified);
-        (entry.name, entry.run.uid) = (format!("{claim}{run}"), run.to_string());
+        entry.name = format!("{claim}{run}");
+        entry.run.uid = run.to_string();
         Arc::new(PromotionEntry {
             attempted: Timestamp::from_second(run).ok(),
             ..entry

@@ -45,7 +45,8 @@ pub fn halt(status: &mut RolloutStatus, mut halt: Halt, now: Timestamp) {
 }
 
 pub fn stop(status: &mut RolloutStatus, phase: Phase, now: Timestamp) {
-    (status.phase, status.waiting_for) = (phase, None);
+    status.phase = phase;
+    status.waiting_for = None;
     status.finished_at.get_or_insert(now);
     for cohort in &mut status.cohorts {
         cohort.blocked_since = None;

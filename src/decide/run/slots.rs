@@ -262,7 +262,8 @@ mod tests {
         );
 
         let mut entries = planned(&["a", "b", "c", "d"]);
-        (entries[0].phase, entries[0].is_erroring) = (Verifying, true);
+        entries[0].phase = Verifying;
+        entries[0].is_erroring = true;
         assert_eq!(admitted(two, &["a"], entries, &nobody).0, ["a"]);
     }
 

@@ -30,8 +30,8 @@ pub fn count(status: &mut RolloutStatus, tally: &PromotionIndex) {
             .iter()
             .filter(|entry| cohort.is_none_or(|name| name == entry.cohort))
         {
-            (counts.pending, counts.in_flight) =
-                (counts.pending.saturating_sub(1), counts.in_flight + 1);
+            counts.pending = counts.pending.saturating_sub(1);
+            counts.in_flight += 1;
         }
         if is_stopped {
             counts.held += std::mem::take(&mut counts.pending);
@@ -40,10 +40,8 @@ pub fn count(status: &mut RolloutStatus, tally: &PromotionIndex) {
     };
     status.counts = counts_of(None);
     for cohort in &mut status.cohorts {
-        (cohort.counts, cohort.plan_digest) = (
-            counts_of(Some(&cohort.name)),
-            tally.plan_digest(&cohort.name),
-        );
+        cohort.counts = counts_of(Some(&cohort.name));
+        cohort.plan_digest = tally.plan_digest(&cohort.name);
     }
     let unstarted = status.counts.held.saturating_sub(tally.counts(None).held);
     let holdouts = HoldReason::ALL.into_iter().filter_map(|reason| {

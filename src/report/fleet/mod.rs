@@ -58,10 +58,8 @@ impl ClusterRow {
                 .conditions
                 .iter()
                 .find(|condition| condition.type_ == "Ready");
-            (self.phase, self.message) = (
-                run.phase.to_string(),
-                ready.map(|it| it.message.clone()).unwrap_or_default(),
-            );
+            self.phase = run.phase.to_string();
+            self.message = ready.map(|it| it.message.clone()).unwrap_or_default();
         }
         let (revision, digest) = run
             .target
