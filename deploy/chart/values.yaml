@@ -57,7 +57,12 @@ rbac:
   dryRunGroups: []
   # API groups in which backupRestore steps create objects other than claims and composites.
   scratchGroups: []
-  # More rules, such as read access to composed kinds that are not managed resources.
+  # Kinds that Compositions create or require, other than managed resources. The controller may get, list and watch
+  # them in every namespace. `revroll doctor` prints the entries that are missing. Secrets cannot be listed here.
+  #   - {apiGroups: [apps], resources: [deployments]}
+  #   - {apiGroups: [postgresql.cnpg.io], resources: ["*"]}
+  composedResources: []
+  # More RBAC rules for the controller, taken as they are.
   extraRules: []
   # Who gets each of the three roles, as RBAC subjects: [{kind: Group, name: platform}].
   viewers: []

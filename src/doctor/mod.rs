@@ -1,6 +1,9 @@
 //! Checks that a cluster is ready for rollouts. None of them changes anything.
 
+mod account;
 mod claims;
+mod composed;
+mod composed_kinds;
 mod diagnosis;
 mod functions;
 mod guards;
@@ -18,8 +21,8 @@ use crate::{
 };
 
 pub(crate) use self::{
+    account::Account,
     diagnosis::{Diagnosis, Invocation, Level},
-    rights::Account,
 };
 
 /// An error means that the cluster cannot be reached at all. Without `account`, that of revroll's Deployment is checked.

@@ -1,18 +1,19 @@
-//! Asks the API server whether the controller's service account may do its work.
+//! Checks that the controller's service account may do its work.
 
 use futures::{StreamExt, TryStreamExt, stream};
-use k8s_openapi::api::{apps::v1::Deployment, authorization::v1::SubjectAccessReview};
-use serde_json::json;
 
-use super::diagnosis::Diagnosis;
+use super::{
+    account::{Account, Right},
+    composed,
+    diagnosis::Diagnosis,
+};
 use crate::{
-    api::{names::GROUP, reference::Kind, text::some_of},
+    api::{names::GROUP, text::some_of},
     cluster::{
-        access::{ApiError, Reader, Writer},
+        access::{ApiError, Reader},
         live::LiveCluster,
     },
     crossplane::catalog::Catalog,
-    model::object::Object,
 };
 
 const REVIEWS_AT_ONCE: usize = 8;
@@ -37,62 +38,6 @@ const NEEDS: [(&str, &str, &[&str]); 9] = [
     ("apiextensions.crossplane.io", "compositionrevisions", READ),
     ("pkg.crossplane.io", "functionrevisions", &["list"]),
 ];
-
-#[derive(Clone, Debug)]
-pub struct Account {
-    namespace: String,
-    name: String,
-}
-
-impl Account {
-    pub fn parse(text: &str) -> Result<Self, String> {
-        let (namespace, name) = text.split_once('/').ok_or("write NAMESPACE/NAME")?;
-        Ok(Self {
-            namespace: namespace.to_owned(),
-            name: name.to_owned(),
-        })
-    }
-
-    async fn of_deployment(cluster: &dyn Reader) -> Result<Option<Self>, ApiError> {
-        let deployments = cluster
-            .list(
-                &Kind::of::<Deployment>(),
-                None,
-                "app.kubernetes.io/name=revroll",
-            )
-            .await?;
-        Ok(deployments.first().map(|deployment| Self {
-            namespace: deployment.namespace().unwrap_or_default().to_owned(),
-            name: deployment
-                .text("/spec/template/spec/serviceAccountName")
-                .unwrap_or("default")
-                .to_owned(),
-        }))
-    }
-
-    async fn may(&self, cluster: &LiveCluster, right: &Right) -> Result<bool, ApiError> {
-        let (resource, subresource) = right
-            .resource
-            .split_once('/')
-            .unwrap_or((&right.resource, ""));
-        let mut review = Object::from_typed(&SubjectAccessReview::default());
-        review.0["spec"] = json!({
-            "user": format!("system:serviceaccount:{}:{}", self.namespace, self.name),
-            "groups": ["system:authenticated", "system:serviceaccounts", format!("system:serviceaccounts:{}", self.namespace)],
-            "resourceAttributes": {"verb": right.verb, "group": right.group, "resource": resource,
-                "subresource": subresource, "namespace": right.namespace},
-        });
-        Ok(cluster.create(&review).await?.0["status"]["allowed"] == true)
-    }
-}
-
-struct Right {
-    verb: &'static str,
-    group: String,
-    resource: String,
-    /// Empty for all.
-    namespace: String,
-}
 
 fn rights(group: &str, resource: &str, verbs: &[&'static str], namespace: &str) -> Vec<Right> {
     let right = |verb: &&'static str| Right {
@@ -123,7 +68,7 @@ pub async fn controller(
             "give --service-account, if the controller uses one",
         )]);
     };
-    let (account, who) = (&account, format!("{}/{}", account.namespace, account.name));
+    let (account, who) = (&account, account.to_string());
     let reviews = needed(cluster, account, catalog)
         .await?
         .into_iter()
@@ -160,6 +105,7 @@ pub async fn controller(
             ));
         }
     }
+    checks.extend(composed::check(cluster, account, catalog).await);
     Ok(checks)
 }
 

@@ -25,7 +25,7 @@ pub fn helm_binary() -> PathBuf {
     tools::install("helm").unwrap().join("helm")
 }
 
-fn helm(lab: &Lab, args: &[&str]) -> Output {
+pub fn helm(lab: &Lab, args: &[&str]) -> Output {
     Output::of(
         lab.command(helm_binary())
             .current_dir(project(""))

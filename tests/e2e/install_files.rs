@@ -46,6 +46,28 @@ fn a_wrong_value_is_refused_by_name() {
         (&["probes.cidrs={10.0.0.0}"], "cidrs"),
         (&["rbac.dryRunGroups={*}"], "dryRunGroups"),
         (
+            &[
+                "rbac.composedResources[0].apiGroups[0]=,rbac.composedResources[0].resources={services,secrets}",
+            ],
+            "composedResources",
+        ),
+        (
+            &["rbac.composedResources[0].apiGroups[0]=,rbac.composedResources[0].resources={*}"],
+            "composedResources",
+        ),
+        (
+            &[
+                "rbac.composedResources[0].apiGroups[0]=,rbac.composedResources[0].resources={pods/exec}",
+            ],
+            "composedResources",
+        ),
+        (
+            &[
+                "rbac.composedResources[0].apiGroups={*},rbac.composedResources[0].resources={secrets}",
+            ],
+            "composedResources",
+        ),
+        (
             &["monitoring.rules.objectives.claimAvailability=100"],
             "claimAvailability",
         ),

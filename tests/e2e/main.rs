@@ -12,6 +12,7 @@ mod fleet;
 mod fleet_bench;
 mod gates;
 mod install;
+mod install_composed;
 mod install_files;
 mod lifecycle;
 mod manifests;

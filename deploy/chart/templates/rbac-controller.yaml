@@ -51,6 +51,11 @@ rules:
     resources: ["*"]
     verbs: [get, list, watch, create, delete]
   {{- end }}
+  {{- range $rbac.composedResources }}
+  - apiGroups: {{ toJson .apiGroups }}
+    resources: {{ toJson .resources }}
+    verbs: [get, list, watch]
+  {{- end }}
   {{- with $rbac.extraRules }}
   {{- toYaml . | nindent 2 }}
   {{- end }}
