@@ -1,7 +1,8 @@
 # Clones each canary's Cloud SQL instance, and compares a count of old rows with the source's.
 #
-# Written for provider-upjet-gcp 2.x and a namespaced composite resource that reports its instance's name and
-# database version in its status. Change those fields, the region and the query to your own.
+# Written for provider-upjet-gcp 2.x and a namespaced composite resource that reports its instance's name,
+# database version, tier and edition in its status, and composes a Secret NAME-app with the application's address and
+# login. Change those, the region and the query to your own.
 apiVersion: revroll.dev/v1alpha1
 kind: RevisionRollout
 metadata:
@@ -28,12 +29,20 @@ spec:
                   databaseVersion: "{{ composite.status.databaseVersion }}"
                   clone:
                     sourceInstanceName: "{{ composite.status.instanceName }}"
-                  deletionProtection: false # or the provider refuses to delete the clone
+                  # Without both the clone cannot be deleted. The first is the provider's own guard. The second is
+                  # Cloud SQL's, which a clone inherits from its source.
+                  deletionProtection: false
+                  settings:
+                    deletionProtectionEnabled: false
+                    tier: "{{ composite.status.tier }}"
+                    edition: "{{ composite.status.edition }}"
                 writeConnectionSecretToRef: {name: "{{ scratch }}"}
         verify:
           # The clone's Secret has its address and its CA. The users come with the data.
           secret: "{{ scratch }}"
           keys: {host: privateIP}
+          # The source's instance writes a Secret too, which lacks the application's login.
+          sourceSecret: "{{ claim.metadata.name }}-app"
           sourceKeys: {}
           sourceLogin: true
           postgres: {query: "select count(*) from orders where created < current_date"}

@@ -1,8 +1,8 @@
 # Takes a CloudNativePG backup of each canary, recovers a one-instance cluster from it, and looks for the marker row.
 #
 # Written for a composite resource that composes a Cluster of its own name with volume snapshots configured, and
-# that has the storage size in its parameters. The Cluster needs spec.backup.volumeSnapshot.snapshotOwnerReference:
-# backup, or the VolumeSnapshots outlive the scratch Backup.
+# that has the sizes of its data and WAL volumes in its parameters. The Cluster needs
+# spec.backup.volumeSnapshot.snapshotOwnerReference: backup, or the VolumeSnapshots outlive the scratch Backup.
 apiVersion: revroll.dev/v1alpha1
 kind: RevisionRollout
 metadata:
@@ -27,6 +27,7 @@ spec:
                 cluster: {name: "{{ claim.metadata.name }}"}
                 method: volumeSnapshot
                 target: primary # a standby may not have the marker yet
+                online: true # whatever the Cluster says, since an offline backup would stop that primary
             waitFor: {when: object.status.phase == "completed"}
             failWhen: object.status.phase == "failed"
           - object:
@@ -37,6 +38,8 @@ spec:
                 instances: 1
                 imageName: ghcr.io/cloudnative-pg/postgresql:17 # the source's major version
                 storage: {size: "{{ claim.spec.parameters.storage }}"}
+                # A source with a WAL volume needs one on the copy. Leave this out if yours has none.
+                walStorage: {size: "{{ claim.spec.parameters.walStorage }}"}
                 bootstrap:
                   recovery:
                     backup: {name: "{{ steps.backup.metadata.name }}"}

@@ -1,7 +1,8 @@
 # Takes an RDS snapshot of each canary, restores it into a small instance, and looks for the marker row there.
 #
 # Written for provider-upjet-aws 2.x and a namespaced composite resource that reports its instance's identifier,
-# subnet group and security groups in its status. Change those fields and the region to your own.
+# subnet group and security groups in its status, and whose Instance writes its connection Secret to NAME-instance.
+# Change those and the region to your own.
 apiVersion: revroll.dev/v1alpha1
 kind: RevisionRollout
 metadata:
@@ -47,6 +48,8 @@ spec:
                 writeConnectionSecretToRef: {name: "{{ scratch }}"}
         verify:
           secret: "{{ scratch }}"
+          # Such a composite often has a second Secret, with only the password.
+          sourceSecret: "{{ claim.metadata.name }}-instance"
           sourceLogin: true # a snapshot keeps the source's users and passwords
           sslMode: require
           postgres: {}
