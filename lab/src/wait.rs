@@ -15,9 +15,20 @@ fn patience() -> Duration {
 }
 
 /// Repeats `attempt` until it succeeds. Past the deadline, the error names `what` and the last failure.
-pub fn retry<T>(what: &str, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
-    let (started, mut pause) = (Instant::now(), Duration::from_millis(30));
+pub fn retry<T>(what: &str, attempt: impl FnMut() -> Result<T>) -> Result<T> {
+    retry_while(what, || Ok(()), attempt)
+}
+
+/// Like [`retry`], but an error from `hopeful` ends the wait at once.
+fn retry_while<T>(
+    what: &str,
+    hopeful: impl Fn() -> Result<()>,
+    mut attempt: impl FnMut() -> Result<T>,
+) -> Result<T> {
+    let started = Instant::now();
+    let mut pause = Duration::from_millis(30);
     loop {
+        hopeful()?;
         // A frozen or starved test still gets one fresh look past the deadline.
         let overdue = started.elapsed() > patience();
         match attempt() {
@@ -33,17 +44,13 @@ pub fn retry<T>(what: &str, mut attempt: impl FnMut() -> Result<T>) -> Result<T>
 }
 
 /// Like [`retry`], but fails at once, with its log, if the server being waited for exits.
-pub fn started<T>(
-    name: &str,
-    server: &Process,
-    mut attempt: impl FnMut() -> Result<T>,
-) -> Result<T> {
-    retry(&format!("{name} to start"), || match server.exit_code() {
-        Some(code) => Ok(Err(anyhow!("{name} exited with code {code}"))),
-        None => attempt().map(Ok),
-    })
-    .flatten()
-    .map_err(|error| anyhow!("{error:#}\n{}", server.log_tail()))
+pub fn started<T>(name: &str, server: &Process, attempt: impl FnMut() -> Result<T>) -> Result<T> {
+    let running = || match server.exit_code() {
+        Some(code) => bail!("{name} exited with code {code}"),
+        None => Ok(()),
+    };
+    retry_while(&format!("{name} to start"), running, attempt)
+        .map_err(|error| anyhow!("{error:#}\n{}", server.log_tail()))
 }
 
 /// Waits until a server accepts connections on a loopback port.

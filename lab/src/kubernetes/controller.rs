@@ -117,7 +117,8 @@ impl Controller {
         };
         let plain = |object: DynamicObject| {
             let mut object = json!(object);
-            (object["apiVersion"], object["kind"]) = (json!(kind.0), json!(kind.1));
+            object["apiVersion"] = json!(kind.0);
+            object["kind"] = json!(kind.1);
             (Ref::of(&object), Arc::new(object))
         };
         let mut events = watcher::watcher(api, watcher::Config::default()).boxed();

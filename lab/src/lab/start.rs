@@ -1,8 +1,9 @@
 //! Bringing a lab up.
 
+use std::panic::resume_unwind;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use axum::http::Method;
 use futures::future::try_join_all;
 use serde_json::{Value, json};
@@ -44,15 +45,14 @@ impl Lab {
 
         let (api, postgres) = std::thread::scope(|scope| {
             let postgres = scope.spawn(|| Postgres::start(&host, &pki, runtime.handle()));
+            let api = start_kubernetes(&runtime, &cluster, &definitions);
             (
-                start_kubernetes(&runtime, &cluster, &definitions),
-                postgres.join(),
+                api,
+                postgres.join().unwrap_or_else(|panic| resume_unwind(panic)),
             )
         });
-        let (api, provider) = (
-            api?,
-            Provider::new(postgres.map_err(|_| anyhow!("starting PostgreSQL panicked"))??),
-        );
+        let api = api?;
+        let provider = Provider::new(postgres?);
 
         let control =
             |agent: &'static str, reconciler: Arc<dyn Reconciler>| -> Result<Arc<Controller>> {

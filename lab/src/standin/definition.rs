@@ -85,10 +85,8 @@ impl StandIn {
             );
             let mut version =
                 crd::version(text(&given["name"]), spec, status, crd::health_columns());
-            (version["served"], version["storage"]) = (
-                given["served"].clone(),
-                json!(given["referenceable"] == true),
-            );
+            version["served"] = given["served"].clone();
+            version["storage"] = json!(given["referenceable"] == true);
             version
         });
         let category = if role == Role::Claim {

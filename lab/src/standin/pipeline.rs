@@ -143,10 +143,8 @@ impl Pass<'_> {
                     "cannot compose resources: pipeline step {name:?} returned a fatal result: {message}"
                 );
             }
-            (outcome.desired, context) = (
-                map_or_empty(&response["desired"]),
-                map_or_empty(&response["context"]),
-            );
+            outcome.desired = map_or_empty(&response["desired"]);
+            context = map_or_empty(&response["context"]);
             let seconds = text(&response["meta"]["ttl"])
                 .trim_end_matches('s')
                 .parse()
@@ -215,10 +213,8 @@ impl Pass<'_> {
             if fatal(&response).is_some() || response["requirements"] == requirements {
                 return Ok(response);
             }
-            (requirements, request["context"]) = (
-                response["requirements"].clone(),
-                map_or_empty(&response["context"]),
-            );
+            requirements = response["requirements"].clone();
+            request["context"] = map_or_empty(&response["context"]);
         }
         bail!("requirements didn't stabilize after the maximum number of iterations")
     }
