@@ -6,6 +6,7 @@ mod cli_fleet;
 mod cli_offline;
 mod cli_steering;
 mod conformance;
+mod demo;
 mod drill;
 mod families;
 mod fleet;
