@@ -51,7 +51,7 @@ enum Action {
     /// Install the lab's programs ahead of time, and print their folders
     Install {
         /// Sets of programs, or conda-forge packages as NAME=VERSION
-        #[arg(default_values = ["kubernetes", "postgresql", "prometheus"])]
+        #[arg(default_values = tools::sets())]
         sets: Vec<String>,
     },
 }

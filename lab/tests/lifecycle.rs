@@ -31,15 +31,12 @@ fn up() -> (Child, PathBuf) {
 
 /// Every server of a lab has its folder among its arguments.
 fn processes(folder: &Path) -> Vec<String> {
-    let listing = Command::new("ps")
-        .args(["-A", "-ww", "-o", "args="])
-        .output()
+    std::fs::read_dir("/proc")
         .unwrap()
-        .stdout;
-    String::from_utf8_lossy(&listing)
-        .lines()
+        // Not every entry is a process, and a process may end while this looks.
+        .filter_map(|entry| std::fs::read(entry.ok()?.path().join("cmdline")).ok())
+        .map(|arguments| String::from_utf8_lossy(&arguments).replace('\0', " "))
         .filter(|line| line.contains(folder.to_str().unwrap()))
-        .map(String::from)
         .collect()
 }
 

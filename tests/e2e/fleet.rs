@@ -53,10 +53,8 @@ fn follow_playbook(hub: &Lab, kubeconfig: &str, heading: &str, fleet: &str) -> S
         .split("```")
         .next()
         .unwrap();
-    let mut bash = hub.command("timeout");
-    bash.args(["300", "bash", "-c", script])
-        .env("KUBECONFIG", kubeconfig)
-        .env("FLEET", fleet);
+    let mut bash = hub.shell(script);
+    bash.env("KUBECONFIG", kubeconfig).env("FLEET", fleet);
     Output::of(&mut bash).success().stdout
 }
 

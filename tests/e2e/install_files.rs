@@ -186,9 +186,7 @@ fn the_kustomize_base_is_the_chart_and_an_overlays_image_reaches_the_probes() {
 
 #[test]
 fn the_workflows_lint_and_a_release_gets_a_chart_and_a_krew_manifest() {
-    let actionlint = tools::install("actionlint=1.7.12")
-        .unwrap()
-        .join("actionlint");
+    let actionlint = tools::install("actionlint").unwrap().join("actionlint");
     let workflows = fs::read_dir(project(".github/workflows"))
         .unwrap()
         .map(|entry| entry.unwrap().path());

@@ -21,12 +21,8 @@ fn read(path: &str) -> String {
 }
 
 fn promtool(args: &[&str]) {
-    let present = Command::new("promtool").arg("--version").output().is_ok();
-    assert!(
-        present,
-        "promtool is not on PATH; Debian has it in the package prometheus"
-    );
-    Output::of(Command::new("promtool").current_dir(project("")).args(args)).success();
+    let promtool = tools::install("promtool").unwrap().join("promtool");
+    Output::of(Command::new(promtool).current_dir(project("")).args(args)).success();
 }
 
 /// Every string under `key`, at any depth.

@@ -67,10 +67,8 @@ impl<'a> Reader<'a> {
             .blocks
             .get_mut(place)
             .unwrap_or_else(|| panic!("no commands under {place}"));
-        let mut bash = self.lab.command("timeout");
-        bash.args(["300", "bash", "-c", &format!("{PRELUDE}{script}true")])
-            .current_dir(&self.folder)
-            .envs(&self.variables);
+        let mut bash = self.lab.shell(&format!("{PRELUDE}{script}true"));
+        bash.current_dir(&self.folder).envs(&self.variables);
         let output = Output::of(&mut bash);
         let printed = format!("{}{}", output.stdout, output.stderr);
         println!("{place}:\n{printed}");
@@ -94,10 +92,8 @@ impl<'a> Reader<'a> {
     fn prepare_release(&mut self, name: &str, fleet: &Fleet, change: Change, mut more: Value) {
         let mut composition = fleet.composition_for(&change.template());
         composition["metadata"]["labels"] = json!({"revroll.dev/release": name});
-        (more["composition"], more["target"]) = (
-            json!(fleet.composition),
-            json!({"matchLabels": composition["metadata"]["labels"]}),
-        );
+        more["composition"] = json!(fleet.composition);
+        more["target"] = json!({"matchLabels": composition["metadata"]["labels"]});
         let run = json!({"apiVersion": "revroll.dev/v1alpha1", "kind": "RevisionRollout", "metadata": {"name": name}, "spec": more});
         self.lab.write("composition.yaml", composition.to_string());
         self.lab.write("rollout.yaml", run.to_string());

@@ -44,7 +44,7 @@ fn argo_health(object: &Value) -> String {
     let program = format!(
         "io.write(assert(load({script}, 'health', 't', {{obj = {object}, ipairs = ipairs}}))().status)"
     );
-    let lua = tools::install("lua=5.3.5").unwrap().join("lua");
+    let lua = tools::install("lua").unwrap().join("lua");
     Output::with_input(Command::new(lua).arg("-"), &program)
         .success()
         .stdout

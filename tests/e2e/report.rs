@@ -74,6 +74,28 @@ fn the_report_follows_a_run_and_explains_every_claim() {
 
     it_stays_usable_with_ten_thousand_claims(lab, &mut browser);
     assert_eq!(browser.errors, Vec::<Value>::new());
+    a_fault_would_have_been_noticed(lab, &mut browser);
+}
+
+/// An empty list of errors means something only if errors reach it.
+fn a_fault_would_have_been_noticed(lab: &Lab, browser: &mut Browser) {
+    for (fault, trace) in [
+        (
+            "setTimeout(() => { throw new Error('planted') })",
+            "planted",
+        ),
+        (
+            "document.body.append(el('script', {}, '1'))",
+            "blocked by script-src",
+        ),
+    ] {
+        browser.evaluate(fault);
+        lab.wait_until(trace, || {
+            // Events are read along with an answer.
+            browser.count("body");
+            json!(browser.errors).to_string().contains(trace)
+        });
+    }
 }
 
 fn the_page_explains_every_claim(browser: &mut Browser) {

@@ -1,113 +1,149 @@
-//! Headless Chromium, driven over its DevTools pipe.
+//! Headless Firefox, driven over WebDriver BiDi.
 
-use std::{
-    io::{BufRead, BufReader, Write},
-    os::unix::fs::MetadataExt,
-    process::{Child, ChildStdout, Stdio},
-};
+use std::{net::TcpStream, path::PathBuf, time::Duration};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
+use tokio_tungstenite::tungstenite::{self, WebSocket};
 
 use crate::support::*;
 
-const FLAGS: &str = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
-    --disable-component-update --disable-sync --hide-scrollbars --no-proxy-server --remote-debugging-pipe";
-/// Every name fails to resolve, so the browser reaches nothing but the test's own server.
-const OFFLINE: &str = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1";
+/// No name resolves, so the browser reaches nothing but the test's own server. Scroll bars take no room, as on a phone.
+const PREFERENCES: &str = r#"
+user_pref("network.dns.disabled", true);
+user_pref("network.proxy.type", 0);
+user_pref("network.trr.mode", 5);
+user_pref("ui.useOverlayScrollbars", 1);
+"#;
+
+/// Firefox sends no event of its own for what a page's policy blocks.
+const LOG_VIOLATIONS: &str = "() => addEventListener('securitypolicyviolation', \
+    (event) => console.error(`blocked by ${event.violatedDirective}`))";
+
+const EVENTS: [&str; 3] = [
+    "log.entryAdded",
+    "network.fetchError",
+    "network.responseCompleted",
+];
 
 pub struct Browser {
-    process: Child,
-    answers: BufReader<ChildStdout>,
-    session: Option<Value>,
-    /// Uncaught exceptions, and what the page's policy blocked.
+    socket: WebSocket<TcpStream>,
+    tab: Value,
+    /// Uncaught exceptions, failed requests, and what the page's policy blocked.
     pub errors: Vec<Value>,
-    _profile: tempfile::TempDir,
+    _process: Process,
+}
+
+fn start_firefox(lab: &Lab, port: u16) -> Process {
+    let bin = tools::install("firefox").unwrap();
+    let profile = PathBuf::from(lab.write(&format!("firefox-{port}/user.js"), PREFERENCES))
+        .with_file_name("");
+    // Not through the package's wrapper, whose death would leave the browser running.
+    let mut command = lab.command(bin.join("FirefoxApp/firefox"));
+    command
+        .args([
+            "--headless",
+            "--no-remote",
+            "--remote-debugging-port",
+            &port.to_string(),
+            "--profile",
+        ])
+        .arg(&profile)
+        .env("HOME", &profile)
+        .env("LD_LIBRARY_PATH", bin.with_file_name("lib"));
+    let process = lab.spawn("firefox", &mut command);
+    lab.wait_until("Firefox to listen", || {
+        assert_eq!(process.exit_code(), None, "{}", process.log());
+        process.log().contains("WebDriver BiDi listening")
+    });
+    process
+}
+
+fn is_error(event: &Value) -> bool {
+    let details = &event["params"];
+    // Leaving a page cancels its requests.
+    let failed = details["errorText"]
+        .as_str()
+        .is_some_and(|text| text != "NS_BINDING_ABORTED");
+    failed || details["level"] == "error" || details["response"]["status"].as_u64() >= Some(400)
+}
+
+/// The protocol wraps each value with its type.
+fn plain(remote: &Value) -> Value {
+    let members = || remote["value"].as_array().unwrap().iter();
+    match remote["type"].as_str() {
+        Some("array") => members().map(plain).collect(),
+        Some("object") => members()
+            .map(|pair| (pair[0].as_str().unwrap(), plain(&pair[1])))
+            .collect(),
+        _ => remote["value"].clone(),
+    }
 }
 
 impl Browser {
     pub fn start(lab: &Lab) -> Self {
-        let program =
-            std::env::var("REVROLL_LAB_CHROMIUM").unwrap_or_else(|_| "chromium".to_owned());
-        let profile = tempfile::tempdir().unwrap();
-        let mut command = lab.command("sh");
-        // The pipe is on descriptors 3 and 4.
-        command
-            .args([
-                "-c",
-                r#"exec "$@" 3<&0 4>&1 >/dev/null 2>&1"#,
-                "sh",
-                &program,
-                OFFLINE,
-            ])
-            .args(FLAGS.split(' '));
-        command.arg(format!("--user-data-dir={}", profile.path().display()));
-        // Chromium refuses to start as root with its sandbox.
-        command.args((profile.path().metadata().unwrap().uid() == 0).then_some("--no-sandbox"));
-        let mut process = command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .spawn()
+        let port = free_port();
+        let process = start_firefox(lab, port);
+        let stream = TcpStream::connect(("127.0.0.1", port)).unwrap();
+        stream
+            .set_read_timeout(Some(Duration::from_secs(180)))
             .unwrap();
-        let answers = BufReader::new(process.stdout.take().unwrap());
+        let (socket, _) =
+            tungstenite::client(format!("ws://127.0.0.1:{port}/session"), stream).unwrap();
         let mut browser = Self {
-            process,
-            answers,
-            session: None,
+            socket,
+            tab: Value::Null,
             errors: Vec::new(),
-            _profile: profile,
+            _process: process,
         };
-        let target = browser.call("Target.createTarget", json!({"url": "about:blank"}));
-        let attached = browser.call(
-            "Target.attachToTarget",
-            json!({"targetId": target["targetId"], "flatten": true}),
+        browser.call("session.new", json!({"capabilities": {}}));
+        browser.tab =
+            browser.call("browsingContext.create", json!({"type": "tab"}))["context"].take();
+        let tabs = json!([browser.tab]);
+        browser.call(
+            "session.subscribe",
+            json!({"events": EVENTS, "contexts": tabs}),
         );
-        browser.session = Some(attached["sessionId"].clone());
-        browser.call("Runtime.enable", json!({}));
-        browser.call("Log.enable", json!({}));
+        browser.call(
+            "script.addPreloadScript",
+            json!({"functionDeclaration": LOG_VIOLATIONS, "contexts": tabs}),
+        );
         browser.resize(1220, 900);
         browser
     }
 
     fn call(&mut self, method: &str, params: Value) -> Value {
-        let mut request = json!({"id": 1, "method": method, "params": params});
-        if let Some(session) = &self.session {
-            request["sessionId"] = session.clone();
-        }
-        let gone = "Chromium is not running; install it, or name it in REVROLL_LAB_CHROMIUM";
-        self.process
-            .stdin
-            .as_mut()
-            .unwrap()
-            .write_all(format!("{request}\0").as_bytes())
-            .expect(gone);
+        let request = json!({"id": 1, "method": method, "params": params});
+        self.socket.send(request.to_string().into()).unwrap();
         loop {
-            let mut bytes = Vec::new();
-            self.answers.read_until(0, &mut bytes).unwrap();
-            bytes.pop().expect(gone);
-            let mut message: Value = serde_json::from_slice(&bytes).unwrap();
-            if message["id"] == 1 {
-                assert_eq!(message["error"], Value::Null, "{request}");
+            let frame = self
+                .socket
+                .read()
+                .unwrap_or_else(|error| panic!("Firefox did not answer {request}: {error}"));
+            let mut message: Value = serde_json::from_slice(&frame.into_data()).unwrap();
+            if message["type"] != "event" {
+                assert_eq!(message["type"], "success", "{request}: {message}");
                 return message["result"].take();
             }
-            if message["method"] == "Runtime.exceptionThrown"
-                || message["params"]["entry"]["level"] == "error"
-            {
+            if is_error(&message) {
                 self.errors.push(message);
             }
         }
     }
 
     pub fn evaluate(&mut self, expression: &str) -> Value {
-        let mut answer = self.call(
-            "Runtime.evaluate",
-            json!({"expression": expression, "returnByValue": true}),
+        let answer = self.call(
+            "script.evaluate",
+            json!({"expression": expression, "target": {"context": self.tab}, "awaitPromise": false}),
         );
         assert_eq!(answer["exceptionDetails"], Value::Null, "{expression}");
-        answer["result"]["value"].take()
+        plain(&answer["result"])
     }
 
     pub fn open(&mut self, lab: &Lab, url: &str) {
-        self.call("Page.navigate", json!({"url": url}));
+        self.call(
+            "browsingContext.navigate",
+            json!({"context": self.tab, "url": url, "wait": "interactive"}),
+        );
         let loaded = format!(
             "location.href == {} && document.readyState == 'complete'",
             json!(url)
@@ -140,21 +176,35 @@ impl Browser {
                const box = node.getBoundingClientRect(); [box.x + box.width / 2, box.y + box.height / 2] }}",
             json!(selector)
         ));
-        for step in ["mousePressed", "mouseReleased"] {
-            let event = json!({"type": step, "x": middle[0], "y": middle[1], "button": "left", "clickCount": 1});
-            self.call("Input.dispatchMouseEvent", event);
-        }
+        let actions = json!([
+            {"type": "pointerMove", "x": middle[0], "y": middle[1]},
+            {"type": "pointerDown", "button": 0},
+            {"type": "pointerUp", "button": 0},
+        ]);
+        self.perform("pointer", actions);
     }
 
     pub fn type_into(&mut self, selector: &str, text: &str) {
         self.click(selector);
-        self.call("Input.insertText", json!({"text": text}));
+        let press =
+            |key: char| ["keyDown", "keyUp"].map(|step| json!({"type": step, "value": key}));
+        self.perform("key", text.chars().flat_map(press).collect());
+    }
+
+    fn perform(&mut self, device: &str, actions: Value) {
+        let source = json!({"type": device, "id": device, "actions": actions});
+        self.call(
+            "input.performActions",
+            json!({"context": self.tab, "actions": [source]}),
+        );
     }
 
     pub fn resize(&mut self, width: u32, height: u32) {
-        let screen =
-            json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
-        self.call("Emulation.setDeviceMetricsOverride", screen);
+        let viewport = json!({"width": width, "height": height});
+        self.call(
+            "browsingContext.setViewport",
+            json!({"context": self.tab, "viewport": viewport}),
+        );
     }
 
     /// Saves a screenshot if `REVROLL_LAB_SCREENSHOTS` names a folder for them.
@@ -162,23 +212,19 @@ impl Browser {
         let Ok(folder) = std::env::var("REVROLL_LAB_SCREENSHOTS") else {
             return;
         };
-        let whole = self.count("dialog[open]") == 0;
+        let origin = if self.count("dialog[open]") == 0 {
+            "document"
+        } else {
+            "viewport"
+        };
         let picture = self.call(
-            "Page.captureScreenshot",
-            json!({"captureBeyondViewport": whole}),
+            "browsingContext.captureScreenshot",
+            json!({"context": self.tab, "origin": origin}),
         );
         std::fs::write(
             format!("{folder}/{name}.png"),
             STANDARD.decode(picture["data"].as_str().unwrap()).unwrap(),
         )
         .unwrap();
-    }
-}
-
-impl Drop for Browser {
-    /// Chromium exits when its pipe closes.
-    fn drop(&mut self) {
-        drop(self.process.stdin.take());
-        self.process.wait().ok();
     }
 }

@@ -3,4 +3,5 @@
 pub mod pki;
 pub mod ports;
 pub mod process;
+mod promtool;
 pub mod tools;

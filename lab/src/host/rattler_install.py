@@ -7,8 +7,9 @@ import sys
 from rattler import VirtualPackage, install, solve
 
 
-async def main(prefix, *packages):
-    records = await solve(["conda-forge"], packages, virtual_packages=VirtualPackage.detect())
+async def main(prefix: str, *packages: str) -> None:
+    machine = VirtualPackage.detect()
+    records = await solve(["conda-forge"], packages, virtual_packages=machine)
     await install(records, target_prefix=prefix, show_progress=True)
 
 

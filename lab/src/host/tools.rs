@@ -9,6 +9,9 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, bail, ensure};
 use sha2::{Digest, Sha256};
 
+use super::promtool;
+
+/// With promtool, everything that the demo and the tests run.
 const SETS: &[(&str, &[&str])] = &[
     (
         "kubernetes",
@@ -23,14 +26,43 @@ const SETS: &[(&str, &[&str])] = &[
     ("redis", &["redis-server=8.8.0"]),
     ("mysql", &["mysql-server=9.6.0", "mysql-client=9.6.0"]),
     ("helm", &["kubernetes-helm=4.2.0"]),
+    ("jq", &["jq=1.8.2"]),
+    ("lua", &["lua=5.3.5"]),
+    ("actionlint", &["actionlint=1.7.12"]),
+    (
+        "firefox",
+        // The package declares none of the libraries and fonts that it needs, even when headless.
+        &[
+            "firefox=157.0",
+            "gtk3=3.24.52",
+            "alsa-lib=1.2.16.1",
+            "dbus=1.16.2",
+            "fonts-conda-forge=1",
+        ],
+    ),
 ];
 
 const RATTLER: &str = "py-rattler==0.30.0";
 const RATTLER_SCRIPT: &str = include_str!("rattler_install.py");
 
+/// The names that [`install`] knows.
+pub fn sets() -> Vec<&'static str> {
+    SETS.iter()
+        .map(|(name, _)| *name)
+        .chain([promtool::NAME])
+        .collect()
+}
+
 /// Installs a named set of programs, or one conda-forge package given as `name=version`. Returns the `bin` folder.
 pub fn install(set: &str) -> Result<PathBuf> {
-    install_into(&cache()?, set)
+    let cache = cache()?;
+    if set != promtool::NAME {
+        return install_into(&cache, set);
+    }
+    match promtool::folder_on_path() {
+        Some(folder) => Ok(folder),
+        None => fill_once(&cache, set, set, promtool::unpack_from_apt),
+    }
 }
 
 /// Like [`install`], in a place that other users can read: root runs PostgreSQL as `nobody`, who cannot enter `/root`.
@@ -70,13 +102,10 @@ fn packages(set: &str) -> Result<Vec<&str>> {
     match SETS.iter().find(|(name, _)| *name == set) {
         Some((_, packages)) => Ok(packages.to_vec()),
         None if set.contains('=') => Ok(vec![set]),
-        None => {
-            let known: Vec<_> = SETS.iter().map(|(name, _)| *name).collect();
-            bail!(
-                "unknown tool set {set:?}; use one of {}, or a conda-forge package as name=version",
-                known.join(", ")
-            )
-        }
+        None => bail!(
+            "unknown tool set {set:?}; use one of {}, or a conda-forge package as name=version",
+            sets().join(", ")
+        ),
     }
 }
 
@@ -86,10 +115,23 @@ fn install_into(cache: &Path, set: &str) -> Result<PathBuf> {
         .chars()
         .take_while(|c| c.is_ascii_alphanumeric() || *c == '-')
         .collect();
-    let prefix = cache.join(format!(
+    let folder = format!(
         "{name}-{:.8}",
         hex::encode(Sha256::digest(packages.join(" ")))
-    ));
+    );
+    fill_once(cache, &folder, &packages.join(", "), |prefix| {
+        run(installer(cache, prefix)?.args(&packages))
+    })
+}
+
+/// Has `fill` install `what` into a folder of the cache, unless an earlier call has finished that. Returns its `bin`.
+fn fill_once(
+    cache: &Path,
+    folder: &str,
+    what: &str,
+    fill: impl FnOnce(&Path) -> Result<()>,
+) -> Result<PathBuf> {
+    let prefix = cache.join(folder);
     let complete = prefix.join(".complete");
     if !complete.exists() {
         fs::create_dir_all(cache)?;
@@ -99,15 +141,11 @@ fn install_into(cache: &Path, set: &str) -> Result<PathBuf> {
             turn.lock()?;
         }
         if !complete.exists() {
-            progress(&format!(
-                "Installing {} into {}",
-                packages.join(", "),
-                prefix.display()
-            ));
+            progress(&format!("Installing {what} into {}", prefix.display()));
             if prefix.exists() {
                 fs::remove_dir_all(&prefix).context("cannot remove an unfinished installation")?;
             }
-            run(installer(cache, &prefix)?.args(&packages))?;
+            fill(&prefix)?;
             File::create(&complete)?;
         }
     }
@@ -154,7 +192,7 @@ fn installer(cache: &Path, prefix: &Path) -> Result<Command> {
     Ok(command)
 }
 
-fn run(command: &mut Command) -> Result<()> {
+pub(super) fn run(command: &mut Command) -> Result<()> {
     let status = command.stdin(Stdio::null()).stdout(io::stderr()).status()?;
     ensure!(
         status.success(),

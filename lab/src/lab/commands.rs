@@ -1,6 +1,6 @@
 //! Running revroll, kubectl and other programs against the lab.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::io::Write;
 use std::ops::Deref;
 use std::path::PathBuf;
@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::start::establish;
 use super::{Lab, OrPanic};
-use crate::host::tools::path_from_env;
+use crate::host::tools::{self, path_from_env};
 use crate::{Process, free_port, parse_yaml, wait};
 
 pub(crate) const CONTROLLER_NAMESPACE: &str = "revroll-system";
@@ -109,18 +109,11 @@ impl Deref for Controller {
 impl Lab {
     /// A command that talks to this lab, finds its kubectl and revroll first on `PATH`, and ends with it.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
-        let inherited = std::env::var_os("PATH").unwrap_or_default();
-        let own = [
-            revroll_binary().with_file_name(""),
-            self.0.cluster.bin.clone(),
-        ];
-        let path = std::env::join_paths(own.into_iter().chain(std::env::split_paths(&inherited)))
-            .unwrap_or(inherited.clone());
         let mut command = Command::new(program);
         command
             .env("KUBECONFIG", self.kubeconfig())
             .env("KUBECACHEDIR", self.0.host.path("kubectl"))
-            .env("PATH", path);
+            .env("PATH", self.search_path(None));
         // Neither a surrounding cluster nor a proxy may catch what is meant for the lab.
         command.env_remove("KUBERNETES_SERVICE_HOST");
         for proxy in ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"] {
@@ -128,6 +121,30 @@ impl Lab {
         }
         self.0.host.adopt(&mut command);
         command
+    }
+
+    /// Runs a script in bash for at most five minutes. It finds the lab's jq as well.
+    #[track_caller]
+    pub fn shell(&self, script: &str) -> Command {
+        let jq = tools::install("jq").or_panic();
+        let mut command = self.command("timeout");
+        command
+            .args(["300", "bash", "-c", script])
+            .env("PATH", self.search_path(Some(jq)));
+        command
+    }
+
+    fn search_path(&self, also: Option<PathBuf>) -> OsString {
+        let inherited = std::env::var_os("PATH").unwrap_or_default();
+        let own = [
+            revroll_binary().with_file_name(""),
+            self.0.cluster.bin.clone(),
+        ];
+        let folders = own
+            .into_iter()
+            .chain(also)
+            .chain(std::env::split_paths(&inherited));
+        std::env::join_paths(folders).unwrap_or(inherited.clone())
     }
 
     pub fn revroll_command(&self) -> Command {
