@@ -9,6 +9,8 @@ use anyhow::{Result, ensure};
 use serde_json::Value;
 
 use super::Story;
+use super::pooler::Poolers;
+use crate::kubernetes::object::name;
 use crate::{Change, Lab, Options, Ref};
 
 pub fn demo(options: Options) -> Result<()> {
@@ -26,6 +28,7 @@ pub fn demo(options: Options) -> Result<()> {
     println!("Each has a real database with 25 orders, and an application that keeps logging in.");
     demo.good_revision()?;
     demo.bad_revision()?;
+    demo.broken_workload()?;
     heading(&format!(
         "Done in {} s, on {}",
         started.elapsed().as_secs(),
@@ -91,6 +94,28 @@ impl Demo {
         );
         self.show(&["status", &next])?;
         self.expect(&[(8, 3), (9, 30), (10, 1)], 1)
+    }
+
+    fn broken_workload(&self) -> Result<()> {
+        heading(
+            "Another Composition runs a Deployment, and its next revision names an image that does not exist",
+        );
+        println!("The old Pod keeps each claim Ready. This run has no gates of its own.");
+        let poolers = Poolers::stage(&self.lab);
+        let run = poolers.broken_run();
+        println!("\n$ kubectl apply -f {}.yaml", name(&run));
+        self.lab.apply_object(&run);
+        self.watch(name(&run))?;
+        let halt = &self.lab.wait_for_phase(name(&run), "Halted")["status"]["halt"];
+        let (untouched, all) = (poolers.untouched(), poolers.claims.len());
+        println!(
+            "\nChecked without revroll: {untouched} of {all} Deployments never got the broken image."
+        );
+        ensure!(
+            halt["cohort"] == "canary" && halt["reason"] == "RolloutFailed" && untouched + 1 == all,
+            "it should have halted at the canary's rollout: {halt}"
+        );
+        Ok(())
     }
 
     /// Publishes a revision and creates its run, whose name it returns.

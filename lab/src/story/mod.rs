@@ -1,6 +1,7 @@
 //! The reference story: 34 PostgreSQL claims on revision 8, their applications, and the run that moves them.
 
 mod demo;
+mod pooler;
 mod traffic;
 
 use std::path::Path;
