@@ -155,6 +155,8 @@ fn up(options: Options, empty: bool) -> Result<()> {
     }
     eprintln!("Starting the lab");
     let lab = Lab::try_start(options)?;
+    // provider-kubernetes must get port 8080 before a function does.
+    lab.start_real_deployers();
     lab.start_real_functions();
     lab.start_provider_sql();
     let story = (!empty).then(|| Story::stage(&lab));

@@ -37,6 +37,13 @@ struct Deployer {
     definitions: fn() -> Vec<Value>,
 }
 
+impl Deployer {
+    /// The variable that names the real one's binary.
+    fn variable(&self) -> String {
+        format!("REVROLL_LAB_PROVIDER_{}", self.name.to_uppercase())
+    }
+}
+
 const KUBERNETES: Deployer = Deployer {
     name: "kubernetes",
     program: "crossplane-kubernetes-provider",
@@ -88,6 +95,17 @@ impl Lab {
         families.chart_repository.get_or_init(|| serve().or_panic())
     }
 
+    /// Installs provider-kubernetes and provider-helm where the environment names their binaries.
+    #[track_caller]
+    pub fn start_real_deployers(&self) {
+        if path_from_env(&KUBERNETES.variable()).is_some() {
+            self.start_provider_kubernetes();
+        }
+        if path_from_env(&HELM.variable()).is_some() {
+            self.start_provider_helm();
+        }
+    }
+
     /// Has a provider look at a resource now, as it would at its next poll. This works on real ones too.
     #[track_caller]
     pub fn poll(&self, resource: &Ref) {
@@ -105,8 +123,7 @@ impl Lab {
         deployer: &Deployer,
         client: Arc<dyn Client>,
     ) -> Result<Option<Process>> {
-        let variable = format!("REVROLL_LAB_PROVIDER_{}", deployer.name.to_uppercase());
-        let Some(program) = Program::named_by(&variable)? else {
+        let Some(program) = Program::named_by(&deployer.variable())? else {
             self.stand_in(deployer.program, &(deployer.definitions)(), client)?;
             return Ok(None);
         };

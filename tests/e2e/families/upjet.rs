@@ -8,7 +8,7 @@ fn exporting(logs: &[&str]) -> Value {
     database(json!({LOGS: logs}))
 }
 
-/// Moves both claims from `before` to `after`, which takes the cloud four seconds.
+/// Moves both claims from `before` to `after`, which takes the cloud eight seconds.
 fn is_verified_once_applied(
     name: &str,
     before: Value,
@@ -16,7 +16,7 @@ fn is_verified_once_applied(
     is_done: impl Fn(&Value) -> bool,
 ) {
     let pair = Pair::new(name, before);
-    pair.fleet.provider(delay(4));
+    pair.fleet.provider(delay(8));
     let run = pair.start(&pair.publish(after), together(json!({})));
     pair.completes_only_after(&run, |claim| is_done(&pair.actual(claim, "db")));
     assert_eq!(pair.evidence(&run), "Observed");
