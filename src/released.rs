@@ -147,6 +147,10 @@ pub mod decide {
             };
         }
 
+        pub mod classify {
+            pub use crate::providers::deletion::is_orphaned;
+        }
+
         pub mod conflict {
             pub use crate::decide::resources::conflict::Disturbance as Probe;
         }
@@ -342,9 +346,28 @@ pub mod observe {
                 call::{CallObserver, Functions},
                 dial::FunctionAddress,
             },
-            render::{Look, Platform, candidate},
+            render::{Look, Platform},
             render_error::RenderError as Stop,
         };
+        use crate::{
+            cluster::access::ApiError,
+            crossplane::{
+                render::candidate::{self as inner, CandidateError},
+                revision::Revision,
+            },
+            model::{object::Object, problem::Problem},
+        };
+
+        pub async fn candidate(
+            platform: &Platform,
+            composition: &Object,
+        ) -> Result<Result<Revision, Problem>, ApiError> {
+            match inner::candidate(platform, composition).await {
+                Ok(revision) => Ok(Ok(revision)),
+                Err(CandidateError::Refused(problem)) => Ok(Err(problem)),
+                Err(CandidateError::Api(error)) => Err(error),
+            }
+        }
 
         pub mod preview {
             pub use crate::planner::preview::{again, preview, refusal};
@@ -375,7 +398,6 @@ pub mod observe {
     }
 
     pub mod target {
-        pub use crate::crossplane::target::{Resolution, fix, is_label_value, prepare, resolve};
         use crate::{
             api::rollout_status::ResolvedTarget,
             cluster::access::{ApiError, Reader},
@@ -383,6 +405,10 @@ pub mod observe {
                 revision::Revision,
                 target::{TargetCheck, check, check_digest},
             },
+        };
+        pub use crate::{
+            crossplane::target::{Resolution, fix, prepare, resolve},
+            model::name::is_name_for_label as is_label_value,
         };
 
         pub async fn unchanged(

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
+    reference::{Kind, ObjectRef},
     schema::{any_value, is_default},
     text::{clip, sha256_hex},
 };
@@ -282,6 +283,24 @@ pub fn short_key(key: &str) -> String {
 }
 
 impl PlanRecord {
+    pub(crate) fn add_leaving(&mut self, object: &ObjectRef) {
+        let key = format!("{} {}", object.kind, object.api_version);
+        self.leaving
+            .entry(key)
+            .or_default()
+            .push(object.to_string());
+    }
+
+    /// What [`Self::add_leaving`] stored.
+    pub(crate) fn leaving_by_kind(&self) -> Vec<(Kind, &[String])> {
+        let mut by_kind = Vec::new();
+        for (key, names) in &self.leaving {
+            let (kind, api_version) = key.split_once(' ').unwrap_or_default();
+            by_kind.push((Kind::new(api_version, kind), names.as_slice()));
+        }
+        by_kind
+    }
+
     /// Whether `fingerprints` covers every resource, so that one without a fingerprint was not planned.
     pub fn has_fingerprints(&self) -> bool {
         !self.fingerprints_dropped && !self.digest.is_empty()

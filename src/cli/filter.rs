@@ -1,6 +1,7 @@
 //! `-n` and `-l`: which claims a command shows or acts on.
 
 use crate::api::selector::{Labels, Operator, Requirement, Selector};
+use crate::model::name::{is_label_key, is_label_value};
 
 #[derive(clap::Args, Clone, Debug, Default)]
 #[command(about = None, long_about = None)]
@@ -75,14 +76,7 @@ fn requirement(term: &str) -> Option<Requirement> {
         .into_iter()
         .map(|value| value.trim().to_owned())
         .collect();
-    let is_word = |text: &str| {
-        text.chars()
-            .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
-    };
-    let valid = key
-        .splitn(2, '/')
-        .all(|part| !part.is_empty() && is_word(part))
-        && values.iter().all(|v| is_word(v));
+    let valid = is_label_key(key) && values.iter().all(|value| is_label_value(value));
     valid.then(|| Requirement {
         key: key.to_owned(),
         operator,

@@ -2,6 +2,8 @@
 
 pub(crate) mod access;
 pub(crate) mod cached_reader;
+#[cfg(test)]
+pub(crate) mod fixtures;
 pub(crate) mod list_parser;
 pub(crate) mod lists;
 pub(crate) mod live;

@@ -1,11 +1,11 @@
 //! The cluster's XRDs: which composite and claim kinds exist, and where each keeps Crossplane's fields.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::{
     api::reference::Kind,
     cluster::access::{ApiError, Reader},
-    model::object::Object,
+    model::{field_path::FieldPath, object::Object},
 };
 
 pub const EXTENSIONS: &str = "apiextensions.crossplane.io/v1";
@@ -40,10 +40,7 @@ impl Layout {
 
     /// A merge patch that sets these of Crossplane's fields.
     pub fn patch(self, fields: Value) -> Value {
-        self.path()
-            .iter()
-            .rev()
-            .fold(fields, |inner, key| json!({*key: inner}))
+        FieldPath::of(self.path()).nest(fields)
     }
 }
 

@@ -14,6 +14,7 @@ use crate::{
     cluster::projection::Outline::{self, Nothing, Only, Trimmed, Whole},
     model::{
         claim::{AppliedEvidence, Claim, Facet, FacetRole, ParentRef, UpdatePolicy, Wishes},
+        field_path::FieldPath,
         object::Object,
     },
 };
@@ -239,8 +240,12 @@ fn parents(composite: &Object, xrd: &Xrd) -> Vec<ParentRef> {
 
 fn named_parent(composite: &Object, value: &Value, tag: &Value) -> Option<ParentRef> {
     let name = value["name"].as_str().filter(|name| !name.is_empty())?;
-    let path = tag["statusPath"].as_str().unwrap_or_default();
-    let block = path.split('.').fold(&composite.0, |inner, key| &inner[key]);
+    let path: Option<FieldPath> = tag["statusPath"]
+        .as_str()
+        .and_then(|path| path.parse().ok());
+    let block = path
+        .and_then(|path| path.get(&composite.0))
+        .unwrap_or(&Value::Null);
     // A block about an earlier parent says nothing about this one.
     let block = if block["name"].as_str().is_none_or(|about| about == name) {
         block

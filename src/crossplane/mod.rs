@@ -2,6 +2,7 @@
 
 pub(crate) mod catalog;
 pub(crate) mod claim_reader;
+pub(crate) mod claim_secret;
 pub(crate) mod functions;
 pub(crate) mod inventory;
 pub(crate) mod member;
@@ -10,3 +11,4 @@ pub(crate) mod render_error;
 pub(crate) mod revision;
 pub(crate) mod subject;
 pub(crate) mod target;
+pub(crate) mod tree_reader;

@@ -14,10 +14,10 @@ use crate::{
     },
     cluster::access::{ApiError, Reader},
     decide::spec::{
-        rules::{effective_rules, inherit},
+        rules::{effective_rules, from_policy},
         validate,
     },
-    model::problem::Problem,
+    model::{name::is_name_for_label, problem::Problem},
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -41,14 +41,12 @@ pub async fn prepare(
     {
         // `plan` works where revroll is not installed, and a name that is none is reported by `resolve`.
         Err(ApiError::UnknownKind(_)) => None,
-        Err(_) if !is_label_value(&run.spec.composition) => None,
+        Err(_) if !is_name_for_label(&run.spec.composition) => None,
         other => other?,
     };
-    let template = policy
-        .and_then(|policy| policy.spec.template)
-        .unwrap_or_default();
+
     run.status.get_or_insert_default().inherited =
-        inherit(&run.spec.strategy.rules, &template.rules);
+        from_policy(&run.spec.strategy.rules, policy.as_ref());
     let strategy = Strategy {
         rules: effective_rules(run),
         ..run.spec.strategy.clone()
@@ -57,13 +55,6 @@ pub async fn prepare(
         strategy,
         ..run.spec.clone()
     }))
-}
-
-pub fn is_label_value(name: &str) -> bool {
-    (1..=63).contains(&name.len())
-        && name
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '.'))
 }
 
 pub async fn resolve(reader: &dyn Reader, run: &RevisionRollout) -> Result<Resolution, ApiError> {
@@ -77,7 +68,7 @@ pub async fn resolve(reader: &dyn Reader, run: &RevisionRollout) -> Result<Resol
             Resolution::Invalid(problem)
         })
     };
-    if !is_label_value(composition)
+    if !is_name_for_label(composition)
         || reader
             .get(&composition_kind().named(None, composition))
             .await?
@@ -150,7 +141,7 @@ async fn check_rollback(
     earlier: &str,
 ) -> Result<Resolution, ApiError> {
     let mut composition: Option<String> = None;
-    if is_label_value(earlier) && earlier != run.name() {
+    if is_name_for_label(earlier) && earlier != run.name() {
         composition = reader
             .get_typed::<RevisionRollout>(None, earlier)
             .await?

@@ -9,7 +9,6 @@ use crate::{
     model::object::Object,
 };
 
-const HOST_KEYS: [&str; 4] = ["endpoint", "host", "address", "uri"];
 /// Parameters by which platforms name the claim to restore from.
 const RESTORE_PARAMETERS: [&str; 3] = ["restoreFrom", "cloneFrom", "copyFrom"];
 
@@ -33,7 +32,7 @@ pub struct Clues {
 impl ServiceKind {
     /// By the URI's scheme or the port, then by names in `context`, then by the keys alone.
     pub fn guess(secret: &SecretData, context: &str) -> Option<Self> {
-        let has = |keys: &[&str]| keys.iter().any(|key| secret.0.contains_key(*key));
+        let has = |role: KeyRole| secret.0.keys().any(|key| KeyRole::of(key) == Some(role));
         let value = |key: &str| {
             String::from_utf8_lossy(secret.0.get(key).map_or(&[][..], Vec::as_slice)).into_owned()
         };
@@ -46,8 +45,8 @@ impl ServiceKind {
         let by_scheme = value("uri")
             .split_once("://")
             .and_then(|(scheme, _)| Self::named_in(scheme));
-        let logs_in = has(&["password", "attribute.password", "uri"]);
-        let by_keys = if has(&["database", "dbname"]) {
+        let logs_in = has(KeyRole::Password) || has(KeyRole::Uri);
+        let by_keys = if has(KeyRole::Database) {
             Self::Postgres
         } else {
             Self::Tcp
@@ -56,7 +55,7 @@ impl ServiceKind {
             .or(by_port)
             .or_else(|| Self::named_in(context))
             .unwrap_or(by_keys);
-        has(&HOST_KEYS).then_some(if logs_in || service == Self::Redis {
+        (has(KeyRole::Host) || has(KeyRole::Uri)).then_some(if logs_in || service == Self::Redis {
             service
         } else {
             Self::Tcp

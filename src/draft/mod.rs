@@ -11,7 +11,9 @@ use self::gates::{Clues, ServiceKind};
 use crate::{
     api::{names::API_VERSION, reference::Kind, rollout::RevisionRollout},
     cluster::access::{ApiError, Reader, SecretData},
-    crossplane::{catalog::Catalog, inventory::Inventory, revision::Revision, subject::Subject},
+    crossplane::{
+        catalog::Catalog, claim_secret, inventory::Inventory, revision::Revision, subject::Subject,
+    },
     decide::{plan::holds, run::follow_up::free_name},
     model::{claim::Claim, object::Object},
 };
@@ -166,30 +168,18 @@ async fn clues(
     Ok(clues)
 }
 
-/// The Secret that the claim names, or else one that its composite composes.
+/// The Secret that a probe would read.
 async fn connection_secret(
     cluster: &dyn Reader,
     subject: &Subject,
 ) -> Result<Option<SecretData>, ApiError> {
-    let named = Object(subject.claim.0["spec"]["writeConnectionSecretToRef"].clone());
-    let composed = subject
-        .composite
-        .iter()
-        .filter_map(|xr| subject.layout.fields(xr)["resourceRefs"].as_array());
-    let composed = composed
-        .flatten()
-        .find(|reference| reference["kind"] == "Secret")
-        .cloned()
-        .map(Object);
-    let Some(reference) = named.text("/name").is_some().then_some(named).or(composed) else {
-        return Ok(None);
+    let needs = SecretNeeds {
+        address: true,
+        keys: Vec::new(),
     };
-    match (
-        subject.claim.namespace().or(reference.text("/namespace")),
-        reference.text("/name"),
-    ) {
-        (Some(namespace), Some(name)) => cluster.secret(namespace, name).await,
-        _ => Ok(None),
+    match claim_secret::find(cluster, subject, subject.claim.namespace(), &needs).await? {
+        SecretChoice::Found(place) => cluster.secret(&place.namespace, &place.name).await,
+        SecretChoice::Unsure(_) => Ok(None),
     }
 }
 

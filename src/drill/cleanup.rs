@@ -221,15 +221,10 @@ pub async fn require_unshared(
 
 /// A name that merely repeats the object's own is as unique as that is.
 fn deletes_a_named_resource(resource: &Object) -> bool {
-    let policies = resource.items("/spec/managementPolicies");
     resource
         .annotation(EXTERNAL_NAME)
         .is_some_and(|name| !name.is_empty() && name != resource.name())
-        && resource.text("/spec/deletionPolicy") != Some("Orphan")
-        && (policies.is_empty()
-            || policies
-                .iter()
-                .any(|policy| policy == "*" || policy == "Delete"))
+        && !is_orphaned(resource)
 }
 
 /// A name is unique only within an account, a region, and for a database or a user its server.

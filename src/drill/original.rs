@@ -51,9 +51,7 @@ impl Original {
         }
 
         let policy = cluster.get_typed::<RolloutPolicy>(None, &name).await?;
-        if let Some(template) = policy.and_then(|policy| policy.spec.template) {
-            run.strategy.rules = run.strategy.rules.or(&template.rules);
-        }
+        run.strategy.rules = with_policy(&run.strategy.rules, policy.as_ref());
         Ok(Self {
             run,
             xrd: xrd.clone(),

@@ -59,7 +59,8 @@ fn place_after(query: &str) -> Place {
             (Place::Quoted { .. }, _) if escaped => escaped = false,
             (Place::Quoted { quote, .. }, '\\') if quote != '`' => escaped = true,
             (Place::Quoted { quote, .. }, _) if quote == character => {
-                (place, last) = (Place::Bare, quote)
+                place = Place::Bare;
+                last = quote;
             }
             (Place::Comment, '\n') => place = Place::Bare,
             (Place::Bare, '#') => place = Place::Comment,

@@ -11,9 +11,10 @@ mod jobs;
 mod live;
 mod net;
 mod prober;
-mod redact;
 mod scratch;
+mod scratch_errors;
 mod secret;
 
-pub use self::scratch::{error_of, resource_tree};
+pub use self::scratch_errors::error_of;
 pub use self::{live::LiveGates, runtime::GateOptions};
+pub use crate::crossplane::tree_reader::resource_tree;

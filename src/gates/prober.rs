@@ -10,7 +10,7 @@ use super::{
     probe::{
         self, Credentials, KeyRole, Marker, ProbeAction, ProbeFault, Query, Reach, Reply, Request,
     },
-    secret::{self, ClaimSecret, SecretEntry},
+    secret::{self, ClaimSecret, SecretEntry, SecretSource},
     step::{GateStep, NotPassed, render},
 };
 use crate::{
@@ -20,7 +20,7 @@ use crate::{
         names,
         text::clip,
     },
-    decide::gate::retry::Setback,
+    decide::gate::{retry::Setback, secret_choice::SecretNeeds},
     expr::{Escape, ExpressionError, Variables},
     model::reason::Reason,
 };
@@ -40,6 +40,27 @@ pub struct Errand<'a> {
     pub baseline: Option<&'a Baseline>,
     pub marker: Option<Marker>,
     pub expect: Option<&'a str>,
+}
+
+impl Errand<'_> {
+    fn source(&self, has_own_address: bool) -> SecretSource<'_> {
+        if let Some(template) = self.secret {
+            return SecretSource::Template(template);
+        }
+        if let Some(name) = self
+            .baseline
+            .and_then(|baseline| baseline.secret.as_deref())
+        {
+            return SecretSource::Remembered(name);
+        }
+        SecretSource::Own(SecretNeeds {
+            address: !has_own_address && self.keys.host.is_none() && self.keys.uri.is_none(),
+            keys: KeyRole::ALL
+                .into_iter()
+                .filter_map(|role| role.key_in(self.keys))
+                .collect(),
+        })
+    }
 }
 
 pub struct Prober<'a> {
@@ -78,7 +99,7 @@ impl<'a> Prober<'a> {
                 baseline: Baseline::default(),
             });
         }
-        let secret = ClaimSecret::load(turn, errand.secret, variables).await?;
+        let secret = ClaimSecret::load(turn, errand.source(is_absolute_url), variables).await?;
         let keys = secret.choose_keys(errand.keys, errand.baseline)?;
         if errand
             .baseline

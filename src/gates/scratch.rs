@@ -2,32 +2,35 @@
 
 use std::{
     collections::{BTreeSet, HashMap},
-    sync::{Mutex, PoisonError},
+    sync::Mutex,
 };
 
-use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::step::{GateStep, NotPassed, render, scratch_name, uid};
+use super::{
+    scratch_errors::{redacted_error_of, secrets_of},
+    step::{GateStep, NotPassed, render, scratch_name, uid},
+};
 use crate::{
     api::{
         gate::{Gate, Step},
         names,
         promotion::ClaimPromotion,
         reference::{Kind, ObjectRef},
-        text::clip,
     },
-    cluster::access::{ApiError, Reader, Writer},
+    cluster::{
+        access::{ApiError, Reader, Writer},
+        ttl_cache::locked,
+    },
     crossplane::{
-        catalog::{EXTENSIONS, Layout, Xrd},
-        subject::is_bound_to,
+        catalog::{EXTENSIONS, Xrd},
+        tree_reader::resource_tree,
     },
     expr::{Escape, ExpressionError, Template, Variables},
-    model::{object::Object, reason::Reason},
+    model::{object::Object, reason::Reason, redact::Redactor},
 };
 
 const HASH_LABEL: &str = "crossplane.io/composition-hash";
-const MAX_TREE: usize = 200;
 
 /// Where a step's object is. It depends on nothing that the claim's owner can change or delete.
 pub fn reference(
@@ -142,65 +145,12 @@ async fn pin(turn: &GateStep<'_>, xrd: &Xrd, kind: &Kind) -> Result<Value, ApiEr
     Ok(fields)
 }
 
-/// The object, then its composite and everything that they compose, as far as it exists.
-pub async fn resource_tree(reader: &dyn Reader, root: &Object) -> Result<Vec<Object>, ApiError> {
-    let mut found = vec![root.clone()];
-    let mut next = 0;
-    while let Some(parent) = found.get(next).filter(|_| found.len() < MAX_TREE).cloned() {
-        next += 1;
-        let composed = [Layout::Legacy, Layout::Modern]
-            .map(|layout| layout.fields(&parent)["resourceRefs"].as_array());
-        for item in composed
-            .into_iter()
-            .flatten()
-            .flatten()
-            .chain([&parent.0["spec"]["resourceRef"]])
-        {
-            let Some(mut child) = ObjectRef::deserialize(item)
-                .ok()
-                .filter(|child| !child.name.is_empty())
-            else {
-                continue;
-            };
-            child.namespace = child.namespace.or(parent.namespace().map(str::to_owned));
-            // The owner of the namespace can edit the references, so a child must name its parent in return.
-            let is_child = |child: &Object| {
-                is_bound_to(child, &parent)
-                    || child
-                        .controller()
-                        .is_some_and(|owner| owner.uid == parent.uid())
-            };
-            found.extend(find(reader, &child).await?.filter(is_child));
-        }
-    }
-    Ok(found)
-}
-
 /// An object of a kind that is not served does not exist.
 async fn find(reader: &dyn Reader, object: &ObjectRef) -> Result<Option<Object>, ApiError> {
     match reader.get(object).await {
         Err(ApiError::UnknownKind(_)) => Ok(None),
         found => found,
     }
-}
-
-/// The error that an object reports. A claim stays green when its provider fails, so look at the whole tree.
-pub fn error_of(object: &Object) -> Option<String> {
-    let signs = [
-        ("Synced", "False"),
-        ("LastAsyncOperation", "False"),
-        ("Failed", "True"),
-        ("Stalled", "True"),
-    ];
-    let found = signs
-        .into_iter()
-        .find_map(|(kind, bad)| object.condition(kind).filter(|found| found.status == bad))?;
-    Some(format!(
-        "{}: {} {}",
-        title(object),
-        found.reason,
-        clip(found.message, 200)
-    ))
 }
 
 /// The scratch objects of one kind that other promotions have, if those are as many as the limit allows.
@@ -230,7 +180,14 @@ pub async fn crowd(turn: &GateStep<'_>, steps: &[Step]) -> Result<Option<Vec<Obj
 
 /// Deletes scratch objects. A claim vanishes before its resources do, so it remembers those until they are gone too.
 #[derive(Default)]
-pub struct Sweeper(Mutex<HashMap<String, Vec<ObjectRef>>>);
+pub struct Sweeper(Mutex<HashMap<String, Leftovers>>);
+
+#[derive(Clone, Default)]
+struct Leftovers {
+    members: Vec<ObjectRef>,
+    /// Learnt before the deletion took the Secrets away. Without it, no error is quoted.
+    redactor: Option<Redactor>,
+}
 
 impl Sweeper {
     /// Goes from the last step to the first, since a copy may need its backup to the end. Names what is still there.
@@ -272,43 +229,56 @@ impl Sweeper {
             let members = resource_tree(reader, &object)
                 .await
                 .unwrap_or_else(|_| vec![object.clone()]);
+            let redactor = secrets_near(&object, promotion, reader).await.ok();
             if !object.is_deleting() {
                 writer.delete(&object.reference()).await?;
             }
-            self.remember(&key, members.iter().map(Object::reference).collect());
+            self.remember(&key, &members, redactor);
             left = self.lingering(&key, reader).await?;
         }
         Ok(left)
     }
 
     async fn lingering(&self, key: &str, reader: &dyn Reader) -> Result<Vec<String>, ApiError> {
-        let remembered = self
-            .0
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .get(key)
-            .cloned();
+        let remembered = locked(&self.0).get(key).cloned().unwrap_or_default();
         let mut alive: Vec<Object> = Vec::new();
-        for member in remembered.iter().flatten() {
+        for member in &remembered.members {
             alive.extend(
                 find(reader, member)
                     .await?
                     .filter(|found| found.uid() == member.uid),
             );
         }
-        self.remember(key, alive.iter().map(Object::reference).collect());
-        Ok(alive
-            .iter()
-            .map(|object| error_of(object).unwrap_or_else(|| title(object)))
-            .collect())
+        let describe = |object: &Object| {
+            let error = remembered
+                .redactor
+                .clone()
+                .and_then(|redactor| redacted_error_of(object, redactor));
+            error.unwrap_or_else(|| title(object))
+        };
+        let left = alive.iter().map(describe).collect();
+        self.remember(key, &alive, remembered.redactor);
+        Ok(left)
     }
 
-    fn remember(&self, key: &str, members: Vec<ObjectRef>) {
-        let mut table = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+    fn remember(&self, key: &str, members: &[Object], redactor: Option<Redactor>) {
+        let mut table = locked(&self.0);
         if members.is_empty() {
             table.remove(key);
         } else {
-            table.insert(key.to_owned(), members);
+            let members = members.iter().map(Object::reference).collect();
+            table.insert(key.to_owned(), Leftovers { members, redactor });
         }
     }
+}
+
+/// A copy often has the passwords of its source, so those are learnt too.
+async fn secrets_near(
+    scratch: &Object,
+    promotion: &ClaimPromotion,
+    reader: &dyn Reader,
+) -> Result<Redactor, ApiError> {
+    let mut roots = vec![scratch.clone()];
+    roots.extend(find(reader, &promotion.spec.claim).await?);
+    secrets_of(reader, &roots).await
 }

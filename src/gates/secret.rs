@@ -6,7 +6,6 @@ use k8s_openapi::api::core::v1::Secret;
 
 use super::{
     probe::{Credentials, KeyRole},
-    redact::Redactor,
     step::{GateStep, NotPassed, render},
 };
 use crate::{
@@ -14,9 +13,13 @@ use crate::{
         gate::{Baseline, Keys},
         text::{clip, sha256_hex},
     },
-    decide::gate::retry::Setback,
+    crossplane::claim_secret,
+    decide::gate::{
+        retry::Setback,
+        secret_choice::{SecretChoice, SecretNeeds, written_by},
+    },
     expr::{Escape, Variables},
-    model::reason::Reason,
+    model::{name::is_object_name, reason::Reason, redact::Redactor},
 };
 
 /// A shorter value under an unknown key, such as a region, is hidden only where it is a whole word.
@@ -26,6 +29,8 @@ const SHORTEST_CREDENTIAL: usize = 8;
 #[derive(Clone, Default)]
 pub struct ClaimSecret {
     pub name: String,
+    /// Neither the gate nor the claim names it.
+    was_found: bool,
     uid: String,
     values: BTreeMap<String, String>,
 }
@@ -50,38 +55,40 @@ pub fn namespace<'a>(turn: &GateStep<'a>) -> Result<&'a str, Setback> {
     })
 }
 
-/// The name in `writeConnectionSecretToRef`, or else that of the only Secret that the composite composes.
-fn own_name(turn: &GateStep<'_>) -> Result<String, Setback> {
-    let subject = turn.context.subject;
-    let composed = subject
-        .composite
-        .iter()
-        .flat_map(|xr| subject.layout.fields(xr)["resourceRefs"].as_array())
-        .flatten();
-    let secrets = composed.filter(|item| item["apiVersion"] == "v1" && item["kind"] == "Secret");
-    let names: Vec<&str> = secrets.filter_map(|item| item["name"].as_str()).collect();
-    match (
-        subject.claim.text("/spec/writeConnectionSecretToRef/name"),
-        names.as_slice(),
-    ) {
-        (Some(name), _) | (None, &[name]) => Ok(name.to_owned()),
-        _ => Err(Reason::SecretMissing
-            .error("the claim names no connection Secret; name one in the gate's `secret`")),
+/// Which Secret a gate reads.
+pub enum SecretSource<'a> {
+    /// The gate's `secret`.
+    Template(&'a str),
+    /// The one that was found before the move, which is the one that the application still reads.
+    Remembered(&'a str),
+    Own(SecretNeeds<'a>),
+}
+
+async fn own_name(
+    turn: &GateStep<'_>,
+    namespace: &str,
+    needs: &SecretNeeds<'_>,
+) -> Result<String, NotPassed> {
+    let context = turn.context;
+    match claim_secret::find(context.reader, context.subject, Some(namespace), needs).await? {
+        SecretChoice::Found(place) => Ok(place.name),
+        SecretChoice::Unsure(why) => Err(Reason::SecretMissing.error(why).into()),
     }
 }
 
 impl ClaimSecret {
-    /// Reads the Secret that `template` names, or the claim's own.
     pub async fn load(
         turn: &GateStep<'_>,
-        template: Option<&str>,
+        source: SecretSource<'_>,
         variables: &Variables,
     ) -> Result<Self, NotPassed> {
         let namespace = namespace(turn)?;
-        let name = match template {
-            Some(template) => render(template, variables, Escape::None)?,
-            None => own_name(turn)?,
+        let name = match &source {
+            SecretSource::Template(template) => render(template, variables, Escape::None)?,
+            SecretSource::Remembered(name) => (*name).to_owned(),
+            SecretSource::Own(needs) => own_name(turn, namespace, needs).await?,
         };
+        let is_from_gate = matches!(source, SecretSource::Template(_));
         if !is_object_name(&name) || !is_object_name(namespace) {
             return Err(Reason::SecretInvalid
                 .failure(format!("{:?} is not the name of a Secret", clip(&name, 80)))
@@ -104,8 +111,8 @@ impl ClaimSecret {
             .iter()
             .flatten()
             .any(|owner| owner.uid == claim.uid());
-        let is_from_run = template.is_some()
-            && (turn.context.probes.namespace.is_some() || name.contains(&turn.id()));
+        let is_from_run =
+            is_from_gate && (turn.context.probes.namespace.is_some() || name.contains(&turn.id()));
         if claim.namespace().is_none() && !is_owned && !is_from_run {
             let message = format!(
                 "Secret {namespace}/{name} does not belong to {}; set probes.namespace and `secret`",
@@ -120,6 +127,7 @@ impl ClaimSecret {
             .map(|(key, value)| (key, String::from_utf8_lossy(&value.0).into_owned()));
         Ok(Self {
             name,
+            was_found: !is_from_gate && written_by(claim).is_none(),
             uid: secret.metadata.uid.unwrap_or_default(),
             values: values.collect(),
         })
@@ -169,10 +177,14 @@ impl ClaimSecret {
             role.key_in(stated)
                 .map(|key| self.require(key))
                 .transpose()?;
-            if let Some(key) = role
-                .key_in(stated)
-                .or_else(|| role.usual_keys().iter().copied().find(is_usable))
-            {
+            // A cloud writes the key of an address that the instance does not have, and leaves it empty.
+            let usual = role
+                .usual_keys()
+                .iter()
+                .copied()
+                .filter(is_usable)
+                .min_by_key(|key| self.values.get(*key).is_none_or(String::is_empty));
+            if let Some(key) = role.key_in(stated).or(usual) {
                 chosen.insert(role, key.to_owned());
             }
         }
@@ -200,6 +212,7 @@ impl ClaimSecret {
 
     pub fn baseline(&self, keys: &BTreeMap<KeyRole, String>) -> Baseline {
         Baseline {
+            secret: self.was_found.then(|| self.name.clone()),
             keys: keys
                 .values()
                 .map(String::as_str)
@@ -241,14 +254,6 @@ impl ClaimSecret {
     }
 }
 
-/// The name becomes part of a request's path.
-pub fn is_object_name(name: &str) -> bool {
-    let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-' || c == '.';
-    name.len() <= 253
-        && name.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && name.chars().all(is_allowed)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -260,6 +265,7 @@ mod tests {
             .collect();
         ClaimSecret {
             name: "db".to_owned(),
+            was_found: false,
             uid: uid.to_owned(),
             values,
         }
@@ -321,12 +327,41 @@ mod tests {
     }
 
     #[test]
-    fn a_name_cannot_lead_to_another_path() {
-        assert!(is_object_name("orders.db-1"));
-        assert!(
-            ["", "..", "../other/secrets/db", "db?x", "db%2F"]
-                .iter()
-                .all(|name| !is_object_name(name))
+    fn the_clouds_keys_are_known_and_an_empty_one_is_passed_over() {
+        let chosen = |values: &[(&str, &str)]| {
+            let secret = secret("1", values);
+            secret
+                .baseline(&secret.choose_keys(&Keys::default(), None).unwrap())
+                .keys
+        };
+        let cloud_sql = [
+            ("privateIP", ""),
+            ("publicIP", "192.0.2.1"),
+            ("password", "p"),
+            ("serverCACertificateCert", "c"),
+        ];
+        assert_eq!(
+            chosen(&cloud_sql),
+            "publicIP,password,serverCACertificateCert"
+        );
+        let aurora = [
+            ("endpoint", "w"),
+            ("reader_endpoint", "r"),
+            ("master_username", "u"),
+            ("attribute.master_password", "p"),
+        ];
+        assert_eq!(
+            chosen(&aurora),
+            "endpoint,master_username,attribute.master_password"
+        );
+        let elasticache = [
+            ("configuration_endpoint_address", ""),
+            ("primary_endpoint_address", "w"),
+            ("attribute.auth_token", "t"),
+        ];
+        assert_eq!(
+            chosen(&elasticache),
+            "primary_endpoint_address,attribute.auth_token"
         );
     }
 }

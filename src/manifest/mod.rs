@@ -8,6 +8,7 @@ pub mod scalar;
 mod schema;
 #[cfg(test)]
 mod tests;
+mod wording;
 pub(crate) mod write;
 mod yaml;
 
@@ -19,7 +20,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use self::node::Node;
 use crate::{
     api::{names::GROUP, policy::RolloutPolicy, rollout::RevisionRollout},
-    decide::spec::validate,
+    decide::spec::{rules::with_policy, validate},
     model::{object::Object, problem::Problem},
 };
 
@@ -118,7 +119,8 @@ impl Document {
     /// The problem at its field's line, or at that of the nearest field above it that the file has.
     pub fn locate(&self, problem: &Problem) -> Mistake {
         Mistake::new(
-            self.node.line_of(&problem.field),
+            self.node
+                .line_of(&problem.field.parse().unwrap_or_default()),
             &problem.field,
             &problem.message,
         )
@@ -229,11 +231,7 @@ impl Manifest {
         {
             let policy: RolloutPolicy = beside.typed()?;
             self.refuse(beside, validate::policy_problems(&policy.spec))?;
-            run.spec.strategy.rules = run.spec.strategy.rules.or(&policy
-                .spec
-                .template
-                .unwrap_or_default()
-                .rules);
+            run.spec.strategy.rules = with_policy(&run.spec.strategy.rules, Some(&policy));
         }
         Ok((run, document))
     }

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::Mistake;
+use crate::model::field_path::{FieldPath, Segment};
 
 #[derive(Clone, Debug)]
 pub struct Node {
@@ -69,34 +70,36 @@ impl Node {
         }
     }
 
-    /// The line of a field such as `spec.gates[1].expect`, or of as much of that path as exists.
-    pub fn line_of(&self, path: &str) -> usize {
-        let (mut node, mut line, mut rest) = (self, self.line, path);
-        while let Some(step) = node.step(rest.trim_start_matches('.')) {
-            (node, line, rest) = step;
-        }
-        line
+    pub fn at(&self, path: &FieldPath) -> Option<&Self> {
+        path.0
+            .iter()
+            .try_fold(self, |node, step| Some(node.child(step)?.0))
     }
 
-    /// The child that a path starts with, its line, and the rest of the path. Keys may hold dots, as labels do.
-    fn step<'p>(&self, path: &'p str) -> Option<(&Self, usize, &'p str)> {
-        if let Content::List(items) = &self.content {
-            let (index, rest) = path.strip_prefix('[')?.split_once(']')?;
-            return items
-                .get(index.parse::<usize>().ok()?)
-                .map(|item| (item, item.line, rest));
+    /// The line of a field, or of as much of its path as exists.
+    pub fn line_of(&self, path: &FieldPath) -> usize {
+        let mut reached = (self, self.line);
+        for step in &path.0 {
+            match reached.0.child(step) {
+                Some(child) => reached = child,
+                None => break,
+            }
         }
-        let steps = self
-            .entries()
-            .iter()
-            .filter(|entry| !entry.key.is_empty())
-            .filter_map(|entry| {
-                let rest = path
-                    .strip_prefix(&entry.key)
-                    .filter(|rest| rest.is_empty() || rest.starts_with(['.', '[']))?;
-                Some((&entry.value, entry.line, rest))
-            });
-        steps.min_by_key(|(_, _, rest)| rest.len())
+        reached.1
+    }
+
+    /// With the line of its key, if it has one.
+    fn child(&self, step: &Segment) -> Option<(&Self, usize)> {
+        match (&self.content, step) {
+            (Content::List(items), Segment::Index(index)) => {
+                items.get(*index).map(|item| (item, item.line))
+            }
+            (Content::Map(entries), Segment::Key(key)) => {
+                let entry = entries.iter().find(|entry| entry.key == *key)?;
+                Some((&entry.value, entry.line))
+            }
+            _ => None,
+        }
     }
 
     /// Adds this document, unless it is empty.

@@ -39,21 +39,38 @@ fn refusal(from: &str, to: &str) -> String {
 fn every_encoding_and_line_end_reads_like_the_clean_file() {
     let marked = format!("\u{feff}{}", CLEAN.replace('\n', "\r\n"));
     for text in [CLEAN, &marked, &CLEAN.replace('\n', "\r")] {
+        let units = || [0xfeff].into_iter().chain(text.encode_utf16());
         for bytes in [
             text.as_bytes().to_vec(),
-            text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-            text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-            text.chars()
-                .map(u32::from)
-                .flat_map(u32::to_le_bytes)
-                .collect(),
-            text.chars()
-                .map(u32::from)
-                .flat_map(u32::to_be_bytes)
-                .collect(),
+            units().flat_map(u16::to_le_bytes).collect(),
+            units().flat_map(u16::to_be_bytes).collect(),
         ] {
             assert_eq!(load(bytes).unwrap(), load(CLEAN).unwrap());
         }
+    }
+}
+
+#[test]
+fn utf_32_and_unmarked_utf_16_are_refused_with_the_fix() {
+    let wide = || {
+        format!("\u{feff}{CLEAN}")
+            .chars()
+            .map(u32::from)
+            .collect::<Vec<u32>>()
+            .into_iter()
+    };
+    let files: [Vec<u8>; 4] = [
+        CLEAN.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        CLEAN.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        wide().flat_map(u32::to_le_bytes).collect(),
+        wide().flat_map(u32::to_be_bytes).collect(),
+    ];
+    for bytes in files {
+        let refusal = load(bytes).unwrap_err();
+        assert!(
+            refusal.ends_with("UTF-32, or UTF-16 with no byte order mark; save it as UTF-8"),
+            "{refusal}"
+        );
     }
 }
 
@@ -127,6 +144,22 @@ fn a_mistake_is_named_with_its_line_and_its_fix() {
             ":12: spec.cohorts[0].soak: \"-5m\" is negative",
         ),
         ("168h", "30", "30 is not a duration"),
+        (
+            "{revision: 9}",
+            "{revision: 9, name: x}",
+            ":7: spec.target: give exactly one of",
+        ),
+        (
+            "env: prod",
+            "example.org/env: 1",
+            ":11: spec.cohorts[0].selector.matchLabels[example.org/env]: YAML reads 1",
+        ),
+        (
+            "soak: 168h",
+            "size: 2147483648",
+            "above the limit of 2147483647",
+        ),
+        ("postgres-r9", "unknown0_", "is not a name"),
         ("168h", "1 hour", "is not a duration"),
         (
             "soak: 168h",

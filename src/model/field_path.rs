@@ -122,6 +122,13 @@ impl FieldPath {
         }
     }
 
+    /// An object that holds nothing but `value`, at this path.
+    pub(crate) fn nest(&self, value: Value) -> Value {
+        let mut root = Value::Null;
+        self.set(&mut root, value);
+        root
+    }
+
     pub fn remove(&self, root: &mut Value) {
         let Some((Segment::Key(last), parents)) = self.0.split_last() else {
             return;

@@ -39,12 +39,14 @@ pub struct Preview {
     pub deferred_until: Option<Timestamp>,
     /// The tree was seen to be healthy when it was read for this preview, which saves reading it again.
     pub is_healthy: bool,
+    /// The live resources differ from what the claim's current revision renders. `notes` says where.
+    pub is_drifted: bool,
 }
 
 impl Preview {
     /// Whether the live resources differ from what the claim's current revision renders.
     pub fn has_drift(&self) -> bool {
-        self.notes.iter().any(|note| note.starts_with("drift:"))
+        self.is_drifted
     }
 }
 

@@ -1,5 +1,7 @@
 //! What everything else speaks of: objects, claims, resource trees, field paths and reasons. Pure.
 
+pub(crate) mod address_keys;
+pub(crate) mod backoff;
 pub(crate) mod claim;
 pub(crate) mod claim_index;
 pub(crate) mod conditions;
@@ -7,6 +9,7 @@ pub(crate) mod field_path;
 pub(crate) mod findings;
 pub(crate) mod health;
 pub(crate) mod inspection;
+pub(crate) mod name;
 pub(crate) mod object;
 pub(crate) mod problem;
 pub(crate) mod promotion_index;

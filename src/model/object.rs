@@ -4,7 +4,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use super::problem::Problem;
+use super::{
+    field_path::{FieldPath, Segment},
+    problem::Problem,
+};
 use crate::api::{
     reference::{Kind, ObjectRef},
     selector::Labels,
@@ -31,6 +34,22 @@ impl Condition<'_> {
     }
 }
 
+/// Where reading stopped, as far as that is known. The object as a whole is `.`.
+fn field_of(path: &serde_path_to_error::Path) -> String {
+    use serde_path_to_error::Segment::{Enum, Map, Seq, Unknown};
+    let steps = path.iter().map_while(|step| match step {
+        Seq { index } => Some(Segment::Index(*index)),
+        Map { key } | Enum { variant: key } => Some(Segment::Key(key.clone())),
+        Unknown => None,
+    });
+    let path = FieldPath(steps.collect());
+    if path.0.is_empty() {
+        ".".to_owned()
+    } else {
+        path.to_string()
+    }
+}
+
 impl Object {
     pub fn from_typed(typed: &impl Serialize) -> Self {
         Self(serde_json::to_value(typed).unwrap_or_default())
@@ -38,7 +57,7 @@ impl Object {
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Problem> {
         serde_path_to_error::deserialize(&self.0)
-            .map_err(|error| Problem::new(error.path().to_string(), error.inner()))
+            .map_err(|error| Problem::new(field_of(error.path()), error.inner()))
     }
 
     /// `Value::pointer` allocates twice for each step, to undo escapes that few pointers have.

@@ -1,19 +1,45 @@
 //! Keeps secret values out of everything that revroll says.
 
-use std::collections::BTreeSet;
+use std::{cmp::Reverse, collections::BTreeMap};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde_json::Value;
+use url::Url;
 
-use super::{field_path::FieldPath, tree::Tree};
+use super::{address_keys::is_address_key, field_path::FieldPath, tree::Tree};
 use crate::api::plan::{REDACTED, is_stand_in};
 
-/// Shorter values turn up in innocent text too often to be searched for.
+/// Shorter values turn up in innocent text too often to be searched for, unless they are known to be credentials.
 const MIN_LENGTH: usize = 4;
-/// Keys of a Secret that say where to connect, and whose values the resources' own names and fields show anyway.
-const ADDRESS_KEYS: [&str; 10] = [
-    "endpoint", "host", "hostname", "address", "port", "username", "user", "database", "dbname",
-    "sslmode",
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'_')
+    .remove(b'.')
+    .remove(b'~');
+/// What each common URL encoder escapes.
+const ESCAPED: [&AsciiSet; 6] = [
+    NON_ALPHANUMERIC,
+    RESERVED,
+    // HTML forms.
+    &RESERVED.add(b'~').remove(b'*'),
+    // Python's `quote`.
+    &RESERVED.remove(b'/'),
+    // JavaScript's `encodeURIComponent`.
+    &RESERVED
+        .remove(b'!')
+        .remove(b'*')
+        .remove(b'\'')
+        .remove(b'(')
+        .remove(b')'),
+    // Go, in a URL's user and password.
+    &RESERVED
+        .remove(b'$')
+        .remove(b'&')
+        .remove(b'+')
+        .remove(b',')
+        .remove(b';')
+        .remove(b'='),
 ];
 const SECRET_ENDINGS: [&str; 10] = [
     "password",
@@ -28,13 +54,33 @@ const SECRET_ENDINGS: [&str; 10] = [
     "connectionstring",
 ];
 
-/// The secret values seen while looking at one claim.
+/// The values to take out of text that someone else wrote. It has no `Debug`, so that it cannot reach a log.
 #[derive(Clone, Default)]
 pub struct Redactor {
-    values: BTreeSet<String>,
+    /// What stands in for each form of each secret value.
+    secrets: BTreeMap<String, String>,
+    /// The same for users, hosts and databases.
+    names: BTreeMap<String, String>,
 }
 
-fn is_secret_name(name: &str) -> bool {
+/// A value as programs print it: plain, quoted, in base64 and in URLs.
+fn forms(value: &[u8]) -> Vec<String> {
+    let whole = String::from_utf8_lossy(value);
+    let mut forms = vec![whole.trim().to_owned(), BASE64_STANDARD.encode(value)];
+    for text in [&*whole, whole.trim()] {
+        forms.extend([
+            BASE64_STANDARD.encode(text),
+            text.escape_debug().to_string(),
+        ]);
+        for escaped in ESCAPED {
+            let in_url = utf8_percent_encode(text, escaped).to_string();
+            forms.extend([in_url.replace("%20", "+"), in_url]);
+        }
+    }
+    forms
+}
+
+pub(crate) fn is_secret_name(name: &str) -> bool {
     let name = name.to_lowercase().replace(['_', '-'], "");
     SECRET_ENDINGS.iter().any(|ending| name.ends_with(ending))
 }
@@ -56,19 +102,50 @@ pub fn is_secret_field(object: &Value, path: &FieldPath) -> bool {
 }
 
 impl Redactor {
+    /// Hides what a Secret holds under `key`, unless it is an address or very short.
     pub fn learn(&mut self, key: &str, value: &[u8]) {
-        if value.len() >= MIN_LENGTH && !ADDRESS_KEYS.contains(&key.to_lowercase().as_str()) {
-            let text = String::from_utf8_lossy(value);
-            let in_url = url::form_urlencoded::byte_serialize(value).collect();
-            let quoted = text.escape_debug().to_string();
-            let forms = [
-                BASE64_STANDARD.encode(value),
-                in_url,
-                quoted,
-                text.trim().to_owned(),
-            ];
-            self.values
-                .extend(forms.into_iter().filter(|form| form.len() >= MIN_LENGTH));
+        if value.trim_ascii().len() >= MIN_LENGTH && !is_address_key(key) {
+            self.hide(value, REDACTED);
+        }
+        // Even an address may be a URL with a password, which an error can quote alone.
+        let url = str::from_utf8(value)
+            .ok()
+            .and_then(|text| Url::parse(text).ok());
+        if let Some(password) = url.as_ref().and_then(Url::password) {
+            let password: Vec<u8> = percent_decode_str(password).collect();
+            if password.len() >= MIN_LENGTH {
+                self.hide(&password, REDACTED);
+            }
+        }
+    }
+
+    /// Hides a password or token behind `<label>`, however short it is.
+    pub(crate) fn credential(&mut self, label: &str, value: &str) {
+        self.hide(value.as_bytes(), &format!("<{label}>"));
+    }
+
+    /// Hides a user, host or database name where it is a whole word, since it may be as plain as "app".
+    pub(crate) fn name(&mut self, label: &str, value: &str) {
+        if !value.trim().is_empty() {
+            self.names
+                .entry(value.trim().to_owned())
+                .or_insert_with(|| format!("<{label}>"));
+        }
+    }
+
+    pub(crate) fn absorb(&mut self, other: Self) {
+        self.secrets.extend(other.secrets);
+        self.names.extend(other.names);
+    }
+
+    fn hide(&mut self, value: &[u8], stand_in: &str) {
+        if String::from_utf8_lossy(value).trim().is_empty() {
+            return;
+        }
+        for form in forms(value) {
+            self.secrets
+                .entry(form)
+                .or_insert_with(|| stand_in.to_owned());
         }
     }
 
@@ -103,17 +180,28 @@ impl Redactor {
             .for_each(|child| self.learn_tree(child));
     }
 
+    /// Call it before clipping, which could leave half a value.
     pub fn text(&self, text: &str) -> String {
-        let mut present: Vec<&String> = self
-            .values
-            .iter()
-            .filter(|value| text.contains(*value))
-            .collect();
-        // Longest first, so that a secret within another does not leave the rest of that one showing.
-        present.sort_by_key(|value| std::cmp::Reverse(value.len()));
-        present
-            .into_iter()
-            .fold(text.to_owned(), |text, value| text.replace(value, REDACTED))
+        let is_word = |found: &Occurrence<'_>| {
+            !text[..found.start].ends_with(char::is_alphanumeric)
+                && !text[found.end..].starts_with(char::is_alphanumeric)
+        };
+        let names = occurrences(&self.names, text).filter(is_word);
+        replace(text, occurrences(&self.secrets, text).chain(names))
+    }
+
+    /// A query's result keeps names, which it may well return and `expect` compare.
+    pub(crate) fn result(&self, value: Value) -> Value {
+        let clean = |text: &str| replace(text, occurrences(&self.secrets, text));
+        match value {
+            Value::String(text) => Value::String(clean(&text)),
+            Value::Array(items) => items.into_iter().map(|item| self.result(item)).collect(),
+            Value::Object(fields) => fields
+                .into_iter()
+                .map(|(key, item)| (clean(&key), self.result(item)))
+                .collect(),
+            other => other,
+        }
     }
 
     /// `value`, which lies at `path` in `object`, with nothing secret left in it.
@@ -134,6 +222,45 @@ impl Redactor {
             _ => value.clone(),
         }
     }
+}
+
+struct Occurrence<'a> {
+    start: usize,
+    end: usize,
+    stand_in: &'a str,
+}
+
+fn occurrences<'a>(
+    hidden: &'a BTreeMap<String, String>,
+    text: &'a str,
+) -> impl Iterator<Item = Occurrence<'a>> {
+    let present = hidden
+        .iter()
+        .filter(move |(value, _)| text.contains(value.as_str()));
+    present.flat_map(move |(value, stand_in)| {
+        text.match_indices(value.as_str())
+            .map(move |(start, found)| Occurrence {
+                start,
+                end: start + found.len(),
+                stand_in,
+            })
+    })
+}
+
+/// Values that overlap go as one, so that no part of either shows.
+fn replace<'a>(text: &str, found: impl Iterator<Item = Occurrence<'a>>) -> String {
+    let mut found: Vec<Occurrence<'_>> = found.collect();
+    found.sort_by_key(|occurrence| (occurrence.start, Reverse(occurrence.end)));
+    let mut clean = String::new();
+    let mut done = 0;
+    for occurrence in found {
+        if occurrence.start >= done {
+            clean.push_str(&text[done..occurrence.start]);
+            clean.push_str(occurrence.stand_in);
+        }
+        done = done.max(occurrence.end);
+    }
+    clean + &text[done..]
 }
 
 #[cfg(test)]
@@ -165,6 +292,73 @@ mod tests {
                 "manifest": {"kind": "Secret", "data": {"uri": REDACTED}},
                 "env": [{"name": "DB_PASSWORD", "value": REDACTED}, {"name": "MODE", "value": "fast"}],
                 "masterPassword": REDACTED, "autoGeneratePassword": true, "passwordSecretRef": {"key": "password"}}})
+        );
+    }
+
+    fn redactor() -> Redactor {
+        let mut redactor = Redactor::default();
+        redactor.name("username", "app");
+        redactor.credential("password", "app/s3cret\n");
+        redactor.name("database", "");
+        redactor
+    }
+
+    #[test]
+    fn credentials_go_everywhere_and_names_where_they_are_words() {
+        assert_eq!(
+            redactor().text("application user \"app\" sent xapp/s3cretx and app%2Fs3cret"),
+            "application user \"<username>\" sent x<password>x and <password>"
+        );
+    }
+
+    #[test]
+    fn results_lose_only_credentials() {
+        assert_eq!(
+            redactor().result(json!(["app", {"app/s3cret": "app/s3cret"}])),
+            json!(["app", {"<password>": "<password>"}])
+        );
+    }
+
+    #[test]
+    fn every_common_form_is_hidden_however_the_value_was_learnt() {
+        let value = "pa-ss@w.rd ~/$!\"";
+        let mut learnt = Redactor::default();
+        learnt.learn("password", value.as_bytes());
+        let mut told = Redactor::default();
+        told.credential("password", value);
+        for form in [
+            value,
+            "pa-ss@w.rd ~/$!\\\"",
+            &BASE64_STANDARD.encode(value),
+            "pa%2Dss%40w%2Erd%20%7E%2F%24%21%22",
+            "pa-ss%40w.rd%20~%2F%24%21%22",
+            "pa-ss%40w.rd+~%2F%24%21%22",
+            "pa-ss%40w.rd+%7E%2F%24%21%22",
+            "pa-ss%40w.rd%20~/%24%21%22",
+            "pa-ss%40w.rd%20~%2F%24!%22",
+            "pa-ss%40w.rd%20~%2F$%21%22",
+        ] {
+            assert_eq!(learnt.text(form), REDACTED);
+            assert_eq!(told.text(form), "<password>");
+        }
+    }
+
+    #[test]
+    fn values_that_overlap_leave_nothing_of_either() {
+        let mut redactor = Redactor::default();
+        redactor.learn("token", b"abcdef");
+        redactor.learn("password", b"efghijk");
+        assert_eq!(redactor.text("<abcdefghijk>"), "<(redacted)>");
+    }
+
+    #[test]
+    fn the_password_in_an_address_is_hidden_and_the_address_is_not() {
+        let mut redactor = Redactor::default();
+        redactor.learn("endpoint", b"redis://:s3%40cret@cache");
+        redactor.learn("privateIP", b"10.0.0.7");
+        assert_eq!(
+            redactor.text("s3@cret at cache, 10.0.0.7"),
+            "(redacted) at cache, 10.0.0.7"
         );
     }
 }

@@ -86,6 +86,11 @@ impl Tree {
         found
     }
 
+    /// The root, whose key is empty, and then every resource. A parent comes before its children.
+    pub(crate) fn members(&self) -> impl Iterator<Item = (String, &Self)> {
+        std::iter::once((String::new(), self)).chain(self.resources())
+    }
+
     /// The resource with this full key.
     pub fn find_mut(&mut self, full_key: &str) -> Option<&mut Self> {
         if self.children.contains_key(full_key) {

@@ -21,7 +21,11 @@ use crate::{
             call::{CallObserver, Functions},
             dial::FunctionAddress,
         },
-        render::{Look, Platform, candidate, platform::DryRun},
+        render::{
+            Look, Platform,
+            candidate::{CandidateError, candidate},
+            platform::DryRun,
+        },
         revision::Revision,
         subject::Subject,
     },
@@ -101,7 +105,11 @@ impl LiveInspector {
         &self,
         composition: &Object,
     ) -> Result<Result<Revision, Problem>, ApiError> {
-        candidate(&self.platform, composition).await
+        match candidate(&self.platform, composition).await {
+            Ok(revision) => Ok(Ok(revision)),
+            Err(CandidateError::Refused(problem)) => Ok(Err(problem)),
+            Err(CandidateError::Api(error)) => Err(error),
+        }
     }
 
     /// Reads through `reader` from now on.

@@ -266,22 +266,17 @@ impl Verification<'_> {
             .map(|tree| tree.object.uid())
             .collect();
         let mut findings = Vec::new();
-        for (kind, names) in &self.plan.leaving {
-            let (kind, api_version) = kind.split_once(' ').unwrap_or_default();
-            let remaining = match self
-                .remaining(&Kind::new(api_version, kind), names, live, &kept)
-                .await
-            {
+        for (kind, names) in self.plan.leaving_by_kind() {
+            let remaining = match self.remaining(&kind, names, live, &kept).await {
                 Err(ApiError::UnknownKind(_)) => continue,
                 other => other?,
             };
             let remaining = remaining
                 .iter()
                 .filter(|object| !kept.contains(object.uid()));
-            findings.extend(
-                remaining
-                    .map(|object| of_deletion(&format!("{kind} {}", object.reference()), object)),
-            );
+            findings.extend(remaining.map(|object| {
+                of_deletion(&format!("{} {}", kind.kind, object.reference()), object)
+            }));
         }
         Ok(worst(findings))
     }

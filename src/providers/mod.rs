@@ -4,7 +4,9 @@
 mod cloudnative_pg;
 pub(crate) mod composite;
 pub(crate) mod conditions;
+pub(crate) mod connection_keys;
 mod custom;
+pub(crate) mod deletion;
 pub(crate) mod error_text;
 pub(crate) mod family;
 mod helm;

@@ -64,6 +64,9 @@ pub struct Baseline {
     /// Changes with the credentials. It is a short hash, salted with the Secret's UID.
     #[serde(default, skip_serializing_if = "is_default")]
     pub credentials: String,
+    /// The Secret that the probe found, where neither the gate nor the claim names one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub secret: Option<String>,
 }
 
 impl GateRecord {

@@ -15,7 +15,7 @@ use crate::{
         lock_order::{LockTurn, is_older, turn},
         progress,
     },
-    model::{problem::Problem, reason::Reason},
+    model::{name::is_name_for_label, problem::Problem, reason::Reason},
 };
 
 /// Leases and Compositions are not watched.
@@ -81,7 +81,7 @@ impl RunPass<'_> {
     /// that target to return would keep every other run waiting too, with no halt to say so.
     async fn has_lost_its_target(&self) -> Result<bool, ApiError> {
         let (context, composition) = (self.context, &self.run.spec.composition);
-        if !target::is_label_value(composition) {
+        if !is_name_for_label(composition) {
             return Ok(false);
         }
         let lock = Lock::read(context.reader.as_ref(), &context.namespace, composition).await?;

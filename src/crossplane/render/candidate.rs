@@ -12,29 +12,38 @@ use crate::{
     model::{object::Object, problem::Problem},
 };
 
-pub async fn candidate(
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum CandidateError {
+    /// The API server would refuse the Composition, or it would move no claim.
+    #[error(transparent)]
+    Refused(#[from] Problem),
+    #[error(transparent)]
+    Api(#[from] ApiError),
+}
+
+pub(crate) async fn candidate(
     platform: &Platform,
     composition: &Object,
-) -> Result<Result<Revision, Problem>, ApiError> {
+) -> Result<Revision, CandidateError> {
     let (name, schema) = (
         composition.name(),
         platform.schema(&composition_kind()).await?,
     );
     let mut stored = json!({"spec": composition.0["spec"]});
     schema.fill_defaults(&mut stored);
-    if let Some(refusal) = schema.refusal(&stored, None) {
-        let (field, message) = refusal.split_once(": ").unwrap_or(("spec", &refusal));
-        return Ok(Err(Problem::new(field, message)));
+    if let Some(violation) = schema.violations(&stored).first() {
+        return Err(Problem::new(violation.path.to_string(), &violation.flaw).into());
     }
     let Some(mut spec) = stored["spec"].as_object().cloned() else {
-        return Ok(Err(Problem::new("spec", "is missing")));
+        return Err(Problem::new("spec", "is missing").into());
     };
     let published = Revision::of(&*platform.reader, name).await?;
     let Some(newest) = published.last() else {
-        return Ok(Err(Problem::new(
+        return Err(Problem::new(
             "metadata.name",
             format!("the cluster has no Composition {name}, so no claim would move"),
-        )));
+        )
+        .into());
     };
     let mode = if spec.contains_key("pipeline") {
         "Pipeline"
@@ -58,7 +67,7 @@ pub async fn candidate(
             "cannot be changed; it is {} {}",
             composes.api_version, composes.kind
         );
-        return Ok(Err(Problem::new("spec.compositeTypeRef", message)));
+        return Err(Problem::new("spec.compositeTypeRef", message).into());
     }
-    Ok(Ok(revision))
+    Ok(revision)
 }

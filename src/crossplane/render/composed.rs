@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Look, look::Wanted, pipeline::label_selector};
+use super::{Look, look::Wanted};
 use crate::{
-    api::reference::Kind,
+    api::{reference::Kind, selector::as_query},
     crossplane::{
         catalog::{Layout, Xrd},
         render_error::RenderError,
@@ -15,6 +15,7 @@ use crate::{
     },
     model::{
         field_path::FieldPath,
+        name::is_object_name,
         object::Object,
         tree::{INHERITED_LABELS, KEY_ANNOTATION},
     },
@@ -96,7 +97,7 @@ fn labelled(kind: Kind, labels: &BTreeMap<String, String>) -> Wanted {
         kind,
         namespace: None,
         name: None,
-        labels: label_selector(labels),
+        labels: as_query(labels),
     }
 }
 
@@ -204,14 +205,10 @@ fn read_as_strings(object: &mut Value, path: &FieldPath) {
     path.set(object, strings.unwrap_or_default());
 }
 
-/// A DNS subdomain; RBAC's kinds may also have colons.
+/// RBAC's kinds may also have colons.
 fn is_valid_name(name: &str, kind: &Kind) -> bool {
-    let is_edge = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
-    let is_inner = |c: char| {
-        is_edge(c) || c == '-' || (c == ':' && kind.group() == "rbac.authorization.k8s.io")
-    };
-    name.len() <= 253
-        && name.split('.').all(|label| {
-            label.starts_with(is_edge) && label.ends_with(is_edge) && label.chars().all(is_inner)
-        })
+    match kind.group() {
+        "rbac.authorization.k8s.io" => is_object_name(&name.replace(':', "-")),
+        _ => is_object_name(name),
+    }
 }

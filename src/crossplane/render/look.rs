@@ -5,22 +5,21 @@ use std::{
     time::Duration,
 };
 
-use futures::future::{BoxFuture, try_join_all};
-use serde::Deserialize;
+use futures::future::try_join_all;
 use serde_json::Value;
 
 use super::Platform;
 use crate::{
-    api::reference::{Kind, ObjectRef},
+    api::reference::Kind,
     cluster::{
         access::{ApiError, Reader},
         ttl_cache::{TtlCache, locked},
     },
-    crossplane::{catalog::Catalog, render_error::RenderError},
+    crossplane::{catalog::Catalog, render_error::RenderError, tree_reader},
     model::{
         object::Object,
         redact::Redactor,
-        tree::{ConnectionDetails, KEY_ANNOTATION, Tree},
+        tree::{ConnectionDetails, Tree},
     },
     providers::object::inner_reference,
 };
@@ -71,55 +70,26 @@ impl<'a> Look<'a> {
 
     /// The tree below a composite resource, without connection details.
     pub async fn tree(&self, composite: &Object) -> Result<Tree, ApiError> {
-        self.load(composite.clone(), Vec::new()).await
-    }
-
-    fn load(
-        &self,
-        object: Object,
-        mut ancestors: Vec<String>,
-    ) -> BoxFuture<'_, Result<Tree, ApiError>> {
-        Box::pin(async move {
-            let kind = object.kind();
-            let xrd = self
-                .catalog
-                .defining(&kind)
-                .filter(|xrd| xrd.composite.same_as(&kind));
-            let is_cycle = ancestors.iter().any(|uid| uid == object.uid());
-            let listed = xrd
-                .filter(|_| !is_cycle)
-                .map(|xrd| references(&object, xrd.layout.fields(&object)))
-                .unwrap_or_default();
-            ancestors.push(object.uid().to_owned());
-            let mut tree = Tree::live(object, self.platform.schema(&kind).await?, xrd.is_some());
-            tree.inner = self.inner(&tree.object).await?;
-            let children = try_join_all(
-                listed
-                    .iter()
-                    .map(|reference| self.child(reference.as_ref(), &ancestors)),
-            )
-            .await?;
-            for (position, (reference, child)) in listed.into_iter().zip(children).enumerate() {
-                tree.missing.extend(reference.filter(|_| child.is_none()));
-                // Like Crossplane, this skips a resource that something else controls.
-                let child = child.filter(|child| {
-                    child
-                        .object
-                        .controller()
-                        .is_none_or(|owner| owner.uid == tree.object.uid())
-                });
-                let key = |child: &Tree| {
-                    child
-                        .object
-                        .annotation(KEY_ANNOTATION)
-                        .map_or_else(|| unnamed(position), str::to_owned)
-                };
-                tree.positions.push(child.as_ref().map(key));
-                tree.children
-                    .extend(child.map(|child| (key(&child), child)));
-            }
-            Ok(tree)
-        })
+        let mut root = tree_reader::as_composed(self.reader(), self.catalog, composite).await?;
+        let mut open = vec![&mut root];
+        let mut reads = Vec::new();
+        while let Some(Tree {
+            object,
+            schema,
+            inner,
+            children,
+            ..
+        }) = open.pop()
+        {
+            open.extend(children.values_mut());
+            reads.push(async move {
+                *schema = self.platform.schema(&object.kind()).await?;
+                *inner = self.inner(object).await?;
+                Ok::<(), ApiError>(())
+            });
+        }
+        try_join_all(reads).await?;
+        Ok(root)
     }
 
     /// The object inside a wrapper, if it is in this cluster and may be read. Otherwise the provider's copy must do.
@@ -128,63 +98,18 @@ impl<'a> Look<'a> {
             return Ok(None);
         };
         match self.reader().get_same(&reference).await {
-            Ok(Some(object)) => Ok(Some(Arc::new(Tree::live(
-                object,
-                self.platform.schema(&reference.kind()).await?,
-                false,
-            )))),
+            Ok(Some(object)) => {
+                let schema = self.platform.schema(&reference.kind()).await?;
+                Ok(Some(Arc::new(Tree::live(object, schema, false))))
+            }
             Err(error) if error.is_transient() => Err(error),
             Ok(None) | Err(_) => Ok(None),
         }
     }
 
-    async fn child(
-        &self,
-        reference: Option<&ObjectRef>,
-        ancestors: &[String],
-    ) -> Result<Option<Tree>, ApiError> {
-        let Some(reference) = reference else {
-            return Ok(None);
-        };
-        match self.reader().get(reference).await {
-            Ok(Some(object)) => self.load(object, ancestors.to_vec()).await.map(Some),
-            Ok(None) | Err(ApiError::UnknownKind(_) | ApiError::Malformed(_)) => Ok(None),
-            Err(error) => Err(error),
-        }
-    }
-
     /// Reads each resource's connection Secret. Returns those that this user may not read.
     pub async fn attach_connections(&self, root: &mut Tree) -> Result<Vec<String>, ApiError> {
-        let (mut open, mut reads) = (vec![root], Vec::new());
-        while let Some(Tree {
-            object,
-            connection,
-            children,
-            ..
-        }) = open.pop()
-        {
-            open.extend(children.values_mut());
-            let namespace = object
-                .namespace()
-                .or(object.text("/spec/writeConnectionSecretToRef/namespace"));
-            let Some((namespace, name)) =
-                namespace.zip(object.text("/spec/writeConnectionSecretToRef/name"))
-            else {
-                continue;
-            };
-            reads.push(async move {
-                match self.reader().secret(namespace, name).await {
-                    Ok(secret) => *connection = secret.unwrap_or_default().0,
-                    Err(error) if error.is_forbidden() => {
-                        return Ok(Some(format!("{namespace}/{name}")));
-                    }
-                    Err(ApiError::Malformed(_)) => {}
-                    Err(error) => return Err(error),
-                }
-                Ok(None)
-            });
-        }
-        Ok(try_join_all(reads).await?.into_iter().flatten().collect())
+        tree_reader::attach_connections(self.reader(), root).await
     }
 
     /// The data of a pipeline step's credentials.
@@ -236,31 +161,4 @@ impl<'a> Look<'a> {
         };
         self.required.get(wanted.clone(), read).await
     }
-}
-
-/// The key of the resource of an unnamed template, as `crossplane beta convert` would name it.
-pub fn unnamed(position: usize) -> String {
-    format!("resource-{position}")
-}
-
-/// Each entry of `resourceRefs`; `None` for one without a name.
-fn references(composite: &Object, fields: &Value) -> Vec<Option<ObjectRef>> {
-    let read = |entry| {
-        let reference = ObjectRef::deserialize(entry)
-            .ok()
-            .filter(|reference| !reference.name.is_empty())?;
-        Some(ObjectRef {
-            namespace: composite
-                .namespace()
-                .map(str::to_owned)
-                .or(reference.namespace),
-            ..reference
-        })
-    };
-    fields["resourceRefs"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .map(read)
-        .collect()
 }

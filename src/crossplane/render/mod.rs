@@ -1,6 +1,6 @@
 //! Rendering a revision for one claim as Crossplane would, through the cluster's own functions.
 
-mod candidate;
+pub(crate) mod candidate;
 mod composed;
 mod look;
 mod openapi;
@@ -10,6 +10,5 @@ mod routing;
 pub(crate) mod simulate;
 mod templates;
 
-pub use self::candidate::candidate;
 pub use self::look::Look;
 pub use self::platform::Platform;

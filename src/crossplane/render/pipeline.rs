@@ -89,7 +89,8 @@ pub async fn run(
         warnings.extend(
             warned.map(|result| format!("pipeline step {name:?} warns: {}", result.message)),
         );
-        (request.desired, request.context) = (response.desired, response.context);
+        request.desired = response.desired;
+        request.context = response.context;
     }
     let desired = request.desired.unwrap_or_default();
     let composite = desired.composite.unwrap_or_default();
@@ -149,7 +150,8 @@ async fn run_step(
             return Ok(response);
         }
         supply(look, step, &requirements, edition, request).await?;
-        (request.context, previous) = (response.context, requirements);
+        request.context = response.context;
+        previous = requirements;
     }
     Err(RenderError::function_failed(format!(
         "the requirements of the function {function} still change after {MAX_CALLS} calls"
@@ -249,10 +251,9 @@ async fn fetch(
 fn wanted(selector: &ResourceSelector, edition: Edition) -> Wanted {
     let (name, labels) = match &selector.r#match {
         Some(Match::MatchName(name)) => (Some(name.clone()), String::new()),
-        Some(Match::MatchLabels(labels)) => (
-            None,
-            label_selector(&labels.labels.clone().into_iter().collect()),
-        ),
+        Some(Match::MatchLabels(labels)) => {
+            (None, as_query(&labels.labels.clone().into_iter().collect()))
+        }
         None => (None, String::new()),
     };
     let namespace = selector
@@ -272,16 +273,8 @@ fn declared_resource(entry: &Value) -> Wanted {
         kind: Kind::deserialize(entry).unwrap_or_default(),
         namespace: text(entry, "namespace"),
         name: text(entry, "name"),
-        labels: label_selector(&BTreeMap::deserialize(&entry["matchLabels"]).unwrap_or_default()),
+        labels: as_query(&BTreeMap::deserialize(&entry["matchLabels"]).unwrap_or_default()),
     }
-}
-
-pub fn label_selector(labels: &BTreeMap<String, String>) -> String {
-    labels
-        .iter()
-        .map(|(key, value)| format!("{key}={value}"))
-        .collect::<Vec<String>>()
-        .join(",")
 }
 
 fn resource(object: &Object, connection: &ConnectionDetails) -> Resource {

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{Platform, look::unnamed, pipeline::list};
+use super::{Platform, pipeline::list};
+use crate::crossplane::tree_reader::unnamed;
 use crate::{
     crossplane::{render_error::RenderError, revision::Revision},
     model::{

@@ -4,7 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use crate::api::{fleet_status::FleetStatus, rollout_status::ResolvedTarget, text::clip};
+use crate::{
+    api::{fleet_status::FleetStatus, rollout_status::ResolvedTarget, text::clip},
+    model::field_path::FieldPath,
+};
 
 const SHOWN: usize = 3;
 const VALUE_BYTES: usize = 80;
@@ -44,14 +47,14 @@ pub fn short_digest(digest: &str) -> &str {
 /// The first few fields in which the spec `found` is not the spec `wanted`.
 pub fn of_specs(wanted: &Value, found: &Value) -> String {
     let mut differences: Vec<String> = Vec::new();
-    compare("spec", wanted, found, &mut differences);
+    compare(&FieldPath::of(&["spec"]), wanted, found, &mut differences);
     let more = differences.len().saturating_sub(SHOWN);
     differences.truncate(SHOWN);
     differences.extend((more > 0).then(|| format!("and {more} more")));
     differences.join("; ")
 }
 
-fn compare(path: &str, wanted: &Value, found: &Value, differences: &mut Vec<String>) {
+fn compare(path: &FieldPath, wanted: &Value, found: &Value, differences: &mut Vec<String>) {
     match (wanted, found) {
         _ if wanted == found => {}
         (Value::Object(ours), Value::Object(theirs)) => {
@@ -60,18 +63,13 @@ fn compare(path: &str, wanted: &Value, found: &Value, differences: &mut Vec<Stri
                 .chain(theirs.keys())
                 .collect::<BTreeSet<&String>>()
             {
-                compare(
-                    &format!("{path}.{key}"),
-                    &wanted[key],
-                    &found[key],
-                    differences,
-                );
+                compare(&path.key(key), &wanted[key], &found[key], differences);
             }
         }
         (Value::Array(ours), Value::Array(theirs)) => {
             for index in 0..ours.len().max(theirs.len()) {
                 compare(
-                    &format!("{path}[{index}]"),
+                    &path.index(index),
                     &wanted[index],
                     &found[index],
                     differences,

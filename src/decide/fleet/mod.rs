@@ -19,7 +19,6 @@ use crate::{
     api::{
         fleet_status::{FleetHalt, FleetStatus},
         rollout_status::{MESSAGE_BYTES, Phase},
-        text::clip,
     },
     model::reason::Reason,
 };
@@ -29,11 +28,7 @@ pub fn halt(status: &mut FleetStatus, mut halt: FleetHalt, now: Timestamp) {
     if status.phase.is_stopped() {
         return;
     }
-    let link = format!(". See {}", playbook::FLEET_HALTED);
-    halt.message = clip(
-        halt.message.trim_end_matches('.'),
-        MESSAGE_BYTES - link.len(),
-    ) + &link;
+    halt.message = playbook::with_link(&halt.message, playbook::FLEET_HALTED, MESSAGE_BYTES);
     for wave in status
         .waves
         .iter_mut()

@@ -11,6 +11,7 @@ use crate::{
         rollout_status::{Phase, ResolvedTarget},
         text::clip,
     },
+    decide::run::playbook,
     model::reason::Reason,
 };
 
@@ -120,10 +121,7 @@ fn failure(
     let state = run.status.as_ref()?;
     if let Some(halt) = &state.halt {
         // The fleet's own playbook leads to the run's.
-        let message = halt
-            .message
-            .rsplit_once(". See playbooks/")
-            .map_or(&*halt.message, |(message, _)| message);
+        let message = playbook::without_link(&halt.message, playbook::for_halt(&halt.reason));
         // A member may be of a later release, with reasons that this one does not know.
         return Some(FleetHalt {
             wave: slot.wave.clone(),

@@ -3,4 +3,5 @@
 pub(crate) mod burn_rate;
 pub(crate) mod evidence;
 pub(crate) mod retry;
+pub(crate) mod secret_choice;
 pub(crate) mod stage;

@@ -5,7 +5,18 @@ use jiff::Timestamp;
 use crate::{
     api::duration::Duration,
     expr::ExpressionError,
-    model::{health::Trouble, reason::Reason},
+    model::{backoff::Backoff, health::Trouble, reason::Reason},
+};
+
+const RETRIES: Backoff = Backoff {
+    divisor: 2,
+    shortest: Duration::from_secs(1),
+    longest: Duration::from_secs(30),
+};
+const POLLS: Backoff = Backoff {
+    divisor: 5,
+    shortest: Duration::from_millis(250),
+    longest: Duration::from_secs(15),
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -111,11 +122,10 @@ impl RetryPolicy {
         if attempt.ended >= deadline || earliest > deadline {
             return Sequel::GiveUp;
         }
-        let lasted = Duration::between(trouble_since, attempt.ended).std();
-        let pause =
-            Duration::from(lasted / 2).clamp(Duration::from_secs(1), Duration::from_secs(30));
         Sequel::Retry {
-            at: pause.after(attempt.ended).clamp(earliest, deadline),
+            at: RETRIES
+                .next(trouble_since, attempt.ended)
+                .clamp(earliest, deadline),
             trouble_since,
         }
     }
@@ -123,10 +133,7 @@ impl RetryPolicy {
 
 /// When to look again at something that has been under way since `started`: soon at first, then less often.
 pub fn next_poll(started: Timestamp, now: Timestamp) -> Timestamp {
-    let pause = Duration::from(Duration::between(started, now).std() / 5);
-    pause
-        .clamp(Duration::from_millis(250), Duration::from_secs(15))
-        .after(now)
+    POLLS.next(started, now)
 }
 
 #[cfg(test)]

@@ -8,7 +8,10 @@ use serde_json::{Value, json};
 use crate::{
     api::{duration::Duration, names},
     decide::promotion::patch::MAX_WRITES,
-    model::claim::{Claim, UpdatePolicy},
+    model::{
+        claim::{Claim, UpdatePolicy},
+        field_path::FieldPath,
+    },
 };
 
 /// How long a claim's own ref gets to reach its new composite before revroll carries it there.
@@ -70,10 +73,7 @@ pub fn would_jump(claim: &Claim) -> bool {
 /// sync, and writes the policy out, since the client-side syncer would fill an absent one in from the composite.
 pub fn unpin_patch(claim: &Claim, resource_version: &str, path: &[&str]) -> Value {
     let fields = json!({"compositionUpdatePolicy": UpdatePolicy::Automatic});
-    let mut patch = path
-        .iter()
-        .rev()
-        .fold(fields, |inner, key| json!({*key: inner}));
+    let mut patch = FieldPath::of(path).nest(fields);
     patch["metadata"] = json!({
         "uid": claim.reference().uid,
         "resourceVersion": resource_version,

@@ -144,10 +144,12 @@ pub(crate) fn settle(
 
 /// Most waits are short, so the first looks come quickly and later ones less often.
 pub fn poll_after(since: Timestamp, now: Timestamp) -> Timestamp {
-    let pause = Duration::from(Duration::between(since, now).std() / 4);
-    pause
-        .clamp(Duration::from_millis(100), Duration::from_secs(10))
-        .after(now)
+    const POLLS: Backoff = Backoff {
+        divisor: 4,
+        shortest: Duration::from_millis(100),
+        longest: Duration::from_secs(10),
+    };
+    POLLS.next(since, now)
 }
 
 /// The round of a soak's probes that is due, by when it was due, or else when the next one is.

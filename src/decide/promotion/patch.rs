@@ -4,7 +4,10 @@ use serde_json::{Value, json};
 
 use crate::{
     api::names,
-    model::claim::{Claim, UpdatePolicy},
+    model::{
+        claim::{Claim, UpdatePolicy},
+        field_path::FieldPath,
+    },
 };
 
 /// revroll stops writing to a claim after this many tries, rather than fight whatever takes the move back.
@@ -44,10 +47,7 @@ pub fn next_step<'a>(claim: &'a Claim, target: &'a str) -> MoveStep<'a> {
 /// the claim. `path` leads to Crossplane's fields.
 pub fn pin_patch(claim: &Claim, resource_version: &str, path: &[&str], revision: &str) -> Value {
     let fields = json!({"compositionUpdatePolicy": UpdatePolicy::Manual, "compositionRevisionRef": {"name": revision}});
-    let mut patch = path
-        .iter()
-        .rev()
-        .fold(fields, |inner, key| json!({*key: inner}));
+    let mut patch = FieldPath::of(path).nest(fields);
     patch["metadata"] = json!({"uid": claim.reference().uid, "resourceVersion": resource_version});
     if claim.policy() == UpdatePolicy::Automatic {
         patch["metadata"]["annotations"] = json!({names::PINNED_FROM: UpdatePolicy::Automatic});

@@ -63,14 +63,9 @@ pub fn name_for(run: &RunRef, claim: &ObjectRef) -> String {
 
 /// Drops what the controller has no use for. It chooses cohorts, counts drift and calls `from_plan`.
 pub fn essentials(mut plan: ClaimPlan) -> ClaimPlan {
-    let notes = if plan.preview.has_drift() {
-        plan.preview.notes
-    } else {
-        Vec::new()
-    };
     plan.preview = Preview {
         record: plan.preview.record,
-        notes,
+        is_drifted: plan.preview.is_drifted,
         ..Preview::default()
     };
     plan.preview.record.changes.shrink_to_fit();

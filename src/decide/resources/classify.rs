@@ -17,8 +17,11 @@ use crate::{
         stand_in::mask_key,
         tree::{Resources, Tree},
     },
-    providers::{conditions::is_in_use, irreversible::Effect, knowledge::Knowledge},
+    providers::{conditions::is_in_use, deletion, irreversible::Effect, knowledge::Knowledge},
 };
+
+#[doc(hidden)]
+pub use crate::released::decide::resources::classify::*;
 
 pub struct Classifier<'a> {
     pub before: Resources<'a>,
@@ -133,15 +136,15 @@ impl Classifier<'_> {
         ["deletionPolicy", "managementPolicies"]
             .iter()
             .any(|field| difference.path.is_under(&["spec", field]))
-            && is_orphaned(&old.object)
+            && deletion::is_orphaned(&old.object)
             && self
                 .after
                 .get(&difference.resource)
-                .is_some_and(|new| !is_orphaned(&new.object))
+                .is_some_and(|new| !deletion::is_orphaned(&new.object))
     }
 
     fn creation(&self, new: &Tree) -> (RollbackVerdict, String) {
-        if self.knowledge.holds_data(&new.object.kind()) && !is_orphaned(&new.object) {
+        if self.knowledge.holds_data(&new.object.kind()) && !deletion::is_orphaned(&new.object) {
             (
                 RollbackVerdict::Unknown,
                 "a rollback deletes it, with any data written to it".to_owned(),
@@ -162,7 +165,7 @@ impl Classifier<'_> {
         // A successor under the same name is applied to the object that is being deleted, policy and all.
         let overwritten = successor.is_some_and(|(_, new)| {
             new.object.reference().same_name_as(&old.object.reference())
-                && !is_orphaned(&new.object)
+                && !deletion::is_orphaned(&new.object)
         });
         let is_abandoned = |parent: &String| {
             key.strip_prefix(parent)
@@ -170,7 +173,7 @@ impl Classifier<'_> {
         };
         let fate = if self.abandoned.iter().any(is_abandoned) {
             Fate::Abandoned
-        } else if is_orphaned(&old.object) && !overwritten {
+        } else if deletion::is_orphaned(&old.object) && !overwritten {
             Fate::Orphaned
         } else {
             Fate::Deleted
@@ -188,7 +191,7 @@ impl Classifier<'_> {
         let remarks = [
             cause,
             Some(self.consequence(fate, old, successor.is_some()).to_owned()),
-            (overwritten && is_orphaned(&old.object)).then(|| {
+            (overwritten && deletion::is_orphaned(&old.object)).then(|| {
                 "the new key reuses the object's name, which overwrites its Orphan policy"
                     .to_owned()
             }),
@@ -260,16 +263,6 @@ impl Classifier<'_> {
             .max_by_key(|(score, ..)| *score)
             .map(|(_, key, new)| (key, new))
     }
-}
-
-/// Whether deleting this managed resource leaves its external resource. An explicit Delete policy beats Orphan.
-pub fn is_orphaned(object: &Object) -> bool {
-    let policies = object.0["spec"]["managementPolicies"].as_array();
-    let has = |policy: &str| {
-        policies.is_some_and(|policies| policies.iter().any(|given| given == policy))
-    };
-    let manages_all = policies.is_none() || has("*");
-    !(has("Delete") || (manages_all && object.text("/spec/deletionPolicy") != Some("Orphan")))
 }
 
 /// The worst verdict among the changes, with the first few that decide it.

@@ -102,8 +102,8 @@ fn comparable(object: &Object) -> Value {
     let (mut labels, mut annotations) = (object.labels(), object.strings("/metadata/annotations"));
     labels.retain(|key, _| !INHERITED_LABELS.contains(&key.as_str()));
     annotations.remove(KEY_ANNOTATION);
-// The API server counts a DaemonSet's templates here, in a dry run too.
-annotations.remove("deprecated.daemonset.template.generation");
+    // The API server counts a DaemonSet's templates here, in a dry run too.
+    annotations.remove("deprecated.daemonset.template.generation");
     content.insert(
         "metadata".to_owned(),
         json!({"labels": labels, "annotations": annotations}),

@@ -183,7 +183,7 @@ impl Forecast<'_> {
         let windows = expectations
             .iter()
             .filter_map(|expectation| expectation.window);
-        let record = PlanRecord {
+        let mut record = PlanRecord {
             digest: self.digest(&classifier),
             count: changes.len().try_into().unwrap_or(u32::MAX),
             changes: stored(&changes),
@@ -198,26 +198,28 @@ impl Forecast<'_> {
                 change.action == Action::Update && change.expect == Some(Expect::Settled)
             }),
             fingerprints: fingerprint::take(future, &causes),
-            leaving: leaving(&classifier.before, &causes.changes, &changes),
             ..PlanRecord::default()
         };
-        let background = causes
+        note_leaving(&mut record, &classifier.before, &causes.changes, &changes);
+        let background: Vec<Change> = causes
             .background
             .iter()
-            .map(|found| background_note(&classifier.classify(found).change));
+            .map(|found| classifier.classify(found).change)
+            .collect();
         let notes = self
             .target
             .notes
             .iter()
             .cloned()
             .chain(self.losses())
-            .chain(background);
+            .chain(background.iter().map(background_note));
         Preview {
             changes,
             record,
             warnings: warnings.into_iter().collect(),
             deferred_until: windows.map(|window| window.next_end(self.now)).max(),
             notes: notes.map(|note| redactor.text(&note)).collect(),
+            is_drifted: !background.iter().all(is_random_output),
             ..Preview::default()
         }
     }
@@ -355,13 +357,21 @@ fn is_comparable(target: &Resources<'_>, current: &Resources<'_>, difference: &D
         && both.is_some_and(|both| is_same_field(both) && both.0.is_new() == both.1.is_new())
 }
 
+fn is_random_output(change: &Change) -> bool {
+    change.action != Action::Create
+        && change
+            .to
+            .as_ref()
+            .is_some_and(|to| to == RANDOM || to == NOT_YET_KNOWN)
+}
+
 fn background_note(change: &Change) -> String {
     let Change { resource, path, .. } = change;
     match change.to.as_ref() {
         _ if change.action == Action::Create => {
             format!("drift: {resource} is missing, and the current revision creates it too")
         }
-        Some(to) if to == RANDOM || to == NOT_YET_KNOWN => {
+        _ if is_random_output(change) => {
             format!(
                 "random output: {resource} {path} changes on every pass, under the current revision too"
             )
@@ -393,22 +403,17 @@ fn stored(changes: &[Change]) -> Vec<Change> {
         .collect()
 }
 
-fn leaving(
+fn note_leaving(
+    record: &mut PlanRecord,
     live: &Resources<'_>,
     differences: &[Difference],
     changes: &[Change],
-) -> BTreeMap<String, Vec<String>> {
-    let mut leaving: BTreeMap<String, Vec<String>> = BTreeMap::new();
+) {
     for (difference, change) in differences.iter().zip(changes) {
         if let (Some(Fate::Deleted | Fate::Orphaned), Some(old)) =
             (change.fate, live.get(&difference.resource))
         {
-            let old = old.object.reference();
-            leaving
-                .entry(format!("{} {}", old.kind, old.api_version))
-                .or_default()
-                .push(old.to_string());
+            record.add_leaving(&old.object.reference());
         }
     }
-    leaving
 }

@@ -8,8 +8,6 @@ use std::sync::{Arc, LazyLock};
 use regex::Regex;
 use serde_json::{Value, json};
 
-#[doc(hidden)]
-pub use crate::released::decide::resources::invent::*;
 use crate::{
     api::text::sha256_hex,
     model::{
@@ -17,16 +15,12 @@ use crate::{
         stand_in::MARK,
         tree::{EXTERNAL_NAME, Tree},
     },
+    providers::connection_keys::published_by,
 };
 
-const CONNECTION_KEYS: [&str; 6] = [
-    "endpoint",
-    "host",
-    "address",
-    "username",
-    "password",
-    "attribute.password",
-];
+#[doc(hidden)]
+pub use crate::released::decide::resources::invent::*;
+
 /// How far into `status.atProvider` a schema is followed.
 const MAX_DEPTH: usize = 4;
 
@@ -70,6 +64,7 @@ impl Inventor {
     /// Makes a new resource look as it will once its provider has created it.
     pub fn provision(self, key: &str, tree: &mut Tree, mentioned: &[FieldPath]) {
         let (is_managed, schema) = (tree.is_managed(), Arc::clone(&tree.schema));
+        let published = published_by(&tree.object.kind());
         let object = &mut Arc::make_mut(&mut tree.object).0;
         let condition = |kind, reason| json!({"type": kind, "status": "True", "reason": reason});
         let conditions = json!([
@@ -100,7 +95,7 @@ impl Inventor {
             }
         }
         if object["spec"].get("writeConnectionSecretToRef").is_some() {
-            let details = CONNECTION_KEYS.map(|name| {
+            let details = published.into_iter().map(|name| {
                 (
                     name.to_owned(),
                     self.text(&format!("{key} {name}")).into_bytes(),

@@ -105,6 +105,7 @@ fn drift_is_a_note_and_leaves_the_digest_alone() {
             .collect::<Vec<&str>>(),
         [DAYS]
     );
+    assert!(preview.has_drift());
     assert!(
         preview.notes[0].starts_with("drift: instance spec.forProvider.tier"),
         "{:?}",
@@ -133,6 +134,7 @@ fn random_output_is_a_change_only_if_the_target_brings_it() {
         in_both.changes.is_empty() && in_both.notes[0].starts_with("random output"),
         "{in_both:?}"
     );
+    assert!(!in_both.has_drift());
 
     let (first, second) = (
         forecast(&live, &live, &drawing("c"), &drawing("d")),

@@ -1,6 +1,6 @@
 //! Which playbook helps with which halt.
 
-use crate::model::reason::Reason;
+use crate::{api::text::clip, model::reason::Reason};
 
 pub const FLEET_HALTED: &str = "playbooks/fleet-halted.md";
 
@@ -10,4 +10,19 @@ pub fn for_halt(reason: &str) -> &'static str {
         Ok(Reason::Escaped) => "playbooks/claims-escaped.md",
         _ => "playbooks/rollout-halted.md",
     }
+}
+
+/// A halt's message as it is stored: at most `max_bytes`, and ending with its playbook.
+pub(crate) fn with_link(message: &str, playbook: &str, max_bytes: usize) -> String {
+    let link = link(playbook);
+    clip(message.trim_end_matches('.'), max_bytes - link.len()) + &link
+}
+
+/// Undoes [`with_link`].
+pub(crate) fn without_link<'a>(message: &'a str, playbook: &str) -> &'a str {
+    message.strip_suffix(&link(playbook)).unwrap_or(message)
+}
+
+fn link(playbook: &str) -> String {
+    format!(". See {playbook}")
 }

@@ -8,7 +8,6 @@ use crate::{
         promotion::{HoldReason, PromotionPhase},
         rollout_status::{CohortStatus, Halt, MESSAGE_BYTES, Phase, RolloutStatus},
         strategy::OnBlocked,
-        text::clip,
     },
     decide::{plan::run_plan::empty_cohort, spec::rules::RunRules},
     model::{
@@ -28,11 +27,11 @@ pub fn begin(status: &mut RolloutStatus, rules: &RunRules) {
 }
 
 pub fn halt(status: &mut RolloutStatus, mut halt: Halt, now: Timestamp) {
-    let link = format!(". See {}", playbook::for_halt(&halt.reason));
-    halt.message = clip(
-        halt.message.trim_end_matches('.'),
-        MESSAGE_BYTES - link.len(),
-    ) + &link;
+    halt.message = playbook::with_link(
+        &halt.message,
+        playbook::for_halt(&halt.reason),
+        MESSAGE_BYTES,
+    );
     for cohort in status
         .cohorts
         .iter_mut()

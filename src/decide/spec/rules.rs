@@ -128,6 +128,19 @@ pub fn effective_rules(run: &RevisionRollout) -> Rules {
         .map_or_else(|| own.clone(), |status| own.or(&status.inherited))
 }
 
+/// What a run that starts now takes from its Composition's policy.
+pub(crate) fn from_policy(own: &Rules, policy: Option<&RolloutPolicy>) -> Rules {
+    let template = policy.and_then(|policy| policy.spec.template.as_ref());
+    template
+        .map(|template| inherit(own, &template.rules))
+        .unwrap_or_default()
+}
+
+/// The rules that a run would have if it started now.
+pub(crate) fn with_policy(own: &Rules, policy: Option<&RolloutPolicy>) -> Rules {
+    own.or(&from_policy(own, policy))
+}
+
 /// The parts of a policy's template that a run omits.
 pub fn inherit(own: &Rules, template: &Rules) -> Rules {
     Rules {

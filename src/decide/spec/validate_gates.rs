@@ -13,7 +13,11 @@ use crate::{
         names,
     },
     expr::{CLAIM_VARIABLES, Expression, Template},
-    model::{object::Object, problem::Problem},
+    model::{
+        field_path::{FieldPath, Segment},
+        object::Object,
+        problem::Problem,
+    },
 };
 
 /// The mistakes in one gate. `field` is its path, such as `spec.gates[1]`.
@@ -60,7 +64,7 @@ pub fn problems(gate: &Gate, field: &str) -> Vec<Problem> {
             webhook
                 .data
                 .iter()
-                .for_each(|data| review.document("data", data));
+                .for_each(|data| review.document(&FieldPath::of(&["data"]), data));
             review.expression("expect", webhook.expect.as_deref(), &["response"]);
         }
     }
@@ -89,7 +93,7 @@ pub fn probes_problems(probes: &Probes, field: &str) -> Vec<Problem> {
         ("podAnnotations", &probes.pod_annotations),
     ] {
         for (key, value) in entries {
-            let field = format!("{name}.{key}");
+            let field = FieldPath::of(&[name, key]).to_string();
             review.require(
                 !key.starts_with(names::PREFIX),
                 &field,
@@ -202,13 +206,12 @@ impl<'a> Review<'a> {
         );
     }
 
-    fn document(&mut self, field: &str, document: &Value) {
+    fn document(&mut self, path: &FieldPath, document: &Value) {
         match document {
             Value::String(source) => {
-                let key = field.rsplit('.').next().unwrap_or_default();
-                if ["apiVersion", "kind", "namespace", "image", "imageName"].contains(&key)
-                    && field.starts_with("object.")
-                {
+                let field = &path.to_string();
+                let is_identity = matches!(path.0.last(), Some(Segment::Key(key)) if ["apiVersion", "kind", "namespace", "image", "imageName"].contains(&key.as_str()));
+                if is_identity && path.is_under(&["object"]) {
                     self.fixed(field, source);
                 } else {
                     self.template(field, source);
@@ -218,11 +221,11 @@ impl<'a> Review<'a> {
                 items
                     .iter()
                     .enumerate()
-                    .for_each(|(index, item)| self.document(&format!("{field}[{index}]"), item));
+                    .for_each(|(index, item)| self.document(&path.index(index), item));
             }
             Value::Object(fields) => fields
                 .iter()
-                .for_each(|(key, item)| self.document(&format!("{field}.{key}"), item)),
+                .for_each(|(key, item)| self.document(&path.key(key), item)),
             _ => {}
         }
     }
@@ -277,7 +280,7 @@ impl<'a> Review<'a> {
             self.fixed(field, name.as_deref().unwrap_or_default());
         }
         for (name, value) in &access.headers {
-            let field = format!("headers.{name}");
+            let field = FieldPath::of(&["headers", name]).to_string();
             match name.parse::<http::HeaderName>() {
                 Ok(http::header::AUTHORIZATION) => {
                     self.report(&field, "use tokenSecret or basicAuthSecret")
@@ -391,7 +394,7 @@ impl<'a> Review<'a> {
         let advice =
             "must contain {{ scratch }} and no other variable, as in \"{{ scratch }}-backup\"";
         self.require(is_scratch, "object.metadata.name", advice);
-        self.document("object", &step.object);
+        self.document(&FieldPath::of(&["object"]), &step.object);
         if let Some(wait) = &step.wait_for {
             self.require(
                 wait.condition.is_some() != wait.when.is_some(),
@@ -491,7 +494,7 @@ impl<'a> Review<'a> {
         self.templates("args", &job.args);
         self.template("secret", job.secret.as_deref().unwrap_or_default());
         for (name, source) in &job.env {
-            let mut review = self.within(&format!("env.{name}"), &[]);
+            let mut review = self.within(&FieldPath::of(&["env", name]).to_string(), &[]);
             let has_one = source.value.is_some() != source.connection_key.is_some();
             review.require(has_one, "", "give exactly one of value, connectionKey");
             review.template("value", source.value.as_deref().unwrap_or_default());

@@ -4,29 +4,35 @@ use serde_json::{Value, json};
 
 use crate::{
     api::gate::JobGate,
+    decide::gate::secret_choice::SecretNeeds,
     expr::Escape,
     gates::{
         attempts::{AttemptResult, Judged, pursue},
         jobs::{self, Exit, JobSeries},
-        redact::Redactor,
-        secret::{self, ClaimSecret},
+        secret::{self, ClaimSecret, SecretSource},
         step::{GateStep, NotPassed, render},
     },
-    model::reason::Reason,
+    model::{reason::Reason, redact::Redactor},
 };
 
 const NON_ROOT_USER: u32 = 65532;
 const MAX_OUTPUT_BYTES: usize = 200;
 
 pub async fn step(gate: &JobGate, turn: &GateStep<'_>) -> Result<String, NotPassed> {
-    let secret = if gate
+    let keys: Vec<&str> = gate
         .env
         .values()
-        .any(|source| source.connection_key.is_some())
-    {
-        ClaimSecret::load(turn, gate.secret.as_deref(), turn.context.variables).await?
-    } else {
+        .filter_map(|source| source.connection_key.as_deref())
+        .collect();
+    let secret = if keys.is_empty() {
         ClaimSecret::default()
+    } else {
+        let own = SecretSource::Own(SecretNeeds {
+            address: false,
+            keys,
+        });
+        let source = gate.secret.as_deref().map_or(own, SecretSource::Template);
+        ClaimSecret::load(turn, source, turn.context.variables).await?
     };
     let redactor = secret.redactor();
     let series = JobSeries {
@@ -74,7 +80,7 @@ fn container(
 /// The Job is deleted afterwards, so the end of its output is kept.
 fn read_exit(image: &str, exit: &Exit<'_>, redactor: &Redactor) -> AttemptResult {
     let output = redactor
-        .message(exit.message)
+        .text(exit.message)
         .split_whitespace()
         .collect::<Vec<&str>>()
         .join(" ");

@@ -15,7 +15,7 @@ use crate::{
     },
     expr::{Escape, ExpressionError},
     gates::{
-        attempts::{AttemptResult, Attempts, Judged, pursue},
+        attempts::{AttemptResult, Judged, pursue},
         net::prometheus::{Prometheus, quoted},
         step::{GateStep, NotPassed, expect, render},
     },
@@ -57,12 +57,12 @@ pub async fn query_step(
             Reason::ExpectationFailed,
         )?;
         let end = window.after(*passing_since.insert(earlier.unwrap_or(span.started)));
-        Ok(match () {
-            () if span.started < end => {
-                Judged::AskAgain(gate.interval.unwrap_or(tenth).after(span.started).min(end))
-            }
-            () if window == Duration::ZERO => Judged::Accept(seen),
-            () => Judged::Accept(format!("{seen}, and passed throughout {window}")),
+        Ok(if span.started < end {
+            Judged::AskAgain(gate.interval.unwrap_or(tenth).after(span.started).min(end))
+        } else if window == Duration::ZERO {
+            Judged::Accept(seen)
+        } else {
+            Judged::Accept(format!("{seen}, and passed throughout {window}"))
         })
     };
     let outcome = pursue(turn, &series, judge).await;

@@ -10,6 +10,7 @@ use crate::{
         reference::ObjectRef,
         text::clip,
     },
+    crossplane::tree_reader::owned_by,
     decide::gate::{
         retry::{Setback, next_poll},
         stage::Stage,
@@ -19,9 +20,10 @@ use crate::{
         probe::Marker,
         prober::{Errand, Prober, mentions, storable},
         scratch::{self, title},
+        scratch_errors,
         step::{GateStep, NotPassed, brief, compile, expect},
     },
-    model::{object::Object, reason::Reason},
+    model::{object::Object, reason::Reason, redact::Redactor, tree::Tree},
 };
 
 pub async fn step(
@@ -194,7 +196,7 @@ impl<'a> Restore<'a> {
                 .created()
                 .unwrap_or(turn.now());
             if record.restore_time.is_none()
-                && let Some(awaited) = self.awaited(step, &object).await?
+                && let Some(awaited) = self.awaited(step, &object, &objects).await?
             {
                 let doing = format!(
                     "step {} of {}: {} {awaited}",
@@ -250,7 +252,12 @@ impl<'a> Restore<'a> {
     }
 
     /// What the step still waits for.
-    async fn awaited(&self, step: &Step, object: &Object) -> Result<Option<String>, NotPassed> {
+    async fn awaited(
+        &self,
+        step: &Step,
+        object: &Object,
+        earlier: &[Object],
+    ) -> Result<Option<String>, NotPassed> {
         let variables = self.variables.clone().with("object", &object.0);
         let holds = |source: &str| {
             compile(source, &variables).and_then(|expression| expression.is_true(&variables))
@@ -268,10 +275,12 @@ impl<'a> Restore<'a> {
                 ))
                 .into());
         }
-        let tree = scratch::resource_tree(self.turn.context.reader, object).await?;
-        self.check_revision(&tree).await?;
-        if let Some(error) = tree.iter().rev().find_map(scratch::error_of) {
-            return Err(Reason::StepFailed.error(error).into());
+        let trees = owned_by(self.turn.context.reader, object).await?;
+        self.check_revision(&trees).await?;
+        if let Some(mut setback) = scratch_errors::setback(scratch_errors::health_of(&trees)) {
+            let redactor = self.redactor(object, earlier).await?;
+            setback.message = scratch_errors::quoted(&setback.message, &redactor);
+            return Err(setback.into());
         }
         if let Some(source) = step.wait_for.as_ref().and_then(|wait| wait.when.as_deref()) {
             return Ok(match holds(source) {
@@ -286,16 +295,31 @@ impl<'a> Restore<'a> {
             .map(|kind| format!("is not {kind} yet")))
     }
 
+    /// Knows the secrets of the steps so far, and those of the source, which a copy often shares.
+    async fn redactor(&self, object: &Object, earlier: &[Object]) -> Result<Redactor, NotPassed> {
+        let context = self.turn.context;
+        let roots = [earlier, &[object.clone(), context.subject.claim.clone()]].concat();
+        let mut redactor = scratch_errors::secrets_of(context.reader, &roots).await?;
+        match self.source(String::new()).await {
+            Ok(source) => redactor.absorb(source.credentials().redactor()),
+            Err(NotPassed::Api(error)) => return Err(NotPassed::Api(error)),
+            // A gate that never reads the source needs no Secret for it.
+            Err(_) => {}
+        }
+        Ok(redactor)
+    }
+
     /// A copy that another revision composed proves nothing about the target, so it is made again.
-    async fn check_revision(&self, tree: &[Object]) -> Result<(), NotPassed> {
-        let Some(root) = tree.first() else {
+    async fn check_revision(&self, trees: &[Tree]) -> Result<(), NotPassed> {
+        let Some(root) = trees.first().map(|tree| &*tree.object) else {
             return Ok(());
         };
         let Some(xrd) = scratch::own_xrd(self.turn, &root.kind()) else {
             return Ok(());
         };
-        let composite = tree
+        let composite = trees
             .iter()
+            .map(|tree| &*tree.object)
             .find(|member| xrd.composite.same_as(&member.kind()));
         let revision = composite.and_then(|composite| {
             xrd.layout.fields(composite)["compositionRevisionRef"]["name"].as_str()

@@ -122,12 +122,15 @@ pub async fn bounded_body(
 }
 
 pub fn request_fault(error: reqwest::Error) -> ProbeFault {
-    let fallback = match () {
-        () if error.is_timeout() => Reason::TimedOut,
+    let fallback = if error.is_timeout() {
+        Reason::TimedOut
+    } else if error_chain(&error).contains("dns error") {
         // hyper gives a failed lookup no type of its own.
-        () if error_chain(&error).contains("dns error") => Reason::NameNotFound,
-        () if error.is_connect() => Reason::Unreachable,
-        () => Reason::BadReply,
+        Reason::NameNotFound
+    } else if error.is_connect() {
+        Reason::Unreachable
+    } else {
+        Reason::BadReply
     };
     ProbeFault::classify(&error.without_url(), fallback)
 }

@@ -19,11 +19,8 @@ use crate::{
     },
     decide::gate::retry::Setback,
     expr::Escape,
-    gates::{
-        redact::Redactor,
-        step::{GateStep, NotPassed, render},
-    },
-    model::reason::Reason,
+    gates::step::{GateStep, NotPassed, render},
+    model::{reason::Reason, redact::Redactor},
 };
 
 const MAX_REPLY_BYTES: usize = 1 << 20;
@@ -146,7 +143,7 @@ impl HttpService {
         clip(
             &self
                 .redactor
-                .message(text)
+                .text(text)
                 .split_whitespace()
                 .collect::<Vec<&str>>()
                 .join(" "),

@@ -47,14 +47,12 @@ impl Prometheus {
         let detail = reply["error"]
             .as_str()
             .map_or_else(|| String::from_utf8_lossy(&answer.body), Into::into);
-        Err(match () {
-            () if reply["errorType"] == "bad_data" => {
-                Reason::BadQuery.failure(self.0.quote(&detail))
-            }
-            () if answer.status.is_success() => {
-                Reason::BadReply.inconclusive("the reply is not from Prometheus's query API")
-            }
-            () => self.0.refusal(&answer, &detail),
+        Err(if reply["errorType"] == "bad_data" {
+            Reason::BadQuery.failure(self.0.quote(&detail))
+        } else if answer.status.is_success() {
+            Reason::BadReply.inconclusive("the reply is not from Prometheus's query API")
+        } else {
+            self.0.refusal(&answer, &detail)
         })
     }
 }

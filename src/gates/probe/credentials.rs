@@ -1,4 +1,4 @@
-//! What a connection Secret says: which key holds what, and the endpoint that they describe together.
+//! What a connection Secret says: its values by role, and the endpoint that they describe together.
 
 use std::collections::BTreeMap;
 
@@ -7,65 +7,12 @@ use url::Url;
 
 use super::{ProbeFault, Request};
 use crate::{
-    api::{
-        gate::{Keys, SslMode},
-        text::sha256_hex,
-    },
-    gates::redact::Redactor,
-    model::reason::Reason,
+    api::{gate::SslMode, text::sha256_hex},
+    model::{reason::Reason, redact::Redactor},
+    providers::connection_keys::KeyRole,
 };
 
-/// What a key of the Secret is for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum KeyRole {
-    Host,
-    Port,
-    Username,
-    Password,
-    Database,
-    Uri,
-    Ca,
-    SslMode,
-}
-
 impl KeyRole {
-    pub const ALL: [Self; 8] = [
-        Self::Host,
-        Self::Port,
-        Self::Username,
-        Self::Password,
-        Self::Database,
-        Self::Uri,
-        Self::Ca,
-        Self::SslMode,
-    ];
-
-    pub fn usual_keys(self) -> &'static [&'static str] {
-        match self {
-            Self::Host => &["endpoint", "host", "address"],
-            Self::Port => &["port"],
-            Self::Username => &["username", "user"],
-            Self::Password => &["password", "attribute.password"],
-            Self::Database => &["database", "dbname"],
-            Self::Uri => &["uri"],
-            Self::Ca => &["ca.crt", "sslrootcert", "serverCACertificateCert"],
-            Self::SslMode => &["sslmode"],
-        }
-    }
-
-    pub fn key_in(self, keys: &Keys) -> Option<&str> {
-        match self {
-            Self::Host => keys.host.as_deref(),
-            Self::Port => keys.port.as_deref(),
-            Self::Username => keys.username.as_deref(),
-            Self::Password => keys.password.as_deref(),
-            Self::Database => keys.database.as_deref(),
-            Self::Uri => keys.uri.as_deref(),
-            Self::Ca => keys.ca.as_deref(),
-            Self::SslMode => None,
-        }
-    }
-
     /// The environment variable through which a probe Job gets the value.
     pub fn variable(self) -> String {
         format!("REVROLL_PROBE_{}", self.label().to_uppercase())
@@ -79,7 +26,7 @@ impl KeyRole {
         let (keys, label) = (self.usual_keys().join(", "), self.label());
         ProbeFault::new(
             Reason::KeyMissing,
-            format!("the Secret has no {label} (tried {keys}, uri); name its key in keys.{label}"),
+            format!("the Secret has no {label}; name its key in keys.{label} (tried uri, {keys})"),
         )
     }
 }
@@ -339,7 +286,7 @@ mod tests {
             "pool 5 app|x |shop VerifyFull"
         );
         assert_eq!(
-            credentials(&[uri]).redactor().message("app: p@ss, p%40ss"),
+            credentials(&[uri]).redactor().text("app: p@ss, p%40ss"),
             "<username>: <password>, <password>"
         );
     }

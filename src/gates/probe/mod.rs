@@ -17,8 +17,9 @@ use crate::{
     model::reason::Reason,
 };
 
-pub use self::credentials::{Credentials, KeyRole};
+pub use self::credentials::Credentials;
 pub use super::net::dial::{ProbeFault, Reach};
+pub use crate::providers::connection_keys::KeyRole;
 
 /// Holds the request of a probe Job.
 pub const REQUEST_VARIABLE: &str = "REVROLL_PROBE";
@@ -83,7 +84,7 @@ pub async fn run(request: &Request, credentials: &Credentials, reach: &Reach) ->
             ))
         })
         .map_err(|fault| {
-            ProbeFault::new(fault.reason, clip(&redactor.message(&fault.message), 240))
+            ProbeFault::new(fault.reason, clip(&redactor.text(&fault.message), 240))
         })?;
     let result = redactor.result(result);
     if result.to_string().len() > MAX_RESULT_BYTES {

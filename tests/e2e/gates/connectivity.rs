@@ -173,3 +173,90 @@ fn a_key_that_is_renamed_fails_although_the_new_name_is_a_usual_one() {
 
     assert!(run.halts("login", "KeyMissing").contains("no key password"));
 }
+
+#[test]
+fn a_probe_passes_over_a_password_secret_keeps_to_what_it_found_and_lists_candidates_in_doubt() {
+    if Lab::shared().options().crossplane != Version::V2 {
+        return;
+    }
+    let options = FleetOptions {
+        layout: Layout::Namespaced,
+        ..FleetOptions::default()
+    };
+    let trial = Trial::shared("probe-finds", options, Claim::sample(1));
+    let composing = |template: &str, name: &str, data: &str| {
+        let secret = format!(
+            "  {name}:\n    apiVersion: v1\n    kind: Secret\n    metadata: {{name: {name}}}\n    data: {data}\n"
+        );
+        template.replace("  network:\n", &format!("{secret}  network:\n"))
+    };
+    let run_to = |template: &str| {
+        trial.start(
+            &trial.fleet.publish_template(template),
+            json!({"gates": [login()]}),
+        )
+    };
+    let seeded = composing(&Change::Good.template(), "seed", "{password: c2VlZGVk}");
+    trial
+        .fleet
+        .move_to(&trial.claims[0], &trial.fleet.publish_template(&seeded));
+    let seed = Ref::new("v1", "Secret", "seed").within(&trial.fleet.composition);
+    trial
+        .lab
+        .wait_until("the password's Secret", || trial.lab.find(&seed).is_some());
+
+    // The revision adds a second Secret with a host, and the probe stays with the one from before.
+    let rivalled = composing(&seeded, "rival", "{host: ZGI=}");
+    let run = run_to(&rivalled).completes();
+    run.shows("login", "Passed", "gave 25");
+    assert_eq!(run.record("login")["baseline"]["secret"], "db-0");
+
+    let run = run_to(&format!("{{# Reworded. #}}\n{rivalled}"));
+    trial.lab.wait_until("the candidates to be listed", || {
+        let status = run.promotion("db-0").to_string();
+        status.contains("name it in the gate's `secret`. Candidates: ")
+            && status.contains("db-0, ")
+            && status.contains("rival")
+    });
+}
+
+#[test]
+fn a_probe_finds_the_secret_that_a_composed_resource_writes() {
+    if Lab::shared().options().crossplane != Version::V2 {
+        return;
+    }
+    let options = FleetOptions {
+        layout: Layout::Namespaced,
+        ..FleetOptions::default()
+    };
+    let trial = Trial::shared("probe-published", options, Claim::sample(1));
+    let good = Change::Good.template();
+    let (without_secret, _) = good.split_once("{% if xr.spec.crossplane %}").unwrap();
+    trial.fleet.move_to(
+        &trial.claims[0],
+        &trial.fleet.publish_template(without_secret),
+    );
+    trial.lab.wait_until("the composed Secret to go", || {
+        let listed =
+            trial.fleet.composite(&trial.claims[0])["spec"]["crossplane"]["resourceRefs"].clone();
+        listed
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|item| item["kind"] != "Secret")
+    });
+
+    let reworded = trial
+        .fleet
+        .publish_template(&format!("{{# Reworded. #}}\n{without_secret}"));
+    let run = trial
+        .start(&reworded, json!({"gates": [login()]}))
+        .completes();
+
+    run.shows("login", "Passed", "gave 25");
+    let instance = &trial.fleet.resources(&trial.claims[0])["instance"];
+    assert_eq!(
+        run.record("login")["baseline"]["secret"],
+        instance["spec"]["writeConnectionSecretToRef"]["name"]
+    );
+}
