@@ -48,6 +48,9 @@ fleet:
   # Programs that a member cluster's kubeconfig may run for its credentials. They must be in the image.
   allowExec: []
 
+# What `--knowledge FILE` would hold: `health`, `habits`, `rules` and `holdsData`. Give `revroll plan` the same.
+knowledge: {}
+
 rbac:
   # The namespaces in which the controller may read a Secret by name, besides its own and Crossplane's. Empty: all.
   secretNamespaces: []
@@ -62,6 +65,9 @@ rbac:
   #   - {apiGroups: [apps], resources: [deployments]}
   #   - {apiGroups: [postgresql.cnpg.io], resources: ["*"]}
   composedResources: []
+  # Let the controller set one annotation on Helm Releases and Objects, so that their providers report news at once
+  # and not at their next poll.
+  refreshProviders: false
   # More RBAC rules for the controller, taken as they are.
   extraRules: []
   # Who gets each of the three roles, as RBAC subjects: [{kind: Group, name: platform}].

@@ -43,6 +43,10 @@ pub struct ControllerArgs {
     /// How long other replicas wait for a silent leader
     #[arg(long, value_name = "DURATION", default_value = "15s")]
     lease_duration: Duration,
+    /// Annotate a Helm Release or an Object when its provider has news, so that it need not be waited for until its
+    /// next poll. It needs the right to patch them
+    #[arg(long)]
+    refresh_providers: bool,
     #[command(flatten)]
     gates: GateOptions,
     #[command(flatten)]
@@ -81,6 +85,7 @@ pub async fn run(args: ControllerArgs, connection: &Connection) -> anyhow::Resul
         knowledge,
         DryRun::WhereAllowed,
     )
+    .asking_providers(args.refresh_providers)
     .reporting_calls_to(Box::new(move |function, took, ok| {
         calls.function_called(function, took, ok)
     }));

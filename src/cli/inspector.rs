@@ -12,8 +12,14 @@ use crate::{
 pub struct InspectorArgs {
     #[command(flatten)]
     pub options: InspectorOptions,
-    /// A YAML file of further changes that providers refuse or cannot undo. Its rules come before the built-in ones
-    #[arg(long, value_name = "FILE", env = "REVROLL_IRREVERSIBLE")]
+    /// A YAML file that says when further kinds are healthy, how providers behave, and what they cannot undo. Its
+    /// entries come before the built-in ones
+    #[arg(
+        long,
+        visible_alias = "knowledge",
+        value_name = "FILE",
+        env = "REVROLL_IRREVERSIBLE"
+    )]
     irreversible: Option<PathBuf>,
 }
 
@@ -32,7 +38,7 @@ fn knowledge(manifest: &Manifest) -> anyhow::Result<Knowledge> {
     // A file that was cut short would otherwise let through what it was written to stop.
     if manifest.documents.is_empty() {
         bail!(
-            "{} is empty; it should hold `rules` or `holdsData`. For none, write `rules: []`",
+            "{} is empty; it should hold `rules`, `holdsData`, `health` or `habits`. For none, write `rules: []`",
             manifest.file
         );
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::support::*;
 
 pub const HOME: &str = "revroll-system";
-const CONTROLLER: &str = "system:serviceaccount:revroll-system:revroll";
+pub const CONTROLLER: &str = "system:serviceaccount:revroll-system:revroll";
 
 pub fn project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
@@ -57,8 +57,22 @@ pub fn start_as_installed(lab: &Lab, more: &[&str]) -> Controller {
         .unwrap()
         .iter()
         .skip(1)
-        .filter_map(Value::as_str);
+        .filter_map(Value::as_str)
+        .map(|arg| match arg.strip_prefix("--knowledge=/etc/revroll/") {
+            Some(key) => {
+                let mounted =
+                    lab.get(&Ref::new("v1", "ConfigMap", "revroll-knowledge").within(HOME));
+                format!(
+                    "--knowledge={}",
+                    lab.write(key, mounted["data"][key].as_str().unwrap())
+                )
+            }
+            None => arg.to_owned(),
+        })
+        .collect::<Vec<_>>();
     let args: Vec<&str> = args
+        .iter()
+        .map(String::as_str)
         .filter(|arg| !arg.starts_with("--listen"))
         .chain(more.iter().copied())
         .collect();

@@ -14,6 +14,7 @@ mod fleet_bench;
 mod gates;
 mod install;
 mod install_composed;
+mod install_families;
 mod install_files;
 mod lifecycle;
 mod manifests;

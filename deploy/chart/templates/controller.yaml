@@ -1,4 +1,20 @@
 {{- $own := dict "root" . "name" "revroll" "namespace" .Release.Namespace -}}
+{{- $volumes := .Values.extraVolumes | default list -}}
+{{- $mounts := .Values.extraVolumeMounts | default list -}}
+{{- $annotations := deepCopy (.Values.podAnnotations | default dict) -}}
+{{- with .Values.knowledge -}}
+{{- $volumes = append $volumes (dict "name" "knowledge" "configMap" (dict "name" "revroll-knowledge")) -}}
+{{- $mounts = append $mounts (dict "name" "knowledge" "mountPath" "/etc/revroll" "readOnly" true) -}}
+{{- /* The controller reads the file once, so a change must restart it. */ -}}
+{{- $_ := set $annotations "checksum/knowledge" (toYaml . | sha256sum) -}}
+apiVersion: v1
+kind: ConfigMap
+{{ include "revroll.metadata" (merge (dict "name" "revroll-knowledge") $own) }}
+data:
+  knowledge.yaml: |
+    {{- toYaml . | nindent 4 }}
+---
+{{ end -}}
 apiVersion: v1
 kind: ServiceAccount
 {{ include "revroll.metadata" $own }}
@@ -15,7 +31,7 @@ spec:
     metadata:
       labels:
         {{- merge (include "revroll.selector" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
-      {{- with .Values.podAnnotations }}
+      {{- with $annotations }}
       annotations:
         {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -33,7 +49,7 @@ spec:
             matchLabels:
               {{- include "revroll.selector" . | nindent 14 }}
       {{- $optional := pick .Values "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
-      {{- range $field, $value := set $optional "volumes" .Values.extraVolumes }}
+      {{- range $field, $value := set $optional "volumes" $volumes }}
       {{- if $value }}
       {{- dict $field $value | toYaml | nindent 6 }}
       {{- end }}
@@ -48,6 +64,12 @@ spec:
             - --listen=0.0.0.0:8080
             {{- range .Values.probes.cidrs }}
             - --probe-cidr={{ . }}
+            {{- end }}
+            {{- if .Values.rbac.refreshProviders }}
+            - --refresh-providers
+            {{- end }}
+            {{- if .Values.knowledge }}
+            - --knowledge=/etc/revroll/knowledge.yaml
             {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
@@ -98,7 +120,7 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
-          {{- with .Values.extraVolumeMounts }}
+          {{- with $mounts }}
           volumeMounts:
             {{- toYaml . | nindent 12 }}
           {{- end }}

@@ -19,6 +19,15 @@ spec:
     - {name: pin, expression: "['compositionUpdatePolicy', 'compositionRevisionRef']"}
     - name: createsJob
       expression: request.operation == 'CREATE' && request.resource.group == 'batch'
+    {{- if .Values.rbac.refreshProviders }}
+    # That nothing but annotations changes is checked below, as for a claim.
+    - name: asksToLookAgain
+      expression: >-
+        request.resource.group.matches('^(helm|kubernetes)(\\.m)?\\.crossplane\\.io$')
+        && object.?spec == oldObject.?spec
+        && [[object, oldObject], [oldObject, object]].all(p, p[0].metadata.?annotations.orValue({}).all(k,
+          k == 'revroll.dev/look-again' || p[0].metadata.annotations[?k] == p[1].metadata.?annotations[?k]))
+    {{- end }}
   validations:
     - message: revroll may create and delete only objects labelled revroll.dev/scratch
       reason: Forbidden
@@ -30,6 +39,7 @@ spec:
       expression: >-
         request.operation != 'UPDATE' || object.?spec.orValue({}).exists(k,
           k in variables.pin || k in ['compositionRef', 'resourceRef', 'crossplane'])
+        {{- if .Values.rbac.refreshProviders }} || variables.asksToLookAgain{{ end }}
     - message: revroll may change only the update policy, the revision ref and its own annotations
       reason: Forbidden
       # Comparing in both directions catches added and removed fields alike.

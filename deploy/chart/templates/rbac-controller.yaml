@@ -1,6 +1,6 @@
 {{- $rbac := .Values.rbac -}}
-{{- if and (or $rbac.dryRunGroups $rbac.scratchGroups) (not .Values.admission.limitController) }}
-{{- fail "rbac.dryRunGroups and rbac.scratchGroups need admission.limitController, since RBAC alone cannot limit a write to dry runs or scratch objects" }}
+{{- if and (or $rbac.dryRunGroups $rbac.scratchGroups $rbac.refreshProviders) (not .Values.admission.limitController) }}
+{{- fail "rbac.dryRunGroups, rbac.scratchGroups and rbac.refreshProviders need admission.limitController, since RBAC alone cannot limit a write to dry runs, scratch objects or one annotation" }}
 {{- end -}}
 # Crossplane adds a role for each XRD and provider. `view` reads them all. `ns-edit` is the narrowest that can patch
 # a claim; the admission policy takes back the rest of what it grants.
@@ -50,6 +50,14 @@ rules:
   - apiGroups: {{ toJson . }}
     resources: ["*"]
     verbs: [get, list, watch, create, delete]
+  {{- end }}
+  {{- if $rbac.refreshProviders }}
+  - apiGroups: [helm.crossplane.io, helm.m.crossplane.io]
+    resources: [releases]
+    verbs: [patch]
+  - apiGroups: [kubernetes.crossplane.io, kubernetes.m.crossplane.io]
+    resources: [objects]
+    verbs: [patch]
   {{- end }}
   {{- range $rbac.composedResources }}
   - apiGroups: {{ toJson .apiGroups }}

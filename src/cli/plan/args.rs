@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use crate::{
     cli::{filter::Filter, inspector::InspectorArgs},
     manifest::Manifest,
-    providers::irreversible::Knowledge,
+    providers::knowledge::Knowledge,
 };
 
 #[derive(clap::ValueEnum, Clone, Copy, Debug, Default, PartialEq)]

@@ -17,7 +17,7 @@ use crate::{
         inspector::Inspector,
         live_inspector::{InspectorOptions, LiveInspector},
     },
-    providers::irreversible::Knowledge,
+    providers::knowledge::Knowledge,
     report::status::{Present, SHOWN_CLAIMS},
 };
 
