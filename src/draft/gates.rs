@@ -1,5 +1,6 @@
 //! Gates from what a claim's connection Secret and its Composition show. No Secret value reaches the draft.
 
+use crate::providers::connection_keys::KeyRole;
 use serde_json::{Value, json};
 
 use super::cohorts::FIRST_COHORT;

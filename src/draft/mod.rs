@@ -3,6 +3,8 @@
 mod cohorts;
 mod gates;
 
+use crate::decide::gate::secret_choice::SecretChoice;
+use crate::decide::gate::secret_choice::SecretNeeds;
 use anyhow::bail;
 use jiff::Timestamp;
 use serde_json::Value;

@@ -27,6 +27,7 @@ use crate::{
     },
     gates::{error_of, resource_tree},
     model::object::Object,
+    providers::deletion::is_orphaned,
 };
 
 const EXTERNAL_NAME: &str = "crossplane.io/external-name";

@@ -1,5 +1,6 @@
 //! The real Composition and run that a drill copies.
 
+use crate::decide::spec::rules::with_policy;
 use anyhow::{Context, bail};
 
 use super::{

@@ -43,7 +43,7 @@ pub fn setback(health: Health) -> Option<Setback> {
     match health {
         Health::Failing(trouble) => Some(Reason::StepFailed.error(trouble.message)),
         Health::Throttled(trouble) => Some(Reason::Throttled.inconclusive(trouble.message)),
-        Health::Healthy | Health::Pending(_) | Health::BreakerOpen(_) => None,
+        Health::Healthy | Health::Pending(_) | Health::Retrying(_) | Health::BreakerOpen(_) => None,
     }
 }
 

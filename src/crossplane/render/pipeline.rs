@@ -1,5 +1,6 @@
 //! One run of a function pipeline, request for request as Crossplane makes it.
 
+use crate::api::selector::as_query;
 use std::collections::{BTreeMap, HashMap};
 
 use function_sdk_rust::{

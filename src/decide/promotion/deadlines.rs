@@ -1,5 +1,6 @@
 //! How long a moved claim's trouble is borne, and when to look again.
 
+use crate::model::backoff::Backoff;
 use jiff::Timestamp;
 
 use crate::{

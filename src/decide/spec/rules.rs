@@ -1,6 +1,7 @@
 //! A run's strategy with its defaults filled in and its expressions compiled.
 
 use super::windows::Calendar;
+use crate::api::policy::RolloutPolicy;
 use crate::{
     api::{
         duration::Duration,

@@ -1,5 +1,6 @@
 //! The `prometheus` and `burnRate` gates.
 
+use crate::gates::attempts::Attempts;
 use jiff::Timestamp;
 use serde_json::Value;
 
