@@ -242,6 +242,10 @@ spec:
                         keys:
                           description: The keys of the Secret that the probe used, separated by commas.
                           type: string
+                        secret:
+                          description: The Secret that the probe found, where neither the gate nor the claim names one.
+                          nullable: true
+                          type: string
                       type: object
                     before:
                       description: The probe's result from before the move.
@@ -475,6 +479,12 @@ spec:
                   settles:
                     description: Some change has no evidence but `settle` passing with no error.
                     type: boolean
+                  storedIn:
+                    description: |-
+                      Where the plan is too large for its promotion: what the names of the PromotionPlans that hold it start with.
+                      The other fields here are then only a summary.
+                    nullable: true
+                    type: string
                 required:
                 - count
                 - digest
@@ -556,6 +566,7 @@ spec:
                     - Cluster
                     - Settling
                     - MaintenanceWindow
+                    - Policy
                     type: string
                   until:
                     description: When the wait ends by itself, if that is known.

@@ -979,6 +979,14 @@ spec:
                                       type: string
                                     nullable: true
                                     type: array
+                                  fate:
+                                    description: What becomes of a resource that is deleted or replaced.
+                                    enum:
+                                    - Deleted
+                                    - Orphaned
+                                    - Abandoned
+                                    nullable: true
+                                    type: string
                                   kind:
                                     description: "A kind, with or without its group: `Instance` or `Instance.rds.aws.upbound.io`."
                                     nullable: true
@@ -1165,6 +1173,9 @@ spec:
                         pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+)$
                         type: string
                     type: object
+                  requirePolicy:
+                    description: In each cluster, wait until the Composition has a RolloutPolicy.
+                    type: boolean
                   settle:
                     description: |-
                       How long a change that nothing can confirm must go without an error. It does not count against `timeout`.
@@ -1801,6 +1812,7 @@ spec:
                     - Cluster
                     - Settling
                     - MaintenanceWindow
+                    - Policy
                     type: string
                   until:
                     description: When the wait ends by itself, if that is known.

@@ -968,6 +968,14 @@ spec:
                                   type: string
                                 nullable: true
                                 type: array
+                              fate:
+                                description: What becomes of a resource that is deleted or replaced.
+                                enum:
+                                - Deleted
+                                - Orphaned
+                                - Abandoned
+                                nullable: true
+                                type: string
                               kind:
                                 description: "A kind, with or without its group: `Instance` or `Instance.rds.aws.upbound.io`."
                                 nullable: true
@@ -1154,6 +1162,11 @@ spec:
                     pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+)$
                     type: string
                 type: object
+              requirePolicy:
+                description: >-
+                  Wait until the Composition has a RolloutPolicy, rather than start without the
+                  rules that it would give.
+                type: boolean
               settle:
                 description: |-
                   How long a change that nothing can confirm must go without an error. It does not count against `timeout`.
@@ -1301,6 +1314,10 @@ spec:
                 onDeferred cannot be edited; only suspend and abort can. Create a new run
                 instead
               rule: "has(self.onDeferred) ? has(oldSelf.onDeferred) && self.onDeferred == oldSelf.onDeferred : !has(oldSelf.onDeferred)"
+            - message: >-
+                requirePolicy cannot be edited; only suspend and abort can. Create a new run
+                instead
+              rule: "has(self.requirePolicy) ? has(oldSelf.requirePolicy) && self.requirePolicy == oldSelf.requirePolicy : !has(oldSelf.requirePolicy)"
             - message: abort cannot be taken back; `revroll retry` creates a new run
               rule: "!has(oldSelf.abort) || !oldSelf.abort || (has(self.abort) && self.abort)"
           status:
@@ -1534,6 +1551,7 @@ spec:
                       - PlanChanged
                       - RollbackUnsafe
                       - RolloutStopped
+                      - PlanTooLarge
                       type: string
                   required:
                   - count
@@ -1637,6 +1655,7 @@ spec:
                     - Cluster
                     - Settling
                     - MaintenanceWindow
+                    - Policy
                     type: string
                   until:
                     description: When the wait ends by itself, if that is known.

@@ -972,6 +972,14 @@ spec:
                                       type: string
                                     nullable: true
                                     type: array
+                                  fate:
+                                    description: What becomes of a resource that is deleted or replaced.
+                                    enum:
+                                    - Deleted
+                                    - Orphaned
+                                    - Abandoned
+                                    nullable: true
+                                    type: string
                                   kind:
                                     description: "A kind, with or without its group: `Instance` or `Instance.rds.aws.upbound.io`."
                                     nullable: true

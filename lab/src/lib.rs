@@ -20,9 +20,7 @@ mod wait;
 
 pub use crossplane::{Syncer, Version};
 pub use fleet::{Change, Claim, Fleet, FleetOptions, Layout, Revision};
-pub use host::ports::free_port;
-pub use host::process::Process;
-pub use host::tools;
+pub use host::{ports::free_port, process::Process, tools};
 pub use kubernetes::object::{Ref, condition, parse_yaml};
 pub use lab::{Controller, Lab, Options, Output, revroll_binary};
 pub use prometheus::{Prometheus, http_get};

@@ -1,13 +1,18 @@
 //! `cargo lab`: the demo, the chaos scenarios, the benchmark, and a lab to try revroll in.
 
-use std::os::unix::process::CommandExt;
-use std::path::Path;
-use std::process::{Command, ExitCode};
+use std::{
+    os::unix::process::CommandExt,
+    path::Path,
+    process::{Command, ExitCode},
+};
 
 use anyhow::{Result, ensure};
 use clap::{Parser, Subcommand};
-use revroll_lab::story::{self, Story};
-use revroll_lab::{Change, Lab, Options, Syncer, Version, bench, chaos, revroll_binary, tools};
+use revroll_lab::{
+    Change, Lab, Options, Syncer, Version, bench, chaos, revroll_binary,
+    story::{self, Story},
+    tools,
+};
 
 const BINARY_VARIABLE: &str = "REVROLL_LAB_REVROLL";
 

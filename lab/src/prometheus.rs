@@ -1,14 +1,11 @@
 //! A real Prometheus beside the lab.
 
-use std::path::Path;
-use std::time::Duration;
+use std::{path::Path, time::Duration};
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use crate::kubernetes::object::items;
-use crate::lab::OrPanic;
-use crate::{Lab, Process, free_port, tools, wait};
+use crate::{Lab, Process, free_port, kubernetes::object::items, lab::OrPanic, tools, wait};
 
 /// Stops when dropped.
 pub struct Prometheus {

@@ -84,6 +84,9 @@ pub struct RunTemplate {
     pub target: Target,
     #[serde(flatten)]
     pub strategy: Strategy,
+    /// In each cluster, wait until the Composition has a RolloutPolicy.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub require_policy: bool,
     /// Verify claims where they are even if they jumped to the target by themselves, under Automatic.
     #[serde(default, skip_serializing_if = "is_default")]
     pub adopt: bool,
@@ -103,6 +106,7 @@ impl RunTemplate {
             composition,
             target,
             strategy,
+            require_policy,
             adopt,
             allow_unsafe,
             override_windows,
@@ -111,6 +115,7 @@ impl RunTemplate {
             composition,
             target,
             strategy,
+            require_policy,
             adopt,
             allow_unsafe,
             override_windows,

@@ -13,6 +13,7 @@ pub mod number;
 pub mod plan;
 pub mod policy;
 pub mod promotion;
+pub(crate) mod promotion_plan;
 pub mod reference;
 pub mod rollout;
 pub mod rollout_status;
@@ -33,5 +34,6 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
         policy::RolloutPolicy::crd(),
         fleet::FleetRollout::crd(),
         fleet_membership::FleetMembership::crd(),
+        promotion_plan::PromotionPlan::crd(),
     ]
 }

@@ -11,6 +11,7 @@ use super::{
     schema::{any_value, is_default},
     text::{clip, sha256_hex},
 };
+use crate::api::text::differing_parts;
 
 /// Stands for a value that only a provider can supply later, or that follows from one.
 pub const NOT_YET_KNOWN: &str = "(not yet known)";
@@ -43,6 +44,9 @@ pub struct Allow {
     /// Deletions, replacements and irreversible changes pass only where their action is named.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub action: Option<Action>,
+    /// With the action Delete or Replace: what must become of the old resource.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fate: Option<Fate>,
     /// The new value.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "any_value")]
@@ -173,6 +177,14 @@ impl Change {
         matches!(self.action, Action::Replace | Action::Delete) || !self.reversible
     }
 
+    /// Without the content of a new resource, which holds its claim's own names.
+    pub(crate) fn without_content(&self) -> Self {
+        Self {
+            to: self.to.clone().filter(|_| self.action == Action::Update),
+            ..self.clone()
+        }
+    }
+
     fn values(&mut self) -> impl Iterator<Item = &mut Value> {
         self.from
             .iter_mut()
@@ -181,12 +193,32 @@ impl Change {
     }
 }
 
+/// The most of one value that a sentence shows.
+pub(crate) const SHOWN_BYTES: usize = 200;
+
+/// An old and a new value as they read in a sentence. Of two long ones, it shows where they differ.
+pub(crate) fn shown_transition(from: Option<&Value>, to: Option<&Value>) -> String {
+    let texts = from
+        .zip(to)
+        .map(|(from, to)| (from.to_string(), to.to_string()));
+    let [from, to] = match texts {
+        Some((from, to))
+            if from.len().min(to.len()) > SHOWN_BYTES / 2
+                && from.len().max(to.len()) > SHOWN_BYTES =>
+        {
+            differing_parts(&from, &to).map(|part| clip(&part, SHOWN_BYTES))
+        }
+        _ => [from, to].map(shown),
+    };
+    format!("{from} -> {to}")
+}
+
 /// A value as it reads in a sentence.
 pub fn shown(value: Option<&Value>) -> String {
     match value {
         None => "(unset)".to_owned(),
         Some(Value::String(text)) if is_stand_in(text) => text.clone(),
-        Some(value) => clip(&value.to_string(), 200),
+        Some(value) => clip(&value.to_string(), SHOWN_BYTES),
     }
 }
 
@@ -203,13 +235,8 @@ impl std::fmt::Display for Change {
             self.action, self.resource, self.kind
         )?;
         if self.action == Action::Update {
-            write!(
-                formatter,
-                " {}: {} -> {}",
-                self.path,
-                shown(self.from.as_ref()),
-                shown(self.to.as_ref())
-            )?;
+            let transition = shown_transition(self.from.as_ref(), self.to.as_ref());
+            write!(formatter, " {}: {transition}", self.path)?;
         }
         if self.note.is_empty() {
             Ok(())
@@ -237,6 +264,10 @@ pub enum Method {
 pub struct PlanRecord {
     /// A hash of all the changes. Planning the same move again gives the same digest.
     pub digest: String,
+    /// Where the plan is too large for its promotion: what the names of the PromotionPlans that hold it start with.
+    /// The other fields here are then only a summary.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stored_in: Option<String>,
     /// How many changes there are, including any that `changes` has no room for.
     pub count: u32,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -277,6 +308,9 @@ pub struct NotRestored {
 /// Ends the part of a fingerprint that is always kept. What follows only serves to name a field.
 pub const FINGERPRINT_DETAIL: char = '~';
 
+/// The fingerprint of a resource that the move creates.
+pub(crate) const NEW_FINGERPRINT: &str = "new";
+
 /// What a resource's key becomes in `fingerprints` when room is short.
 pub fn short_key(key: &str) -> String {
     format!("#{}", &sha256_hex(key)[..6])
@@ -304,6 +338,50 @@ impl PlanRecord {
     /// Whether `fingerprints` covers every resource, so that one without a fingerprint was not planned.
     pub fn has_fingerprints(&self) -> bool {
         !self.fingerprints_dropped && !self.digest.is_empty()
+    }
+
+    /// False for a summary, and for a plan that format 1 cut to fit its promotion.
+    pub(crate) fn is_whole(&self) -> bool {
+        let is_cut = |change: &Change| {
+            [&change.from, &change.to, &change.provider_had]
+                .into_iter()
+                .flatten()
+                .any(|value| value == TOO_LONG)
+        };
+        let has_detail =
+            |print: &String| print == NEW_FINGERPRINT || print.contains(FINGERPRINT_DETAIL);
+        self.stored_in.is_none()
+            && !self.fingerprints_dropped
+            && self.changes.len() >= self.count as usize
+            && !self.changes.iter().any(is_cut)
+            && self.fingerprints.values().all(has_detail)
+    }
+
+    /// What a person needs at a glance. No check may rest on it.
+    pub(crate) fn summary(&self, stored_in: Option<String>) -> Self {
+        const MOST: usize = 24;
+        Self {
+            digest: self.digest.clone(),
+            stored_in,
+            count: self.count,
+            changes: self
+                .changes
+                .iter()
+                .take(MOST)
+                .map(Change::without_content)
+                .collect(),
+            rollback: Rollback {
+                verdict: self.rollback.verdict,
+                because: self.rollback.because.iter().take(MOST).cloned().collect(),
+            },
+            method: self.method,
+            open_ended: self.open_ended,
+            settles: self.settles,
+            fingerprints: BTreeMap::new(),
+            fingerprints_dropped: true,
+            leaving: BTreeMap::new(),
+            not_restored: self.not_restored.iter().take(MOST).cloned().collect(),
+        }
     }
 
     /// Gives up the least needed detail, to save room. False when nothing more can go.
@@ -397,4 +475,16 @@ pub enum RollbackVerdict {
     #[default]
     Unknown,
     Unsafe,
+}
+
+impl Rollback {
+    /// Lowers the verdict to `verdict`, if there are causes and it is not as low already.
+    pub(crate) fn worsen(&mut self, verdict: RollbackVerdict, causes: &[String]) {
+        if causes.is_empty() || (verdict as u8) < (self.verdict as u8) {
+            return;
+        }
+        self.verdict = verdict;
+        self.because.retain(|known| !causes.contains(known));
+        self.because.splice(..0, causes.iter().cloned());
+    }
 }

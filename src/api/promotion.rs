@@ -8,6 +8,7 @@ use k8s_openapi::{
 use kube::{CustomResource, CustomResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::IntoEnumIterator;
 
 use super::{
     gate::GateRecord,
@@ -16,6 +17,7 @@ use super::{
     rollout_status::Waiting,
     schema::is_default,
 };
+use crate::api::text::unique_name;
 
 /// The most that a stored promotion takes, as JSON.
 pub const MAX_PROMOTION_BYTES: usize = 4096;
@@ -145,9 +147,7 @@ pub struct PromotionStatus {
 
 impl PromotionStatus {
     pub fn hold_reason(&self) -> Option<HoldReason> {
-        let reason = HoldReason::ALL
-            .into_iter()
-            .find(|reason| reason.to_string() == self.reason);
+        let reason = HoldReason::iter().find(|reason| reason.to_string() == self.reason);
         reason.filter(|_| self.phase == PromotionPhase::Held)
     }
 }
@@ -195,6 +195,7 @@ impl PromotionPhase {
     Deserialize,
     JsonSchema,
     strum::Display,
+    strum::EnumIter,
 )]
 pub enum HoldReason {
     Conflict,
@@ -211,9 +212,12 @@ pub enum HoldReason {
     PlanChanged,
     RollbackUnsafe,
     RolloutStopped,
+    PlanTooLarge,
 }
 
 impl HoldReason {
+    /// Those of the first release. `iter` gives today's.
+    #[doc(hidden)]
     pub const ALL: [Self; 14] = [
         Self::Conflict,
         Self::OwnerHold,
@@ -244,6 +248,31 @@ pub fn crd() -> CustomResourceDefinition {
 impl ClaimPromotion {
     pub fn name(&self) -> &str {
         self.metadata.name.as_deref().unwrap_or_default()
+    }
+
+    /// What the name of each object contains that this gate creates. It is unique across namespaces, and short enough
+    /// for a cloud database's name after a suffix or two.
+    pub(crate) fn scratch_name(&self, gate: &str) -> String {
+        let uid = self.metadata.uid.as_deref().unwrap_or_default();
+        unique_name("revroll", &format!("{uid}/{gate}"), 20)
+    }
+
+    /// Those of the gates whose objects may exist now.
+    pub(crate) fn scratch_names(&self) -> Vec<String> {
+        let gates = self
+            .status
+            .iter()
+            .filter(|status| status.needs_cleanup)
+            .flat_map(|status| &status.gates);
+        gates.map(|gate| self.scratch_name(&gate.name)).collect()
+    }
+
+    pub(crate) fn plan(&self) -> Option<&PlanRecord> {
+        self.status.as_ref()?.plan.as_ref()
+    }
+
+    pub(crate) fn plan_mut(&mut self) -> Option<&mut PlanRecord> {
+        self.status.as_mut()?.plan.as_mut()
     }
 
     pub fn phase(&self) -> PromotionPhase {

@@ -46,6 +46,9 @@ pub struct RevisionRolloutSpec {
     pub target: Target,
     #[serde(flatten)]
     pub strategy: Strategy,
+    /// Wait until the Composition has a RolloutPolicy, rather than start without the rules that it would give.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub require_policy: bool,
     /// The halted run that this one takes over from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 63))]
@@ -89,7 +92,7 @@ pub const IMMUTABLE_FIELDS: [&str; 15] = [
 ];
 
 /// The same for later fields, since the length of `IMMUTABLE_FIELDS` is part of its released type.
-const FURTHER_IMMUTABLE_FIELDS: [&str; 2] = ["settle", "onDeferred"];
+const FURTHER_IMMUTABLE_FIELDS: [&str; 3] = ["settle", "onDeferred", "requirePolicy"];
 
 pub(super) fn edit_rules(immutable: &[&str]) -> Vec<serde_json::Value> {
     let immutable = immutable.iter().map(|field| {

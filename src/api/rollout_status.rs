@@ -147,6 +147,7 @@ pub enum WaitReason {
     Cluster,
     Settling,
     MaintenanceWindow,
+    Policy,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

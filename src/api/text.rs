@@ -11,6 +11,33 @@ pub fn clip(text: &str, max_bytes: usize) -> String {
     format!("{}…", &text[..end])
 }
 
+/// Two texts from a little before their first difference to a little after their last.
+pub(crate) fn differing_parts(one: &str, other: &str) -> [String; 2] {
+    const CONTEXT_BYTES: usize = 30;
+    let same_start = one
+        .bytes()
+        .zip(other.bytes())
+        .take_while(|(a, b)| a == b)
+        .count();
+    let ends = one
+        .bytes()
+        .skip(same_start)
+        .rev()
+        .zip(other.bytes().skip(same_start).rev());
+    let same_end = ends.take_while(|(a, b)| a == b).count();
+    [one, other].map(|text| {
+        let start = text.floor_char_boundary(same_start.saturating_sub(CONTEXT_BYTES));
+        let end = text.ceil_char_boundary((text.len() - same_end + CONTEXT_BYTES).min(text.len()));
+        let mark = |is_cut: bool| if is_cut { "…" } else { "" };
+        format!(
+            "{}{}{}",
+            mark(start > 0),
+            &text[start..end],
+            mark(end < text.len())
+        )
+    })
+}
+
 pub fn sha256_hex(data: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(data))
 }

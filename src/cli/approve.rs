@@ -8,11 +8,12 @@ use crate::{
     api::{
         approval::{RolloutApproval, RolloutApprovalSpec},
         fleet::FleetRollout,
+        promotion::PromotionPhase,
         rollout::RevisionRollout,
         rollout_status::CohortStatus,
         text::some_of,
     },
-    cluster::{access::Writer, live::LiveCluster},
+    cluster::{access::Writer, live::LiveCluster, stored_plans::make_whole},
     decide::run::approval::{approval, choose},
     model::object::Object,
     report::{approval::briefing, fleet::status::briefing as wave_briefing, terminal::line},
@@ -62,7 +63,16 @@ async fn approve_cohort(
             cohort.plan_digest
         );
     }
-    output::out(briefing(&cohort, &runs::promotions(cluster, run).await?))?;
+    let mut promotions = runs::promotions(cluster, run).await?;
+    for promotion in &mut promotions {
+        if promotion.spec.cohort == cohort.name && promotion.phase() == PromotionPhase::Planned {
+            let cannot = format!("cannot show the whole plan of {}", promotion.spec.claim);
+            make_whole(cluster, promotion.plan_mut())
+                .await
+                .context(cannot)?;
+        }
+    }
+    output::out(briefing(&cohort, &promotions))?;
     if args.dry_run {
         return Ok(Answer::Yes);
     }

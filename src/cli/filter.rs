@@ -1,7 +1,9 @@
 //! `-n` and `-l`: which claims a command shows or acts on.
 
-use crate::api::selector::{Labels, Operator, Requirement, Selector};
-use crate::model::name::{is_label_key, is_label_value};
+use crate::{
+    api::selector::{Labels, Operator, Requirement, Selector},
+    model::name::{is_label_key, is_label_value},
+};
 
 #[derive(clap::Args, Clone, Debug, Default)]
 #[command(about = None, long_about = None)]

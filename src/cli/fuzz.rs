@@ -106,7 +106,7 @@ proptest! {
             bytes.splice(start..bytes.len().min(start + removed), inserted.bytes());
         }
         let mistakes = match Manifest::parse("run.yaml", &bytes) {
-            Ok(manifest) => manifest.documents.iter().flat_map(lint::check).collect(),
+            Ok(manifest) => lint::review(&manifest.documents.iter().collect::<Vec<_>>()).mistakes,
             Err(invalid) => invalid.0,
         };
         let lines = 1 + bytes.iter().filter(|byte| b"\r\n".contains(byte)).count();

@@ -1,6 +1,7 @@
 //! `revroll holdouts`.
 
 use serde_json::{Value, json};
+use strum::IntoEnumIterator;
 
 use super::{
     Answer, Connection, Usage, claims,
@@ -65,13 +66,14 @@ impl HoldoutsFormat {
 }
 
 fn parse_reason(text: &str) -> Result<HoldReason, String> {
-    let known = HoldReason::ALL
-        .into_iter()
-        .find(|reason| reason.to_string().eq_ignore_ascii_case(text));
+    let known = HoldReason::iter().find(|reason| reason.to_string().eq_ignore_ascii_case(text));
     known.ok_or_else(|| {
         format!(
             "the reasons are {}",
-            HoldReason::ALL.map(|reason| reason.to_string()).join(", ")
+            HoldReason::iter()
+                .map(|reason| reason.to_string())
+                .collect::<Vec<String>>()
+                .join(", ")
         )
     })
 }

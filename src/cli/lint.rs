@@ -11,13 +11,17 @@ use super::{
 };
 use crate::{
     api::text::counted,
-    manifest::{Document, Invalid, Manifest, Mistake, lint::check},
+    manifest::{
+        Document, Invalid, Manifest, Mistake,
+        lint::{LintReport, review},
+    },
     report::{table::Table, terminal},
 };
 
 /// Check runs, policies and fleets in files, with no cluster
 ///
 /// Prints FILE:LINE: FIELD: MESSAGE for each mistake, and exits with 3 if there is one. Other kinds are passed over.
+/// A field that has no effect gets a warning, which does not change the exit code.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   revroll lint -f rollout.yaml
@@ -32,7 +36,8 @@ pub struct LintArgs {
 }
 
 pub fn run(args: &LintArgs) -> anyhow::Result<Answer> {
-    let (mut mistakes, mut checked): (Vec<Mistake>, usize) = (Vec::new(), 0);
+    let mut mistakes: Vec<Mistake> = Vec::new();
+    let mut documents: Vec<Document> = Vec::new();
     for path in args
         .files
         .iter()
@@ -42,17 +47,17 @@ pub fn run(args: &LintArgs) -> anyhow::Result<Answer> {
     {
         match Manifest::read(&path) {
             Ok(manifest) => {
-                let ours: Vec<&Document> = manifest
-                    .documents
-                    .iter()
-                    .filter(|document| document.is_ours())
-                    .collect();
-                checked += ours.len();
-                mistakes.extend(ours.into_iter().flat_map(check));
+                documents.extend(manifest.documents.into_iter().filter(Document::is_ours))
             }
             Err(error) => mistakes.extend(error.downcast::<Invalid>()?.0),
         }
     }
+    let checked = documents.len();
+    let LintReport {
+        mistakes: found,
+        warnings,
+    } = review(&documents.iter().collect::<Vec<&Document>>());
+    mistakes.extend(found);
     let valid = mistakes.is_empty() && checked > 0;
     if args.output.format.is_text() {
         output::out(
@@ -63,9 +68,12 @@ pub fn run(args: &LintArgs) -> anyhow::Result<Answer> {
         )?;
     } else {
         args.output.print(
-            &json!({"valid": valid, "checked": checked, "mistakes": mistakes}),
+            &json!({"valid": valid, "checked": checked, "mistakes": mistakes, "warnings": warnings}),
             &table(&mistakes),
         )?;
+    }
+    for warning in &warnings {
+        output::note(format!("warning: {}", terminal::line(warning)));
     }
     output::note(match (mistakes.len(), checked) {
         (0, 0) => "Found no run, policy or other object of revroll.dev to check.".to_owned(),

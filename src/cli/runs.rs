@@ -2,6 +2,8 @@
 
 use anyhow::{anyhow, bail};
 
+#[doc(hidden)]
+pub use crate::released::runs::*;
 use crate::{
     api::{
         names::{GROUP, ROLLOUT_LABEL},
@@ -18,9 +20,6 @@ use crate::{
     decide::run::rollout::Rollout,
     model::findings::Revisions,
 };
-
-#[doc(hidden)]
-pub use crate::released::runs::*;
 
 const SUGGESTIONS: usize = 5;
 

@@ -171,6 +171,28 @@ impl dyn Reader + '_ {
             .collect()
     }
 
+    /// The runs or fleets of one Composition, or of all. One that does not parse is left out only if it never started.
+    pub(crate) async fn list_runs<K>(&self, composition: Option<&str>) -> Result<Vec<K>, ApiError>
+    where
+        K: kube::Resource<DynamicType = ()> + DeserializeOwned,
+    {
+        let mut runs = Vec::new();
+        for object in self.list(&Kind::of::<K>(), None, "").await? {
+            let its = object
+                .text("/spec/composition")
+                .or(object.text("/spec/template/composition"));
+            match typed(&object) {
+                _ if composition
+                    .zip(its)
+                    .is_some_and(|(wanted, its)| wanted != its) => {}
+                Ok(run) => runs.push(run),
+                Err(error) if object.text("/status/startedAt").is_some() => return Err(error),
+                Err(_) => {}
+            }
+        }
+        Ok(runs)
+    }
+
     pub async fn secret(
         &self,
         namespace: &str,

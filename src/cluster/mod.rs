@@ -12,4 +12,5 @@ pub(crate) mod projection;
 pub(crate) mod promotions;
 pub(crate) mod rate_limit;
 pub(crate) mod retry;
+pub(crate) mod stored_plans;
 pub(crate) mod ttl_cache;

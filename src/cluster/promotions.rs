@@ -1,7 +1,16 @@
 //! Listing the promotions of one run.
 
+use std::collections::BTreeSet;
+
 use super::access::{ApiError, Reader};
-use crate::api::{names::ROLLOUT_LABEL, promotion::ClaimPromotion, rollout::RevisionRollout};
+use crate::{
+    api::{
+        names::{ROLLOUT_LABEL, SCRATCH_LABEL},
+        promotion::ClaimPromotion,
+        rollout::RevisionRollout,
+    },
+    model::object::Object,
+};
 
 /// The run's own promotions, by cohort and then in the order in which they move.
 pub(crate) async fn promotions_of(
@@ -27,4 +36,31 @@ pub(crate) async fn promotions_of(
         )
     });
     Ok(promotions)
+}
+
+/// The names of the promotions that an object with the scratch label says it belongs to. Anyone can write both.
+pub(crate) fn alleged_creators(object: &Object) -> impl Iterator<Item = String> {
+    let owners = object
+        .items("/metadata/ownerReferences")
+        .iter()
+        .filter(|_| object.label(SCRATCH_LABEL).is_some());
+    owners
+        .filter(|owner| owner["kind"] == "ClaimPromotion")
+        .filter_map(|owner| Some(owner["name"].as_str()?.to_owned()))
+}
+
+/// Those of these promotions that can be read. The objects of any other count as ordinary ones.
+pub(crate) async fn readable_promotions(
+    cluster: &dyn Reader,
+    names: BTreeSet<String>,
+) -> Result<Vec<ClaimPromotion>, ApiError> {
+    let mut found = Vec::new();
+    for name in names {
+        match cluster.get_typed(None, &name).await {
+            Ok(promotion) => found.extend(promotion),
+            Err(error) if error.is_transient() => return Err(error),
+            Err(_) => {}
+        }
+    }
+    Ok(found)
 }

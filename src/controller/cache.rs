@@ -17,6 +17,7 @@ use crate::{
         rollout::RevisionRollout,
         rollout_status::Phase,
     },
+    cluster::access::{ApiError, typed},
     crossplane::{
         catalog::{Catalog, Xrd, xrd_kind},
         claim_reader,
@@ -60,6 +61,8 @@ pub struct State {
     pub approvals: BTreeMap<String, RolloutApprovalSpec>,
     pub fleets: BTreeMap<String, Arc<FleetRollout>>,
     pub policies: BTreeMap<String, Arc<RolloutPolicy>>,
+    /// The policies that do not parse, with the cause.
+    pub malformed_policies: BTreeMap<String, ApiError>,
 }
 
 /// The kinds that are always watched, apart from claims and composites.
@@ -108,7 +111,7 @@ impl State {
             .filter(move |run| run.spec.composition == composition)
     }
 
-    /// Takes in an object from a watch, a read or a write. One that is malformed is passed over.
+    /// Takes in an object from a watch, a read or a write. One that is malformed goes to its reconciler, which says so.
     pub fn observe(&mut self, object: &Object) -> Vec<Key> {
         let (kind, name) = (object.kind(), object.name().to_owned());
         match (kind.group(), kind.kind.as_str()) {
@@ -116,9 +119,11 @@ impl State {
             (GROUP, "RevisionRollout") => object
                 .parse()
                 .map_or(vec![Key::Run(name)], |run| self.observe_run(run)),
-            (GROUP, "ClaimPromotion") => object
-                .parse()
-                .map_or(Vec::new(), |found| self.observe_promotion(&found)),
+            (GROUP, "ClaimPromotion") => {
+                object.parse().map_or(vec![Key::Promotion(name)], |found| {
+                    self.observe_promotion(&found)
+                })
+            }
             (GROUP, "RolloutApproval") => {
                 object
                     .parse()
@@ -135,11 +140,11 @@ impl State {
             }
             (GROUP, "RolloutPolicy") => {
                 self.policies.remove(&name);
-                self.policies.extend(
-                    object
-                        .parse()
-                        .map(|policy| (name.clone(), Arc::new(policy))),
-                );
+                self.malformed_policies.remove(&name);
+                match typed(object) {
+                    Ok(policy) => drop(self.policies.insert(name.clone(), Arc::new(policy))),
+                    Err(error) => drop(self.malformed_policies.insert(name.clone(), error)),
+                }
                 self.around(&name, |_| false)
             }
             (GROUP, "FleetRollout") => object
@@ -195,6 +200,7 @@ impl State {
                 .collect(),
             (GROUP, "RolloutPolicy") => {
                 self.policies.remove(name);
+                self.malformed_policies.remove(name);
                 vec![Key::Policy(name.clone())]
             }
             (GROUP, "FleetRollout") => self
@@ -231,7 +237,11 @@ impl State {
             (GROUP, "ClaimPromotion") => self.owners.keys().collect(),
             (GROUP, "RolloutApproval") => self.approvals.keys().collect(),
             (GROUP, "FleetRollout") => self.fleets.keys().collect(),
-            (GROUP, "RolloutPolicy") => self.policies.keys().collect(),
+            (GROUP, "RolloutPolicy") => self
+                .policies
+                .keys()
+                .chain(self.malformed_policies.keys())
+                .collect(),
             _ if *kind == xrd_kind() => self.catalog.xrds.iter().map(|xrd| &xrd.name).collect(),
             _ if *kind == revision_kind() => self.revisions.keys().collect(),
             _ => Vec::new(),
@@ -364,6 +374,7 @@ impl State {
     }
 
     fn observe_promotion(&mut self, promotion: &ClaimPromotion) -> Vec<Key> {
+        self.roster.note_scratch_of(promotion);
         let entry = PromotionEntry::of(promotion);
         let mut keys = vec![Key::Run(entry.run.name.clone())];
         if entry.needs_cleanup || (entry.attempted.is_some() && !entry.phase.is_final()) {
@@ -382,6 +393,7 @@ impl State {
     }
 
     fn forget_promotion(&mut self, name: &str) -> Option<Key> {
+        self.roster.forget_scratch_of(name);
         let owner = self.owners.remove(name)?;
         let tally = self.tallies.get_mut(&owner)?;
         let entry = tally.remove(name)?;

@@ -103,15 +103,16 @@ impl Context {
         typed(&stored)
     }
 
-    /// Every run, from the API server. A malformed one never started, so it is left out.
+    /// Every run, from the API server.
     pub async fn live_runs(&self) -> Result<Vec<RevisionRollout>, ApiError> {
-        let objects = self
-            .reader
-            .list(&Kind::of::<RevisionRollout>(), None, "")
-            .await?;
-        Ok(objects
-            .iter()
-            .filter_map(|object| object.parse().ok())
-            .collect())
+        self.reader.list_runs(None).await
+    }
+
+    /// A run of another Composition that does not parse is no obstacle to this.
+    pub(super) async fn live_runs_of(
+        &self,
+        composition: &str,
+    ) -> Result<Vec<RevisionRollout>, ApiError> {
+        self.reader.list_runs(Some(composition)).await
     }
 }

@@ -19,8 +19,7 @@ pub async fn reconcile(context: &Context, composition: &str) -> Result<Next, Api
             .cloned()
             .collect()
     });
-    let mut runs = context.live_runs().await?;
-    runs.retain(|run| run.spec.composition == composition);
+    let runs = context.live_runs_of(composition).await?;
     let doomed: Vec<ObjectRef> = context.cache.read(|state| {
         expired(&runs, &entries, |claim| {
             let is_unknown = |xrd| {

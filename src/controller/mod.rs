@@ -14,19 +14,19 @@ mod promotion;
 pub mod queue;
 mod rollout;
 pub(crate) mod run;
+mod stored_plans;
 mod term;
 mod watch;
 pub mod writer;
 
 use std::time::Instant;
 
+pub use self::term::lead;
 use self::{
     context::Context,
     queue::{Key, Next},
 };
 use crate::{api::names::FINALIZER, cluster::access::ApiError};
-
-pub use self::term::lead;
 
 /// What the reconciler of one key keeps between passes.
 #[derive(Default)]

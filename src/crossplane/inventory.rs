@@ -1,6 +1,6 @@
 //! Every claim in the cluster, with the revisions that they can refer to.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use futures::{StreamExt, stream};
 
@@ -10,8 +10,11 @@ use super::{
     revision::{COMPOSITION_LABEL, revision_kind},
 };
 use crate::{
-    api::{reference::Kind, selector::Labels},
-    cluster::access::{ApiError, Reader},
+    api::{promotion::ClaimPromotion, reference::Kind, selector::Labels},
+    cluster::{
+        access::{ApiError, Reader},
+        promotions::{alleged_creators, readable_promotions},
+    },
     model::{
         claim::Facet,
         claim_index::ClaimIndex,
@@ -110,31 +113,48 @@ async fn list_with(
     let (mut roster, mut unlisted): (ClaimIndex, Vec<Unlisted>) = Default::default();
     while let Some(answer) = answers.next().await {
         match answer {
-            Ok(facets) => facets
-                .into_iter()
-                .for_each(|facet| drop(roster.insert(facet))),
+            Ok((facets, creators)) => {
+                facets
+                    .into_iter()
+                    .for_each(|facet| drop(roster.insert(facet)));
+                creators
+                    .iter()
+                    .for_each(|promotion| roster.note_scratch_of(promotion));
+            }
             Err(failure) => unlisted.push(failure),
         }
     }
     (roster, unlisted)
 }
 
+/// With the promotions that may have created some of them.
 async fn list_kind(
     cluster: &dyn Reader,
     xrd: &Xrd,
     kind: &Kind,
     namespace: Option<&str>,
     read: Read,
-) -> Result<Vec<Arc<Facet>>, Unlisted> {
-    let mut facets: Vec<Arc<Facet>> = Vec::new();
-    let mut keep = |object: Object| facets.push(Arc::new(read(&object, xrd)));
-    let listed = cluster
-        .skim(kind, namespace, claim_reader::OUTLINE, &mut keep)
-        .await;
-    listed.map(|()| facets).map_err(|error| Unlisted {
+) -> Result<(Vec<Arc<Facet>>, Vec<ClaimPromotion>), Unlisted> {
+    let unlisted = |error| Unlisted {
         kind: kind.clone(),
         error,
-    })
+    };
+    let mut facets: Vec<Arc<Facet>> = Vec::new();
+    let mut creators: BTreeSet<String> = BTreeSet::new();
+    let mut keep = |object: Object| {
+        creators.extend(alleged_creators(&object));
+        facets.push(Arc::new(read(&object, xrd)));
+    };
+    cluster
+        .skim(kind, namespace, claim_reader::OUTLINE, &mut keep)
+        .await
+        .map_err(unlisted)?;
+    Ok((
+        facets,
+        readable_promotions(cluster, creators)
+            .await
+            .map_err(unlisted)?,
+    ))
 }
 
 pub fn summarise(revision: &Object) -> RevisionSummary {

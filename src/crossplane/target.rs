@@ -7,16 +7,12 @@ use crate::{
         policy::RolloutPolicy,
         promotion::ClaimPromotion,
         reference::{Kind, RevisionRef},
-        rollout::{RevisionRollout, RevisionRolloutSpec},
+        rollout::RevisionRollout,
         rollout_status::ResolvedTarget,
         selector::{as_query, has_all},
-        strategy::Strategy,
     },
     cluster::access::{ApiError, Reader},
-    decide::spec::{
-        rules::{effective_rules, from_policy},
-        validate,
-    },
+    decide::spec::validate,
     model::{name::is_name_for_label, problem::Problem},
 };
 
@@ -35,26 +31,23 @@ pub async fn prepare(
     reader: &dyn Reader,
     run: &mut RevisionRollout,
 ) -> Result<Vec<Problem>, ApiError> {
-    let policy = match reader
-        .get_typed::<RolloutPolicy>(None, &run.spec.composition)
-        .await
-    {
-        // `plan` works where revroll is not installed, and a name that is none is reported by `resolve`.
-        Err(ApiError::UnknownKind(_)) => None,
-        Err(_) if !is_name_for_label(&run.spec.composition) => None,
-        other => other?,
-    };
+    let policy = policy_of(reader, run).await?;
+    Ok(match validate::missing_policy(&run.spec, policy.as_ref()) {
+        Some(problem) => vec![problem],
+        None => validate::take_policy(run, policy.as_ref()),
+    })
+}
 
-    run.status.get_or_insert_default().inherited =
-        from_policy(&run.spec.strategy.rules, policy.as_ref());
-    let strategy = Strategy {
-        rules: effective_rules(run),
-        ..run.spec.strategy.clone()
-    };
-    Ok(validate::problems(&RevisionRolloutSpec {
-        strategy,
-        ..run.spec.clone()
-    }))
+pub(crate) async fn policy_of(
+    reader: &dyn Reader,
+    run: &RevisionRollout,
+) -> Result<Option<RolloutPolicy>, ApiError> {
+    match reader.get_typed(None, &run.spec.composition).await {
+        // `plan` works where revroll is not installed, and a name that is none is reported by `resolve`.
+        Err(ApiError::UnknownKind(_)) => Ok(None),
+        Err(_) if !is_name_for_label(&run.spec.composition) => Ok(None),
+        other => other,
+    }
 }
 
 pub async fn resolve(reader: &dyn Reader, run: &RevisionRollout) -> Result<Resolution, ApiError> {

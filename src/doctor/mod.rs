@@ -11,6 +11,10 @@ mod install;
 mod rights;
 mod runs;
 
+pub(crate) use self::{
+    account::Account,
+    diagnosis::{Diagnosis, Invocation, Level},
+};
 use crate::{
     api::policy::RolloutPolicy,
     cluster::{
@@ -18,11 +22,6 @@ use crate::{
         live::LiveCluster,
     },
     crossplane::inventory::Inventory,
-};
-
-pub(crate) use self::{
-    account::Account,
-    diagnosis::{Diagnosis, Invocation, Level},
 };
 
 /// An error means that the cluster cannot be reached at all. Without `account`, that of revroll's Deployment is checked.

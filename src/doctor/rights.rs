@@ -19,7 +19,7 @@ use crate::{
 const REVIEWS_AT_ONCE: usize = 8;
 const READ: &[&str] = &["get", "list", "watch"];
 /// Group, resource and verbs that every run needs, in all namespaces.
-const NEEDS: [(&str, &str, &[&str]); 9] = [
+const NEEDS: [(&str, &str, &[&str]); 10] = [
     (GROUP, "revisionrollouts", &["list", "watch", "create"]),
     (GROUP, "revisionrollouts/status", &["update"]),
     (
@@ -27,6 +27,7 @@ const NEEDS: [(&str, &str, &[&str]); 9] = [
         "claimpromotions",
         &["list", "watch", "create", "update"],
     ),
+    (GROUP, "promotionplans", &["get", "create", "patch"]),
     (GROUP, "rolloutpolicies", READ),
     (GROUP, "rolloutpolicies/status", &["update"]),
     (GROUP, "rolloutapprovals", READ),

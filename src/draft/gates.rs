@@ -1,6 +1,5 @@
 //! Gates from what a claim's connection Secret and its Composition show. No Secret value reaches the draft.
 
-use crate::providers::connection_keys::KeyRole;
 use serde_json::{Value, json};
 
 use super::cohorts::FIRST_COHORT;
@@ -8,6 +7,7 @@ use crate::{
     cluster::access::{ApiError, SecretData},
     manifest::write::to_yaml,
     model::object::Object,
+    providers::connection_keys::KeyRole,
 };
 
 /// Parameters by which platforms name the claim to restore from.

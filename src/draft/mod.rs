@@ -3,8 +3,6 @@
 mod cohorts;
 mod gates;
 
-use crate::decide::gate::secret_choice::SecretChoice;
-use crate::decide::gate::secret_choice::SecretNeeds;
 use anyhow::bail;
 use jiff::Timestamp;
 use serde_json::Value;
@@ -16,8 +14,12 @@ use crate::{
     crossplane::{
         catalog::Catalog, claim_secret, inventory::Inventory, revision::Revision, subject::Subject,
     },
-    decide::{plan::holds, run::follow_up::free_name},
-    model::{claim::Claim, object::Object},
+    decide::{
+        gate::secret_choice::{SecretChoice, SecretNeeds},
+        plan::holds,
+        run::follow_up::free_name,
+    },
+    model::claim::Claim,
 };
 
 /// How many claims are looked at before giving up on finding a connection Secret.
@@ -108,6 +110,7 @@ metadata:
   name: {}
 spec:
   composition: {}
+  requirePolicy: true
   target:
     name: {}  # revision {}
 ",
@@ -193,6 +196,7 @@ mod tests {
     use crate::{
         api::selector::Labels,
         manifest::{Manifest, lint},
+        model::object::Object,
     };
 
     #[test]
@@ -245,7 +249,11 @@ mod tests {
                     &format!("cohorts:\n{}gates:\n{}", indent(&cohorts), indent(&gates)),
                 );
                 let manifest = Manifest::parse("draft", text.as_bytes()).unwrap();
-                assert_eq!(lint::check(&manifest.documents[0]), [], "{text}");
+                assert_eq!(
+                    lint::review(&[&manifest.documents[0]]).mistakes,
+                    [],
+                    "{text}"
+                );
             }
         }
     }

@@ -1,6 +1,5 @@
 //! The real Composition and run that a drill copies.
 
-use crate::decide::spec::rules::with_policy;
 use anyhow::{Context, bail};
 
 use super::{
@@ -14,6 +13,7 @@ use crate::{
         catalog::{Catalog, Xrd, xrd_kind},
         revision::composition_kind,
     },
+    decide::spec::rules::with_policy,
     model::object::Object,
 };
 

@@ -288,8 +288,7 @@ impl Script {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::api::reference::Kind;
-    use crate::drill::minimal_claim::minimal_claim;
+    use crate::{api::reference::Kind, drill::minimal_claim::minimal_claim};
 
     fn xrd(spec: Value) -> Xrd {
         Xrd {

@@ -3,8 +3,8 @@
 use std::sync::{Arc, LazyLock};
 
 use cel::{
-    Context, Env, IdedExpr,
-    common::ast::{EntryExpr, Expr},
+    Context, Env, ExecutionError, IdedExpr,
+    common::ast::{CallExpr, EntryExpr, Expr},
 };
 use serde_json::Value;
 
@@ -84,13 +84,17 @@ impl Expression {
         self.uses.iter().any(|name| name == variable)
     }
 
-    pub fn evaluate(&self, variables: &Variables) -> Result<Value, ExpressionError> {
+    fn resolve(&self, variables: &Variables) -> Result<cel::Value, ExecutionError> {
         let mut context = Context::with_env(ENV.clone());
         for (name, value) in variables.0.iter().filter(|(name, _)| self.uses(name)) {
             context.add_variable_from_value(name.as_str(), value.clone());
         }
-        let value = context
-            .resolve(&self.tree)
+        context.resolve(&self.tree)
+    }
+
+    pub fn evaluate(&self, variables: &Variables) -> Result<Value, ExpressionError> {
+        let value = self
+            .resolve(variables)
             .map_err(|error| self.error(&clip(&error.to_string(), 200)))?;
         to_json(&value)
             .ok_or_else(|| self.error("the result is no string, number, boolean, list or map"))
@@ -100,6 +104,11 @@ impl Expression {
         self.evaluate(variables)?
             .as_bool()
             .ok_or_else(|| self.error("the result is not true or false"))
+    }
+
+    /// Whether it has no result only because an object lacks a field that it reads.
+    pub(crate) fn lacks_a_field(&self, variables: &Variables) -> bool {
+        matches!(self.resolve(variables), Err(ExecutionError::NoSuchKey(_)))
     }
 
     fn error(&self, cause: &str) -> ExpressionError {
@@ -160,6 +169,17 @@ fn free_names<'a>(
             bound.truncate(outside);
             vec![&each.iter_range, &each.accu_init]
         }
+        Expr::Call(call) if !is_declared(call) => {
+            let usage = if call.target.is_some() {
+                "method"
+            } else {
+                "function"
+            };
+            return Err(ExpressionError(format!(
+                "CEL has no {usage} `{}`",
+                clip(&call.func_name, 80)
+            )));
+        }
         Expr::Call(call) => call
             .target
             .as_deref()
@@ -185,6 +205,28 @@ fn free_names<'a>(
         .try_for_each(|child| free_names(child, bound, inner, found))
 }
 
+/// The crate has no checker. A call with stand-in operands fails in one way only if no function has its name.
+fn is_declared(call: &CallExpr) -> bool {
+    let stand_in = |operand: &IdedExpr| match &operand.expr {
+        Expr::Ident(name) if name == "optional" => operand.clone(),
+        _ => IdedExpr {
+            id: operand.id,
+            expr: Expr::Ident("int".to_owned()),
+        },
+    };
+    let expr = Expr::Call(CallExpr {
+        func_name: call.func_name.clone(),
+        target: call.target.as_deref().map(stand_in).map(Box::new),
+        args: call.args.iter().map(stand_in).collect(),
+    });
+    let is_operator = !call.func_name.starts_with(char::is_alphabetic);
+    is_operator
+        || !matches!(
+            Context::with_env(ENV.clone()).resolve(&IdedExpr { id: 0, expr }),
+            Err(ExecutionError::UndeclaredReference(_))
+        )
+}
+
 fn entry_parts(entry: &EntryExpr) -> Vec<&IdedExpr> {
     match entry {
         EntryExpr::StructField(field) => vec![&field.value],
@@ -197,6 +239,36 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_function_that_does_not_exist_is_refused_wherever_it_stands() {
+        let compile = |source| {
+            Expression::compile(source, &["result"])
+                .map(drop)
+                .map_err(|error| error.0)
+        };
+        assert_eq!(
+            compile("result.atLeast(1)"),
+            Err("CEL has no method `atLeast`".into())
+        );
+        assert_eq!(
+            compile("true || result.all(row, len(row) > 0)"),
+            Err("CEL has no function `len`".into())
+        );
+        assert_eq!(
+            compile("optional.from(result).hasValue()"),
+            Err("CEL has no method `from`".into())
+        );
+        for known in [
+            "size(result) + result.size() > int('1') && !(1 in result) ? -1 : result[0]",
+            "has(result.a) && result.a.matches('x') && result.a.startsWith('x') && result.a.contains('x')",
+            "result.?a.or(optional.none()).orValue(1) == optional.of(result[?0]).value()",
+            "timestamp(result).getFullYear() > 1 && duration('1s') > duration(string(result)) && type(dyn(1)) == int",
+            "result.map(a, a).filter(a, a).exists_one(a, a)",
+        ] {
+            assert_eq!(compile(known), Ok(()), "{known}");
+        }
+    }
 
     fn check(source: &str) -> Result<bool, ExpressionError> {
         let claim = json!({"spec": {"size": 3, "zones": ["a", "b"]}});

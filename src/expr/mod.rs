@@ -5,6 +5,8 @@ mod promql;
 mod template;
 mod variables;
 
-pub use self::expression::{Expression, ExpressionError};
-pub use self::template::{Escape, Template};
-pub use self::variables::{CLAIM_VARIABLES, Variables};
+pub use self::{
+    expression::{Expression, ExpressionError},
+    template::{Escape, Template},
+    variables::{CLAIM_VARIABLES, Variables},
+};

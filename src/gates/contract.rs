@@ -3,6 +3,7 @@
 use async_trait::async_trait;
 use jiff::Timestamp;
 
+pub use crate::decide::gate::stage::{Progress, Stage};
 use crate::{
     api::{
         duration::Duration,
@@ -14,8 +15,6 @@ use crate::{
     expr::Variables,
     model::health::Trouble,
 };
-
-pub use crate::decide::gate::stage::{Progress, Stage};
 
 #[derive(Clone, Copy)]
 pub struct GateContext<'a> {

@@ -20,7 +20,7 @@ use crate::{
     cluster::access::{ApiError, Reader, Writer},
     decide::gate::retry::{Span, next_poll},
     expr::{Escape, ExpressionError},
-    model::{object::Object, reason::Reason},
+    model::{object::Object, reason::Reason, redact::Untrusted},
 };
 
 const CONTAINER: &str = "gate";
@@ -40,7 +40,7 @@ pub struct Exit<'a> {
     pub code: i64,
     /// The kubelet's word, such as OOMKilled.
     pub reason: &'a str,
-    pub message: &'a str,
+    pub message: Untrusted,
 }
 
 pub struct JobSeries<'a> {
@@ -154,7 +154,7 @@ impl JobSeries<'_> {
             let finding = (self.read_exit)(Exit {
                 code,
                 reason: text("reason"),
-                message: text("message"),
+                message: text("message").into(),
             });
             let ended = text("finishedAt")
                 .parse()

@@ -7,6 +7,7 @@ mod runtime;
 mod step;
 
 mod attempts;
+mod comparison;
 mod jobs;
 mod live;
 mod net;
@@ -15,6 +16,5 @@ mod scratch;
 mod scratch_errors;
 mod secret;
 
-pub use self::scratch_errors::error_of;
-pub use self::{live::LiveGates, runtime::GateOptions};
+pub use self::{live::LiveGates, runtime::GateOptions, scratch_errors::error_of};
 pub use crate::crossplane::tree_reader::resource_tree;

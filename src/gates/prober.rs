@@ -22,7 +22,7 @@ use crate::{
     },
     decide::gate::{retry::Setback, secret_choice::SecretNeeds},
     expr::{Escape, ExpressionError, Variables},
-    model::reason::Reason,
+    model::{reason::Reason, redact::Redactor},
 };
 
 /// How long a probe's Pod may take to be scheduled, pulled and started.
@@ -182,7 +182,7 @@ impl<'a> Prober<'a> {
             namespace: secret::namespace(turn)?,
             container: self.container(),
             allowance: Duration::from(start.std() + self.request.timeout.std()),
-            read_exit: &read_exit,
+            read_exit: &|exit| read_exit(&exit, &self.credentials().redactor()),
         };
         pursue(turn, &series, judge).await
     }
@@ -277,14 +277,15 @@ fn weigh_fault(fault: ProbeFault) -> Setback {
     }
 }
 
-fn read_exit(exit: Exit<'_>) -> AttemptResult {
-    match serde_json::from_str::<Reply>(exit.message) {
-        Ok(reply) => reply.map_err(weigh_fault),
-        Err(_) => Err(Reason::JobInconclusive.inconclusive(format!(
+/// A reply has been through the redactor of the probe that wrote it.
+fn read_exit(exit: &Exit<'_>, redactor: &Redactor) -> AttemptResult {
+    match exit.message.parse::<Reply>() {
+        Some(reply) => reply.map_err(weigh_fault),
+        None => Err(Reason::JobInconclusive.inconclusive(format!(
             "the probe ended with code {} ({}) and no result; is its image revroll's? {}",
             exit.code,
             exit.reason,
-            clip(exit.message.trim(), 80)
+            clip(redactor.open(&exit.message).trim(), 80)
         ))),
     }
 }

@@ -20,6 +20,7 @@ use crate::{
     },
     cluster::{
         access::{ApiError, Reader, Writer},
+        promotions::{alleged_creators, readable_promotions},
         ttl_cache::locked,
     },
     crossplane::{
@@ -161,7 +162,7 @@ pub async fn crowd(turn: &GateStep<'_>, steps: &[Step]) -> Result<Option<Vec<Obj
         return Ok(None);
     };
     let label = names::SCRATCH_LABEL;
-    let others = turn
+    let mut others = turn
         .context
         .reader
         .list(
@@ -170,6 +171,21 @@ pub async fn crowd(turn: &GateStep<'_>, steps: &[Step]) -> Result<Option<Vec<Obj
             &format!("{label},{label}!={}", uid(turn.context.promotion)),
         )
         .await?;
+    // Otherwise a tenant could stop every restore, by labelling claims.
+    let creators = readable_promotions(
+        turn.context.reader,
+        others.iter().flat_map(alleged_creators).collect(),
+    )
+    .await?;
+    others.retain(|object| {
+        creators.iter().any(|creator| {
+            is_ours(object, creator)
+                && creator
+                    .scratch_names()
+                    .iter()
+                    .any(|part| object.name().contains(part))
+        })
+    });
     let promotions: BTreeSet<&str> = others
         .iter()
         .filter_map(|object| object.label(label))

@@ -14,7 +14,7 @@ use crate::{
         health::{Health, Trouble},
         object::Object,
         reason::Reason,
-        redact::Redactor,
+        redact::{Redactor, Untrusted},
         tree::Tree,
     },
 };
@@ -38,12 +38,34 @@ fn given_up(key: &str, member: &Tree) -> Option<Health> {
     Some(Health::Failing(Trouble::new(Reason::StepFailed, message)))
 }
 
-/// What a step's health means for its gate. Its message is still to be [`quoted`].
-pub fn setback(health: Health) -> Option<Setback> {
-    match health {
-        Health::Failing(trouble) => Some(Reason::StepFailed.error(trouble.message)),
-        Health::Throttled(trouble) => Some(Reason::Throttled.inconclusive(trouble.message)),
-        Health::Healthy | Health::Pending(_) | Health::Retrying(_) | Health::BreakerOpen(_) => None,
+/// What a step's health means for its gate.
+pub struct StepTrouble {
+    is_throttled: bool,
+    message: Untrusted,
+}
+
+impl StepTrouble {
+    pub fn of(health: Health) -> Option<Self> {
+        let (is_throttled, trouble) = match health {
+            Health::Failing(trouble) => (false, trouble),
+            Health::Throttled(trouble) => (true, trouble),
+            Health::Healthy | Health::Pending(_) | Health::Retrying(_) | Health::BreakerOpen(_) => {
+                return None;
+            }
+        };
+        Some(Self {
+            is_throttled,
+            message: trouble.message.into(),
+        })
+    }
+
+    pub fn setback(&self, redactor: &Redactor) -> Setback {
+        let message = quoted(&self.message, redactor);
+        if self.is_throttled {
+            Reason::Throttled.inconclusive(message)
+        } else {
+            Reason::StepFailed.error(message)
+        }
     }
 }
 
@@ -59,8 +81,8 @@ pub async fn secrets_of(reader: &dyn Reader, roots: &[Object]) -> Result<Redacto
     Ok(redactor)
 }
 
-pub fn quoted(message: &str, redactor: &Redactor) -> String {
-    clip(&redactor.text(message), MAX_ERROR_BYTES)
+pub fn quoted(message: &Untrusted, redactor: &Redactor) -> String {
+    clip(&redactor.open(message), MAX_ERROR_BYTES)
 }
 
 /// The error that an object reports. A claim stays green when its provider fails, so look at the whole tree.
@@ -89,7 +111,7 @@ pub fn redacted_error_of(object: &Object, mut redactor: Redactor) -> Option<Stri
         _ => return None,
     };
     redactor.learn_object(&object.0);
-    Some(quoted(&trouble.message, &redactor))
+    Some(quoted(&trouble.message.into(), &redactor))
 }
 
 #[cfg(test)]
@@ -128,7 +150,8 @@ mod tests {
             ("Ready", "False", "creating", None),
         ] {
             let tree = Tree::live(reporting(kind, status, message), Arc::default(), false);
-            let found = setback(health_of(&[tree])).map(|setback| setback.severity);
+            let found = StepTrouble::of(health_of(&[tree]))
+                .map(|trouble| trouble.setback(&Redactor::default()).severity);
             assert_eq!(found, expected, "{message}");
         }
     }

@@ -5,13 +5,7 @@ use serde_json::{Value, json};
 
 use super::{contract::GateContext, runtime::GateRuntime};
 use crate::{
-    api::{
-        duration::Duration,
-        gate::Gate,
-        names,
-        promotion::ClaimPromotion,
-        text::{clip, unique_name},
-    },
+    api::{duration::Duration, gate::Gate, names, promotion::ClaimPromotion, text::clip},
     cluster::access::ApiError,
     decide::gate::{
         evidence::Unfinished,
@@ -140,9 +134,8 @@ pub fn uid(promotion: &ClaimPromotion) -> &str {
     promotion.metadata.uid.as_deref().unwrap_or_default()
 }
 
-/// Unique across namespaces, and short enough for a cloud database's name after a suffix or two.
 pub fn scratch_name(gate: &Gate, promotion: &ClaimPromotion) -> String {
-    unique_name("revroll", &format!("{}/{}", uid(promotion), gate.name), 20)
+    promotion.scratch_name(&gate.name)
 }
 
 pub fn render(

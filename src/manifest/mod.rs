@@ -232,6 +232,7 @@ impl Manifest {
             let policy: RolloutPolicy = beside.typed()?;
             self.refuse(beside, validate::policy_problems(&policy.spec))?;
             run.spec.strategy.rules = with_policy(&run.spec.strategy.rules, Some(&policy));
+            run.spec.require_policy = false;
         }
         Ok((run, document))
     }

@@ -6,7 +6,10 @@ use std::{
 };
 
 use super::claim::{Claim, Facet, FacetRole, ParentRef};
-use crate::api::reference::{Kind, ObjectRef};
+use crate::api::{
+    promotion::ClaimPromotion,
+    reference::{Kind, ObjectRef},
+};
 
 /// Deeper chains of parents are not followed.
 const MAX_ANCESTORS: usize = 16;
@@ -38,6 +41,8 @@ pub struct ClaimIndex {
     facets: BTreeMap<ObjectKey, Arc<Facet>>,
     /// For each name that is given as a parent, the composites that give it.
     naming: BTreeMap<String, BTreeSet<ObjectKey>>,
+    /// By promotion: what the names of its scratch objects contain. A tenant can set a label, but cannot rename a claim.
+    scratch_names: BTreeMap<String, Vec<String>>,
 }
 
 /// A claim's relatives.
@@ -97,6 +102,21 @@ impl ClaimIndex {
         Some(removed)
     }
 
+    /// Takes a promotion's word for which claims its gates have created.
+    pub(crate) fn note_scratch_of(&mut self, promotion: &ClaimPromotion) {
+        match promotion.scratch_names() {
+            names if names.is_empty() => self.forget_scratch_of(promotion.name()),
+            names => drop(
+                self.scratch_names
+                    .insert(promotion.name().to_owned(), names),
+            ),
+        }
+    }
+
+    pub(crate) fn forget_scratch_of(&mut self, promotion: &str) {
+        self.scratch_names.remove(promotion);
+    }
+
     pub fn facets(&self) -> impl Iterator<Item = &Arc<Facet>> {
         self.facets.values()
     }
@@ -154,9 +174,15 @@ impl ClaimIndex {
                 child.parents().iter().find(|parent| parent.composes)?,
             )
         };
+        let is_vouched_for = |name: &str| {
+            self.scratch_names
+                .values()
+                .flatten()
+                .any(|part| name.contains(part))
+        };
         std::iter::successors(Some(claim.clone()), composer)
             .take(MAX_ANCESTORS)
-            .any(|link| link.edited.scratch)
+            .any(|link| link.edited.scratch && is_vouched_for(&link.edited.object.name))
     }
 
     /// A named parent lives beside the child's claim, or has no namespace.
@@ -265,7 +291,7 @@ impl ClaimIndex {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::claim::fixtures::facet;
+    use crate::{api::promotion::ClaimPromotion, model::claim::fixtures::facet};
 
     fn roster(facets: impl IntoIterator<Item = Facet>) -> ClaimIndex {
         let mut roster = ClaimIndex::default();
@@ -332,22 +358,37 @@ mod tests {
     }
 
     #[test]
-    fn what_a_scratch_claim_composes_is_scratch() {
-        let roster = roster([
-            Facet {
-                scratch: true,
-                ..facet("copy")
-            },
-            child("part", "copy", true),
+    fn only_what_a_promotion_created_is_scratch_with_all_that_it_composes() {
+        let mut promotion = ClaimPromotion::new("run-a", Default::default());
+        promotion.metadata.uid = Some("1234".into());
+        let status = promotion.status.get_or_insert_default();
+        status
+            .gates
+            .push(crate::api::gate::GateRecord::named("restore"));
+        status.needs_cleanup = true;
+        let copy = promotion.scratch_name("restore") + "-copy";
+        let labelled = |name| Facet {
+            scratch: true,
+            ..facet(name)
+        };
+        let mut roster = roster([
+            labelled(&copy),
+            child("part", &copy, true),
+            labelled("forged"),
             facet("real"),
         ]);
-        assert_eq!(
+        let names = |roster: &ClaimIndex| {
             roster
                 .claims()
                 .map(|claim| claim.reference().name.clone())
-                .collect::<Vec<_>>(),
-            ["real"]
-        );
+                .collect::<Vec<_>>()
+        };
+        assert_eq!(names(&roster).len(), 4);
+        roster.note_scratch_of(&promotion);
+        assert_eq!(names(&roster), ["forged", "real"]);
+        promotion.status.get_or_insert_default().needs_cleanup = false;
+        roster.note_scratch_of(&promotion);
+        assert_eq!(names(&roster).len(), 4);
     }
 
     #[test]

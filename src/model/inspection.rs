@@ -41,6 +41,10 @@ pub struct Preview {
     pub is_healthy: bool,
     /// The live resources differ from what the claim's current revision renders. `notes` says where.
     pub is_drifted: bool,
+    /// Why overridden settings could not be looked for: the error of the claim's current revision.
+    pub unchecked: Option<String>,
+    /// In a rollback: what the claim has lost since the move, which going back cannot restore.
+    pub losses: Vec<String>,
 }
 
 impl Preview {
@@ -68,6 +72,8 @@ pub struct Outlook {
     pub deferred_until: Option<Timestamp>,
     /// Resources whose provider has news that it reports only at its next poll, and may be asked for it sooner.
     pub awaiting_poll: Vec<Arc<Object>>,
+    /// What the claim has lost against its plan, one sentence each.
+    pub losses: Vec<String>,
 }
 
 /// What a look after the move found.

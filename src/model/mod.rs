@@ -2,6 +2,7 @@
 
 pub(crate) mod address_keys;
 pub(crate) mod backoff;
+mod base64_runs;
 pub(crate) mod claim;
 pub(crate) mod claim_index;
 pub(crate) mod conditions;
@@ -11,6 +12,7 @@ pub(crate) mod health;
 pub(crate) mod inspection;
 pub(crate) mod name;
 pub(crate) mod object;
+pub(crate) mod packed_plan;
 pub(crate) mod problem;
 pub(crate) mod promotion_index;
 pub(crate) mod reason;

@@ -29,6 +29,8 @@ pub enum Reason {
     ChangeNotAllowed,
     /// A change after the move that the plan did not predict.
     UnexpectedDiff,
+    /// The stored plan lacks what is needed to look for such a change.
+    PlanIncomplete,
     PartialCreate,
     Throttled,
     ImmutableField,
@@ -89,6 +91,7 @@ pub enum Reason {
 
     BudgetBurning,
     NoData,
+    PartialAnswer,
     NotANumber,
     Infinite,
     SeveralSeries,

@@ -4,10 +4,11 @@ use std::{cmp::Reverse, collections::BTreeMap};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
 
-use super::{address_keys::is_address_key, field_path::FieldPath, tree::Tree};
+use super::{address_keys::is_address_key, base64_runs, field_path::FieldPath, tree::Tree};
 use crate::api::plan::{REDACTED, is_stand_in};
 
 /// Shorter values turn up in innocent text too often to be searched for, unless they are known to be credentials.
@@ -54,6 +55,24 @@ const SECRET_ENDINGS: [&str; 10] = [
     "connectionstring",
 ];
 
+/// Text that a function, a Job, a provider or a server wrote, which may quote a secret. It cannot be printed or
+/// compared until a [`Redactor`] has opened it.
+#[derive(Clone)]
+pub struct Untrusted(String);
+
+impl<Text: Into<String>> From<Text> for Untrusted {
+    fn from(text: Text) -> Self {
+        Self(text.into())
+    }
+}
+
+impl Untrusted {
+    /// For an answer in a protocol that revroll reads. Any prose in it is as untrusted as the whole.
+    pub(crate) fn parse<Answer: DeserializeOwned>(&self) -> Option<Answer> {
+        serde_json::from_str(&self.0).ok()
+    }
+}
+
 /// The values to take out of text that someone else wrote. It has no `Debug`, so that it cannot reach a log.
 #[derive(Clone, Default)]
 pub struct Redactor {
@@ -63,11 +82,21 @@ pub struct Redactor {
     names: BTreeMap<String, String>,
 }
 
-/// A value as programs print it: plain, quoted, in base64 and in URLs.
+/// A value as programs print it: plain, quoted, in base64, in hex and in URLs.
 fn forms(value: &[u8]) -> Vec<String> {
     let whole = String::from_utf8_lossy(value);
     let mut forms = vec![whole.trim().to_owned(), BASE64_STANDARD.encode(value)];
+    if value.len() >= MIN_LENGTH {
+        forms.extend([hex::encode(value), hex::encode_upper(value)]);
+    }
     for text in [&*whole, whole.trim()] {
+        let quoted = Value::from(text).to_string();
+        let in_json = &quoted[1..quoted.len() - 1];
+        let by_go = in_json
+            .replace('&', "\\u0026")
+            .replace('<', "\\u003c")
+            .replace('>', "\\u003e");
+        forms.extend([in_json.to_owned(), by_go]);
         forms.extend([
             BASE64_STANDARD.encode(text),
             text.escape_debug().to_string(),
@@ -187,12 +216,41 @@ impl Redactor {
                 && !text[found.end..].starts_with(char::is_alphanumeric)
         };
         let names = occurrences(&self.names, text).filter(is_word);
-        replace(text, occurrences(&self.secrets, text).chain(names))
+        replace(text, self.secrets_in(text).chain(names))
+    }
+
+    /// The only way to read outside text as text.
+    pub(crate) fn open(&self, outside: &Untrusted) -> String {
+        self.text(&outside.0)
+    }
+
+    /// The values as they stand, and every stretch of base64 that holds one, since half of that would give it away.
+    fn secrets_in<'a>(&'a self, text: &'a str) -> impl Iterator<Item = Occurrence<'a>> {
+        let stretches = base64_runs::find(if self.secrets.is_empty() { "" } else { text });
+        let encoded = stretches.filter_map(|stretch| {
+            let decoded = base64_runs::readings(stretch.as_str());
+            let is_telling = |form: &str| {
+                form.chars()
+                    .filter(|each| *each != char::REPLACEMENT_CHARACTER)
+                    .count()
+                    >= MIN_LENGTH
+            };
+            let (_, stand_in) = self
+                .secrets
+                .iter()
+                .find(|(form, _)| decoded.contains(form.as_str()) && is_telling(form))?;
+            Some(Occurrence {
+                start: stretch.start(),
+                end: stretch.end(),
+                stand_in,
+            })
+        });
+        occurrences(&self.secrets, text).chain(encoded)
     }
 
     /// A query's result keeps names, which it may well return and `expect` compare.
     pub(crate) fn result(&self, value: Value) -> Value {
-        let clean = |text: &str| replace(text, occurrences(&self.secrets, text));
+        let clean = |text: &str| replace(text, self.secrets_in(text));
         match value {
             Value::String(text) => Value::String(clean(&text)),
             Value::Array(items) => items.into_iter().map(|item| self.result(item)).collect(),
@@ -268,6 +326,44 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_secret_inside_base64_is_masked_at_any_alignment() {
+        use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+        let mut redactor = Redactor::default();
+        redactor.learn("password", b"s3cr?t>>pw&");
+        for user in ["", "a:", "ab:", "abc:", &"a long name ".repeat(4)] {
+            for end in ["", "@", "@db"] {
+                let plain = format!("{user}s3cr?t>>pw&{end}");
+                let once = BASE64_STANDARD.encode(&plain);
+                let twice = BASE64_STANDARD.encode(format!(
+                    r#"{{"auths":{{"registry.example.org":{{"auth":"{once}"}}}}}}"#
+                ));
+                let wrapped = format!("{}\n  {}", &twice[..64], &twice[64..]);
+                for encoded in [
+                    BASE64_URL_SAFE_NO_PAD.encode(&plain),
+                    format!("x/{once}"),
+                    once,
+                    twice,
+                    wrapped,
+                ] {
+                    assert_eq!(
+                        redactor.text(&format!("Basic {encoded}.")),
+                        "Basic (redacted).",
+                        "{encoded}"
+                    );
+                }
+            }
+        }
+        for form in [&hex::encode("s3cr?t>>pw&"), r"s3cr?t\u003e\u003epw\u0026"] {
+            assert_eq!(redactor.text(&format!("got {form}")), "got (redacted)");
+        }
+        let innocent = format!(
+            "certificate: {}",
+            BASE64_STANDARD.encode("nothing secret in here")
+        );
+        assert_eq!(redactor.text(&innocent), innocent);
+    }
 
     #[test]
     fn a_known_value_is_hidden_in_any_text_plain_or_encoded() {

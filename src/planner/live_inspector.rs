@@ -131,7 +131,7 @@ impl Inspector for LiveInspector {
         let first = preview::preview(&Look::new(&self.platform, change.catalog), change).await?;
         // No run is halted on the word of a schema or a function list that may have changed since it was read.
         // A function that hangs is not waited for twice.
-        if first.objection.is_some()
+        if (first.objection.is_some() || first.unchecked.is_some())
             && started.elapsed() < self.platform.functions.timeout
             && self.platform.forget_old_reads()
         {

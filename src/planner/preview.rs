@@ -26,6 +26,7 @@ use crate::{
         resources::{
             conflict::takeovers,
             diff::differences,
+            fingerprint::losses,
             forecast::{Forecast, Simulation},
             invent::Inventor,
         },
@@ -62,7 +63,15 @@ pub async fn preview(look: &Look<'_>, change: Move<'_>) -> Result<Preview, ApiEr
         Ok(preview) => preview,
         Err(error) => unrenderable(error.into_trouble()?, &look.redactor(&[&live])),
     };
+    let losses = match change.undoes {
+        Some(undone) if undone.stored_in.is_some() => {
+            vec!["the plan of its move cannot be read".to_owned()]
+        }
+        Some(undone) => losses(undone, &live, &look.platform.knowledge),
+        None => Vec::new(),
+    };
     Ok(Preview {
+        losses,
         is_healthy: of_all(change.subject, &live, &look.platform.knowledge) == Health::Healthy,
         ..preview
     })
@@ -134,16 +143,35 @@ async fn plan(
     };
     preview.conflicts = takeovers(&changes, &live.resources(), &redactor);
     match &baseline {
-        Some(Ok(CurrentRender { revision, simulation })) => {
-            let current = Side { revision, plain: &simulation.after_first_pass };
-            let target = Side { revision: change.target, plain: &target.after_first_pass };
-            let search = Search { look, claim: &change.subject.claim, live, current, target, redactor: &redactor };
-            preview.conflicts.extend(search.overridden_settings(&changes).await?);
+        Some(Ok(CurrentRender {
+            revision,
+            simulation,
+        })) => {
+            let current = Side {
+                revision,
+                plain: &simulation.after_first_pass,
+            };
+            let target = Side {
+                revision: change.target,
+                plain: &target.after_first_pass,
+            };
+            let search = Search {
+                look,
+                claim: &change.subject.claim,
+                live,
+                current,
+                target,
+                redactor: &redactor,
+            };
+            preview
+                .conflicts
+                .extend(search.overridden_settings(&changes).await?);
         }
-        Some(Err(trouble)) => preview.notes.push(redactor.text(&format!(
-            "drift and overridden settings cannot be told, since the current revision does not render: {}",
-            trouble.message
-        ))),
+        Some(Err(trouble)) => {
+            let why = redactor.text(&format!("drift and overridden settings cannot be told, since the current revision does not render: {}", trouble.message));
+            preview.notes.push(why.clone());
+            preview.unchecked = Some(why);
+        }
         None => {}
     }
     Ok(preview)

@@ -118,13 +118,7 @@ impl Survey {
         reader: &dyn Reader,
         run: &RevisionRollout,
     ) -> Result<(), ApiError> {
-        let runs = reader
-            .list(&Kind::of::<RevisionRollout>(), None, "")
-            .await?;
-        let runs: Vec<RevisionRollout> = runs
-            .iter()
-            .filter_map(|object| object.parse().ok())
-            .collect();
+        let runs: Vec<RevisionRollout> = reader.list_runs(Some(&run.spec.composition)).await?;
         let undone = run.spec.target.before.as_deref();
         let undone_uid = runs
             .iter()

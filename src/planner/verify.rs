@@ -8,7 +8,7 @@ use super::{dry_run, inspector::Move, preview};
 use crate::{
     api::{
         gate::Gate,
-        plan::{Action, Change, PlanRecord, RANDOM},
+        plan::{Action, Change, PlanRecord, RANDOM, RollbackVerdict},
         reference::Kind,
     },
     cluster::{access::ApiError, live::with_query},
@@ -23,7 +23,7 @@ use crate::{
             classify::Classifier,
             convergence::{Planned, confirmations, evidence, is_outstanding, not_applied},
             diff::{Difference, differences},
-            fingerprint::unplanned_knowing,
+            fingerprint::{losses, unplanned_knowing},
             forecast::{Forecast, Simulation},
             health::{awaiting_poll, of_claim, of_families},
             invent::Inventor,
@@ -214,6 +214,7 @@ impl Verification<'_> {
                 .filter_map(|each| Some(each.window?.next_end(progress.started_at)))
                 .max(),
             awaiting_poll: awaiting_poll(&live, knowledge),
+            losses: losses(self.plan, &live, knowledge),
         };
         let confirmed = worst(confirmed.into_iter().map(|each| each.health));
         let health = worst([
@@ -457,6 +458,18 @@ impl Verification<'_> {
                 .iter()
                 .map(describe)
                 .collect();
+        let lasting = unplanned
+            .iter()
+            .filter(|change| change.action == Action::Update && !change.reversible);
+        let lasting: Vec<String> = lasting
+            .map(|change| {
+                format!(
+                    "{} {} changed, which was not planned",
+                    change.resource, change.path
+                )
+            })
+            .collect();
+        plan.rollback.worsen(RollbackVerdict::Unknown, &lasting);
         let gates = DiffGate::among(
             gates,
             &self.change.subject.claim.reference(),

@@ -10,7 +10,10 @@ use super::{
 };
 use crate::{
     api::{rollout::RevisionRollout, strategy::Cohort},
-    cluster::access::{ApiError, Reader},
+    cluster::{
+        access::{ApiError, Reader},
+        stored_plans::try_to_make_whole,
+    },
     crossplane::{claim_reader, revision::Revision, subject::Subject},
     decide::{
         plan::{
@@ -19,7 +22,10 @@ use crate::{
             run_plan::{ClaimPlan, RunPlan, foreseen_halt},
         },
         promotion::record,
-        spec::rules::RunRules,
+        spec::{
+            rules::{RunRules, effective_rules},
+            warnings::unguarded,
+        },
     },
     model::claim::Claim,
 };
@@ -96,7 +102,11 @@ impl Planner<'_> {
             course: rules,
             claims,
             halt,
-            warnings: survey.warnings,
+            warnings: unguarded(&effective_rules(run), &run.spec.target)
+                .map(str::to_owned)
+                .into_iter()
+                .chain(survey.warnings)
+                .collect(),
         })
     }
 
@@ -204,18 +214,20 @@ impl Planning<'_> {
             is_late: self.late,
             now,
         };
-        let Some(outline) = inputs.outline() else {
+        let Some(mut outline) = inputs.outline() else {
             return Ok(None);
         };
+        try_to_make_whole(reader, outline.legacy.plan.as_mut()).await?;
         let Some(target) = target else {
             return Ok(Some(outline));
         };
-        let undoes = undone.and_then(|undone| undone.plan.as_ref());
+        let mut undoes = undone.and_then(|undone| undone.plan.clone());
+        try_to_make_whole(reader, undoes.as_mut()).await?;
         let change = Move {
             catalog: &survey.catalog,
             subject: &subject,
             target,
-            undoes,
+            undoes: undoes.as_ref(),
         };
         let case = Case {
             run,

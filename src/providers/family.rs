@@ -1,6 +1,6 @@
 //! The one interface to what a family of resources means.
 
-use super::{conditions, knowledge::Knowledge, managed::window::MaintenanceWindow};
+use super::{conditions, knowledge::Knowledge, window::MaintenanceWindow};
 use crate::{
     api::plan::{Change, Expect},
     model::{

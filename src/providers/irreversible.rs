@@ -122,11 +122,10 @@ fn is_another_major(from: &[u64], to: &[u64]) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use crate::api::reference::Kind;
-    use crate::providers::knowledge::Knowledge;
     use serde_json::json;
 
     use super::*;
+    use crate::{api::reference::Kind, providers::knowledge::Knowledge};
 
     #[test]
     fn major_versions_follow_each_engines_numbering() {

@@ -5,8 +5,8 @@ use serde_json::Value;
 
 use super::{
     custom::CustomKind,
+    habits::{HabitEntry, Habits},
     irreversible::{Effect, Rule},
-    managed::habits::{HabitEntry, Habits},
 };
 use crate::{
     api::reference::Kind,
@@ -19,7 +19,7 @@ use crate::{
 
 const SHIPPED: &str = concat!(
     include_str!("irreversible.yaml"),
-    include_str!("managed/habits.yaml")
+    include_str!("habits.yaml")
 );
 
 #[derive(Clone, Debug, Default, Deserialize)]

@@ -9,6 +9,7 @@ mod custom;
 pub(crate) mod deletion;
 pub(crate) mod error_text;
 pub(crate) mod family;
+mod habits;
 mod helm;
 pub(crate) mod irreversible;
 pub(crate) mod knowledge;
@@ -17,6 +18,7 @@ pub(crate) mod managed;
 pub(crate) mod object;
 #[cfg(test)]
 mod tests;
+pub(crate) mod window;
 mod workload;
 use self::{
     cloudnative_pg::CloudNativePg,

@@ -2,25 +2,23 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
-
 use super::{
+    plan_groups::{fields, transition},
     table::Table,
     terminal::{faint, line, strong},
+    value_diff,
 };
 use crate::{
     api::{
         gate::{GateRecord, Outcome},
-        plan::{Change, RollbackVerdict},
+        plan::{Action, Change, RollbackVerdict},
         promotion::{ClaimPromotion, PromotionPhase},
         reference::ObjectRef,
         rollout_status::CohortStatus,
-        text::{clip, counted, some_of},
+        text::{counted, some_of},
     },
     decide::run::rollback::rollback_verdict,
 };
-
-const VALUE_BYTES: usize = 120;
 
 pub fn briefing(cohort: &CohortStatus, promotions: &[ClaimPromotion]) -> String {
     let members: Vec<&ClaimPromotion> = promotions
@@ -51,21 +49,50 @@ pub fn briefing(cohort: &CohortStatus, promotions: &[ClaimPromotion]) -> String 
 
 /// Claims with the same changes are shown once.
 fn plans(members: &[&ClaimPromotion]) -> String {
-    let mut groups: BTreeMap<Vec<String>, Vec<&ObjectRef>> = BTreeMap::new();
+    let mut groups: BTreeMap<Vec<String>, Vec<&ClaimPromotion>> = BTreeMap::new();
     for promotion in members {
         groups
             .entry(plan_lines(promotion))
             .or_default()
-            .push(&promotion.spec.claim);
+            .push(promotion);
     }
-    let group = |(lines, claims): (&Vec<String>, &Vec<&ObjectRef>)| {
+    let group = |(lines, members): (&Vec<String>, &Vec<&ClaimPromotion>)| {
+        let claims: Vec<&ObjectRef> = members.iter().map(|member| &member.spec.claim).collect();
+        let contents = members
+            .first()
+            .map(|first| new_resources(first))
+            .unwrap_or_default();
         let changes: String = lines
             .iter()
+            .chain(&contents)
             .map(|text| format!("  {}\n", line(text)))
             .collect();
-        format!("{}\n{changes}\n", line(some_of(claims)))
+        format!("{}\n{changes}\n", line(some_of(&claims)))
     };
     groups.iter().map(group).collect()
+}
+
+/// These hold each claim's own names, so one claim stands for its group.
+fn new_resources(promotion: &ClaimPromotion) -> Vec<String> {
+    let mut lines = Vec::new();
+    for change in promotion.plan().into_iter().flat_map(|plan| &plan.changes) {
+        if let Some(content) = change
+            .to
+            .as_ref()
+            .filter(|_| change.action != Action::Update)
+        {
+            lines.push(format!(
+                "the new {} of {}:",
+                change.resource, promotion.spec.claim
+            ));
+            lines.extend(
+                fields(content, true)
+                    .iter()
+                    .map(|field| format!("    {field}")),
+            );
+        }
+    }
+    lines
 }
 
 fn plan_lines(promotion: &ClaimPromotion) -> Vec<String> {
@@ -76,7 +103,7 @@ fn plan_lines(promotion: &ClaimPromotion) -> Vec<String> {
     else {
         return vec!["no plan is stored".to_owned()];
     };
-    let mut lines: Vec<String> = plan.changes.iter().map(change).collect();
+    let mut lines: Vec<String> = plan.changes.iter().flat_map(change).collect();
     match (plan.count as usize).saturating_sub(plan.changes.len()) {
         0 if lines.is_empty() => lines.push("no resource changes".to_owned()),
         0 => {}
@@ -92,22 +119,18 @@ fn plan_lines(promotion: &ClaimPromotion) -> Vec<String> {
     lines
 }
 
-fn change(change: &Change) -> String {
-    let head = format!("{} {} ({})", change.action, change.resource, change.kind);
-    let value = |value: &Option<Value>| {
-        value
-            .as_ref()
-            .map_or("unset".into(), |set| clip(&set.to_string(), VALUE_BYTES))
-    };
-    if change.path.is_empty() {
-        return head;
+fn change(change: &Change) -> Vec<String> {
+    let mut head = format!("{} {} ({})", change.action, change.resource, change.kind);
+    if !change.path.is_empty() {
+        head += &format!(" {}: {}", change.path, transition(change));
     }
-    format!(
-        "{head} {}: {} -> {}",
-        change.path,
-        value(&change.from),
-        value(&change.to)
-    )
+    if let Some(fate) = change.fate {
+        head += &format!(": the old resource is {}", fate.to_string().to_lowercase());
+    }
+    let differences = value_diff::of_long_values(change)
+        .into_iter()
+        .map(|text| format!("    {text}"));
+    [head].into_iter().chain(differences).collect()
 }
 
 /// For each cohort and gate, the verdicts, and the words of the worst one.

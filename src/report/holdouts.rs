@@ -98,6 +98,7 @@ fn advice(run: &RevisionRollout, reason: HoldReason, claim: &ObjectRef) -> Strin
         HoldReason::Unbound | HoldReason::UnhealthyBefore | HoldReason::ParentUnavailable => {
             format!("kubectl describe {object}")
         }
+        HoldReason::PlanTooLarge => "spread the change over several revisions".to_owned(),
         HoldReason::NotSelected => "add a cohort that selects it".to_owned(),
         HoldReason::PlanBlocked => {
             "allow the change in a providerDiff gate, or fix the revision".to_owned()

@@ -17,3 +17,4 @@ mod samples;
 pub mod status;
 pub mod table;
 pub mod terminal;
+mod value_diff;

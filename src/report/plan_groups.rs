@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 use serde_json::Value;
 
+use super::value_diff;
 use crate::{
     api::{
-        plan::{Action, Change, Expect, RollbackVerdict, shown},
-        text::counted,
+        plan::{Action, Change, Expect, RollbackVerdict, shown, shown_transition},
+        text::{clip, counted},
     },
     decide::plan::run_plan::{ClaimPlan, RunPlan, Verdict},
     model::field_path::FieldPath,
@@ -18,6 +19,10 @@ use crate::{
 const MAX_VARIANTS: usize = 3;
 /// How many fields of a new resource are shown, unless all are asked for.
 const MAX_FIELDS: usize = 8;
+
+/// How many differences within one long value are shown, and how much of each, unless all are asked for.
+const MAX_DIFFERENCES: usize = 12;
+const DIFFERENCE_BYTES: usize = 360;
 
 /// A change without its values, which often hold a claim's own name.
 type Shape<'a> = (&'a str, &'a str, Action, &'a str, bool);
@@ -202,10 +207,13 @@ fn lines(variants: &[Variant<'_>], is_full: bool) -> Vec<Line> {
     );
     let mut lines = Vec::new();
     match change.action {
-        Action::Update if variants.len() == 1 => lines.push(Line {
-            sign,
-            text: format!("{title} {}: {}", change.path, transition(change)),
-        }),
+        Action::Update if variants.len() == 1 => {
+            lines.push(Line {
+                sign,
+                text: format!("{title} {}: {}", change.path, transition(change)),
+            });
+            lines.extend(differences(change, is_full).into_iter().map(detail));
+        }
         Action::Update => {
             lines.push(Line {
                 sign,
@@ -216,13 +224,18 @@ fn lines(variants: &[Variant<'_>], is_full: bool) -> Vec<Line> {
             } else {
                 MAX_VARIANTS
             };
-            lines.extend(variants.iter().take(shown).map(|variant| {
-                detail(format!(
+            for Variant { change, claims } in variants.iter().take(shown) {
+                lines.push(detail(format!(
                     "{} for {}",
-                    transition(variant.change),
-                    whose(&variant.claims)
-                ))
-            }));
+                    transition(change),
+                    whose(claims)
+                )));
+                lines.extend(
+                    differences(change, is_full)
+                        .into_iter()
+                        .map(|text| detail(format!("  {text}"))),
+                );
+            }
             lines.extend((variants.len() > shown).then(|| {
                 detail(format!(
                     "and {}",
@@ -283,16 +296,33 @@ fn sign(change: &Change) -> char {
     }
 }
 
-fn transition(change: &Change) -> String {
-    let had = change
-        .provider_had
-        .as_ref()
-        .map(|value| format!("(unset; the provider has {})", shown(Some(value))));
-    format!(
-        "{} -> {}",
-        had.unwrap_or_else(|| shown(change.from.as_ref())),
-        shown(change.to.as_ref())
-    )
+pub(super) fn transition(change: &Change) -> String {
+    match &change.provider_had {
+        Some(had) => format!(
+            "(unset; the provider has {}) -> {}",
+            shown(Some(had)),
+            shown(change.to.as_ref())
+        ),
+        None => shown_transition(change.from.as_ref(), change.to.as_ref()),
+    }
+}
+
+fn differences(change: &Change, is_full: bool) -> Vec<String> {
+    let all = value_diff::of_long_values(change);
+    if is_full {
+        return all;
+    }
+    let hidden = all.len().saturating_sub(MAX_DIFFERENCES);
+    let shown = all
+        .iter()
+        .take(MAX_DIFFERENCES)
+        .map(|text| clip(text, DIFFERENCE_BYTES));
+    shown
+        .chain(
+            (hidden > 0)
+                .then(|| format!("and {}; see -o wide", counted(hidden, "more difference"))),
+        )
+        .collect()
 }
 
 fn whose(claims: &[&ClaimPlan]) -> String {
@@ -302,7 +332,7 @@ fn whose(claims: &[&ClaimPlan]) -> String {
     }
 }
 
-fn fields(content: &Value, is_full: bool) -> Vec<String> {
+pub(super) fn fields(content: &Value, is_full: bool) -> Vec<String> {
     let mut leaves = FieldPath::default().leaves(content);
     leaves.sort_by_key(|(path, _)| path.mirror().is_none());
     let hidden = leaves
@@ -312,9 +342,10 @@ fn fields(content: &Value, is_full: bool) -> Vec<String> {
             leaves.len().min(MAX_FIELDS)
         })
         .len();
-    let shown = leaves
-        .iter()
-        .map(|(path, value)| format!("{path}: {}", shown(Some(value))));
+    let shown = leaves.iter().map(|(path, value)| match shown(Some(value)) {
+        cut if is_full && cut.ends_with('…') => format!("{path}: {value}"),
+        text => format!("{path}: {text}"),
+    });
     shown
         .chain((hidden > 0).then(|| format!("and {}", counted(hidden, "more field"))))
         .collect()

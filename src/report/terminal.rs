@@ -2,8 +2,9 @@
 
 use std::fmt::Display;
 
-pub use crate::manifest::write::acts_on_terminals;
 use console::Style;
+
+pub use crate::manifest::write::acts_on_terminals;
 
 /// The text on one line, with control characters spelt out.
 pub fn line(text: impl Display) -> String {

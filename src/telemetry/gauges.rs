@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use prometheus::proto::{Gauge, LabelPair, Metric, MetricFamily, MetricType};
+use strum::IntoEnumIterator;
 
 use super::snapshot::{CompositionState, Snapshot};
 use crate::api::{
@@ -241,7 +242,7 @@ impl Gauges {
     }
 
     fn holdouts(&mut self, composition: &str, groups: &[&HoldoutGroup]) {
-        for reason in HoldReason::ALL {
+        for reason in HoldReason::iter() {
             let count = groups
                 .iter()
                 .rfind(|group| group.reason == reason)

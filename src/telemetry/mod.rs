@@ -31,12 +31,13 @@ use self::{
     supervisor::Supervisor,
     transition::Transition,
 };
+pub use self::{
+    options::{StartError, TelemetryOptions},
+    snapshot::{GaugeSource, Snapshot},
+};
 use crate::api::{
     fleet::FleetRollout, gate::Gate, promotion::ClaimPromotion, rollout::RevisionRollout,
 };
-
-pub use self::options::{StartError, TelemetryOptions};
-pub use self::snapshot::{GaugeSource, Snapshot};
 
 /// The default counts, but sets up no logging and sends nothing.
 #[derive(Default)]

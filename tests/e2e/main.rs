@@ -2,6 +2,7 @@
 
 mod bad_revisions;
 mod chaos;
+mod checks;
 mod cli_fleet;
 mod cli_offline;
 mod cli_steering;
@@ -19,6 +20,7 @@ mod install_files;
 mod lifecycle;
 mod manifests;
 mod monitoring;
+mod pair;
 mod plan;
 mod plan_after;
 mod platform;

@@ -49,6 +49,9 @@ pub struct Quality {
     /// The provider cannot undo a move to it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub irreversible: bool,
+    /// How many further resources a move to it changes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bulk: Option<u16>,
 }
 
 impl Quality {

@@ -157,6 +157,18 @@ impl Gates for WitnessedGates {
         context: GateContext<'_>,
     ) -> Result<Progress, ApiError> {
         let instance = instance(context.reader, context.subject).await?;
+        let changes = context
+            .variables
+            .get("changes")
+            .and_then(|changes| Some(changes.as_array()?.len()));
+        let plan = context
+            .promotion
+            .status
+            .as_ref()
+            .and_then(|status| status.plan.as_ref());
+        if changes < plan.map(crate::probes::bulk_of) {
+            self.witness.note_cut_plan();
+        }
         let converged = context
             .promotion
             .status

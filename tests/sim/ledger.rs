@@ -108,7 +108,10 @@ impl Ledger {
         }
         match kind_of(object) {
             RUN if change.after.is_some() => self.review_run(api, object.parse().unwrap())?,
-            PROMOTION => self.review_promotion(change)?,
+            PROMOTION => {
+                promises::nothing_is_cut(self, api, object)?;
+                self.review_promotion(change)?
+            }
             LOCK => self.review_lock(object),
             CLAIM | COMPOSITE => self.review_claim(api, change, author)?,
             SCRATCH if change.before.is_none() => {

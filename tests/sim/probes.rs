@@ -11,7 +11,7 @@ use revroll::{
     api::{
         duration::Duration,
         gate::Gate,
-        plan::{Action, Change, PlanRecord, Rollback, RollbackVerdict},
+        plan::{Action, Change, Evidence, PlanRecord, Rollback, RollbackVerdict},
         reference::Kind,
     },
     decide::{
@@ -36,6 +36,8 @@ pub const OUTAGE: &str = "outage";
 pub const CONVERGENCE: &str = "convergence";
 pub const SOAKED: &str = "the end of the soak";
 
+pub const CUT_PLAN: &str = "a part of its plan";
+
 /// The checks that have passed: by claim UID, revision and check.
 #[derive(Clone, Default)]
 pub struct Witness(pub Arc<Mutex<BTreeSet<[String; 3]>>>);
@@ -53,6 +55,10 @@ impl Witness {
             .lock()
             .unwrap()
             .contains(&[claim, revision, check].map(str::to_owned))
+    }
+
+    pub fn note_cut_plan(&self) {
+        self.note("", "", CUT_PLAN);
     }
 
     /// What was seen before a move says nothing about it.
@@ -96,6 +102,34 @@ fn instance_change(action: Action) -> Change {
     }
 }
 
+/// Adds harmless changes, and says in the digest how many.
+fn bulked(mut record: PlanRecord, bulk: u16) -> PlanRecord {
+    let keys = (0..bulk).map(|index| format!("resource-{index}"));
+    record.changes = keys
+        .clone()
+        .map(|resource| Change {
+            resource,
+            path: "spec.size".to_owned(),
+            reversible: true,
+            ..Change::default()
+        })
+        .collect();
+    record.fingerprints = keys.map(|key| (key, "uidsum~detail".to_owned())).collect();
+    record.count = bulk.into();
+    record.digest = format!("{bulk} changes {}", record.digest);
+    record
+}
+
+pub fn bulk_of(plan: &PlanRecord) -> usize {
+    plan.digest
+        .split_once(" changes ")
+        .map_or(0, |(bulk, _)| bulk.parse().unwrap())
+}
+
+pub fn is_cut(plan: &PlanRecord) -> bool {
+    plan.changes.len().min(plan.fingerprints.len()) < bulk_of(plan)
+}
+
 pub struct ModelInspector {
     pub reader: Arc<dyn Reader>,
     pub witness: Witness,
@@ -128,6 +162,16 @@ impl Inspector for ModelInspector {
             },
             ..PlanRecord::default()
         };
+        let record = match Quality::of(&change.target.object.0["spec"])
+            .bulk
+            .filter(|_| from != to)
+        {
+            Some(bulk) => bulked(record, bulk),
+            None => record,
+        };
+        if change.undoes.is_some_and(is_cut) {
+            self.witness.note_cut_plan();
+        }
         let conflicts =
             (parameters["custom"] == true).then(|| "it would override a custom setting".to_owned());
         let deletion =
@@ -169,6 +213,14 @@ impl Inspector for ModelInspector {
                 CONVERGENCE,
             );
         }
+        if is_cut(plan) {
+            self.witness.note_cut_plan();
+        }
+        let mut confirmed = plan.clone();
+        confirmed
+            .changes
+            .iter_mut()
+            .for_each(|change| change.evidence = Some(Evidence::Observed));
         let unplanned = Vec::from_iter(is_surprising.then(|| instance_change(Action::Replace)));
         let diff_gates = DiffGate::among(gates, &change.subject.claim.reference(), change.undoes);
         let gates: Vec<_> = diff_gates
@@ -181,7 +233,7 @@ impl Inspector for ModelInspector {
             .find_map(|(gate, record)| gate.objection(record));
         Ok(Convergence {
             health,
-            plan: None,
+            plan: Some(confirmed),
             gates,
             objection,
         })

@@ -16,7 +16,7 @@ use crate::{
     api::{Api, Change, kind_of},
     crossplane::{self, CLAIM, COMPOSITE, Flaw, PAUSED, is_manual, revision_of},
     ledger::{Breach, Ledger, cohorts, require, slots},
-    probes::{CONVERGENCE, SCRATCH, SOAK, SOAKED},
+    probes::{CONVERGENCE, CUT_PLAN, SCRATCH, SOAK, SOAKED},
     users::{APPROVAL, POLICY, RUN},
 };
 
@@ -348,6 +348,32 @@ fn admitted(ledger: &Ledger, api: &Api, run: &RevisionRollout, slot: &str) -> Re
         )?;
     }
     Ok(())
+}
+
+/// Any write to a promotion: it is small, and its plan is whole, in it or in objects that were stored before it.
+pub fn nothing_is_cut(ledger: &Ledger, api: &Api, promotion: &Object) -> Result<(), Breach> {
+    require(
+        !ledger.witness.saw("", "", CUT_PLAN),
+        "P10",
+        "a check or a gate got only a part of a plan",
+    )?;
+    require(
+        promotion.0.to_string().len() <= 4096,
+        "P10",
+        "a promotion is larger than its limit",
+    )?;
+    let plan = Object(promotion.0["status"]["plan"].clone())
+        .parse::<revroll::api::plan::PlanRecord>()
+        .unwrap_or_default();
+    let is_stored = match &plan.stored_in {
+        Some(name) => api.get("PromotionPlan", &format!("{name}-0")).is_some(),
+        None => !crate::probes::is_cut(&plan),
+    };
+    require(
+        is_stored,
+        "P10",
+        "a promotion was stored without its whole plan",
+    )
 }
 
 /// Any write to a promotion.

@@ -258,6 +258,10 @@ fn quality(rng: &mut Rng) -> Quality {
         flaw,
         spares_canary: flaw.is_some() && rng.random_bool(0.4),
         irreversible: rng.random_bool(0.25),
+        // From a plan that just fits its promotion to one that is far too large for it.
+        bulk: rng
+            .random_bool(0.12)
+            .then(|| 2_f64.powf(rng.random_range(1.7_f64..3.16).powi(2)) as u16),
     }
 }
 

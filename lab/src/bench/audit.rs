@@ -1,19 +1,19 @@
 //! What revroll asked of the API server, according to the API server's audit log.
 
-use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::{BufRead, BufReader, Seek, SeekFrom};
-use std::path::PathBuf;
-use std::time::Duration;
+use std::{
+    collections::BTreeMap,
+    fs::{self, File},
+    io::{BufRead, BufReader, Seek, SeekFrom},
+    path::PathBuf,
+    time::Duration,
+};
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::host::pki::random_token;
-use crate::kubernetes::cluster::AUDITED_USER;
-use crate::{Lab, Options};
+use crate::{Lab, Options, host::pki::random_token, kubernetes::cluster::AUDITED_USER};
 
 const LEADER_LEASE: &str = "revroll-leader";
 

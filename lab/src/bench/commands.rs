@@ -4,8 +4,10 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::meter::{self, Usage, median};
-use super::stage::Stage;
+use super::{
+    meter::{self, Usage, median},
+    stage::Stage,
+};
 use crate::kubernetes::object::items;
 
 /// Each claim with its composite's revision, as an operator would get it by hand.

@@ -6,11 +6,14 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::audit::{self, Audit};
-use super::meter::{self, Usage};
-use super::stage::{self, Stage, start_controller, stop_controller};
-use crate::kubernetes::object::items;
-use crate::{Claim, Controller, Fleet, FleetOptions, Lab, Ref, Revision, http_get};
+use super::{
+    audit::{self, Audit},
+    meter::{self, Usage},
+    stage::{self, Stage, start_controller, stop_controller},
+};
+use crate::{
+    Claim, Controller, Fleet, FleetOptions, Lab, Ref, Revision, http_get, kubernetes::object::items,
+};
 
 const RUNS: usize = 200;
 const XRDS: usize = 50;

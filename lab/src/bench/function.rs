@@ -1,24 +1,31 @@
 //! A front for the lab's function that records calls, and can answer them from memory.
 
-use std::collections::HashMap;
-use std::convert::Infallible;
-use std::sync::{Arc, Mutex};
-use std::time::Instant;
+use std::{
+    collections::HashMap,
+    convert::Infallible,
+    sync::{Arc, Mutex},
+    time::Instant,
+};
 
 use anyhow::{Result, ensure};
-use function_sdk_rust::proto::v1::RunFunctionRequest;
-use function_sdk_rust::proto::v1::function_runner_service_server::FunctionRunnerService;
+use function_sdk_rust::proto::v1::{
+    RunFunctionRequest, function_runner_service_server::FunctionRunnerService,
+};
 use futures::{StreamExt, TryStreamExt, stream};
-use prost::Message;
-use prost::bytes::Bytes;
-use tonic::transport::server::TcpIncoming;
-use tonic::transport::{Certificate, Channel, ClientTlsConfig, Server, ServerTlsConfig};
-use tonic::{Request, Response, Status};
+use prost::{Message, bytes::Bytes};
+use tonic::{
+    Request, Response, Status,
+    transport::{
+        Certificate, Channel, ClientTlsConfig, Server, ServerTlsConfig, server::TcpIncoming,
+    },
+};
 
 use super::grpc::{self, Raw};
-use crate::function::{Function, protocol};
-use crate::host::pki::Pki;
-use crate::sync::lock;
+use crate::{
+    function::{Function, protocol},
+    host::pki::Pki,
+    sync::lock,
+};
 
 /// Further calls are only counted. They differ from these by the claim's name.
 const KEPT_CALLS: usize = 1000;

@@ -3,9 +3,11 @@
 use anyhow::Result;
 use axum::http::uri::PathAndQuery;
 use prost::bytes::{Buf, BufMut, Bytes};
-use tonic::codec::{Codec, DecodeBuf, Decoder, EncodeBuf, Encoder};
-use tonic::transport::Channel;
-use tonic::{Request, Status};
+use tonic::{
+    Request, Status,
+    codec::{Codec, DecodeBuf, Decoder, EncodeBuf, Encoder},
+    transport::Channel,
+};
 
 #[derive(Clone, Copy)]
 pub struct Raw;

@@ -1,8 +1,6 @@
 //! The time and memory that programs take. Linux only, with GNU time.
 
-use std::fs;
-use std::process::Stdio;
-use std::time::Instant;
+use std::{fs, process::Stdio, time::Instant};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};

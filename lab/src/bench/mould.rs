@@ -3,8 +3,10 @@
 use serde_json::Value;
 
 use super::etcd::Put;
-use crate::Ref;
-use crate::kubernetes::object::{name, remove, sha256, text};
+use crate::{
+    Ref,
+    kubernetes::object::{name, remove, sha256, text},
+};
 
 const PREFIX: &str = "db-";
 

@@ -1,23 +1,30 @@
 //! Plays Crossplane and the provider at next to no cost, by storing what they really wrote for the first claim.
 
-use std::collections::HashSet;
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::{
+    collections::HashSet,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use anyhow::Result;
 use futures::{StreamExt, TryStreamExt};
 use jiff::Timestamp;
-use kube::Api;
-use kube::api::{DynamicObject, ListParams, WatchEvent, WatchParams};
+use kube::{
+    Api,
+    api::{DynamicObject, ListParams, WatchEvent, WatchParams},
+};
 use serde_json::{Value, json};
-use tokio::sync::watch;
-use tokio::task::JoinHandle;
+use tokio::{sync::watch, task::JoinHandle};
 
-use super::etcd::{Etcd, Put};
-use super::mould::{Mould, index_of, key_of};
-use super::stage::Stage;
-use crate::kubernetes::object::{Condition, remove};
-use crate::sync::lock;
+use super::{
+    etcd::{Etcd, Put},
+    mould::{Mould, index_of, key_of},
+    stage::Stage,
+};
+use crate::{
+    kubernetes::object::{Condition, remove},
+    sync::lock,
+};
 
 /// It reacts to claims that are moved to the stage's target, until it is dropped.
 pub struct Platform {

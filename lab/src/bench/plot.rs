@@ -1,8 +1,6 @@
 //! How the figures grow with the fleet, on logarithmic axes.
 
-use super::run::Cost;
-use super::table::per_claim;
-use super::{Figures, Fleet};
+use super::{Figures, Fleet, run::Cost, table::per_claim};
 
 const PANEL: (f64, f64) = (310.0, 290.0);
 /// Where a panel's axes begin and end.

@@ -1,7 +1,9 @@
 //! A run under the controller: planning, a rest, a restart and the moves, beside patching the same claims by hand.
 
-use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Context, Result, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
@@ -9,10 +11,12 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::audit::{self, Entry};
-use super::meter::{self, median, quantile};
-use super::platform::Platform;
-use super::stage::{Stage, stop_controller};
+use super::{
+    audit::{self, Entry},
+    meter::{self, median, quantile},
+    platform::Platform,
+    stage::{Stage, stop_controller},
+};
 use crate::{Controller, Ref};
 
 const NAME: &str = "bench";

@@ -1,20 +1,25 @@
 //! A lab with a converged fleet of any size, and nothing at work in it but the API server.
 
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Result, bail, ensure};
 use axum::http::Method;
-use futures::future::try_join_all;
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, TryStreamExt, future::try_join_all, stream};
 use serde_json::{Value, json};
 
-use super::audit::Audit;
-use super::etcd::Etcd;
-use super::function::Recorder;
-use super::mould::{Snapshot, claim_name};
-use crate::kubernetes::object::{contains, text};
-use crate::{Claim, Controller, Fleet, FleetOptions, Lab, Ref, Revision, condition, function};
+use super::{
+    audit::Audit,
+    etcd::Etcd,
+    function::Recorder,
+    mould::{Snapshot, claim_name},
+};
+use crate::{
+    Claim, Controller, Fleet, FleetOptions, Lab, Ref, Revision, condition, function,
+    kubernetes::object::{contains, text},
+};
 
 pub const FIRST: &str = include_str!("resources.yaml.j2");
 const SEEDS_AT_ONCE: usize = 8;

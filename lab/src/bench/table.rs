@@ -2,10 +2,12 @@
 
 use std::fmt::Write;
 
-use super::commands::Plan;
-use super::endurance::Churn;
-use super::run::{Cost, Run};
-use super::{Figures, Fleet};
+use super::{
+    Figures, Fleet,
+    commands::Plan,
+    endurance::Churn,
+    run::{Cost, Run},
+};
 
 #[derive(Clone, Copy)]
 enum Target {

@@ -5,14 +5,13 @@ use std::sync::{Arc, Mutex};
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::promises::Recorder;
-use super::proxy::Proxy;
-use super::{LOCK_LABEL, REVROLL_API};
-use crate::kubernetes::controller::Controller as Loop;
-use crate::kubernetes::object::text;
-use crate::lab::CONTROLLER_NAMESPACE;
-use crate::sync::lock;
-use crate::{Controller, Lab, Options, Ref};
+use super::{LOCK_LABEL, REVROLL_API, promises::Recorder, proxy::Proxy};
+use crate::{
+    Controller, Lab, Options, Ref,
+    kubernetes::{controller::Controller as Loop, object::text},
+    lab::CONTROLLER_NAMESPACE,
+    sync::lock,
+};
 
 pub struct Arena {
     /// The first is the one that started first.

@@ -5,13 +5,11 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use super::proxy::Proxy;
-use super::scenario::Interference;
-use super::{LOCK_LABEL, REVROLL_API, folder};
-use crate::kubernetes::object::text;
-use crate::lab::CONTROLLER_NAMESPACE;
-use crate::sync::lock;
-use crate::{Change, Claim, Controller, Fleet, Lab, Options, Ref, Revision, Version};
+use super::{LOCK_LABEL, REVROLL_API, folder, proxy::Proxy, scenario::Interference};
+use crate::{
+    Change, Claim, Controller, Fleet, Lab, Options, Ref, Revision, Version,
+    kubernetes::object::text, lab::CONTROLLER_NAMESPACE, sync::lock,
+};
 
 /// In the order in which they start. The first is the hub too.
 const CLUSTERS: [(&str, &str, Version); 3] = [

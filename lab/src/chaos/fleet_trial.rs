@@ -4,11 +4,15 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::federation::Federation;
-use super::scenario::{Interference, Scenario};
-use super::trial::{Outcome, check_ending};
-use crate::kubernetes::object::{items, text};
-use crate::{Change, Ref};
+use super::{
+    federation::Federation,
+    scenario::{Interference, Scenario},
+    trial::{Outcome, check_ending},
+};
+use crate::{
+    Change, Ref,
+    kubernetes::object::{items, text},
+};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]

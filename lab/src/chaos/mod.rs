@@ -8,18 +8,17 @@ mod proxy;
 mod scenario;
 mod trial;
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    path::{Path, PathBuf},
+    time::Instant,
+};
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use self::arena::Arena;
-pub use self::federation::Federation;
-pub use self::scenario::Scenario;
-use self::trial::Outcome;
-use crate::Options;
-use crate::kubernetes::object::text;
+use self::{arena::Arena, trial::Outcome};
+pub use self::{federation::Federation, scenario::Scenario};
+use crate::{Options, kubernetes::object::text};
 
 const REVROLL_API: &str = "revroll.dev/v1alpha1";
 const LOCK_LABEL: &str = "revroll.dev/lock";
@@ -152,8 +151,7 @@ fn cells(scenario: &Scenario, outcome: Option<&Outcome>, seconds: u64) -> [Strin
 
 #[cfg(test)]
 mod tests {
-    use super::scenario::edited;
-    use super::*;
+    use super::{scenario::edited, *};
 
     #[test]
     fn every_scenario_loads_and_its_edits_apply() {

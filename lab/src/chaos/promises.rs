@@ -1,15 +1,21 @@
 //! Checks revroll's promises against every write that the API server reported, in the order of their resource versions.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use crate::kubernetes::controller::{Controller, RESYNC, Reconciler};
-use crate::kubernetes::object::{Ref, is_deleting, items, name, text};
-use crate::sync::lock;
+use crate::{
+    kubernetes::{
+        controller::{Controller, RESYNC, Reconciler},
+        object::{Ref, is_deleting, items, name, text},
+    },
+    sync::lock,
+};
 
 /// Keeps each version of each object that its loop watches.
 #[derive(Default)]

@@ -1,7 +1,6 @@
 //! Scenarios as they are written in chaos/.
 
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::{collections::BTreeMap, path::Path};
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;

@@ -5,13 +5,19 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use super::arena::Arena;
-use super::promises::Replay;
-use super::scenario::{Expectation, Interference, Part, Scenario, Step, Victim, edited};
-use super::{SCRATCH_LABEL, folder};
-use crate::fleet::STOCK;
-use crate::kubernetes::object::{items, text};
-use crate::{Claim, Fleet, FleetOptions, Lab, Ref, Revision, parse_yaml};
+use super::{
+    SCRATCH_LABEL,
+    arena::Arena,
+    folder,
+    promises::Replay,
+    scenario::{Expectation, Interference, Part, Scenario, Step, Victim, edited},
+};
+use crate::{
+    Claim, Fleet, FleetOptions, Lab, Ref, Revision,
+    fleet::STOCK,
+    kubernetes::object::{items, text},
+    parse_yaml,
+};
 
 /// How a scenario that kept every promise went.
 pub struct Outcome {

@@ -1,17 +1,24 @@
 //! Real Crossplane, functions and providers, where the environment names their binaries.
 
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use super::{Syncer, Version};
-use crate::host::pki::Pki;
-use crate::host::process::{Process, Supervisor};
-use crate::host::tools::path_from_env;
-use crate::kubernetes::object::{name, parse_yaml, remove, text};
-use crate::{free_port, wait};
+use crate::{
+    free_port,
+    host::{
+        pki::Pki,
+        process::{Process, Supervisor},
+        tools::path_from_env,
+    },
+    kubernetes::object::{name, parse_yaml, remove, text},
+    wait,
+};
 
 /// A binary and the folder with its CRDs.
 pub struct Program {

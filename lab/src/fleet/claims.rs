@@ -6,12 +6,14 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use super::{Claim, Fleet, Layout, Revision};
-use crate::crossplane::{KEY_ANNOTATION, machinery};
-use crate::kubernetes::object::{connection_secret, items, namespace, text};
-use crate::lab::OrPanic;
-use crate::provider::postgres;
-use crate::sync::lock;
-use crate::{Ref, Version, condition};
+use crate::{
+    Ref, Version, condition,
+    crossplane::{KEY_ANNOTATION, machinery},
+    kubernetes::object::{connection_secret, items, namespace, text},
+    lab::OrPanic,
+    provider::postgres,
+    sync::lock,
+};
 
 /// What each application has written by the time that its claim counts as ready.
 const SEED: &str = "insert into orders select n, current_date - n from generate_series(1, 25) n on conflict do nothing";

@@ -5,18 +5,17 @@ mod claim;
 mod claims;
 mod revisions;
 
-use std::collections::BTreeSet;
-use std::sync::Mutex;
+use std::{collections::BTreeSet, sync::Mutex};
 
 use serde_json::{Value, json};
 
-pub use self::change::Change;
 pub(crate) use self::change::STOCK;
-pub use self::claim::Claim;
-pub use self::revisions::Revision;
-use crate::crossplane::{self, API};
-use crate::kubernetes::crd::{self, open_object};
-use crate::{Behaviour, Lab, Ref, condition};
+pub use self::{change::Change, claim::Claim, revisions::Revision};
+use crate::{
+    Behaviour, Lab, Ref, condition,
+    crossplane::{self, API},
+    kubernetes::crd::{self, open_object},
+};
 
 /// What an owner edits.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

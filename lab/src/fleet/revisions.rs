@@ -4,9 +4,12 @@ use anyhow::Context;
 use serde_json::{Value, json};
 
 use super::{Change, Fleet};
-use crate::crossplane::{API, COMPOSITION_LABEL, NAMESPACE};
-use crate::kubernetes::object::name;
-use crate::{Ref, Version, condition, function};
+use crate::{
+    Ref, Version, condition,
+    crossplane::{API, COMPOSITION_LABEL, NAMESPACE},
+    function,
+    kubernetes::object::name,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Revision {

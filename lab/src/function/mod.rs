@@ -3,25 +3,30 @@
 pub mod protocol;
 mod template;
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use anyhow::Result;
 use axum::http::{Request as HttpRequest, Uri};
-use function_sdk_rust::proto::v1::function_runner_service_server::{
-    FunctionRunnerService, FunctionRunnerServiceServer,
+use function_sdk_rust::proto::v1::{
+    RunFunctionRequest, RunFunctionResponse,
+    function_runner_service_server::{FunctionRunnerService, FunctionRunnerServiceServer},
 };
-use function_sdk_rust::proto::v1::{RunFunctionRequest, RunFunctionResponse};
 use serde_json::{Value, json};
-use tonic::transport::server::TcpIncoming;
-use tonic::transport::{Certificate, Server, ServerTlsConfig};
-use tonic::{Request, Response, Status};
+use tonic::{
+    Request, Response, Status,
+    transport::{Certificate, Server, ServerTlsConfig, server::TcpIncoming},
+};
 use tower::util::MapRequestLayer;
 
-use crate::host::pki::Pki;
-use crate::kubernetes::object::text;
-use crate::sync::{Brake, lock};
+use crate::{
+    host::pki::Pki,
+    kubernetes::object::text,
+    sync::{Brake, lock},
+};
 
 pub const NAME: &str = "function-lab";
 pub const V1BETA1_NAME: &str = "function-lab-v1beta1";

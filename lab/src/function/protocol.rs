@@ -1,8 +1,7 @@
 //! The function protocol's messages in their JSON form, which is how the lab handles them.
 
 use anyhow::Result;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 pub const V1: &str = "/apiextensions.fn.proto.v1.FunctionRunnerService/RunFunction";

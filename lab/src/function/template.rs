@@ -1,15 +1,16 @@
 //! From a request to a template's variables, and from its output to a response.
 
 use anyhow::{Context, Result, ensure};
-use minijinja::value::Serde;
-use minijinja::{Environment, UndefinedBehavior};
+use minijinja::{Environment, UndefinedBehavior, value::Serde};
 use serde_json::{Value, json};
 
 use super::protocol::map_or_empty;
-use crate::kubernetes::object::{
-    base64, condition, entries, items, namespace, parse_yaml, remove, secret_data, text,
+use crate::{
+    kubernetes::object::{
+        base64, condition, entries, items, namespace, parse_yaml, remove, secret_data, text,
+    },
+    provider,
 };
-use crate::provider;
 
 pub fn render(request: &Value) -> Result<Value> {
     let template = request["input"]["template"]

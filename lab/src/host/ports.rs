@@ -1,8 +1,10 @@
 //! Loopback ports for servers that cannot be handed a listening socket.
 
-use std::collections::BTreeSet;
-use std::net::{Ipv4Addr, TcpListener};
-use std::sync::Mutex;
+use std::{
+    collections::BTreeSet,
+    net::{Ipv4Addr, TcpListener},
+    sync::Mutex,
+};
 
 use crate::sync::lock;
 

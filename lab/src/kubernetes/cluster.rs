@@ -1,18 +1,25 @@
 //! etcd, kube-apiserver and kube-controller-manager, on loopback.
 
-use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::sync::{Arc, Mutex};
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+    sync::{Arc, Mutex},
+};
 
 use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::object::{base64, text};
-use crate::host::pki::{Pki, random_token};
-use crate::host::ports::free_port;
-use crate::host::process::{Process, Supervisor};
-use crate::sync::lock;
-use crate::{Options, tools, wait};
+use crate::{
+    Options,
+    host::{
+        pki::{Pki, random_token},
+        ports::free_port,
+        process::{Process, Supervisor},
+    },
+    sync::lock,
+    tools, wait,
+};
 
 /// APIs that nothing in the lab uses. Each would cost a cache, a watch and work for the garbage collector.
 const UNUSED_APIS: &str = "autoscaling/v1=false,autoscaling/v2=false,certificates.k8s.io/v1=false,\

@@ -2,24 +2,32 @@
 //!
 //! kube's own controller fixes its kinds at start, and these learn theirs from XRDs and composed resources.
 
-use std::collections::{BTreeMap, HashMap};
-use std::fs::File;
-use std::io::Write;
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::{
+    collections::{BTreeMap, HashMap},
+    fs::File,
+    io::Write,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use anyhow::Result;
 use futures::StreamExt;
-use kube::api::DynamicObject;
-use kube::runtime::watcher::{self, Event};
+use kube::{
+    api::DynamicObject,
+    runtime::watcher::{self, Event},
+};
 use serde_json::{Value, json};
-use tokio::runtime::Handle;
-use tokio::sync::mpsc;
-use tokio::task::AbortHandle;
-use tokio::time::{sleep, timeout};
+use tokio::{
+    runtime::Handle,
+    sync::mpsc,
+    task::AbortHandle,
+    time::{sleep, timeout},
+};
 
-use super::api::{Api, refusal};
-use super::object::Ref;
+use super::{
+    api::{Api, refusal},
+    object::Ref,
+};
 use crate::sync::{Brake, lock};
 
 /// Lets one pass answer a burst of events.

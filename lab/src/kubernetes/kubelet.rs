@@ -1,22 +1,26 @@
 //! Plays the kubelet for Jobs: a Pod's first container runs as a local process, with no isolation of any kind.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::sync::Arc;
-use std::time::Duration;
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    process::Command,
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
-use super::api::{Api, refusal};
-use super::controller::{Controller, RESYNC, Reconciler};
-use super::object::{
-    Ref, SecretData, controller_of, entries, is_deleting, items, name, namespace, now, secret_data,
-    text,
+use super::{
+    api::{Api, refusal},
+    controller::{Controller, RESYNC, Reconciler},
+    object::{
+        Ref, SecretData, controller_of, entries, is_deleting, items, name, namespace, now,
+        secret_data, text,
+    },
+    workloads,
 };
-use super::workloads;
 use crate::host::process::{Process, Supervisor};
 
 /// The most that Kubernetes keeps of a termination message.

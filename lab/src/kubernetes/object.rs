@@ -1,7 +1,6 @@
 //! Kubernetes objects as plain JSON.
 
-use std::collections::BTreeMap;
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
 use anyhow::{Context, Result};
 use k8s_openapi::ByteString;

@@ -5,8 +5,10 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::api::Api;
-use super::object::{Ref, controller_of, items, now, text};
+use super::{
+    api::Api,
+    object::{Ref, controller_of, items, now, text},
+};
 
 /// No image has this tag.
 const MISSING_TAG: &str = ":no-such-tag";

@@ -1,18 +1,22 @@
 //! Running revroll, kubectl and other programs against the lab.
 
-use std::ffi::{OsStr, OsString};
-use std::io::Write;
-use std::ops::Deref;
-use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::{
+    ffi::{OsStr, OsString},
+    io::Write,
+    ops::Deref,
+    path::PathBuf,
+    process::{Command, Stdio},
+};
 
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use super::start::establish;
-use super::{Lab, OrPanic};
-use crate::host::tools::{self, path_from_env};
-use crate::{Process, free_port, parse_yaml, wait};
+use super::{Lab, OrPanic, start::establish};
+use crate::{
+    Process, free_port,
+    host::tools::{self, path_from_env},
+    parse_yaml, wait,
+};
 
 pub(crate) const CONTROLLER_NAMESPACE: &str = "revroll-system";
 

@@ -5,9 +5,11 @@ mod objects;
 mod start;
 mod waits;
 
-use std::path::Path;
-use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::{
+    path::Path,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use anyhow::Result;
 use clap::ValueEnum;
@@ -15,15 +17,17 @@ use tokio::runtime::Runtime;
 
 pub(crate) use self::commands::CONTROLLER_NAMESPACE;
 pub use self::commands::{Controller, Output, revroll_binary};
-use crate::crossplane::real::Program;
-use crate::function::Function;
-use crate::host::pki::Pki;
-use crate::host::process::{Process, Supervisor};
-use crate::kubernetes::api::Api;
-use crate::kubernetes::cluster::Cluster;
-use crate::kubernetes::controller::Controller as Loop;
-use crate::provider::{Families, Provider};
-use crate::{Postgres, Syncer, Version};
+use crate::{
+    Postgres, Syncer, Version,
+    crossplane::real::Program,
+    function::Function,
+    host::{
+        pki::Pki,
+        process::{Process, Supervisor},
+    },
+    kubernetes::{api::Api, cluster::Cluster, controller::Controller as Loop},
+    provider::{Families, Provider},
+};
 
 #[derive(Clone, Debug)]
 pub struct Options {

@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::start::establish;
-use super::{Lab, OrPanic};
+use super::{Lab, OrPanic, start::establish};
 use crate::kubernetes::object::{Ref, parse_yaml, secret_data};
 
 impl Lab {

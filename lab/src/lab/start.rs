@@ -1,7 +1,9 @@
 //! Bringing a lab up.
 
-use std::panic::resume_unwind;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::{
+    panic::resume_unwind,
+    sync::{Arc, Mutex, OnceLock},
+};
 
 use anyhow::{Result, ensure};
 use axum::http::Method;
@@ -9,22 +11,27 @@ use futures::future::try_join_all;
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
-use super::commands::revroll_binary;
-use super::{Core, Lab, Options, OrPanic, Parts};
-use crate::crossplane::real::{self, Program};
-use crate::crossplane::{self, NAMESPACE};
-use crate::function::{self, Function, protocol};
-use crate::host::pki::Pki;
-use crate::host::process::Supervisor;
-use crate::kubernetes::api::Api;
-use crate::kubernetes::cluster::Cluster;
-use crate::kubernetes::controller::{Controller, Reconciler};
-use crate::kubernetes::kubelet::Kubelet;
-use crate::kubernetes::object::{Ref, condition, name, remove};
-use crate::provider::{self, Provider};
-use crate::standin::{self, StandIn};
-use crate::sync::lock;
-use crate::{Postgres, wait};
+use super::{Core, Lab, Options, OrPanic, Parts, commands::revroll_binary};
+use crate::{
+    Postgres,
+    crossplane::{
+        self, NAMESPACE,
+        real::{self, Program},
+    },
+    function::{self, Function, protocol},
+    host::{pki::Pki, process::Supervisor},
+    kubernetes::{
+        api::Api,
+        cluster::Cluster,
+        controller::{Controller, Reconciler},
+        kubelet::Kubelet,
+        object::{Ref, condition, name, remove},
+    },
+    provider::{self, Provider},
+    standin::{self, StandIn},
+    sync::lock,
+    wait,
+};
 
 impl Lab {
     pub fn try_start(options: Options) -> Result<Self> {

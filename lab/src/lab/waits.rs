@@ -4,8 +4,10 @@ use anyhow::{Result, ensure};
 use serde_json::Value;
 
 use super::Lab;
-use crate::kubernetes::object::{Ref, name, remove, text};
-use crate::wait;
+use crate::{
+    kubernetes::object::{Ref, name, remove, text},
+    wait,
+};
 
 const FINAL_PHASES: [&str; 3] = ["Completed", "Halted", "Aborted"];
 

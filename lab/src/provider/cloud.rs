@@ -1,15 +1,15 @@
 //! The service that the provider calls: it keeps settings, enforces its rules and drives PostgreSQL.
 
-use std::collections::BTreeMap;
-use std::net::IpAddr;
-use std::sync::Mutex;
+use std::{collections::BTreeMap, net::IpAddr, sync::Mutex};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
 use super::Postgres;
-use crate::kubernetes::object::{SecretData, items, name, namespace, sha256, text};
-use crate::sync::lock;
+use crate::{
+    kubernetes::object::{SecretData, items, name, namespace, sha256, text},
+    sync::lock,
+};
 
 const MAX_RETENTION_DAYS: i64 = 35;
 

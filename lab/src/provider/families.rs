@@ -5,18 +5,25 @@ use std::sync::{Arc, OnceLock};
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::runtime::{Client, Managed};
-use super::upjet::{self, Aws, Upjet};
-use super::{Behaviour, helm, object};
-use crate::crossplane::real::{self, Program};
-use crate::crossplane::{NAMESPACE, aggregated_roles};
-use crate::host::pki::random_token;
-use crate::host::tools::path_from_env;
-use crate::kubernetes::api::Api;
-use crate::kubernetes::controller::Controller;
-use crate::kubernetes::object::{Ref, items, name, text};
-use crate::lab::OrPanic;
-use crate::{Lab, Process};
+use super::{
+    Behaviour, helm, object,
+    runtime::{Client, Managed},
+    upjet::{self, Aws, Upjet},
+};
+use crate::{
+    Lab, Process,
+    crossplane::{
+        NAMESPACE, aggregated_roles,
+        real::{self, Program},
+    },
+    host::{pki::random_token, tools::path_from_env},
+    kubernetes::{
+        api::Api,
+        controller::Controller,
+        object::{Ref, items, name, text},
+    },
+    lab::OrPanic,
+};
 
 /// A process is held where the real provider runs.
 #[derive(Default)]

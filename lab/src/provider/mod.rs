@@ -9,25 +9,33 @@ pub mod postgres;
 mod runtime;
 mod upjet;
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
 use self::cloud::{Cloud, External};
-pub use self::families::Families;
-pub use self::kinds::{KINDS, api_version, definitions, group};
-pub use self::postgres::Postgres;
-pub use self::upjet::Aws;
-use crate::kubernetes::api::Api;
-use crate::kubernetes::controller::{Controller, RESYNC, Reconciler};
-use crate::kubernetes::object::{
-    Condition, Ref, condition, controller_of, entries, is_deleting, is_paused, items, namespace,
-    set_finalizer, text,
+pub use self::{
+    families::Families,
+    kinds::{KINDS, api_version, definitions, group},
+    postgres::Postgres,
+    upjet::Aws,
 };
-use crate::sync::lock;
+use crate::{
+    kubernetes::{
+        api::Api,
+        controller::{Controller, RESYNC, Reconciler},
+        object::{
+            Condition, Ref, condition, controller_of, entries, is_deleting, is_paused, items,
+            namespace, set_finalizer, text,
+        },
+    },
+    sync::lock,
+};
 
 const FINALIZER: &str = "finalizer.managedresource.crossplane.io";
 

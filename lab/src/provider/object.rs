@@ -7,10 +7,14 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::kinds::Served;
-use super::runtime::{Client, Observation, POLL, Pass};
-use crate::kubernetes::crd::open_object;
-use crate::kubernetes::object::{Condition, Ref, condition, items, name, remove, text};
+use super::{
+    kinds::Served,
+    runtime::{Client, Observation, POLL, Pass},
+};
+use crate::kubernetes::{
+    crd::open_object,
+    object::{Condition, Ref, condition, items, name, remove, text},
+};
 
 const POLL_WHILE_UNREADY: Duration = Duration::from_secs(30);
 

@@ -1,21 +1,30 @@
 //! The PostgreSQL server behind the provider.
 
-use std::fs::{self, DirBuilder, Permissions};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt, chown};
-use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::sync::Arc;
+use std::{
+    fs::{self, DirBuilder, Permissions},
+    os::unix::{
+        fs::{DirBuilderExt, PermissionsExt, chown},
+        process::CommandExt,
+    },
+    path::{Path, PathBuf},
+    process::Command,
+    sync::Arc,
+};
 
 use anyhow::{Context, Result, ensure};
 use rustix::process::Signal;
 use tokio::runtime::Handle;
 use tokio_postgres::{Client, Config, NoTls, SimpleQueryMessage};
 
-use crate::host::pki::{Pki, random_token};
-use crate::host::process::{Process, Supervisor};
-use crate::kubernetes::object::sha256;
-use crate::{free_port, tools, wait};
+use crate::{
+    free_port,
+    host::{
+        pki::{Pki, random_token},
+        process::{Process, Supervisor},
+    },
+    kubernetes::object::sha256,
+    tools, wait,
+};
 
 const NOBODY: u32 = 65534;
 const ADMIN_ACCESS: &str =

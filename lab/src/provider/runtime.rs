@@ -2,18 +2,24 @@
 //!
 //! It follows crossplane/crossplane-runtime, pkg/reconciler/managed/reconciler.go, `Reconcile`.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::{FINALIZER, Provider, allows, deletes_external};
-use crate::kubernetes::api::refusal;
-use crate::kubernetes::controller::{Controller, RESYNC, Reconciler};
-use crate::kubernetes::object::{Condition, Ref, is_deleting, is_paused, items, set_finalizer};
-use crate::sync::lock;
+use crate::{
+    kubernetes::{
+        api::refusal,
+        controller::{Controller, RESYNC, Reconciler},
+        object::{Condition, Ref, is_deleting, is_paused, items, set_finalizer},
+    },
+    sync::lock,
+};
 
 pub const EXTERNAL_NAME: &str = "crossplane.io/external-name";
 

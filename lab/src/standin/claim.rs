@@ -3,14 +3,17 @@
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::Pass;
-use super::composed::CLAIM_LABELS;
-use crate::crossplane::Syncer;
-use crate::host::pki::random_token;
-use crate::kubernetes::api::refusal;
-use crate::kubernetes::object::{
-    Condition, Ref, condition, connection_secret, contains, entries, is_deleting, name, namespace,
-    remove, set_finalizer, text,
+use super::{Pass, composed::CLAIM_LABELS};
+use crate::{
+    crossplane::Syncer,
+    host::pki::random_token,
+    kubernetes::{
+        api::refusal,
+        object::{
+            Condition, Ref, condition, connection_secret, contains, entries, is_deleting, name,
+            namespace, remove, set_finalizer, text,
+        },
+    },
 };
 
 const FINALIZER: &str = "finalizer.apiextensions.crossplane.io";

@@ -6,11 +6,16 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use super::Pass;
-use crate::crossplane::{KEY_ANNOTATION, Version, machinery};
-use crate::host::pki::random_token;
-use crate::kubernetes::api::refusal;
-use crate::kubernetes::object::{
-    Ref, controlled_by, controller_of, entries, items, name, namespace, remove, sha256, text,
+use crate::{
+    crossplane::{KEY_ANNOTATION, Version, machinery},
+    host::pki::random_token,
+    kubernetes::{
+        api::refusal,
+        object::{
+            Ref, controlled_by, controller_of, entries, items, name, namespace, remove, sha256,
+            text,
+        },
+    },
 };
 
 pub const ROOT_LABEL: &str = "crossplane.io/composite";

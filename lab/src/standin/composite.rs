@@ -5,15 +5,17 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
-use super::definition::is_legacy;
-use super::revision::number;
-use super::{Pass, composed};
-use crate::crossplane::{API, Version, machinery};
-use crate::kubernetes::api::refusal;
-use crate::kubernetes::controller::RESYNC;
-use crate::kubernetes::object::{
-    Condition, Ref, connection_secret, controller_of, entries, has_labels, is_deleting, items,
-    name, secret_data, set_finalizer, text,
+use super::{Pass, composed, definition::is_legacy, revision::number};
+use crate::{
+    crossplane::{API, Version, machinery},
+    kubernetes::{
+        api::refusal,
+        controller::RESYNC,
+        object::{
+            Condition, Ref, connection_secret, controller_of, entries, has_labels, is_deleting,
+            items, name, secret_data, set_finalizer, text,
+        },
+    },
 };
 
 const FINALIZER: &str = "composite.apiextensions.crossplane.io";

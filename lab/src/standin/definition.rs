@@ -6,13 +6,15 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::StandIn;
-use crate::crossplane::Version;
-use crate::kubernetes::controller::Controller;
-use crate::kubernetes::crd::{self, strings};
-use crate::kubernetes::object::{
-    Condition, controlled_by, entries, is_deleting, items, remove, text,
+use crate::{
+    crossplane::Version,
+    kubernetes::{
+        controller::Controller,
+        crd::{self, strings},
+        object::{Condition, controlled_by, entries, is_deleting, items, remove, text},
+    },
+    sync::lock,
 };
-use crate::sync::lock;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Role {

@@ -2,8 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::crossplane::Version;
-use crate::kubernetes::crd::{self, column, open_object};
+use crate::{
+    crossplane::Version,
+    kubernetes::crd::{self, column, open_object},
+};
 
 const GROUP: &str = "apiextensions.crossplane.io";
 

@@ -9,23 +9,27 @@ mod kinds;
 mod pipeline;
 mod revision;
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use anyhow::Result;
 use serde_json::Value;
 
 pub use self::kinds::definitions;
 use self::pipeline::Functions;
-use crate::crossplane::{API, PACKAGE_API, Syncer, Version, machinery};
-use crate::host::pki::Pki;
-use crate::kubernetes::api::Api;
-use crate::kubernetes::controller::{Controller, RESYNC, Reconciler};
-use crate::kubernetes::object::{
-    Condition, Ref, controller_of, is_paused, namespace, remove, text,
+use crate::{
+    crossplane::{API, PACKAGE_API, Syncer, Version, machinery},
+    host::pki::Pki,
+    kubernetes::{
+        api::Api,
+        controller::{Controller, RESYNC, Reconciler},
+        object::{Condition, Ref, controller_of, is_paused, namespace, remove, text},
+    },
+    sync::lock,
 };
-use crate::sync::lock;
 
 const XRD: &str = "CompositeResourceDefinition";
 

@@ -1,24 +1,24 @@
 //! Running a revision's functions.
 
-use std::collections::HashMap;
-use std::sync::Mutex;
-use std::time::Duration;
+use std::{collections::HashMap, sync::Mutex, time::Duration};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use axum::http::{Request, Uri};
-use function_sdk_rust::proto::v1::RunFunctionRequest;
-use function_sdk_rust::proto::v1::function_runner_service_client::FunctionRunnerServiceClient;
+use function_sdk_rust::proto::v1::{
+    RunFunctionRequest, function_runner_service_client::FunctionRunnerServiceClient,
+};
 use serde_json::{Value, json};
 use tonic::transport::{Certificate, Channel, ClientTlsConfig};
 use tower::ServiceExt;
 
-use super::Pass;
-use super::composed::Resources;
-use crate::crossplane::{PACKAGE_API, Version};
-use crate::function::protocol::{self, map_or_empty};
-use crate::host::pki::Pki;
-use crate::kubernetes::object::{Ref, base64, entries, items, text};
-use crate::sync::lock;
+use super::{Pass, composed::Resources};
+use crate::{
+    crossplane::{PACKAGE_API, Version},
+    function::protocol::{self, map_or_empty},
+    host::pki::Pki,
+    kubernetes::object::{Ref, base64, entries, items, text},
+    sync::lock,
+};
 
 const MAX_CALLS: usize = 6;
 const CAPABILITIES: [&str; 3] = [

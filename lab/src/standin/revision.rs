@@ -4,9 +4,13 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::StandIn;
-use crate::crossplane::{API, COMPOSITION_LABEL, Version};
-use crate::kubernetes::api::Api;
-use crate::kubernetes::object::{Condition, Ref, controlled_by, is_deleting, name, sha256};
+use crate::{
+    crossplane::{API, COMPOSITION_LABEL, Version},
+    kubernetes::{
+        api::Api,
+        object::{Condition, Ref, controlled_by, is_deleting, name, sha256},
+    },
+};
 
 const HASH_LABEL: &str = "crossplane.io/composition-hash";
 

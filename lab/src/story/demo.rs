@@ -1,17 +1,12 @@
 //! Tells the reference story as it happens, and checks each ending against what the lab itself can see.
 
-use std::collections::BTreeMap;
-use std::io::IsTerminal;
-use std::process::Stdio;
-use std::time::Instant;
+use std::{collections::BTreeMap, io::IsTerminal, process::Stdio, time::Instant};
 
 use anyhow::{Result, ensure};
 use serde_json::Value;
 
-use super::Story;
-use super::pooler::Poolers;
-use crate::kubernetes::object::name;
-use crate::{Change, Lab, Options, Ref};
+use super::{Story, pooler::Poolers};
+use crate::{Change, Lab, Options, Ref, kubernetes::object::name};
 
 pub fn demo(options: Options) -> Result<()> {
     let started = Instant::now();

@@ -9,8 +9,7 @@ use std::path::Path;
 use serde_json::json;
 
 pub use self::demo::demo;
-use crate::lab::OrPanic;
-use crate::{Change, Claim, Fleet, FleetOptions, Lab, Prometheus, Ref};
+use crate::{Change, Claim, Fleet, FleetOptions, Lab, Prometheus, Ref, lab::OrPanic};
 
 /// Each team has a namespace, with a database for each of its applications.
 const TEAMS: [(&str, &[&str]); 7] = [

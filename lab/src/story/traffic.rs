@@ -1,17 +1,17 @@
 //! The applications behind the claims. They keep logging in, and count their failures for Prometheus.
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use anyhow::Result;
 use axum::routing::get;
 use tokio::net::TcpListener;
 use tokio_postgres::Config;
 
-use crate::provider::postgres;
-use crate::sync::lock;
-use crate::{Fleet, Lab, Ref};
+use crate::{Fleet, Lab, Ref, provider::postgres, sync::lock};
 
 /// Between two requests in one namespace, whose applications take turns.
 const PACE: Duration = Duration::from_secs(1);

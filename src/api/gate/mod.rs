@@ -9,18 +9,17 @@ mod restore;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    duration::Duration,
-    plan::ProviderDiff,
-    schema::{NAME_PATTERN, is_default},
-};
-
 pub use self::{
     custom::{EnvSource, HttpAccess, JobGate, Webhook},
     metrics::{BurnRate, BurnWindow, PrometheusGate},
     probe::{Connectivity, Http, Keys, Probe, Probes, Protocol, Redis, RunIn, Sql, SslMode, Tcp},
     record::{Baseline, GateRecord, Outcome},
     restore::{BackupRestore, Step, Verify, WaitFor},
+};
+use super::{
+    duration::Duration,
+    plan::ProviderDiff,
+    schema::{NAME_PATTERN, is_default},
 };
 
 /// The fields of a gate that give it its type.

@@ -5,9 +5,8 @@ mod many_clusters;
 mod one_cluster;
 
 use self::args::Files;
-use super::{Answer, connection::Connection};
-
 pub use self::args::PlanArgs;
+use super::{Answer, connection::Connection};
 
 pub async fn run(args: PlanArgs, connection: &Connection) -> anyhow::Result<Answer> {
     let files = Files::read(&args)?;

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use super::{Answer, connection::Connection, output, runs, spread::Spread};
 use crate::{
     api::rollout::RevisionRollout,
-    cluster::access::Reader,
+    cluster::{access::Reader, stored_plans::try_to_make_all_whole},
     report::{
         fleet::document::FleetReport,
         run::{RunReport, page::Mode},
@@ -87,7 +87,9 @@ impl ReportSource {
 }
 
 async fn of_run(cluster: &dyn Reader, run: &RevisionRollout) -> anyhow::Result<RunReport> {
-    let promotions = runs::promotions(cluster, run).await?;
+    let mut promotions = runs::promotions(cluster, run).await?;
+    // The report counts the changes that it cannot list.
+    try_to_make_all_whole(cluster, promotions.iter_mut().collect()).await?;
     Ok(RunReport::new(
         run,
         &promotions,

@@ -5,9 +5,8 @@ mod many_clusters;
 mod one_cluster;
 mod present;
 
-use super::{Answer, Connection, spread::Spread};
-
 pub use self::args::StatusArgs;
+use super::{Answer, Connection, spread::Spread};
 
 pub async fn run(args: StatusArgs, connection: &Connection) -> anyhow::Result<Answer> {
     match Spread::of(connection, &args.run).await? {

@@ -8,7 +8,7 @@ use crate::{
         fleet::FleetRollout,
         fleet_membership::{Member, Membership},
         fleet_status::{ClusterPhase, Slot},
-        reference::{Kind, ObjectRef},
+        reference::ObjectRef,
         rollout::RevisionRollout,
         rollout_status::Phase,
     },
@@ -194,12 +194,5 @@ impl Hub<'_> {
 }
 
 async fn runs(link: &Link) -> Result<Vec<RevisionRollout>, ApiError> {
-    let objects = link
-        .reader
-        .list(&Kind::of::<RevisionRollout>(), None, "")
-        .await?;
-    Ok(objects
-        .iter()
-        .filter_map(|object| object.parse().ok())
-        .collect())
+    link.reader.list_runs(None).await
 }

@@ -17,7 +17,7 @@ use super::{context::Context, lock::Lock, queue::Next};
 use crate::{
     api::{
         fleet::FleetRollout, fleet_membership::Membership, fleet_status::FleetStatus,
-        reference::Kind, rollout_status::Phase, text::unique_name,
+        rollout_status::Phase, text::unique_name,
     },
     cluster::{
         access::{ApiError, typed},
@@ -109,18 +109,8 @@ async fn store(
     Ok(stored)
 }
 
-/// A malformed fleet never started, so it is left out.
 async fn live_fleets(context: &Context, composition: &str) -> Result<Vec<FleetRollout>, ApiError> {
-    let objects = context
-        .reader
-        .list(&Kind::of::<FleetRollout>(), None, "")
-        .await?;
-    let fleets = objects
-        .iter()
-        .filter_map(|object| object.parse::<FleetRollout>().ok());
-    Ok(fleets
-        .filter(|fleet| fleet.spec.template.composition == composition)
-        .collect())
+    context.reader.list_runs(Some(composition)).await
 }
 
 impl FleetPass<'_> {

@@ -16,7 +16,7 @@ use crate::{
         rollout::RevisionRollout,
         rollout_status::Phase,
     },
-    cluster::access::ApiError,
+    cluster::access::{ApiError, typed},
     controller::{cache::State, context::Context},
     crossplane::revision::Revision,
     decide::policy::{proven::is_unread_rollback, support::newest_first},
@@ -103,18 +103,16 @@ pub(super) async fn load_promotions(
             };
             let selector = format!("{ROLLOUT_LABEL}={}", run.name());
             let mut kept: Vec<ClaimPromotion> = Vec::new();
-            let mut keep = |object: Object| {
-                kept.extend(
-                    object
-                        .parse()
-                        .ok()
-                        .filter(|one: &ClaimPromotion| one.phase() == phase),
-                )
+            let mut malformed: Result<(), ApiError> = Ok(());
+            let mut keep = |object: Object| match typed::<ClaimPromotion>(&object) {
+                Ok(one) => kept.extend(Some(one).filter(|one| one.phase() == phase)),
+                Err(error) => malformed = Err(error),
             };
             context
                 .reader
                 .for_each(&Kind::of::<ClaimPromotion>(), None, &selector, &mut keep)
                 .await?;
+            malformed?;
             slot.insert(kept);
         }
     }

@@ -113,7 +113,10 @@ pub async fn reconcile(
         return Ok(Next::at(until, now));
     }
     let Some(snapshot) = context.cache.read(|state| PolicyInputs::take(state, name)) else {
-        return Ok(Next::Done);
+        let malformed = context
+            .cache
+            .read(|state| state.malformed_policies.get(name).cloned());
+        return malformed.map_or(Ok(Next::Done), Err);
     };
     let rest =
         Duration::from_millis((snapshot.claims.len() / CLAIMS_PER_MILLISECOND_OF_REST) as u64);

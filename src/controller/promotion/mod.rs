@@ -40,6 +40,7 @@ pub struct PromotionMemory {
     rules: Option<Arc<RunRules>>,
     target: Option<Arc<Revision>>,
     undone: Option<PlanRecord>,
+    large_plan: Option<(String, PlanRecord)>,
     refused_since: Option<Timestamp>,
     machine: Recollection,
 }
@@ -129,6 +130,7 @@ async fn advance(
             "it was deleted",
         ))));
     };
+    record.load_plan(&mut memory.large_plan).await?;
     let mut pass = PromotionPass {
         context,
         memory,

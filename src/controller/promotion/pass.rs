@@ -7,7 +7,7 @@ use crate::{
         promotion::{ClaimPromotion, PromotionPhase},
         rollout::RevisionRollout,
     },
-    cluster::access::ApiError,
+    cluster::{access::ApiError, stored_plans::try_to_make_whole},
     controller::context::Context,
     crossplane::{
         catalog::Catalog,
@@ -124,6 +124,7 @@ impl PromotionPass<'_, '_> {
         if let Some(name) = &spec.undoes {
             let undone = reader.get_typed::<ClaimPromotion>(None, name).await?;
             self.memory.undone = undone.and_then(|promotion| promotion.status?.plan);
+            try_to_make_whole(reader, self.memory.undone.as_mut()).await?;
         }
         let checked = match self
             .run
@@ -225,7 +226,7 @@ impl PromotionPass<'_, '_> {
                 .judge(change, &preview, self.gates)
                 .or_else(|| deferral::objection(self.run, self.rules, &preview, case.now)),
             failure: preview.objection,
-            digest: preview.record.digest,
+            record: preview.record,
             hold,
             current: current.map(|revision| revision.reference),
         })

@@ -5,11 +5,15 @@ use std::sync::Arc;
 use crate::{
     api::{
         gate::Gate,
+        plan::PlanRecord,
         promotion::{ClaimPromotion, ClaimPromotionSpec, PromotionPhase, PromotionStatus},
         rollout::RevisionRollout,
     },
-    cluster::access::{ApiError, typed},
-    controller::{context::Context, events, queue::Key},
+    cluster::{
+        access::{ApiError, typed},
+        stored_plans::{joined, parts_of},
+    },
+    controller::{context::Context, events, queue::Key, stored_plans},
     decide::promotion::record::{self, Ending},
     model::object::Object,
 };
@@ -73,6 +77,29 @@ impl<'a> StoredPromotion<'a> {
         Ok(run.filter(|run| run.run_ref() == *wanted))
     }
 
+    /// Puts the whole plan in the status, in place of a summary. `known` is the one last read, under its name.
+    pub async fn load_plan(
+        &mut self,
+        known: &mut Option<(String, PlanRecord)>,
+    ) -> Result<(), ApiError> {
+        let Some(name) = self
+            .status
+            .plan
+            .as_ref()
+            .and_then(|plan| plan.stored_in.clone())
+        else {
+            return Ok(());
+        };
+        if known.as_ref().is_none_or(|(known, _)| *known != name) {
+            let parts = parts_of(self.context.reader.as_ref(), &name).await?;
+            let plan = joined(&name, &parts)?;
+            stored_plans::adopt(self.context, &self.stored, &parts).await?;
+            *known = Some((name, plan));
+        }
+        self.status.plan = known.as_ref().map(|(_, plan)| plan.clone());
+        Ok(())
+    }
+
     pub async fn end(&mut self, ending: Ending) -> Result<(), ApiError> {
         record::end(&mut self.status, ending, self.context.now());
         self.store().await
@@ -85,15 +112,22 @@ impl<'a> StoredPromotion<'a> {
             status: Some(self.status.clone()),
             ..self.stored.clone()
         };
-        record::seal(&mut wanted, context.now());
+        let packed = record::seal_whole(&mut wanted, context.now());
         if wanted == self.stored {
             return Ok(());
+        }
+        let stored_in = self.stored.plan().and_then(|plan| plan.stored_in.as_ref());
+        if let Some(plan) = packed.as_ref().filter(|plan| Some(&plan.name) != stored_in) {
+            stored_plans::write(context, &self.stored, plan).await?;
         }
         let object = context.writer.replace(&Object::from_typed(&wanted)).await?;
         self.remember(&object);
         let before = std::mem::replace(&mut self.stored, typed(&object)?);
         self.stored.metadata.managed_fields = None;
-        self.status = self.stored.status.clone().unwrap_or_default();
+        self.status = PromotionStatus {
+            plan: self.status.plan.take(),
+            ..self.stored.status.clone().unwrap_or_default()
+        };
 
         let published = context
             .cache

@@ -10,7 +10,7 @@ use crate::{
         promotion::{ClaimPromotion, PromotionPhase},
         rollout_status::Waiting,
     },
-    cluster::access::ApiError,
+    cluster::{access::ApiError, stored_plans::try_to_make_whole},
     controller::context::Context,
     crossplane::{claim_reader, revision::Revision, subject::Subject},
     decide::{
@@ -117,7 +117,7 @@ impl RunPass<'_> {
         };
         let catalog = context.cache.catalog();
         for entry in self.entries(&cohort.name, PromotionPhase::Planned) {
-            let Some(promotion) = reader
+            let Some(mut promotion) = reader
                 .get_typed::<ClaimPromotion>(None, &entry.name)
                 .await?
             else {
@@ -126,10 +126,9 @@ impl RunPass<'_> {
             let Some(subject) = Subject::load(reader, &catalog, &entry.claim).await? else {
                 continue;
             };
-            let plan = promotion
-                .status
-                .as_ref()
-                .and_then(|status| status.plan.as_ref());
+            // A claim whose plan is lost fails at its turn, before it moves.
+            try_to_make_whole(reader, promotion.plan_mut()).await?;
+            let plan = promotion.plan();
             let about = GateContext {
                 reader,
                 writer: context.writer.as_ref(),

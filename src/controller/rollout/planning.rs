@@ -12,12 +12,13 @@ use crate::{
         rollout_status::{WaitReason, Waiting},
     },
     cluster::access::ApiError,
-    controller::{context::Context, events, queue::Next},
+    controller::{context::Context, events, events::Event, queue::Next, stored_plans},
     crossplane::revision::Revision,
     decide::{
         plan::run_plan::RunPlan,
         promotion::{deadlines::LONGEST_BLIP, record},
         run::progress,
+        spec::{rules::effective_rules, warnings::unguarded},
     },
     model::reason::Reason,
     planner::whole_run::Planner,
@@ -70,7 +71,13 @@ impl RunPass<'_> {
             }
         });
         self.count_escaped();
-        self.count_and_store().await.map(|()| Next::NOW)
+        self.count_and_store().await?;
+        if let Some(warning) = unguarded(&effective_rules(&self.run), &self.run.spec.target) {
+            Event::warning("Unguarded", warning.to_owned())
+                .publish(context, &self.run.reference())
+                .await;
+        }
+        Ok(Next::NOW)
     }
 
     /// What an interrupted attempt left is brought in line with this plan. A former leader may get here late, so no
@@ -154,11 +161,15 @@ pub(super) async fn store_all(
 
 /// Creates the promotion, or replaces it if it has a resource version.
 async fn store(context: &Context, mut promotion: ClaimPromotion) -> Result<(), ApiError> {
-    record::seal(&mut promotion, context.now());
+    let parts = match record::seal_whole(&mut promotion, context.now()) {
+        Some(plan) => stored_plans::write(context, &promotion, &plan).await?,
+        None => Vec::new(),
+    };
     let stored = match promotion.metadata.resource_version {
         None => context.create(&promotion).await?,
         Some(_) => context.replace(&promotion).await?,
     };
+    stored_plans::adopt(context, &stored, &parts).await?;
     context
         .telemetry
         .promotion_changed(None, &stored, &[], None);

@@ -11,9 +11,12 @@ use crate::{
     cluster::access::ApiError,
     controller::{lock::Lock, queue::Next},
     crossplane::target::{self, Resolution, TargetCheck},
-    decide::run::{
-        lock_order::{LockTurn, is_older, turn},
-        progress,
+    decide::{
+        run::{
+            lock_order::{LockTurn, is_older, turn},
+            progress,
+        },
+        spec::validate,
     },
     model::{name::is_name_for_label, problem::Problem, reason::Reason},
 };
@@ -42,8 +45,13 @@ impl RunPass<'_> {
     /// False while the run is invalid or its target does not exist, which its status then says.
     async fn resolve(&mut self) -> Result<bool, ApiError> {
         let reader = self.context.reader.as_ref();
+        let policy = target::policy_of(reader, &self.run).await?;
+        if let Some(problem) = validate::missing_policy(&self.run.spec, policy.as_ref()) {
+            self.status.waiting_for = Some(Waiting::new(WaitReason::Policy, problem.message));
+            return self.store(None).await.map(|()| false);
+        }
         let mut prepared = self.run.clone();
-        let problems = target::prepare(reader, &mut prepared).await?;
+        let problems = validate::take_policy(&mut prepared, policy.as_ref());
         self.status.inherited = prepared.status.unwrap_or_default().inherited;
         self.status.waiting_for = None;
         if !problems.is_empty() {
@@ -115,10 +123,8 @@ impl RunPass<'_> {
             &self.run.spec.composition,
         )
         .await?;
-        let mut others = context.live_runs().await?;
-        others.retain(|other| {
-            other.spec.composition == self.run.spec.composition && other.name() != self.run.name()
-        });
+        let mut others = context.live_runs_of(&self.run.spec.composition).await?;
+        others.retain(|other| other.name() != self.run.name());
         let resolved = RevisionRollout {
             status: Some(self.status.clone()),
             ..self.run.clone()

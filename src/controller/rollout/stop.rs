@@ -126,7 +126,12 @@ impl RunPass<'_> {
         if !rollback::is_due(&self.run.spec, &self.status) {
             return Ok(());
         }
-        let (runs, name) = (self.context.live_runs().await?, self.run.name());
+        let (runs, name) = (
+            self.context
+                .live_runs_of(&self.run.spec.composition)
+                .await?,
+            self.run.name(),
+        );
         let rollback = match rollback::under_way(name, &runs) {
             Some(made) => made.clone(),
             None => {

@@ -12,7 +12,7 @@ use tonic::{Code, Status, client::Grpc, transport::Channel};
 use tonic_prost::ProstCodec;
 
 use super::dial::{Address, FunctionAddress, Route};
-use crate::{api::text::error_chain, cluster::ttl_cache::locked};
+use crate::{api::text::error_chain, cluster::ttl_cache::locked, model::redact::Untrusted};
 
 const V1: &str = "/apiextensions.fn.proto.v1.FunctionRunnerService/RunFunction";
 /// The same messages under an older name.
@@ -93,7 +93,7 @@ impl Functions {
         name: &str,
         route: Route,
         request: &RunFunctionRequest,
-    ) -> Result<RunFunctionResponse, String> {
+    ) -> Result<RunFunctionResponse, Untrusted> {
         let (channel, began) = (self.channel(name, route)?, Instant::now());
         let answered = tokio::time::timeout(self.timeout, call_with_retries(&channel, request))
             .await
@@ -110,9 +110,10 @@ impl Functions {
         }
         self.record(name, silence.as_deref());
         match answered.filter(|_| silence.is_none()) {
-            Some(answer) => answer
-                .map_err(|status| format!("failed with {:?}: {}", status.code(), status.message())),
-            None => Err(silence.unwrap_or_default()),
+            Some(answer) => answer.map_err(|status| {
+                format!("failed with {:?}: {}", status.code(), status.message()).into()
+            }),
+            None => Err(silence.unwrap_or_default().into()),
         }
     }
 }

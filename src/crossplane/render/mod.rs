@@ -10,5 +10,4 @@ mod routing;
 pub(crate) mod simulate;
 mod templates;
 
-pub use self::look::Look;
-pub use self::platform::Platform;
+pub use self::{look::Look, platform::Platform};

@@ -1,6 +1,5 @@
 //! One run of a function pipeline, request for request as Crossplane makes it.
 
-use crate::api::selector::as_query;
 use std::collections::{BTreeMap, HashMap};
 
 use function_sdk_rust::{
@@ -16,11 +15,12 @@ use serde_json::Value;
 
 use super::{Look, look::Wanted, platform::Edition, routing::run_function};
 use crate::{
-    api::reference::Kind,
+    api::{reference::Kind, selector::as_query},
     crossplane::render_error::RenderError,
     model::{
         health::Trouble,
         object::Object,
+        redact::Untrusted,
         tree::{ConnectionDetails, Tree},
     },
 };
@@ -74,22 +74,27 @@ pub async fn run(
     let mut warnings = Vec::new();
     for step in steps {
         let name = step["step"].as_str().unwrap_or_default();
-        let response = run_step(look, step, &mut request)
-            .await
-            .map_err(|stop| match stop {
-                RenderError::Cannot(trouble) => RenderError::Cannot(Trouble {
-                    message: format!("pipeline step {name:?}: {}", trouble.message),
-                    ..trouble
-                }),
-                other => other,
-            })?;
+        let response =
+            run_step(look, tree, step, &mut request)
+                .await
+                .map_err(|stop| match stop {
+                    RenderError::Cannot(trouble) => RenderError::Cannot(Trouble {
+                        message: format!("pipeline step {name:?}: {}", trouble.message),
+                        ..trouble
+                    }),
+                    other => other,
+                })?;
         let warned = response
             .results
             .iter()
             .filter(|result| result.severity != i32::from(Severity::Normal));
-        warnings.extend(
-            warned.map(|result| format!("pipeline step {name:?} warns: {}", result.message)),
-        );
+        for result in warned {
+            let states = [&request.desired, &response.desired];
+            warnings.push(format!(
+                "pipeline step {name:?} warns: {}",
+                quoted(look, tree, states, (&result.message).into())
+            ));
+        }
         request.desired = response.desired;
         request.context = response.context;
     }
@@ -112,8 +117,29 @@ pub async fn run(
     })
 }
 
+/// A function's words, without the secrets that it was given or has just rendered.
+fn quoted<'a>(
+    look: &Look<'_>,
+    tree: &Tree,
+    desired: impl IntoIterator<Item = &'a Option<State>>,
+    words: Untrusted,
+) -> String {
+    let mut redactor = look.redactor(&[tree]);
+    for state in desired.into_iter().flatten() {
+        for resource in state.composite.iter().chain(state.resources.values()) {
+            redactor.learn_object(&object(resource).0);
+            resource
+                .connection_details
+                .iter()
+                .for_each(|(key, value)| redactor.learn(key, value));
+        }
+    }
+    redactor.open(&words)
+}
+
 async fn run_step(
     look: &Look<'_>,
+    tree: &Tree,
     step: &Value,
     request: &mut RunFunctionRequest,
 ) -> Result<RunFunctionResponse, RenderError> {
@@ -135,7 +161,8 @@ async fn run_step(
 
     let mut previous = Requirements::default();
     for _ in 0..MAX_CALLS {
-        let mut response = run_function(look.platform, function, request).await?;
+        let open = |words| quoted(look, tree, [&request.desired], words);
+        let mut response = run_function(look.platform, function, request, open).await?;
         if let Some(fatal) = response
             .results
             .iter()
@@ -143,7 +170,12 @@ async fn run_step(
         {
             return Err(RenderError::function_failed(format!(
                 "the function {function} returned a fatal result: {}",
-                fatal.message
+                quoted(
+                    look,
+                    tree,
+                    [&request.desired, &response.desired],
+                    (&fatal.message).into()
+                )
             )));
         }
         let requirements = response.requirements.take().unwrap_or_default();

@@ -8,20 +8,23 @@ use crate::{
         functions::dial::{Address, Route},
         render_error::RenderError,
     },
-    model::object::Object,
+    model::{object::Object, redact::Untrusted},
 };
 
 pub(super) async fn run_function(
     platform: &Platform,
     name: &str,
     request: &RunFunctionRequest,
+    open: impl Fn(Untrusted) -> String,
 ) -> Result<RunFunctionResponse, RenderError> {
     let route = route(platform, name, platform.active_functions().await?.get(name)).await?;
     platform
         .functions
         .call(name, route, request)
         .await
-        .map_err(|error| RenderError::function_failed(format!("the function {name} {error}")))
+        .map_err(|error| {
+            RenderError::function_failed(format!("the function {name} {}", open(error)))
+        })
 }
 
 async fn route(

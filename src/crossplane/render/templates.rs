@@ -3,9 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{Platform, pipeline::list};
-use crate::crossplane::tree_reader::unnamed;
 use crate::{
-    crossplane::{render_error::RenderError, revision::Revision},
+    crossplane::{render_error::RenderError, revision::Revision, tree_reader::unnamed},
     model::{
         field_path::FieldPath,
         tree::{KEY_ANNOTATION, Tree},

@@ -2,6 +2,8 @@
 
 use jiff::Timestamp;
 
+#[doc(hidden)]
+pub use crate::released::fleet_summary::*;
 use crate::{
     api::{
         fleet_status::{ClusterPhase, FleetStatus},
@@ -10,9 +12,6 @@ use crate::{
     },
     decide::run::{conditions::conditions, rollout::Overview},
 };
-
-#[doc(hidden)]
-pub use crate::released::fleet_summary::*;
 
 /// Members report these numbers, so they may be anything.
 pub fn sum(all: impl IntoIterator<Item = Counts>) -> Counts {

@@ -4,6 +4,8 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::{cause, halt, slots::Sighting, stop};
+#[doc(hidden)]
+pub use crate::released::decide::fleet::waves::*;
 use crate::{
     api::{
         approval::{RolloutApprovalSpec, RunKind},
@@ -19,9 +21,6 @@ use crate::{
     decide::spec::windows::Calendar,
     model::reason::Reason,
 };
-
-#[doc(hidden)]
-pub use crate::released::decide::fleet::waves::*;
 
 /// Bounds the search for a moment that the fleet's windows and the wave's both allow.
 const WINDOW_STEPS: usize = 200;

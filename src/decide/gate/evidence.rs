@@ -115,9 +115,10 @@ fn finish(record: &mut GateRecord, outcome: Outcome, now: Timestamp) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::decide::gate::retry::Sequel;
-    use crate::decide::gate::stage::Stage;
-    use crate::model::health::Trouble;
+    use crate::{
+        decide::gate::{retry::Sequel, stage::Stage},
+        model::health::Trouble,
+    };
 
     #[test]
     fn only_a_step_after_the_move_gives_a_gate_its_outcome() {

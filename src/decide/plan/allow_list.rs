@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::{
     api::{
         gate::{Gate, GateRecord, Outcome},
-        plan::{Action, Allow, Change, Evidence, Expect, Method, PlanRecord, shown},
+        plan::{Action, Allow, Change, Evidence, Expect, Fate, Method, PlanRecord, shown},
         reference::ObjectRef,
         text::counted,
     },
@@ -21,6 +21,8 @@ use crate::{
 
 /// The name of the gate that a run without a `providerDiff` gate gets.
 pub const DEFAULT_GATE: &str = "provider-diff";
+/// Its name beside an advisory gate that has taken the usual one.
+const DEFAULT_GATE_ASIDE: &str = "provider-diff.default";
 /// How many changes a message spells out.
 const MAX_NAMED: usize = 3;
 
@@ -34,7 +36,7 @@ pub struct DiffGate<'a> {
 }
 
 impl<'a> DiffGate<'a> {
-    /// The `providerDiff` gates among `gates`, or the default one.
+    /// The `providerDiff` gates among `gates`, and the default one unless one of them can stop a claim.
     pub fn among(
         gates: &'a [Gate],
         claim: &ObjectRef,
@@ -61,17 +63,22 @@ impl<'a> DiffGate<'a> {
                 undoes,
             })
         });
-        let listed: Vec<Self> = listed.collect();
-        if listed.is_empty() {
-            vec![Self {
-                name: DEFAULT_GATE,
+        let mut listed: Vec<Self> = listed.collect();
+        if listed.iter().all(|gate| gate.is_advisory) {
+            let is_taken = gates.iter().any(|gate| gate.name == DEFAULT_GATE);
+            let name = if is_taken {
+                DEFAULT_GATE_ASIDE
+            } else {
+                DEFAULT_GATE
+            };
+            listed.push(Self {
+                name,
                 is_advisory: false,
                 allow: None,
                 undoes,
-            }]
-        } else {
-            listed
+            });
         }
+        listed
     }
 
     fn lists(&self, change: &Change) -> bool {
@@ -137,6 +144,11 @@ impl<'a> DiffGate<'a> {
         } else {
             String::new()
         };
+        let fate = first
+            .fate
+            .filter(|fate| *fate != Fate::Deleted)
+            .map(|fate| format!(", fate: {fate}"))
+            .unwrap_or_default();
         let all = listing(
             refused
                 .iter()
@@ -146,7 +158,7 @@ impl<'a> DiffGate<'a> {
         Some(Trouble::new(
             reason,
             format!(
-                "{all}. If that is intended, allow {{resource: {}{path}{action}}}",
+                "{all}. If that is intended, allow {{resource: {}{path}{action}{fate}}}",
                 first.resource
             ),
         ))
@@ -172,7 +184,10 @@ impl<'a> DiffGate<'a> {
                 format!("the plan did not predict this: {all}"),
             )
         });
-        let (outcome, Trouble { reason, message }) = match unexpected.or(advised) {
+        let incomplete = (plan.fingerprints_dropped && plan.count > 0).then(|| {
+    Trouble::new(Reason::PlanIncomplete, "its resources' state before the move was not stored, so an unplanned change cannot be ruled out. Look at them, and retry the run")
+});
+        let (outcome, Trouble { reason, message }) = match unexpected.or(incomplete).or(advised) {
             Some(trouble) => (Outcome::Failed, trouble),
             None => (Outcome::Passed, Trouble::new("", summary(plan))),
         };
@@ -264,6 +279,7 @@ fn is_about(entry: &Allow, change: &Change) -> bool {
         && entry.kind.as_ref().is_none_or(|kind| {
             *kind == change.kind || *kind == format!("{}.{}", change.kind, change.group)
         })
+        && entry.fate.is_none_or(|fate| change.fate == Some(fate))
         && entry
             .action
             .map_or(!change.is_destructive(), |action| action == change.action)
@@ -357,9 +373,7 @@ fn summary(plan: &PlanRecord) -> String {
             "{unlisted} checked but not listed, for lack of room"
         ));
     }
-    if plan.fingerprints_dropped {
-        parts.push("too many resources to compare their other fields".to_owned());
-    }
+
     parts.extend(
         plan.not_restored
             .iter()
@@ -370,11 +384,10 @@ fn summary(plan: &PlanRecord) -> String {
 
 #[cfg(test)]
 mod tests {
-    use crate::api::plan::ProviderDiff;
     use serde_json::json;
 
     use super::*;
-    use crate::api::reference::Kind;
+    use crate::api::{plan::ProviderDiff, reference::Kind};
 
     fn change(action: Action, path: &str, to: Value) -> Change {
         let (resource, kind, group) = (
@@ -519,7 +532,7 @@ mod tests {
     }
 
     #[test]
-    fn an_advisory_gate_records_what_it_would_have_stopped() {
+    fn an_advisory_gate_records_what_it_would_have_stopped_and_leaves_the_default_guard() {
         let gates = [Gate {
             name: "diff".into(),
             advisory: true,
@@ -532,12 +545,10 @@ mod tests {
             ..PlanRecord::default()
         };
         let record = gates[0].record(&plan, &[], Timestamp::UNIX_EPOCH);
+        assert_eq!(gates[0].objection(&record), None);
         assert_eq!(
-            (
-                judge(&gates, &plan.changes, None),
-                gates[0].objection(&record)
-            ),
-            (None, None)
+            judge(&gates, &plan.changes, None).unwrap().gate,
+            DEFAULT_GATE
         );
         assert_eq!(
             (record.outcome, record.reason.as_str()),

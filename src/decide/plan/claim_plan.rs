@@ -1,6 +1,5 @@
 //! One claim's plan, from what the planner has gathered about it.
 
-use crate::decide::plan::deferral;
 use jiff::Timestamp;
 
 use super::{
@@ -12,7 +11,7 @@ use super::{
 };
 use crate::{
     api::{gate::Gate, reference::RevisionRef, rollout::RevisionRollout, selector::Labels},
-    decide::spec::rules::RunRules,
+    decide::{plan::deferral, spec::rules::RunRules},
     expr::Variables,
     model::{
         claim::{Claim, UpdatePolicy},
@@ -81,7 +80,7 @@ impl ClaimInputs<'_> {
             from_revision: self.current.cloned(),
             target: destination.clone(),
             hold,
-            legacy: self.history.legacy(self.claim, destination),
+            legacy: self.history.legacy_for(self.run, self.claim, destination),
             escaped: self.target.is_some_and(|target| self.has_escaped(target)),
             lineage: lineage(self.claim, self.kin),
             dependents: self
@@ -219,6 +218,7 @@ mod tests {
         let mut plan = PlanRecord::default();
         plan.rollback.verdict = verdict;
         PastMove {
+            gates: None,
             promotion: "r8-a".into(),
             run: "r8".into(),
             run_completed: false,

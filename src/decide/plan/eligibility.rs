@@ -4,8 +4,17 @@ use jiff::Timestamp;
 
 use super::holds::{self, Disagreements, Hold};
 use crate::{
-    api::{promotion::HoldReason, rollout::RevisionRollout, selector::Labels},
-    decide::spec::rules::{RunRules, skips_windows},
+    api::{
+        plan::{Rollback, RollbackVerdict},
+        promotion::HoldReason,
+        promotion_plan::MAX_PLAN_BYTES,
+        rollout::RevisionRollout,
+        selector::Labels,
+    },
+    decide::{
+        plan::rollback_target::verdict_hold,
+        spec::rules::{RunRules, skips_windows},
+    },
     expr::Variables,
     model::{claim::Claim, claim_index::Kin, health::Health, inspection::Preview},
 };
@@ -24,6 +33,14 @@ pub(crate) struct Eligibility<'a> {
     pub now: Timestamp,
 }
 
+fn too_large(preview: &Preview) -> Option<Hold> {
+    let bytes = serde_json::to_vec(&preview.record).map_or(usize::MAX, |json| json.len());
+    (bytes > MAX_PLAN_BYTES).then(|| {
+        let message = format!("its plan takes {bytes} bytes, and {MAX_PLAN_BYTES} can be stored; spread the change over several revisions");
+        Hold::new(HoldReason::PlanTooLarge, message)
+    })
+}
+
 impl Eligibility<'_> {
     /// Whether there is anything to render.
     pub fn has_resources(&self) -> bool {
@@ -40,21 +57,52 @@ impl Eligibility<'_> {
 
     /// The first reason for the claim to stay where it is.
     pub fn hold(&self, preview: &Preview, variables: &Variables, health: &Health) -> Option<Hold> {
-        let standing = holds::standing(self.claim, self.target, self.now);
+        let standing =
+            holds::standing(self.claim, self.target, self.now).or_else(|| too_large(preview));
         if standing.is_some() || self.claim.is_on(self.target) {
             return standing;
         }
-        self.conflict(preview, variables)
-            .or_else(|| self.unhealthy(health))
+        // No claim is healthy on a revision that does not render, and by here its owner has accepted that.
+        let unhealthy = || {
+            self.unhealthy(health)
+                .filter(|_| self.unchecked(preview).is_none())
+        };
+        self.lost_data(preview)
+            .or_else(|| self.conflict(preview, variables))
+            .or_else(unhealthy)
             .or_else(|| self.bad_time())
+    }
+
+    fn lost_data(&self, preview: &Preview) -> Option<Hold> {
+        let mut rollback = Rollback {
+            verdict: RollbackVerdict::Safe,
+            because: Vec::new(),
+        };
+        rollback.worsen(RollbackVerdict::Unsafe, &preview.losses);
+        verdict_hold(self.claim, &rollback, &self.run.spec.allow_unsafe)
+    }
+
+    /// A conflict that nobody could look for counts as one, unless the move repairs that very revision. One that does
+    /// not exist has a hold of its own.
+    fn unchecked<'p>(&self, preview: &'p Preview) -> Option<&'p String> {
+        preview
+            .unchecked
+            .as_ref()
+            .filter(|_| !self.may_be_unhealthy && self.current_composition.is_some())
     }
 
     /// A rollback returns to what the owner had, so it overrides nothing.
     fn conflict(&self, preview: &Preview, variables: &Variables) -> Option<Hold> {
+        let rendered: Vec<String> = preview
+            .conflicts
+            .iter()
+            .chain(self.unchecked(preview))
+            .cloned()
+            .collect();
         let found = Disagreements {
             rules: &self.rules.conflicts,
             variables,
-            rendered: &preview.conflicts,
+            rendered: &rendered,
             foreign: self
                 .current_composition
                 .filter(|owner| *owner != self.run.spec.composition),
@@ -85,10 +133,24 @@ impl Eligibility<'_> {
 
 #[cfg(test)]
 mod tests {
-    use crate::api::promotion::HoldReason;
     use serde_json::json;
 
     use super::*;
+    use crate::api::{promotion::HoldReason, promotion_plan::MAX_PLAN_BYTES};
+
+    #[test]
+    fn a_plan_past_the_limit_holds_its_claim() {
+        let of_size = |bytes: usize| {
+            let mut preview = Preview::default();
+            preview
+                .record
+                .fingerprints
+                .insert("db".into(), "x".repeat(bytes));
+            too_large(&preview).map(|hold| hold.reason)
+        };
+        assert_eq!(of_size(MAX_PLAN_BYTES - 200), None);
+        assert_eq!(of_size(MAX_PLAN_BYTES), Some(HoldReason::PlanTooLarge));
+    }
     use crate::{
         decide::run::progress::fixtures::run,
         model::{

@@ -12,7 +12,9 @@ use crate::{
         reference::RevisionRef,
         rollout::RevisionRollout,
         rollout_status::Phase,
+        text::digest,
     },
+    decide::spec::rules::effective_rules,
     model::{claim::Claim, promotion_index::attempted_at},
 };
 
@@ -22,6 +24,8 @@ pub struct PastMove {
     pub promotion: String,
     pub run: String,
     pub run_completed: bool,
+    /// A digest of that run's gates, if the run still exists.
+    pub gates: Option<String>,
     pub started: Timestamp,
     pub phase: PromotionPhase,
     pub target: RevisionRef,
@@ -59,7 +63,30 @@ pub struct Legacy {
     pub before: Vec<GateRecord>,
 }
 
+fn gates_digest(run: &RevisionRollout) -> String {
+    digest(&serde_json::json!(
+        effective_rules(run).gates.unwrap_or_default()
+    ))
+}
+
 impl History {
+    /// What `run` takes over. A verdict says nothing of gates that did not run, so it carries over only under the same.
+    pub(crate) fn legacy_for(
+        &self,
+        run: &RevisionRollout,
+        claim: &Claim,
+        target: &RevisionRef,
+    ) -> Legacy {
+        let mut legacy = self.legacy(claim, target);
+        let earlier = self
+            .latest(&claim.reference().uid)
+            .and_then(|latest| latest.gates.as_ref());
+        legacy
+            .verified_by
+            .take_if(|_| earlier != Some(&gates_digest(run)));
+        legacy
+    }
+
     /// `run` is the promotion's run, if that still exists.
     pub fn add(&mut self, promotion: ClaimPromotion, run: Option<&RevisionRollout>) {
         let name = promotion.name().to_owned();
@@ -90,6 +117,7 @@ impl History {
             promotion: name,
             run: spec.rollout.name,
             run_completed: run.is_some_and(|run| run.phase() == Phase::Completed),
+            gates: run.map(gates_digest),
             started,
             phase: status.phase,
             target: spec.target,

@@ -3,7 +3,7 @@
 use super::{history::PastMove, holds::Hold};
 use crate::{
     api::{
-        plan::RollbackVerdict,
+        plan::{Rollback, RollbackVerdict},
         promotion::HoldReason,
         reference::{ObjectRef, RevisionRef},
     },
@@ -19,7 +19,6 @@ pub fn rollback_hold(
     undone: &PastMove,
     allowed: &[String],
 ) -> Option<Hold> {
-    let unsafe_because = |message: String| Some(Hold::new(HoldReason::RollbackUnsafe, message));
     match stored {
         None => {
             return unsafe_because(format!(
@@ -48,6 +47,11 @@ pub fn rollback_hold(
         .as_ref()
         .map(|plan| plan.rollback.clone())
         .unwrap_or_default();
+    verdict_hold(claim, &rollback, allowed)
+}
+
+/// Why a claim with this verdict stays, unless it is among those `allowed` to go back all the same.
+pub(super) fn verdict_hold(claim: &Claim, rollback: &Rollback, allowed: &[String]) -> Option<Hold> {
     if rollback.verdict == RollbackVerdict::Safe || is_listed(claim.reference(), allowed) {
         return None;
     }
@@ -61,6 +65,10 @@ pub fn rollback_hold(
         "going back is {}{because}. To go back anyway, pass --allow-unsafe {name}",
         rollback.verdict
     ))
+}
+
+fn unsafe_because(message: String) -> Option<Hold> {
+    Some(Hold::new(HoldReason::RollbackUnsafe, message))
 }
 
 fn is_listed(claim: &ObjectRef, names: &[String]) -> bool {
@@ -91,6 +99,7 @@ mod tests {
         let mut plan = PlanRecord::default();
         plan.rollback.verdict = verdict;
         let undone = PastMove {
+            gates: None,
             promotion: "p".into(),
             run: "r9".into(),
             run_completed: false,

@@ -125,7 +125,7 @@ fn prospect(
         HoldReason::OwnerHold | HoldReason::Paused | HoldReason::Unbound => true,
         HoldReason::ManagedElsewhere => status.started_at.is_none(),
         HoldReason::Conflict => accepted || edited,
-        HoldReason::PlanBlocked | HoldReason::NotSelected => edited,
+        HoldReason::PlanBlocked | HoldReason::PlanTooLarge | HoldReason::NotSelected => edited,
         HoldReason::ParentUnavailable => parents_available(claim),
         HoldReason::OutsideWindow if holds::owner_window(claim).is_none() => true,
         HoldReason::UnhealthyBefore if !claim.is_ready() => false,

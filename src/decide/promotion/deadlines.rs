@@ -1,6 +1,5 @@
 //! How long a moved claim's trouble is borne, and when to look again.
 
-use crate::model::backoff::Backoff;
 use jiff::Timestamp;
 
 use crate::{
@@ -11,6 +10,7 @@ use crate::{
         strategy::Strategy,
     },
     model::{
+        backoff::Backoff,
         health::{Health, Trouble},
         reason::Reason,
     },

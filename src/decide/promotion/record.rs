@@ -22,6 +22,7 @@ use crate::{
         conditions::Conditions,
         health::Trouble,
         inspection::{Objection, Preview},
+        packed_plan::PackedPlan,
     },
 };
 
@@ -85,7 +86,7 @@ pub fn from_plan(run: &RevisionRollout, plan: ClaimPlan, now: Timestamp) -> Clai
     let legacy = plan.legacy;
     let mut record = plan.preview.record;
     if let Some(earlier) = legacy.plan {
-        record = if plan.from == plan.target.name {
+        record = if plan.from == plan.target.name && earlier.is_whole() {
             earlier
         } else {
             after_unsettled_move(record, earlier)
@@ -171,8 +172,37 @@ pub fn end(status: &mut PromotionStatus, ending: Ending, now: Timestamp) {
     status.claim_version.clear();
 }
 
-/// Sets the conditions, and gives up detail until the promotion fits its size. Call it before every write.
+/// Makes a promotion ready to be written. A plan that does not fit leaves a summary, and is returned to be stored first.
+pub(crate) fn seal_whole(promotion: &mut ClaimPromotion, now: Timestamp) -> Option<PackedPlan> {
+    set_conditions(promotion, now);
+    while !fits(promotion) && shorten_long_texts(promotion.status.get_or_insert_default()) {}
+    if fits(promotion) {
+        return None;
+    }
+    let name = promotion.name().to_owned();
+    let status = promotion.status.get_or_insert_default();
+    let is_refused = status.hold_reason() == Some(HoldReason::PlanTooLarge);
+    let mut packed = None;
+    if let Some(plan) = status.plan.as_mut().filter(|plan| plan.stored_in.is_none()) {
+        packed = if is_refused {
+            None
+        } else {
+            PackedPlan::of(&name, plan)
+        };
+        *plan = plan.summary(packed.as_ref().map(|packed| packed.name.clone()));
+    }
+    seal(promotion, now);
+    packed
+}
+
+/// Sets the conditions, and gives up detail until the promotion fits its size. It cuts the plan too, so that must be a
+/// summary.
 pub fn seal(promotion: &mut ClaimPromotion, now: Timestamp) {
+    set_conditions(promotion, now);
+    while !fits(promotion) && shrink(promotion.status.get_or_insert_default()) {}
+}
+
+fn set_conditions(promotion: &mut ClaimPromotion, now: Timestamp) {
     promotion.metadata.managed_fields = None;
     let status = promotion.status.get_or_insert_default();
     let conditions = Conditions {
@@ -192,42 +222,46 @@ pub fn seal(promotion: &mut ClaimPromotion, now: Timestamp) {
         .chain(abnormal.map(|kind| conditions.one(kind, true, &reason, "")))
         .collect();
     status.message = clip(&status.message, MESSAGE_BYTES);
-    let size =
-        |promotion: &ClaimPromotion| serde_json::to_vec(promotion).map_or(0, |json| json.len());
-    while size(promotion) + SERVER_BYTES > MAX_PROMOTION_BYTES
-        && shrink(promotion.status.get_or_insert_default())
-    {}
 }
 
-/// Long texts go first, then the plan's detail, and the cause of a failure last.
+fn fits(promotion: &ClaimPromotion) -> bool {
+    serde_json::to_vec(promotion).is_ok_and(|json| json.len() + SERVER_BYTES <= MAX_PROMOTION_BYTES)
+}
+
+/// Long texts go first, then the summary's detail, and the cause of a failure last.
 fn shrink(status: &mut PromotionStatus) -> bool {
-    let shorten = |text: &mut String, limit: usize| {
-        let is_long = text.len() > limit;
-        *text = if limit == 0 {
-            String::new()
-        } else {
-            clip(text, limit)
-        };
-        is_long
-    };
-    let shorten_evidence = |status: &mut PromotionStatus, limit: usize| {
-        let waiting = status
-            .waiting_for
-            .iter_mut()
-            .map(|waiting| &mut waiting.message);
-        status
-            .gates
-            .iter_mut()
-            .map(|gate| &mut gate.message)
-            .chain(waiting)
-            .any(|text| shorten(text, limit))
-    };
-    shorten_evidence(status, 200)
-        || shorten(&mut status.message, 400)
+    shorten_long_texts(status)
         || status.plan.as_mut().is_some_and(PlanRecord::shrink)
         || shorten_evidence(status, 60)
         || shorten_evidence(status, 0)
         || shorten(&mut status.message, 120)
+}
+
+fn shorten_long_texts(status: &mut PromotionStatus) -> bool {
+    shorten_evidence(status, 200) || shorten(&mut status.message, 400)
+}
+
+fn shorten_evidence(status: &mut PromotionStatus, limit: usize) -> bool {
+    let waiting = status
+        .waiting_for
+        .iter_mut()
+        .map(|waiting| &mut waiting.message);
+    status
+        .gates
+        .iter_mut()
+        .map(|gate| &mut gate.message)
+        .chain(waiting)
+        .any(|text| shorten(text, limit))
+}
+
+fn shorten(text: &mut String, limit: usize) -> bool {
+    let is_long = text.len() > limit;
+    *text = if limit == 0 {
+        String::new()
+    } else {
+        clip(text, limit)
+    };
+    is_long
 }
 
 #[cfg(test)]
@@ -265,7 +299,16 @@ mod tests {
             Timestamp::UNIX_EPOCH,
         );
 
-        seal(&mut promotion, Timestamp::UNIX_EPOCH);
+        let whole = status.plan.clone().unwrap();
+        let packed = seal_whole(&mut promotion, Timestamp::UNIX_EPOCH).unwrap();
+        assert_eq!(
+            promotion.plan().unwrap().stored_in.as_ref(),
+            Some(&packed.name)
+        );
+        assert_eq!(
+            crate::model::packed_plan::unpack(&packed.name, &packed.parts().unwrap()).unwrap(),
+            whole
+        );
 
         assert!(
             serde_json::to_vec(&promotion).unwrap().len() + SERVER_BYTES <= MAX_PROMOTION_BYTES

@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::diff::{Difference, content};
+#[doc(hidden)]
+pub use crate::released::decide::resources::classify::*;
 use crate::{
     api::{
         plan::{Action, Change, Fate, NOT_YET_KNOWN, Rollback, RollbackVerdict},
@@ -12,16 +14,12 @@ use crate::{
     },
     model::{
         field_path::FieldPath,
-        object::Object,
         redact::Redactor,
         stand_in::mask_key,
         tree::{Resources, Tree},
     },
     providers::{conditions::is_in_use, deletion, irreversible::Effect, knowledge::Knowledge},
 };
-
-#[doc(hidden)]
-pub use crate::released::decide::resources::classify::*;
 
 pub struct Classifier<'a> {
     pub before: Resources<'a>,

@@ -1,7 +1,8 @@
 //! Whether a move has taken effect. Each of the three parts has been seen to lie on its own.
 
 use super::{diff::Difference, fingerprint::Print};
-use crate::model::value::is_zero;
+#[doc(hidden)]
+pub use crate::released::decide::resources::convergence::*;
 use crate::{
     api::plan::{Action, Change, Evidence, Expect, PlanRecord},
     model::{
@@ -10,6 +11,7 @@ use crate::{
         object::Object,
         reason::Reason,
         tree::{Resources, Tree},
+        value::is_zero,
     },
     providers::{
         conditions,
@@ -18,9 +20,6 @@ use crate::{
         managed::equal,
     },
 };
-
-#[doc(hidden)]
-pub use crate::released::decide::resources::convergence::*;
 
 /// Whether a difference between the live tree and a fresh render shows that the render is not applied yet.
 pub fn is_outstanding(plan: &PlanRecord, live: &Resources<'_>, difference: &Difference) -> bool {

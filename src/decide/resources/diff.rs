@@ -4,6 +4,8 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use serde_json::{Map, Value, json};
 
+#[doc(hidden)]
+pub use crate::released::decide::resources::diff::*;
 use crate::{
     api::plan::Action,
     model::{
@@ -14,9 +16,6 @@ use crate::{
         value,
     },
 };
-
-#[doc(hidden)]
-pub use crate::released::decide::resources::diff::*;
 
 /// A change with its real values, secret ones included, so it has no `Debug`.
 #[derive(Clone, Default, PartialEq)]

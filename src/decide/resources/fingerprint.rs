@@ -2,7 +2,7 @@
 //!
 //! A fingerprint is `new`, or these hashes of three characters each: the object's UID; all that the target renders,
 //! less what is planned to change; `+` and the path of each planned change; `!` and the path of each drifting
-//! field; then, after `~` and while there is room, the path and the value of each other field.
+//! field; then, after `~` , the path and the value of each other field.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -15,7 +15,7 @@ use sha2::{Digest, Sha256};
 
 use super::{diff::Difference, forecast::Causes};
 use crate::{
-    api::plan::{Action, FINGERPRINT_DETAIL, PlanRecord, short_key},
+    api::plan::{Action, FINGERPRINT_DETAIL, NEW_FINGERPRINT as NEW, PlanRecord, short_key},
     model::{
         field_path::{FieldPath, glob},
         object::Object,
@@ -30,7 +30,6 @@ use crate::{
     },
 };
 
-const NEW: &str = "new";
 const NOT_RENDERED: &str = "...";
 const PLANNED: char = '+';
 const DRIFTING: char = '!';
@@ -295,6 +294,34 @@ pub(crate) fn unplanned_knowing(
         .iter()
         .filter(|(key, print)| *print != NEW && !seen.contains(key.as_str()));
     found.extend(gone.map(|(key, _)| whole(key, Action::Delete)));
+    found
+}
+
+/// The resources that `plan` was to keep, and that are gone or have been replaced by empty ones. One sentence each.
+pub(crate) fn losses(plan: &PlanRecord, live: &Tree, knowledge: &Knowledge) -> Vec<String> {
+    let (mut found, mut seen) = (Vec::new(), BTreeSet::new());
+    for (key, tree) in live.resources() {
+        let Some((name, print)) = Print::entry(plan, &key, Some(&tree.object)) else {
+            continue;
+        };
+        seen.insert(name);
+        let can_hold_data = tree.is_composite
+            || tree.object.0["spec"].get("forProvider").is_some()
+            || knowledge.holds_data(&tree.object.kind());
+        if print.is_new() {
+            continue;
+        }
+        if tree.object.is_deleting() {
+            found.push(format!("{key} is being deleted, which was not planned"));
+        } else if can_hold_data && !print.is_of(&tree.object) {
+            found.push(format!("{key} was replaced, which was not planned"));
+        }
+    }
+    let gone = plan
+        .fingerprints
+        .iter()
+        .filter(|(key, print)| *print != NEW && !seen.contains(key.as_str()));
+    found.extend(gone.map(|(key, _)| format!("{key} was deleted, which was not planned")));
     found
 }
 

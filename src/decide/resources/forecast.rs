@@ -32,8 +32,6 @@ use crate::{
 
 /// A time this close to the present is a function's reading of its clock.
 const CLOCK_READING: SignedDuration = SignedDuration::from_secs(90);
-/// More changes than this never fit a promotion.
-const MAX_STORED_CHANGES: usize = 24;
 
 /// Where Crossplane's passes over one revision would leave a tree.
 #[derive(Clone, Default)]
@@ -384,23 +382,15 @@ fn background_note(change: &Change) -> String {
     }
 }
 
-/// The gravest first, since a promotion that is short of room drops changes from the end.
+/// The gravest first, since a summary has room for only a few.
 fn stored(changes: &[Change]) -> Vec<Change> {
-    let mut stored: Vec<&Change> = changes.iter().collect();
-    stored.sort_by_key(|change| !change.is_destructive());
-    let without_content = |change: &Change| Change {
-        to: change
-            .to
-            .clone()
-            .filter(|_| change.action == Action::Update),
+    let without_note = |change: &Change| Change {
         expect_note: String::new(),
         ..change.clone()
     };
+    let mut stored: Vec<Change> = changes.iter().map(without_note).collect();
+    stored.sort_by_key(|change| !change.is_destructive());
     stored
-        .into_iter()
-        .take(MAX_STORED_CHANGES)
-        .map(without_content)
-        .collect()
 }
 
 fn note_leaving(

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+#[doc(hidden)]
+pub use crate::released::decide::resources::health::*;
 use crate::{
     model::{
         health::{self, Health},
@@ -15,9 +17,6 @@ use crate::{
         knowledge::Knowledge,
     },
 };
-
-#[doc(hidden)]
-pub use crate::released::decide::resources::health::*;
 
 /// Leaves come before composites, since a composite only repeats that something below it is not ready.
 pub(crate) fn of_families(tree: &Tree, knowledge: &Knowledge) -> Health {
@@ -76,11 +75,10 @@ pub fn of_claim(claim: &Object) -> Health {
 
 #[cfg(test)]
 mod tests {
-    use crate::model::health::Trouble;
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::decide::resources::fixtures::*;
+    use crate::{decide::resources::fixtures::*, model::health::Trouble};
 
     fn under_a_nested_composite(conditions: Value) -> Health {
         let leaf = with(instance(json!({})), "status.conditions", conditions);

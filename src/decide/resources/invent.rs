@@ -8,6 +8,8 @@ use std::sync::{Arc, LazyLock};
 use regex::Regex;
 use serde_json::{Value, json};
 
+#[doc(hidden)]
+pub use crate::released::decide::resources::invent::*;
 use crate::{
     api::text::sha256_hex,
     model::{
@@ -17,9 +19,6 @@ use crate::{
     },
     providers::connection_keys::published_by,
 };
-
-#[doc(hidden)]
-pub use crate::released::decide::resources::invent::*;
 
 /// How far into `status.atProvider` a schema is followed.
 const MAX_DEPTH: usize = 4;

@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use super::fingerprint::Print;
 use crate::{
     api::plan::{
-        Action, Change, Expect, Fate, NotRestored, PlanRecord, RollbackVerdict, is_stand_in, shown,
+        Action, Change, Expect, Fate, NotRestored, PlanRecord, RollbackVerdict, TOO_LONG,
+        is_stand_in, shown,
     },
     model::{
         field_path::{FieldPath, Segment},
@@ -63,7 +64,11 @@ pub fn after_unsettled_move(mut record: PlanRecord, earlier: PlanRecord) -> Plan
             (&new.resource, new.action, &new.path) == (&old.resource, old.action, &old.path)
         };
         match record.changes.iter_mut().find(is_same) {
-            Some(new) => (new.from, new.provider_had) = (old.from, old.provider_had),
+            Some(_) if old.from.as_ref().is_some_and(|from| from == TOO_LONG) => {}
+            Some(new) => {
+                new.from = old.from;
+                new.provider_had = old.provider_had;
+            }
             None => {
                 record.count += 1;
                 record.changes.push(old);
@@ -71,6 +76,18 @@ pub fn after_unsettled_move(mut record: PlanRecord, earlier: PlanRecord) -> Plan
         }
     }
     record
+}
+
+/// A plan that format 1 cut to fit its promotion, made whole by a `fresh` one with the same digest. Its verdict stands.
+pub(crate) fn completed(mut cut: PlanRecord, fresh: PlanRecord) -> PlanRecord {
+    let (rollback, count) = (cut.rollback.clone(), cut.count);
+    cut.count = 0;
+    let whole = after_unsettled_move(fresh, cut);
+    PlanRecord {
+        rollback,
+        count: count.max(whole.count),
+        ..whole
+    }
 }
 
 /// What the undone move left waiting at the provider, and what the rollback's own changes will never bring back.

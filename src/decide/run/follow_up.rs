@@ -48,6 +48,12 @@ fn successor(run: &RevisionRollout) -> RevisionRolloutSpec {
             ..run.spec.strategy.clone()
         },
         supersedes: (run.phase() == Phase::Halted).then(|| run.name().to_owned()),
+        // A run that has started has taken its policy's rules, and they are spelt out here.
+        require_policy: run.spec.require_policy
+            && run
+                .status
+                .as_ref()
+                .is_none_or(|status| status.started_at.is_none()),
         // An override was given for one run, by someone who knew why.
         override_windows: None,
         suspend: false,

@@ -1,6 +1,7 @@
 //! The parts of a run's status that describe it: counts, holdouts and conditions.
 
 use jiff::Timestamp;
+use strum::IntoEnumIterator;
 
 use super::{conditions::conditions, rollout::Overview};
 use crate::{
@@ -44,7 +45,7 @@ pub fn count(status: &mut RolloutStatus, tally: &PromotionIndex) {
         cohort.plan_digest = tally.plan_digest(&cohort.name);
     }
     let unstarted = status.counts.held.saturating_sub(tally.counts(None).held);
-    let holdouts = HoldReason::ALL.into_iter().filter_map(|reason| {
+    let holdouts = HoldReason::iter().filter_map(|reason| {
         let also = if reason == HoldReason::RolloutStopped {
             unstarted
         } else {
@@ -102,11 +103,10 @@ pub fn describe(
 
 #[cfg(test)]
 mod tests {
-    use crate::api::rollout_status::Phase;
     use PromotionPhase::*;
 
     use super::*;
-    use crate::model::promotion_index::fixtures::*;
+    use crate::{api::rollout_status::Phase, model::promotion_index::fixtures::*};
 
     #[test]
     fn every_claim_of_a_halted_run_is_accounted_for() {

@@ -4,4 +4,5 @@ pub(crate) mod rules;
 pub(crate) mod validate;
 pub(crate) mod validate_allow;
 pub(crate) mod validate_gates;
+pub(crate) mod warnings;
 pub(crate) mod windows;

@@ -1,11 +1,11 @@
 //! A run's strategy with its defaults filled in and its expressions compiled.
 
 use super::windows::Calendar;
-use crate::api::policy::RolloutPolicy;
 use crate::{
     api::{
         duration::Duration,
         gate::{Gate, Probes},
+        policy::RolloutPolicy,
         rollout::RevisionRollout,
         strategy::{Approval, Cohort, ConflictRule, OnDeferred, Rules},
     },
@@ -13,6 +13,8 @@ use crate::{
     model::problem::Problem,
 };
 
+/// The one cohort of a run that lists none.
+pub(super) const ONLY_COHORT: &str = "all";
 const DEFAULT_SETTLE: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Debug)]
@@ -55,7 +57,7 @@ impl RunRules {
             .cohorts
             .clone()
             .filter(|list| !list.is_empty())
-            .unwrap_or(vec![Cohort::of_all("all")]);
+            .unwrap_or(vec![Cohort::of_all(ONLY_COHORT)]);
         let conditions = cohorts.iter().enumerate().map(|(index, cohort)| {
             let compiled = Expression::compile(cohort.when.as_ref()?, &CLAIM_VARIABLES);
             compiled

@@ -5,11 +5,12 @@ use crate::{
     api::{
         duration::Duration,
         number::Amount,
-        policy::RolloutPolicySpec,
-        rollout::RevisionRolloutSpec,
+        policy::{RolloutPolicy, RolloutPolicySpec},
+        rollout::{RevisionRollout, RevisionRolloutSpec},
         selector::{Operator, Selector},
         strategy::{Cohort, MAX_IN_FLIGHT, Rules, Strategy},
     },
+    decide::spec::rules::{ONLY_COHORT, effective_rules, from_policy},
     model::problem::Problem,
 };
 
@@ -33,6 +34,63 @@ pub fn problems(spec: &RevisionRolloutSpec) -> Vec<Problem> {
             "spec.allowUnsafe",
             "only a rollback, which sets target.before, can have this",
         ));
+    }
+    problems
+}
+
+/// Why a run that requires a policy cannot start yet.
+pub(crate) fn missing_policy(
+    spec: &RevisionRolloutSpec,
+    policy: Option<&RolloutPolicy>,
+) -> Option<Problem> {
+    (spec.require_policy && policy.is_none()).then(|| {
+        let message = format!(
+            "there is no RolloutPolicy {}, and the run requires it; apply it",
+            spec.composition
+        );
+        Problem::new("spec.requirePolicy", message)
+    })
+}
+
+/// Fills in what the run takes from its policy, and returns the mistakes of the whole.
+pub(crate) fn take_policy(
+    run: &mut RevisionRollout,
+    policy: Option<&RolloutPolicy>,
+) -> Vec<Problem> {
+    run.status.get_or_insert_default().inherited = from_policy(&run.spec.strategy.rules, policy);
+    let mut spec = run.spec.clone();
+    spec.strategy.rules = effective_rules(run);
+    [
+        problems(&spec),
+        gates_without_cohorts(&spec.strategy.rules, "spec"),
+    ]
+    .concat()
+}
+
+/// The gates that name a cohort, in rules that have none and can take none from a policy any more.
+pub(crate) fn gates_without_cohorts(rules: &Rules, field: &str) -> Vec<Problem> {
+    match rules.cohorts {
+        Some(_) => Vec::new(),
+        None => unknown_cohorts(rules, &[Cohort::of_all(ONLY_COHORT)], field),
+    }
+}
+
+pub(crate) fn unknown_cohorts(rules: &Rules, cohorts: &[Cohort], field: &str) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    for (index, gate) in rules.gates.iter().flatten().enumerate() {
+        for unknown in gate
+            .cohorts
+            .iter()
+            .flatten()
+            .filter(|name| !cohorts.iter().any(|known| known.name == **name))
+        {
+            let message =
+                format!("there is no cohort {unknown}, so the gate would not run where you expect");
+            problems.push(Problem::new(
+                format!("{field}.gates[{index}].cohorts"),
+                message,
+            ));
+        }
     }
     problems
 }
@@ -160,21 +218,14 @@ fn gate_problems(rules: &Rules, field: &str) -> Vec<Problem> {
                 &format!("{field}.providerDiff"),
             ));
         }
-        // Omitted cohorts may still come from a policy.
-        let Some(cohorts) = &rules.cohorts else {
-            continue;
-        };
-        for unknown in gate
+    }
+    // Omitted cohorts may still come from a policy.
+    problems.extend(
+        rules
             .cohorts
             .iter()
-            .flatten()
-            .filter(|name| !cohorts.iter().any(|known| known.name == **name))
-        {
-            let message =
-                format!("there is no cohort {unknown}, so the gate would not run where you expect");
-            problems.push(Problem::new(format!("{field}.cohorts"), message));
-        }
-    }
+            .flat_map(|cohorts| unknown_cohorts(rules, cohorts, field)),
+    );
     problems
 }
 

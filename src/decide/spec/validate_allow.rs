@@ -57,6 +57,11 @@ fn entry_problems(entry: &Allow) -> Vec<(&'static str, String)> {
         ),
         (entry.to.is_some() && path.is_none(), ".to", "needs a path"),
         (
+            entry.fate.is_some() && !matches!(entry.action, Some(Action::Delete | Action::Replace)),
+            ".fate",
+            "needs the action Delete or Replace",
+        ),
+        (
             entry.claims.as_ref().is_some_and(Vec::is_empty),
             ".claims",
             "is empty; leave it out to match every claim",

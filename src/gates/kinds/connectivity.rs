@@ -4,8 +4,9 @@ use crate::{
     api::gate::{Connectivity, GateRecord},
     decide::gate::stage::Stage,
     gates::{
+        comparison::BaselineCheck,
         prober::{Errand, Prober, mentions, storable},
-        step::{GateStep, NotPassed, brief, expect},
+        step::{GateStep, NotPassed, brief},
     },
     model::reason::Reason,
 };
@@ -42,17 +43,17 @@ pub async fn step(
         .as_ref()
         .map(|_| record.before.clone().unwrap_or_default());
     let judge = |result| {
-        let comparison = match &before {
-            Some(before) if compares => format!(" (before: {})", brief(before)),
-            None if compares => " (no result from before a move)".to_owned(),
-            _ => String::new(),
+        let seen = format!("{} gave {}", prober.describe(), brief(&result));
+        let comparison = BaselineCheck {
+            before: before.as_ref(),
+            now: &result,
         };
-        let seen = format!("{} gave {}{comparison}", prober.describe(), brief(&result));
-        let variables = variables
-            .clone()
-            .with("before", before.as_ref().unwrap_or(&result))
-            .with("result", &result);
-        expect(expectation, &variables, seen, Reason::ExpectationFailed)
+        comparison.expect(
+            expectation,
+            variables.clone().with("result", &result),
+            seen,
+            Reason::ExpectationFailed,
+        )
     };
     prober.result("after", judge).await
 }

@@ -80,7 +80,7 @@ fn container(
 /// The Job is deleted afterwards, so the end of its output is kept.
 fn read_exit(image: &str, exit: &Exit<'_>, redactor: &Redactor) -> AttemptResult {
     let output = redactor
-        .text(exit.message)
+        .open(&exit.message)
         .split_whitespace()
         .collect::<Vec<&str>>()
         .join(" ");

@@ -1,6 +1,5 @@
 //! The `prometheus` and `burnRate` gates.
 
-use crate::gates::attempts::Attempts;
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -16,7 +15,7 @@ use crate::{
     },
     expr::{Escape, ExpressionError},
     gates::{
-        attempts::{AttemptResult, Judged, pursue},
+        attempts::{AttemptResult, Attempts, Judged, pursue},
         net::prometheus::{Prometheus, quoted},
         step::{GateStep, NotPassed, expect, render},
     },

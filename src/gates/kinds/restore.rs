@@ -17,11 +17,12 @@ use crate::{
     },
     expr::Variables,
     gates::{
+        comparison::BaselineCheck,
         probe::Marker,
         prober::{Errand, Prober, mentions, storable},
         scratch::{self, title},
         scratch_errors,
-        step::{GateStep, NotPassed, brief, compile, expect},
+        step::{GateStep, NotPassed, brief, compile},
     },
     model::{object::Object, reason::Reason, redact::Redactor, tree::Tree},
 };
@@ -246,7 +247,16 @@ impl<'a> Restore<'a> {
                 if is_first {
                     self.wait_for_room(record).await?;
                 }
-                scratch::create(turn, step, &place, &self.variables).await
+                scratch::create(turn, step, &place, &self.variables)
+                    .await
+                    .map_err(|refusal| match refusal {
+                        NotPassed::Setback(setback) => Setback {
+                            message: self.quoted(setback.message),
+                            ..setback
+                        }
+                        .into(),
+                        other => other,
+                    })
             }
         }
     }
@@ -277,22 +287,38 @@ impl<'a> Restore<'a> {
         }
         let trees = owned_by(self.turn.context.reader, object).await?;
         self.check_revision(&trees).await?;
-        if let Some(mut setback) = scratch_errors::setback(scratch_errors::health_of(&trees)) {
-            let redactor = self.redactor(object, earlier).await?;
-            setback.message = scratch_errors::quoted(&setback.message, &redactor);
-            return Err(setback.into());
+        if let Some(trouble) = scratch_errors::StepTrouble::of(scratch_errors::health_of(&trees)) {
+            return Err(trouble
+                .setback(&self.redactor(object, earlier).await?)
+                .into());
         }
-        if let Some(source) = step.wait_for.as_ref().and_then(|wait| wait.when.as_deref()) {
-            return Ok(match holds(source) {
+        let awaited = match step.wait_for.as_ref().and_then(|wait| wait.when.as_deref()) {
+            Some(source) => match holds(source) {
                 Ok(true) => None,
                 Ok(false) => Some(format!("awaits `{}`", clip(source, 120))),
-                Err(error) => Some(format!("awaits {error}")),
-            });
+                Err(error) => Some(format!("awaits {}", self.quoted(error.to_string()))),
+            },
+            None => awaited_condition(step, object)
+                .filter(|kind| !object.condition(kind).is_some_and(|found| found.is_true()))
+                .map(|kind| format!("is not {kind} yet")),
+        };
+        // A field that reports a failure is often absent on success. Any other error means that nothing was checked.
+        if let Some(source) = step.fail_when.as_deref().filter(|_| awaited.is_none())
+            && let Err(error) = holds(source)
+            && !compile(source, &variables)?.lacks_a_field(&variables)
+        {
+            return Err(Reason::ExpressionError
+                .failure(format!("failWhen {}", self.quoted(error.to_string())))
+                .into());
         }
-        let condition = awaited_condition(step, object);
-        Ok(condition
-            .filter(|kind| !object.condition(kind).is_some_and(|found| found.is_true()))
-            .map(|kind| format!("is not {kind} yet")))
+        Ok(awaited)
+    }
+
+    /// For an error that may repeat what a step took from an earlier one, such as a Secret.
+    fn quoted(&self, message: String) -> String {
+        let mut redactor = Redactor::default();
+        redactor.learn_object(&json!({"steps": self.variables.get("steps")}));
+        scratch_errors::quoted(&message.into(), &redactor)
     }
 
     /// Knows the secrets of the steps so far, and those of the source, which a copy often shares.
@@ -434,11 +460,10 @@ impl<'a> Restore<'a> {
     async fn read_copy(&self, record: &GateRecord) -> Result<String, NotPassed> {
         let (verify, copy) = (&self.gate.verify, self.copy().await?);
         let source = record.source.clone().unwrap_or_default();
-        let before = if record.baseline.is_some() {
-            record.before.clone().unwrap_or_default()
-        } else {
-            source.clone()
-        };
+        let before = record
+            .baseline
+            .as_ref()
+            .map(|_| record.before.clone().unwrap_or_default());
         let judge = |restored: Value| {
             let mut seen = format!("restored in {}", record.restore_time.unwrap_or_default());
             if verify.marker {
@@ -451,21 +476,21 @@ impl<'a> Restore<'a> {
                     brief(&restored)
                 );
             }
-            for (name, value) in [("source", &source), ("before", &before)]
-                .into_iter()
-                .filter(|(name, _)| self.compares(name))
-            {
-                seen += &format!(" ({name}: {})", brief(value));
+            if self.compares("source") {
+                seen += &format!(" (source: {})", brief(&source));
             }
             let variables = self
                 .variables
                 .clone()
                 .with("restored", &restored)
-                .with("source", &source)
-                .with("before", &before);
-            expect(
+                .with("source", &source);
+            let comparison = BaselineCheck {
+                before: before.as_ref(),
+                now: &restored,
+            };
+            comparison.expect(
                 verify.expectation(),
-                &variables,
+                variables,
                 seen,
                 Reason::RestoreMismatch,
             )

@@ -79,9 +79,9 @@ impl Call {
                 request.header("Idempotency-Key", &self.id).json(&self.body)
             })
             .await?;
-        let text = String::from_utf8_lossy(&answer.body);
+
         if !answer.status.is_success() || answer.status == StatusCode::ACCEPTED {
-            let refusal = service.refusal(&answer, &text);
+            let refusal = service.refusal(&answer, &answer.body);
             let is_verdict =
                 refusal.reason == Reason::HttpStatus && answer.status.is_client_error();
             return Err(if is_verdict {
@@ -90,14 +90,16 @@ impl Call {
                 refusal
             });
         }
-        let seen = format!("{} {}", answer.status, service.quote(&text))
+        let seen = format!("{} {}", answer.status, service.quote(&answer.body))
             .trim_end()
             .to_owned();
         if self.expect.is_none() {
             return Ok(seen);
         }
-        let response: Value = serde_json::from_slice(&answer.body)
-            .map_err(|_| Reason::BadReply.inconclusive(format!("{seen} is not JSON")))?;
+        let response: Value = answer
+            .body
+            .parse()
+            .ok_or_else(|| Reason::BadReply.inconclusive(format!("{seen} is not JSON")))?;
         let variables = self
             .variables
             .clone()

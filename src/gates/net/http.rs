@@ -20,7 +20,10 @@ use crate::{
     decide::gate::retry::Setback,
     expr::Escape,
     gates::step::{GateStep, NotPassed, render},
-    model::{reason::Reason, redact::Redactor},
+    model::{
+        reason::Reason,
+        redact::{Redactor, Untrusted},
+    },
 };
 
 const MAX_REPLY_BYTES: usize = 1 << 20;
@@ -45,7 +48,7 @@ enum Login {
 
 pub struct HttpAnswer {
     pub status: StatusCode,
-    pub body: Vec<u8>,
+    pub body: Untrusted,
     pub retry_after: Option<Duration>,
 }
 
@@ -123,7 +126,8 @@ impl HttpService {
             Ok(HttpAnswer {
                 status: response.status(),
                 retry_after,
-                body: bounded_body(response, MAX_REPLY_BYTES).await?,
+                body: String::from_utf8_lossy(&bounded_body(response, MAX_REPLY_BYTES).await?)
+                    .into(),
             })
         };
         let timed_out = |_| {
@@ -135,15 +139,15 @@ impl HttpService {
         let answer = tokio::time::timeout(self.timeout.std(), exchange)
             .await
             .unwrap_or_else(timed_out);
-        answer.map_err(|fault| fault.reason.inconclusive(self.quote(&fault.message)))
+        answer.map_err(|fault| fault.reason.inconclusive(self.quote(&fault.message.into())))
     }
 
     /// The server's words, fit for a status.
-    pub fn quote(&self, text: &str) -> String {
+    pub fn quote(&self, text: &Untrusted) -> String {
         clip(
             &self
                 .redactor
-                .text(text)
+                .open(text)
                 .split_whitespace()
                 .collect::<Vec<&str>>()
                 .join(" "),
@@ -152,7 +156,7 @@ impl HttpService {
     }
 
     /// The setback for an answer that is no success. `detail` is what the server said.
-    pub fn refusal(&self, answer: &HttpAnswer, detail: &str) -> Setback {
+    pub fn refusal(&self, answer: &HttpAnswer, detail: &Untrusted) -> Setback {
         let message = format!(
             "the server answered {} {}",
             answer.status,

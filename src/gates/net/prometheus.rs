@@ -40,13 +40,19 @@ impl Prometheus {
             .0
             .call(Method::GET, |request| request.query(&[("query", query)]))
             .await?;
-        let reply: Value = serde_json::from_slice(&answer.body).unwrap_or_default();
+        let reply: Value = answer.body.parse().unwrap_or_default();
         if answer.status.is_success() && reply["status"] == "success" {
-            return read_number(&reply["data"]);
+            return match partial(&reply) {
+                Some(why) => Err(Reason::PartialAnswer.inconclusive(format!(
+                    "the answer is partial: {}",
+                    self.0.quote(&why.into())
+                ))),
+                None => read_number(&reply["data"]),
+            };
         }
         let detail = reply["error"]
             .as_str()
-            .map_or_else(|| String::from_utf8_lossy(&answer.body), Into::into);
+            .map_or_else(|| answer.body.clone(), Into::into);
         Err(if reply["errorType"] == "bad_data" {
             Reason::BadQuery.failure(self.0.quote(&detail))
         } else if answer.status.is_success() {
@@ -65,6 +71,20 @@ pub fn quoted(query: &str) -> String {
             180
         )
     )
+}
+
+/// Prometheus, Thanos and Mimir warn of a store that did not answer or of samples that were dropped, and
+/// VictoriaMetrics sets a flag. Older versions put mere hints among the warnings, under a prefix.
+fn partial(reply: &Value) -> Option<&str> {
+    let mut warnings = reply["warnings"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_str);
+    let flagged = (reply["isPartial"] == true).then_some("the server says so");
+    warnings
+        .find(|warning| !warning.starts_with("PromQL info"))
+        .or(flagged)
 }
 
 fn read_number(data: &Value) -> Result<f64, Setback> {

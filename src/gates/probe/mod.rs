@@ -9,17 +9,16 @@ mod redis;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use self::credentials::Credentials;
 use self::credentials::Endpoint;
+pub use super::net::dial::{ProbeFault, Reach};
+pub use crate::providers::connection_keys::KeyRole;
 #[doc(hidden)]
 pub use crate::released::gates::probe::*;
 use crate::{
     api::{duration::Duration, gate::SslMode, text::clip},
     model::reason::Reason,
 };
-
-pub use self::credentials::Credentials;
-pub use super::net::dial::{ProbeFault, Reach};
-pub use crate::providers::connection_keys::KeyRole;
 
 /// Holds the request of a probe Job.
 pub const REQUEST_VARIABLE: &str = "REVROLL_PROBE";

@@ -1,11 +1,9 @@
 //! Managed resources. A change has taken effect when `status.atProvider` shows it.
 
 pub(crate) mod equal;
-pub(crate) mod habits;
 mod reference;
 mod report;
 pub(super) mod runtime;
-pub(crate) mod window;
 
 use serde_json::Value;
 

@@ -1,10 +1,10 @@
 //! Compares a managed resource's settings with what its provider reports, one setting at a time.
 
+use crate::providers::habits::Habits;
 use serde_json::Value;
 
 use super::{
     equal::{agrees, pair_off},
-    habits::Habits,
     reference,
 };
 use crate::model::{

@@ -31,7 +31,7 @@ impl ChangeGroup {
             .iter()
             .map(|change| Change {
                 evidence: None,
-                ..change.clone()
+                ..change.without_content()
             })
             .collect();
         Self {

@@ -6,10 +6,13 @@ mod next_steps;
 
 use jiff::Timestamp;
 
+pub use self::claims::claims_table;
 use super::{
     bars::{phase, rows, totals},
     terminal::{bad, caution, faint, line, strong},
 };
+#[doc(hidden)]
+pub use crate::released::report_status::*;
 use crate::{
     api::{
         duration::Duration,
@@ -21,10 +24,6 @@ use crate::{
     },
     decide::run::{rollback, rollout::Rollout},
 };
-
-pub use self::claims::claims_table;
-#[doc(hidden)]
-pub use crate::released::report_status::*;
 
 /// How many failed or moving claims get lines of their own.
 pub const SHOWN_CLAIMS: usize = 3;
@@ -172,7 +171,7 @@ impl StatusView<'_> {
         });
         let more = (all.len() > SHOWN_LEFTOVERS).then(|| {
             format!(
-                "  and {} more, in status.plan.notRestored of the run's ClaimPromotions",
+                "  and {} more, which `revroll report` lists",
                 all.len() - SHOWN_LEFTOVERS
             )
         });

@@ -44,12 +44,14 @@ fn a_jobs_exit_code_is_its_verdict() {
     good.shows("retried", "Passed", "exited with 0");
     good.shows("endless", "JobUnfinished", "gave no result");
 
-    let mut smoke = shell("echo cannot log in with $PGPASSWORD; exit 1");
+    let mut smoke = shell(
+        "echo cannot log in with $PGPASSWORD or $(printf app:%s $PGPASSWORD | base64); exit 1",
+    );
     smoke["name"] = json!("smoke");
     let bad = trial.run(Change::BrokenNetwork, json!({"gates": [smoke]}));
     assert!(
         bad.halts("smoke", "JobFailed")
-            .contains("cannot log in with <password>")
+            .contains("cannot log in with <password> or <password>")
     );
     trial.wait_clean();
     bad.never_shows(&trial.lab.secret("job-gate", "db-0")["password"]);

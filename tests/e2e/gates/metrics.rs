@@ -162,6 +162,21 @@ fn every_answer_in_the_window_must_pass_and_a_broken_server_passes_nothing() {
                 format!("no such user: {}", call.headers["authorization"]),
             ),
             "hang" => None,
+            "partial" => respond(
+                "200",
+                crate::manifests::merged(value("1"), json!({"warnings": ["store eu-2 is down"]})),
+            ),
+            "flagged" => respond(
+                "200",
+                crate::manifests::merged(value("1"), json!({"isPartial": true})),
+            ),
+            "hinted" => respond(
+                "200",
+                crate::manifests::merged(
+                    value("1"),
+                    json!({"warnings": ["PromQL info: no counter"]}),
+                ),
+            ),
             _ => respond("200", value("1")),
         }
     });
@@ -177,6 +192,9 @@ fn every_answer_in_the_window_must_pass_and_a_broken_server_passes_nothing() {
         query("gap", &address, "gap", json!({"window": "1s"})),
         query("broken", &address, "broken", access),
         query("hang", &address, "hang", json!({})),
+        query("partial", &address, "partial", json!({})),
+        query("flagged", &address, "flagged", json!({})),
+        query("hinted", &address, "hinted", json!({})),
     ];
     gates[..2]
         .iter_mut()
@@ -200,6 +218,9 @@ fn every_answer_in_the_window_must_pass_and_a_broken_server_passes_nothing() {
         "ServerError",
         "`broken`: the server answered 500 Internal Server Error no such user: Bearer <token>",
     );
+    run.shows("partial", "PartialAnswer", "store eu-2 is down");
+    run.shows("flagged", "PartialAnswer", "partial");
+    run.shows("hinted", "Passed", "gave 1");
     run.shows("hang", "TimedOut", "`hang`: no answer within 3s");
     let headers = &server.calls("/tenant/api/v1/query?query=broken")[0].headers;
     assert_eq!(

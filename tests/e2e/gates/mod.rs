@@ -6,4 +6,4 @@ mod harness;
 mod metrics;
 mod protocols;
 mod restore;
-mod servers;
+pub mod servers;

@@ -3,14 +3,15 @@
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use axum::Router;
-use axum::routing::get;
+use axum::{Router, routing::get};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
-use crate::Output;
-use crate::host::process::Supervisor;
-use crate::kubernetes::object::{Ref, parse_yaml, text};
+use crate::{
+    Output,
+    host::process::Supervisor,
+    kubernetes::object::{Ref, parse_yaml, text},
+};
 
 const NAME: &str = "web";
 const VERSIONS: [&str; 2] = ["1.0.0", "1.1.0"];

@@ -4,22 +4,26 @@
 
 pub mod chart;
 
-use std::collections::HashMap;
-use std::sync::Mutex;
-use std::time::Duration;
+use std::{collections::HashMap, sync::Mutex, time::Duration};
 
 use anyhow::{Context, Result};
 use jiff::SignedDuration;
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 
-use super::allows;
-use super::kinds::Served;
-use super::runtime::{Client, EXTERNAL_NAME, Observation, Pass};
-use crate::kubernetes::api::Api;
-use crate::kubernetes::crd::{open_object, strings};
-use crate::kubernetes::object::{Condition, Ref, name, namespace, text};
-use crate::sync::lock;
+use super::{
+    allows,
+    kinds::Served,
+    runtime::{Client, EXTERNAL_NAME, Observation, Pass},
+};
+use crate::{
+    kubernetes::{
+        api::Api,
+        crd::{open_object, strings},
+        object::{Condition, Ref, name, namespace, text},
+    },
+    sync::lock,
+};
 
 const DEFAULT_WAIT: &str = "5m";
 

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::cloud::Resource;
-use super::{Upjet, external};
-use crate::kubernetes::controller::Controller;
-use crate::kubernetes::object::Ref;
-use crate::lab::OrPanic;
+use super::{Upjet, cloud::Resource, external};
+use crate::{
+    kubernetes::{controller::Controller, object::Ref},
+    lab::OrPanic,
+};
 
 /// Each method takes a managed resource. Those that change the cloud also bring the provider's next poll forward.
 pub struct Aws {

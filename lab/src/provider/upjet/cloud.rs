@@ -4,8 +4,7 @@ use anyhow::{Result, ensure};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use super::schema::Kind;
-use super::terraform::version;
+use super::{schema::Kind, terraform::version};
 use crate::kubernetes::object::{entries, items, text};
 
 const POSTGRES_LOGS: [&str; 3] = ["postgresql", "upgrade", "iam-db-auth-error"];

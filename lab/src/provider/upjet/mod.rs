@@ -8,24 +8,28 @@ mod references;
 mod schema;
 mod terraform;
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 
-pub use self::aws::Aws;
-use self::cloud::Resource;
-use self::schema::Kind;
-pub use self::schema::definitions;
-use super::allows;
-use super::runtime::{Client, EXTERNAL_NAME, Observation, Pass};
-use crate::kubernetes::api::{Api, refusal};
-use crate::kubernetes::object::{
-    Condition, Ref, SecretData, entries, name, namespace, secret_data, sha256, text,
+pub use self::{aws::Aws, schema::definitions};
+use self::{cloud::Resource, schema::Kind};
+use super::{
+    allows,
+    runtime::{Client, EXTERNAL_NAME, Observation, Pass},
 };
-use crate::sync::lock;
+use crate::{
+    kubernetes::{
+        api::{Api, refusal},
+        object::{Condition, Ref, SecretData, entries, name, namespace, secret_data, sha256, text},
+    },
+    sync::lock,
+};
 
 /// No operation is quicker, on top of its fleet's delay. A deferred change is sent over and over, at this pace.
 const ROUND_TRIP: Duration = Duration::from_millis(500);

@@ -4,9 +4,13 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use super::schema::{Kind, Reference, Shape};
-use crate::kubernetes::api::Api;
-use crate::kubernetes::object::{Ref, controller_of, has_labels, items, name, namespace, text};
-use crate::provider::runtime::EXTERNAL_NAME;
+use crate::{
+    kubernetes::{
+        api::Api,
+        object::{Ref, controller_of, has_labels, items, name, namespace, text},
+    },
+    provider::runtime::EXTERNAL_NAME,
+};
 
 // pkg/reconciler/managed/api.go, `ResolveReferences`, applies what changed under this name.
 const FIELD_MANAGER: &str = "managed.crossplane.io/api-simple-reference-resolver";

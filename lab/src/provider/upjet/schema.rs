@@ -1,14 +1,12 @@
 //! The kinds that the lab's upjet provider serves, and their CRDs.
 
-use std::collections::BTreeMap;
-use std::sync::LazyLock;
+use std::{collections::BTreeMap, sync::LazyLock};
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::kubernetes::crd::strings;
-use crate::provider::kinds::Served;
+use crate::{kubernetes::crd::strings, provider::kinds::Served};
 
 static KINDS: LazyLock<Vec<Kind>> = LazyLock::new(|| {
     serde_saphyr::from_str(include_str!("kinds.yaml")).expect("kinds.yaml is valid")

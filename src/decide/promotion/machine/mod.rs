@@ -13,11 +13,13 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+pub(crate) use self::verifying::is_witness;
 use super::record::Ending;
 use crate::{
     api::{
         duration::Duration,
         gate::GateRecord,
+        plan::PlanRecord,
         promotion::{ClaimPromotionSpec, PromotionPhase, PromotionStatus},
         reference::{ObjectRef, RevisionRef},
         rollout::RevisionRollout,
@@ -37,8 +39,6 @@ use crate::{
         reason::Reason,
     },
 };
-
-pub(crate) use self::verifying::is_witness;
 
 /// What one step may know.
 pub(crate) struct Observation<'a> {
@@ -83,7 +83,7 @@ pub(crate) enum TargetState {
 /// The claim's plan, made again at its turn.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct FreshPlan {
-    pub digest: String,
+    pub record: PlanRecord,
     pub hold: Option<Hold>,
     /// Why the target does not render.
     pub failure: Option<Objection>,

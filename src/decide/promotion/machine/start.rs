@@ -16,6 +16,7 @@ use crate::{
             deadlines::{LONGEST_BLIP, poll_after},
             record::Ending,
         },
+        resources::rollback::completed,
     },
 };
 
@@ -62,17 +63,18 @@ impl Machine<'_> {
     }
 
     fn probe_or_plan(&mut self) -> NextAction {
+        // What a claim on the target shows now is no baseline for it.
+        if self.is_on_target() {
+            return NextAction::FindSickChildren;
+        }
         // A claim that is still broken has no healthy state to compare with.
         if !self.spec.first
             && let Some(probe) = self.next_gate(Stage::Before)
         {
-            probe
-        } else if self.is_on_target() {
-            NextAction::FindSickChildren
-        } else {
-            NextAction::PlanAgain {
-                may_be_unhealthy: self.spec.repair,
-            }
+            return probe;
+        }
+        NextAction::PlanAgain {
+            may_be_unhealthy: self.spec.repair,
         }
     }
 
@@ -99,10 +101,13 @@ impl Machine<'_> {
             ));
         }
         if let Some(ending) = self
-            .changed_plan(&plan.digest)
+            .changed_plan(&plan.record.digest)
             .or(plan.objection.map(Ending::Blocked))
         {
             return Some(PassEnd::End(ending));
+        }
+        if let Some(cut) = self.status.plan.take_if(|stored| !stored.is_whole()) {
+            self.status.plan = Some(completed(cut, plan.record));
         }
         self.memory.planned = Some(self.claim_version.to_owned());
         self.memory.planned_from = plan.current;

@@ -186,7 +186,10 @@ fn plan(edit: impl FnOnce(&mut FreshPlan)) -> Feedback {
         ..RevisionRef::default()
     });
     let mut plan = FreshPlan {
-        digest: "planned".into(),
+        record: PlanRecord {
+            digest: "planned".into(),
+            ..PlanRecord::default()
+        },
         current,
         ..FreshPlan::default()
     };
@@ -268,7 +271,7 @@ fn a_planned_claim_starts_only_if_nothing_speaks_against_it() {
         (planned().gated(false).with(|it| it.spec.repair = true), vec![AS_PLANNED, refused(Stage::Before)], "read target, probe, plan"),
         (planned().gated(false).with(|it| it.spec.first = true), vec![AS_PLANNED], "read target, plan"),
         (planned().with(|it| it.claim = unclaimed(on(TARGET))), vec![AS_PLANNED], "read target, children"),
-        (planned(), vec![AS_PLANNED, plan(|it| it.digest = "other".into())], "read target, plan, held PlanChanged"),
+        (planned(), vec![AS_PLANNED, plan(|it| it.record.digest = "other".into())], "read target, plan, held PlanChanged"),
         (planned(), vec![AS_PLANNED, plan(|it| it.objection = objection(Reason::DestructiveChange))], "read target, plan, blocked DestructiveChange"),
         (planned(), vec![AS_PLANNED, sick()], "read target, plan, wait"),
         (erring(), vec![AS_PLANNED, sick()], "read target, plan, held UnhealthyBefore"),
@@ -306,7 +309,7 @@ fn a_move_patches_only_a_planned_version_and_is_fenced_when_called_off() {
     check(vec![
         (moving(), vec![AS_PLANNED, same_plan()], "read target, plan, patch postgres-9"),
         (moving().with(|it| it.claim_version = "2"), vec![AS_PLANNED, same_plan(), Feedback::Stored], "read target, plan, store, patch postgres-9"),
-        (moving(), vec![AS_PLANNED, plan(|it| it.digest = "other".into())], "read target, plan, fence and held PlanChanged"),
+        (moving(), vec![AS_PLANNED, plan(|it| it.record.digest = "other".into())], "read target, plan, fence and held PlanChanged"),
         (moving().with(|it| it.claim = claimed(automatic(), automatic())), vec![AS_PLANNED], "read target, patch postgres-8"),
         (moving(), vec![changed()], "read target, fence and failed TargetChanged"),
         (moving().with(halt), vec![], "fence and held RolloutStopped"),

@@ -11,6 +11,7 @@ use super::{
 use crate::{
     api::{
         duration::Duration,
+        plan::RollbackVerdict,
         promotion::{HoldReason, PromotionStatus},
     },
     decide::{
@@ -156,7 +157,10 @@ impl Machine<'_> {
             self.soak,
             self.now,
         ) {
-            Standing::Failed(trouble) => return Some(end(Ending::failed(trouble))),
+            Standing::Failed(trouble) => {
+                self.note_losses(&look.outlook.losses);
+                return Some(end(Ending::failed(trouble)));
+            }
             Standing::Undecided => {
                 return Some(self.await_news(look.outlook.awaiting_poll, awaits_change));
             }
@@ -168,6 +172,7 @@ impl Machine<'_> {
                 .gates
                 .retain(|old| !found.gates.iter().any(|new| new.name == old.name));
             self.status.gates.splice(..0, found.gates);
+            self.note_losses(&look.outlook.losses);
         }
         let pause = match self.soak {
             Duration::ZERO => WHILE_HEALTHY,
@@ -178,6 +183,12 @@ impl Machine<'_> {
         found
             .objection
             .map(|objection| end(Ending::Failed(objection)))
+    }
+
+    fn note_losses(&mut self, losses: &[String]) {
+        if let Some(plan) = &mut self.status.plan {
+            plan.rollback.worsen(RollbackVerdict::Unsafe, losses);
+        }
     }
 
     /// Each request costs a provider a pass, so they grow further apart.
