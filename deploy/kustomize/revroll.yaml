@@ -88,6 +88,10 @@ rules:
     resources: [rolloutapprovals]
     verbs: [get, list, watch]
   - apiGroups: [revroll.dev]
+    resources: [promotionplans]
+    # To change an object's owner, some API servers ask for the right to delete it.
+    verbs: [get, create, patch, delete]
+  - apiGroups: [revroll.dev]
     resources: [fleetmemberships]
     verbs: [get, create]
   - apiGroups: [apiextensions.crossplane.io]

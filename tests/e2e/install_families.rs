@@ -13,7 +13,8 @@ fn the_charts_values_reach_the_controller_and_grant_only_one_annotation() {
     let lab =
         installed(&json!({"rbac": {"refreshProviders": true}, "knowledge": {"health": [widgets]}}));
     let app = |tag: &str| {
-        let release = release(
+        let release = release_in(
+            &lab,
             "{{ xr.metadata.name }}",
             json!({"wait": true, "values": {"tag": tag}}),
         );
@@ -29,13 +30,18 @@ fn the_charts_values_reach_the_controller_and_grant_only_one_annotation() {
     let _controller = start_as_installed(&lab, &[]);
 
     // The provider's own poll is ten minutes away, which is longer than a test waits.
-    let run = Run::start(
+    let target = fleet.publish_template(&app("2"));
+    let spec = json!({"cohorts": [{"name": "all"}], "settle": "2s"});
+    lab.apply_object(&Run::object(
         &fleet,
         "r2",
-        &fleet.publish_template(&app("2")),
-        json!({"settle": "2s"}),
+        json!({"name": target.name}),
+        spec,
+    ));
+    assert_eq!(
+        lab.wait_for_phase("refresh-r2", "Completed")["status"]["counts"]["verified"],
+        1
     );
-    assert_eq!(run.wait("Completed")["counts"]["verified"], 1);
     let release = fleet.resources(&claims[0]).remove("app").unwrap();
     assert!(release["metadata"]["annotations"]["revroll.dev/look-again"].is_string());
 

@@ -36,3 +36,6 @@ mod resources_mode;
 mod runs;
 mod support;
 mod taking_part;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

@@ -67,7 +67,11 @@ pub fn object(namespace: &str, manifest: Value) -> Value {
 
 /// A namespaced Release of provider-helm, which makes a Deployment of the same name.
 pub fn release(name: &str, settings: Value) -> Value {
-    let repository = Lab::shared().start_provider_helm();
+    release_in(Lab::shared(), name, settings)
+}
+
+pub fn release_in(lab: &Lab, name: &str, settings: Value) -> Value {
+    let repository = lab.start_provider_helm();
     let chart = json!({"chart": {"repository": repository, "name": "web", "version": "1.0.0"}});
     json!({
         "apiVersion": "helm.m.crossplane.io/v1beta1", "kind": "Release", "metadata": {"name": name},

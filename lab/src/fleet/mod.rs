@@ -92,6 +92,18 @@ impl Lab {
     }
 }
 
+/// Every plan lists the claims of every XRD, so those of finished tests would slow all later ones. Only the XRD goes:
+/// deleting its CRDs and claims would cost more than it saves, which real Crossplane would do.
+impl Drop for Fleet {
+    fn drop(&mut self) {
+        let lab = &self.lab;
+        if lab.is_shared() && lab.is_stand_in() && !std::thread::panicking() {
+            // A test may have deleted it, or stopped the API server.
+            drop(lab.block_on(lab.0.api.delete(&self.xrd(), "Orphan")));
+        }
+    }
+}
+
 impl Fleet {
     /// Changes how the provider treats this fleet's resources, from its next attempt on.
     pub fn provider(&self, behaviour: Behaviour) {

@@ -215,9 +215,9 @@ mod tests {
 
     #[test]
     fn a_package_outside_the_sets_needs_a_version() {
-        assert_eq!(packages("actionlint=1.7").unwrap(), ["actionlint=1.7"]);
+        assert_eq!(packages("shellcheck=0.11").unwrap(), ["shellcheck=0.11"]);
         assert!(
-            packages("actionlint")
+            packages("shellcheck")
                 .unwrap_err()
                 .to_string()
                 .contains("name=version")

@@ -117,7 +117,6 @@ enum Core {
 impl Lab {
     /// The one lab that the tests of a process share. Fleets keep them out of each other's way.
     pub fn shared() -> &'static Self {
-        static SHARED: OnceLock<Result<Lab>> = OnceLock::new();
         match SHARED.get_or_init(|| Self::try_start(Options::default())) {
             Ok(lab) => lab,
             Err(error) => panic!("the shared lab did not start: {error:#}"),
@@ -127,6 +126,10 @@ impl Lab {
     #[track_caller]
     pub fn start(options: Options) -> Self {
         Self::try_start(options).or_panic()
+    }
+
+    pub(crate) fn is_shared(&self) -> bool {
+        matches!(SHARED.get(), Some(Ok(shared)) if Arc::ptr_eq(&shared.0, &self.0))
     }
 
     pub fn options(&self) -> &Options {
@@ -224,3 +227,5 @@ impl Lab {
         self.0.runtime.block_on(future)
     }
 }
+
+static SHARED: OnceLock<Result<Lab>> = OnceLock::new();

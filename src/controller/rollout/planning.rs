@@ -72,8 +72,14 @@ impl RunPass<'_> {
         });
         self.count_escaped();
         self.count_and_store().await?;
-        if let Some(warning) = unguarded(&effective_rules(&self.run), &self.run.spec.target) {
-            Event::warning("Unguarded", warning.to_owned())
+        let bare = unguarded(&effective_rules(&self.run), &self.run.spec.target);
+        for warning in plan.warnings {
+            let reason = if bare == Some(&warning) {
+                "Unguarded"
+            } else {
+                "PlanWarning"
+            };
+            Event::warning(reason, warning)
                 .publish(context, &self.run.reference())
                 .await;
         }

@@ -532,6 +532,18 @@ mod tests {
     }
 
     #[test]
+    fn a_move_whose_fingerprints_were_dropped_does_not_pass() {
+        let plan = PlanRecord {
+            count: 1,
+            fingerprints_dropped: true,
+            ..PlanRecord::default()
+        };
+        let gate = &DiffGate::among(&[], &ObjectRef::default(), None)[0];
+        let objection = gate.objection(&gate.record(&plan, &[], Timestamp::UNIX_EPOCH));
+        assert_eq!(objection.unwrap().trouble.reason, "PlanIncomplete");
+    }
+
+    #[test]
     fn an_advisory_gate_records_what_it_would_have_stopped_and_leaves_the_default_guard() {
         let gates = [Gate {
             name: "diff".into(),

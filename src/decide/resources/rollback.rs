@@ -244,3 +244,38 @@ fn patch(tree: &Tree, path: &FieldPath, value: &Value) -> String {
         tree.object.reference().kubectl_args()
     )
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::plan::Rollback;
+
+    #[test]
+    fn a_plan_that_format_1_cut_is_made_whole_and_keeps_its_verdict() {
+        let change = |index: u32| Change {
+            resource: format!("db-{index}"),
+            from: Some(json!(index)),
+            ..Change::default()
+        };
+        let fresh = PlanRecord {
+            count: 30,
+            changes: (0..30).map(change).collect(),
+            fingerprints: [("db-0".to_owned(), "uidsum~".to_owned())].into(),
+            ..PlanRecord::default()
+        };
+        let rollback = Rollback {
+            verdict: RollbackVerdict::Safe,
+            because: Vec::new(),
+        };
+        let mut cut = PlanRecord {
+            rollback: rollback.clone(),
+            ..fresh.summary(None)
+        };
+        cut.changes[0].from = Some(TOO_LONG.into());
+        assert!(fresh.is_whole() && !cut.is_whole());
+        assert_eq!(
+            completed(cut, fresh.clone()),
+            PlanRecord { rollback, ..fresh }
+        );
+    }
+}

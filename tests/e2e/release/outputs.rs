@@ -275,7 +275,8 @@ fn the_commands_on_a_fleet_keep_their_output() {
 #[test]
 fn drill_keeps_its_keys() {
     let mut shapes = Shapes::new("kept-drill");
-    shapes.lab.fleet("kept-drill").populate(Claim::sample(1));
+    let fleet = shapes.lab.fleet("kept-drill");
+    fleet.populate(Claim::sample(1));
     let spec = json!({
         "composition": "kept-drill", "target": {"revision": 2}, "errorGrace": "2s",
         "cohorts": [{"name": "canary", "size": 1}, {"name": "rest"}],
