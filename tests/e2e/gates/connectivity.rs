@@ -116,11 +116,10 @@ fn data_that_goes_missing_during_the_soak_fails_the_claim() {
 
 /// The revision composes the claim's Secret anew, with `edit` applied to its entries.
 fn changing_the_secret(
-    name: &str,
+    trial: &Trial<'static>,
     edit: (&str, &str),
     gates: Value,
 ) -> super::harness::Run<'static> {
-    let trial = Trial::of_one(name);
     let details = "{% for key in connection.instance %}{{ key }}: \"{{ connection.instance[key] }}\", {% endfor %}";
     let changed = format!("{{ {} }}", details.replacen(edit.0, edit.1, 1));
     let template = Change::Good
@@ -144,7 +143,8 @@ fn a_revision_that_changes_the_password_fails_although_tcp_connects() {
         json!({"connectivity": {"postgres": {}, "allowSecretChange": true}}),
     );
     let port = json!({"name": "port", "connectivity": {"tcp": {}, "allowSecretChange": true}});
-    let run = changing_the_secret("probe-rotation", edit, json!([port, allowed, login()]));
+    let trial = Trial::of_one("probe-rotation");
+    let run = changing_the_secret(&trial, edit, json!([port, allowed, login()]));
 
     assert!(run.halts("login", "CredentialsChanged").contains("stale"));
     run.shows("port", "Passed", "tcp");
