@@ -72,7 +72,7 @@ pub fn release(name: &str, settings: Value) -> Value {
 
 pub fn release_in(lab: &Lab, name: &str, settings: Value) -> Value {
     let repository = lab.start_provider_helm();
-    let chart = json!({"chart": {"repository": repository, "name": "web", "version": "1.0.0"}});
+    let chart = json!({"chart": {"repository": repository, "name": "web", "version": "1.0.0"}, "skipCreateNamespace": settings["namespace"].is_null()});
     json!({
         "apiVersion": "helm.m.crossplane.io/v1beta1", "kind": "Release", "metadata": {"name": name},
         "spec": {"forProvider": merged(chart, settings)},

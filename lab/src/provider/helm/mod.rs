@@ -39,6 +39,7 @@ pub fn definitions() -> Vec<Value> {
     settings["properties"]["chart"] = strings(&["repository", "name", "version"], &[]);
     settings["properties"]["values"] = open_object();
     settings["properties"]["wait"] = json!({"type": "boolean"});
+    settings["properties"]["skipCreateNamespace"] = json!({"type": "boolean"});
     let mut observed = strings(&[], &["state", "releaseDescription", "version"]);
     observed["properties"]["revision"] = json!({"type": "integer"});
     served.definitions(|_| {
@@ -169,9 +170,17 @@ impl Client for Releases {
     }
 
     async fn create(&self, pass: &Pass, release: &mut Value) -> Result<()> {
-        let home = Ref::new("v1", "Namespace", &identity(release).namespace);
-        if pass.controller.api.find(&home).await?.is_none() {
-            pass.controller.api.create(&home.stub()).await?;
+        // As `Create` in 1.3 does, this takes the field as it is, although the release defaults to its own namespace.
+        let settings = &release["spec"]["forProvider"];
+        if settings["skipCreateNamespace"] != true {
+            let home = Ref::new("v1", "Namespace", text(&settings["namespace"]));
+            if home.name.is_empty() || pass.controller.api.find(&home).await?.is_none() {
+                pass.controller
+                    .api
+                    .create(&home.stub())
+                    .await
+                    .context("failed to create namespace for release")?;
+            }
         }
         let installed = self.deploy(pass, release, "Install").await;
         installed.context("failed to install release")
