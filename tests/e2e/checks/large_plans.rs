@@ -34,17 +34,20 @@ fn loses_its_database(name: &str, others: usize) {
         &pair.fleet.publish_template(&template),
         json!({"onFailure": "RollBack"}),
     );
-    let failed = pair.halts_at_canary(&run);
+    // The rollback takes over from the halted run at once.
+    let status = run.until("its rollback", |status| status["rolledBackBy"].is_string());
+    assert_eq!(status["counts"]["verified"], 0);
+    let failed = run.promotion(&pair.claims[0]);
     assert_eq!(failed["reason"], "UnexpectedDiff");
     assert_says(&failed["message"], "db is gone");
     assert!(pair.fleet.resources(&pair.claims[1]).contains_key("db"));
     assert_eq!(failed["plan"]["storedIn"].is_string(), others > 50);
 
     assert_eq!(failed["plan"]["rollback"]["verdict"], "Unsafe");
-    let status = run.until("its rollback", |status| status["rolledBackBy"].is_string());
     let held = Run::named(text(&status["rolledBackBy"])).wait_promotion(&pair.claims[0], "Held");
     assert_eq!(held["reason"], "RollbackUnsafe");
     assert_says(&held["message"], "db was deleted, which was not planned");
+    assert_eq!(revisions(&pair.fleet, &pair.claims), [2, 1]);
 }
 
 #[test]
