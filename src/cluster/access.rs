@@ -221,3 +221,38 @@ pub fn typed<K: DeserializeOwned>(object: &Object) -> Result<K, ApiError> {
         ))
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::{api::rollout::RevisionRollout, cluster::fixtures::Stored};
+
+    #[tokio::test]
+    async fn a_started_run_that_does_not_parse_is_an_error_for_its_composition() {
+        let run = |composition: &str, status: Value| {
+            json!({"apiVersion": "revroll.dev/v1alpha1", "kind": "RevisionRollout",
+            "metadata": {"name": composition}, "spec": {"composition": composition, "target": {}, "timeout": "soon"}, "status": status})
+        };
+        let cluster = Stored::of([
+            run("started", json!({"startedAt": "2026-01-01T00:00:00Z"})),
+            run("refused", json!({})),
+        ]);
+        let cluster: &dyn Reader = &cluster;
+        for composition in [Some("started"), None] {
+            let error = cluster
+                .list_runs::<RevisionRollout>(composition)
+                .await
+                .unwrap_err();
+            assert!(
+                error.to_string().starts_with("RevisionRollout started: "),
+                "{error}"
+            );
+        }
+        assert_eq!(
+            cluster.list_runs::<RevisionRollout>(Some("refused")).await,
+            Ok(Vec::new())
+        );
+    }
+}

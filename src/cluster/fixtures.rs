@@ -1,4 +1,4 @@
-//! A cluster for unit tests that only get objects by name.
+//! A cluster for unit tests that only get objects by name, or list a whole kind.
 
 use async_trait::async_trait;
 use serde_json::Value;
@@ -40,8 +40,21 @@ impl Reader for Stored {
         unsupported()
     }
 
-    async fn list(&self, _: &Kind, _: Option<&str>, _: &str) -> Result<Vec<Object>, ApiError> {
-        unsupported()
+    async fn list(
+        &self,
+        kind: &Kind,
+        namespace: Option<&str>,
+        selector: &str,
+    ) -> Result<Vec<Object>, ApiError> {
+        if namespace.is_some() || !selector.is_empty() {
+            return unsupported();
+        }
+        Ok(self
+            .0
+            .iter()
+            .filter(|object| object.kind() == *kind)
+            .cloned()
+            .collect())
     }
 
     async fn document(&self, _: &str) -> Result<Value, ApiError> {

@@ -16,7 +16,7 @@ struct Safeguard {
     edit: &'static str,
 }
 
-const SAFEGUARDS: [Safeguard; 12] = [
+const SAFEGUARDS: [Safeguard; 13] = [
     Safeguard {
         name: "slots are taken by compare-and-swap",
         file: "controller/rollout/mod.rs",
@@ -86,6 +86,12 @@ edit: "if $REMOVED { return self.carry(Feedback::None); } $CODE",
         name: "planning stops once the run has begun",
         file: "controller/rollout/planning.rs",
         code: "self.require_same_phase().await?;",
+        edit: "if !$REMOVED { $CODE }",
+    },
+    Safeguard {
+        name: "a large plan is read whole",
+        file: "controller/promotion/mod.rs",
+        code: "record.load_plan(&mut memory.large_plan).await?;",
         edit: "if !$REMOVED { $CODE }",
     },
 ];

@@ -191,6 +191,13 @@ fn each_way_a_restore_goes_wrong_has_its_own_reason() {
             ),
         ),
         advisory("error", restore(json!([lost]), by_count())),
+        advisory(
+            "unchecked",
+            restore(
+                backup(json!({"failWhen": "object.data.phase > 1"})),
+                by_count(),
+            ),
+        ),
     ];
 
     // Two runs, since a promotion with seven records shortens their messages to fit.
@@ -209,6 +216,7 @@ fn each_way_a_restore_goes_wrong_has_its_own_reason() {
     run.shows("source", "NotACopy", "the source itself");
     run.shows("login", "Passed", "gave 25 on the copy");
     run.shows("error", "StepFailed", "InstanceNotFound");
+    run.shows("unchecked", "ExpressionError", "failWhen");
     trial.wait_clean();
 }
 
