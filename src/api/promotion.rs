@@ -106,6 +106,9 @@ pub struct PromotionStatus {
     /// What the claim waits for, where that is not its own progress.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub waiting_for: Option<Waiting>,
+    /// The claim was on the target at its turn, so the run only verifies it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub in_place: bool,
     /// When the move began, or the verification of a claim that was on the target already.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub started_at: Option<Timestamp>,

@@ -94,11 +94,8 @@ fn warn_of_unsafe(moved: &[ClaimPromotion]) {
         .filter(|promotion| rollback_verdict(promotion) != RollbackVerdict::Safe)
         .collect();
     let Some(first) = staying.first() else { return };
-    let plan = first
-        .status
-        .as_ref()
-        .and_then(|status| status.plan.as_ref());
-    let because = plan
+    let because = first
+        .plan()
         .map(|plan| plan.rollback.because.join("; "))
         .unwrap_or_default();
     let names: Vec<String> = staying.iter().copied().map(claim_name).collect();

@@ -1,5 +1,8 @@
 //! Small records of what the watches have seen. It may lag, so it only says what to look at and what is final.
 
+use crate::crossplane::relatives::kin_of;
+use crate::model::claim::Claim;
+use crate::model::claim_index::Kin;
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, VecDeque},
     sync::{Arc, LazyLock, PoisonError, RwLock},
@@ -103,6 +106,12 @@ impl State {
         self.tallies
             .get(self.owners.get(promotion)?)?
             .get(promotion)
+    }
+
+    pub(super) fn kin(&self, claim: &Claim) -> Kin {
+        kin_of(claim, &self.roster, &self.catalog, |kind| {
+            !self.listed.contains(kind)
+        })
     }
 
     pub fn runs_of(&self, composition: &str) -> impl Iterator<Item = &Arc<RevisionRollout>> {

@@ -209,19 +209,31 @@ fn manager(object: &Object, layout: Layout) -> Option<String> {
         .then(|| writer.map_or_else(|| "kubectl apply".to_owned(), name))
 }
 
-fn parents(composite: &Object, xrd: &Xrd) -> Vec<ParentRef> {
+/// The parameters that name a parent, each with its tag.
+fn parent_parameters(xrd: &Xrd) -> impl Iterator<Item = (&String, &Value)> {
     let parameters =
         xrd.schema["properties"]["spec"]["properties"]["parameters"]["properties"].as_object();
-    let named = parameters
+    parameters
         .into_iter()
         .flatten()
-        .filter_map(|(field, schema)| {
-            named_parent(
-                composite,
-                &composite.0["spec"]["parameters"][field],
-                schema.get("x-sco-parent-ref")?,
-            )
-        });
+        .filter_map(|(field, schema)| Some((field, schema.get("x-sco-parent-ref")?)))
+}
+
+fn tagged_kinds(tag: &Value) -> Vec<Kind> {
+    Deserialize::deserialize(&tag["parentKinds"]).unwrap_or_default()
+}
+
+/// The kinds that this XRD's objects can name as a parent.
+pub(super) fn parent_kinds(xrd: &Xrd) -> Vec<Kind> {
+    parent_parameters(xrd)
+        .flat_map(|(_, tag)| tagged_kinds(tag))
+        .collect()
+}
+
+fn parents(composite: &Object, xrd: &Xrd) -> Vec<ParentRef> {
+    let named = parent_parameters(xrd).filter_map(|(field, tag)| {
+        named_parent(composite, &composite.0["spec"]["parameters"][field], tag)
+    });
     let is_composed = composite
         .annotation("crossplane.io/composition-resource-name")
         .is_some();
@@ -252,7 +264,7 @@ fn named_parent(composite: &Object, value: &Value, tag: &Value) -> Option<Parent
     } else {
         &Value::Null
     };
-    let mut kinds: Vec<Kind> = Deserialize::deserialize(&tag["parentKinds"]).unwrap_or_default();
+    let mut kinds = tagged_kinds(tag);
     kinds.sort_by_key(|kind| block["kind"] != kind.kind.as_str());
     Some(ParentRef {
         name: name.to_owned(),

@@ -6,6 +6,7 @@ pub(crate) mod claim_secret;
 pub(crate) mod functions;
 pub(crate) mod inventory;
 pub(crate) mod member;
+pub(crate) mod relatives;
 pub(crate) mod render;
 pub(crate) mod render_error;
 pub(crate) mod revision;

@@ -106,9 +106,30 @@ impl Expression {
             .ok_or_else(|| self.error("the result is not true or false"))
     }
 
-    /// Whether it has no result only because an object lacks a field that it reads.
-    pub(crate) fn lacks_a_field(&self, variables: &Variables) -> bool {
-        matches!(self.resolve(variables), Err(ExecutionError::NoSuchKey(_)))
+    /// The field that it reads and an object lacks, if that is why it has no result.
+    pub(crate) fn missing_field(&self, variables: &Variables) -> Option<String> {
+        match self.resolve(variables) {
+            Err(ExecutionError::NoSuchKey(key)) => Some(key.to_string()),
+            _ => None,
+        }
+    }
+
+    /// Each chain of fields that it reads from a variable, such as `status`, `phase` for `object.status.phase`.
+    pub(crate) fn fields_of(&self, variable: &str) -> Vec<Vec<String>> {
+        let (mut open, mut chains) = (vec![&*self.tree], Vec::new());
+        while let Some(mut node) = open.pop() {
+            let mut chain: Vec<String> = Vec::new();
+            while let Expr::Select(select) = &node.expr {
+                chain.insert(0, select.field.clone());
+                node = &select.operand;
+            }
+            match &node.expr {
+                Expr::Ident(name) if name == variable => chains.push(chain),
+                Expr::Comprehension(each) => open.extend([&each.iter_range, &each.loop_step]),
+                other => open.extend(operands(other)),
+            }
+        }
+        chains
     }
 
     fn error(&self, cause: &str) -> ExpressionError {
@@ -180,6 +201,16 @@ fn free_names<'a>(
                 clip(&call.func_name, 80)
             )));
         }
+        other => operands(other),
+    };
+    children
+        .into_iter()
+        .try_for_each(|child| free_names(child, bound, inner, found))
+}
+
+/// A loop's parts are left to the caller, since it binds names.
+fn operands(expr: &Expr) -> Vec<&IdedExpr> {
+    match expr {
         Expr::Call(call) => call
             .target
             .as_deref()
@@ -198,11 +229,10 @@ fn free_names<'a>(
             .flat_map(|entry| entry_parts(&entry.expr))
             .collect(),
         Expr::Select(select) => vec![&select.operand],
-        Expr::Literal(_) | Expr::Unspecified => Vec::new(),
-    };
-    children
-        .into_iter()
-        .try_for_each(|child| free_names(child, bound, inner, found))
+        Expr::Ident(_) | Expr::Comprehension(_) | Expr::Literal(_) | Expr::Unspecified => {
+            Vec::new()
+        }
+    }
 }
 
 /// The crate has no checker. A call with stand-in operands fails in one way only if no function has its name.

@@ -14,10 +14,11 @@ pub(super) struct BaselineCheck<'a> {
     /// `None` where there was no move, or the probe did not work before it.
     pub before: Option<&'a Value>,
     pub now: &'a Value,
+    pub was_moved: bool,
 }
 
 impl BaselineCheck<'_> {
-    /// As [`expect`]. Without a baseline, all that does not need one must hold, and the evidence says what was left out.
+    /// As [`expect`]. Where there was no move, all that needs no baseline must hold, and the evidence says what was left out.
     pub fn expect(
         &self,
         source: Option<&str>,
@@ -38,6 +39,11 @@ impl BaselineCheck<'_> {
         // CEL gives a result despite an unbound name only if its value cannot matter. The stand-in shows whether the
         // expression has an error of its own.
         if expression.is_true(&variables).is_err() && expression.is_true(&stood_in).is_ok() {
+            if self.was_moved {
+                return Err(Reason::NoBaseline.failure(format!(
+                    "{seen}. Look at its data; a retry verifies it where it is"
+                )));
+            }
             return Ok(seen);
         }
         expect(source, &stood_in, seen, otherwise)
@@ -51,11 +57,25 @@ mod tests {
     use super::*;
 
     fn judge(source: &str, before: Option<Value>) -> Result<String, Reason> {
+        judge_move(source, before, false)
+    }
+
+    #[test]
+    fn a_moved_claim_without_a_baseline_does_not_pass_a_comparison() {
+        assert_eq!(
+            judge_move("result >= before", None, true),
+            Err(Reason::NoBaseline)
+        );
+        assert!(judge_move("result == 0 || result >= before", None, true).is_ok());
+    }
+
+    fn judge_move(source: &str, before: Option<Value>, was_moved: bool) -> Result<String, Reason> {
         let now = json!(0);
         let variables = Variables::default().with("result", &now);
         let comparison = BaselineCheck {
             before: before.as_ref(),
             now: &now,
+            was_moved,
         };
         comparison
             .expect(

@@ -115,6 +115,14 @@ impl GateStep<'_> {
         }
     }
 
+    pub fn was_moved(&self) -> bool {
+        let promotion = self.context.promotion;
+        promotion
+            .status
+            .as_ref()
+            .is_some_and(|status| !status.in_place && status.from != promotion.spec.target.name)
+    }
+
     /// Tells this gate and promotion from every other. It is the same after a restart.
     pub fn id(&self) -> String {
         scratch_name(self.gate, self.context.promotion)

@@ -51,6 +51,8 @@ pub struct Kin {
     /// The `kin_id` of each parent, and of theirs.
     pub ancestors: Vec<String>,
     pub children: Vec<Claim>,
+    /// The claim that composes it, the one that composes that, and so on.
+    pub composers: Vec<Claim>,
     /// Why the claim cannot rely on its parents: one is unavailable, or they form a cycle.
     pub trouble: Option<String>,
 }
@@ -168,21 +170,26 @@ impl ClaimIndex {
 
     /// Created by a gate, or composed by something that was.
     pub fn is_scratch(&self, claim: &Claim) -> bool {
-        let composer = |child: &Claim| {
-            self.parent(
-                child,
-                child.parents().iter().find(|parent| parent.composes)?,
-            )
-        };
         let is_vouched_for = |name: &str| {
             self.scratch_names
                 .values()
                 .flatten()
                 .any(|part| name.contains(part))
         };
-        std::iter::successors(Some(claim.clone()), composer)
-            .take(MAX_ANCESTORS)
+        std::iter::once(claim.clone())
+            .chain(self.composers(claim))
             .any(|link| link.edited.scratch && is_vouched_for(&link.edited.object.name))
+    }
+
+    /// The claim that composes this one, the one that composes that, and so on.
+    pub(crate) fn composers(&self, claim: &Claim) -> impl Iterator<Item = Claim> {
+        let composer = |child: &Claim| {
+            self.parent(
+                child,
+                child.parents().iter().find(|parent| parent.composes)?,
+            )
+        };
+        std::iter::successors(composer(claim), composer).take(MAX_ANCESTORS)
     }
 
     /// A named parent lives beside the child's claim, or has no namespace.
@@ -217,6 +224,7 @@ impl ClaimIndex {
         Kin {
             ancestors,
             children: self.children(claim),
+            composers: self.composers(claim).collect(),
             trouble: cycle.or_else(unavailable),
         }
     }

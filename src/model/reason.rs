@@ -57,6 +57,8 @@ pub enum Reason {
     // From a gate.
     ExpectationFailed,
     ExpressionError,
+    /// `expect` compares with a result from before the move, and the probe gave none.
+    NoBaseline,
     InvalidGate,
     ApiRefused,
 

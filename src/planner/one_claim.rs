@@ -27,6 +27,8 @@ pub struct Case<'a> {
     pub current: Option<&'a Revision>,
     /// Its last move failed, so it may well be unhealthy.
     pub repair: bool,
+    /// Its health was judged as its move began.
+    pub is_health_judged: bool,
     pub now: Timestamp,
 }
 
@@ -45,7 +47,8 @@ pub async fn assess(inspector: &dyn Inspector, case: &Case<'_>) -> Result<Assess
         target: target.name(),
         target_labels: &target.object.labels(),
         current_composition: case.current.map(Revision::composition),
-        may_be_unhealthy: case.repair,
+        is_repair: case.repair,
+        is_health_judged: case.is_health_judged,
         now: case.now,
     };
     let preview = if eligibility.has_resources() {

@@ -64,8 +64,11 @@ pub async fn preview(look: &Look<'_>, change: Move<'_>) -> Result<Preview, ApiEr
         Err(error) => unrenderable(error.into_trouble()?, &look.redactor(&[&live])),
     };
     let losses = match change.undoes {
-        Some(undone) if undone.stored_in.is_some() => {
-            vec!["the plan of its move cannot be read".to_owned()]
+        Some(undone) if undone.fingerprints_dropped => {
+            vec![
+                "the state before its move is not stored, so a lost resource cannot be ruled out"
+                    .to_owned(),
+            ]
         }
         Some(undone) => losses(undone, &live, &look.platform.knowledge),
         None => Vec::new(),

@@ -41,6 +41,8 @@ pub struct Survey {
     /// For a rollback: the moves of the run that is undone.
     undone: History,
     pub warnings: Vec<String>,
+    /// The kinds of other XRDs that could not be listed.
+    pub unlisted: Vec<Kind>,
 }
 
 impl Survey {
@@ -75,6 +77,10 @@ impl Survey {
         let mut survey = Self {
             claims: roster.of_composition(&run.spec.composition).collect(),
             warnings: warnings.collect(),
+            unlisted: unlisted
+                .iter()
+                .map(|failure| failure.kind.clone())
+                .collect(),
             namespaces: namespaces(reader, rules).await?,
             catalog,
             roster,

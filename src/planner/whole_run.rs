@@ -1,5 +1,6 @@
 //! The one planner, shared by `revroll plan` and the controller. It only reads.
 
+use crate::crossplane::relatives::kin_of;
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 
@@ -191,7 +192,9 @@ impl Planning<'_> {
             .target
             .or_else(|| survey.revisions.get(&previous?.name));
         let current = claim.current().and_then(|name| survey.revisions.get(name));
-        let kin = survey.roster.kin(&claim);
+        let kin = kin_of(&claim, &survey.roster, &survey.catalog, |kind| {
+            survey.unlisted.contains(kind)
+        });
         let inputs = ClaimInputs {
             run,
             rules,
@@ -237,6 +240,7 @@ impl Planning<'_> {
             kin: &kin,
             current,
             repair: outline.legacy.repair,
+            is_health_judged: false,
             now,
         };
         let assessment = assess(inspector, &case).await?;

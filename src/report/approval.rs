@@ -96,11 +96,7 @@ fn new_resources(promotion: &ClaimPromotion) -> Vec<String> {
 }
 
 fn plan_lines(promotion: &ClaimPromotion) -> Vec<String> {
-    let Some(plan) = promotion
-        .status
-        .as_ref()
-        .and_then(|status| status.plan.as_ref())
-    else {
+    let Some(plan) = promotion.plan() else {
         return vec!["no plan is stored".to_owned()];
     };
     let mut lines: Vec<String> = plan.changes.iter().flat_map(change).collect();

@@ -156,6 +156,10 @@ impl Inspector for ModelInspector {
         let record = PlanRecord {
             digest: format!("{from} to {to} at size {}", parameters["size"]),
             count: u32::from(from != to),
+            changes: Vec::from_iter((from != to).then(|| Change {
+                reversible: true,
+                ..instance_change(Action::Update)
+            })),
             rollback: Rollback {
                 verdict,
                 ..Rollback::default()
@@ -223,9 +227,14 @@ impl Inspector for ModelInspector {
             .for_each(|change| change.evidence = Some(Evidence::Observed));
         let unplanned = Vec::from_iter(is_surprising.then(|| instance_change(Action::Replace)));
         let diff_gates = DiffGate::among(gates, &change.subject.claim.reference(), change.undoes);
+        // In the stored fixtures, the model counted its one change without listing it.
+        let listed = PlanRecord {
+            count: plan.count.min(bulk_of(plan) as u32),
+            ..plan.clone()
+        };
         let gates: Vec<_> = diff_gates
             .iter()
-            .map(|gate| gate.record(plan, &unplanned, now))
+            .map(|gate| gate.record(&listed, &unplanned, now))
             .collect();
         let objection = diff_gates
             .iter()

@@ -92,15 +92,39 @@ impl Lab {
     }
 }
 
-/// Every plan lists the claims of every XRD, so those of finished tests would slow all later ones. Only the XRD goes:
-/// deleting its CRDs and claims would cost more than it saves, which real Crossplane would do.
+/// What finished tests leave would slow all later ones: each plan lists the claims of every XRD, and on this etcd each
+/// list decodes every object of its kind.
 impl Drop for Fleet {
     fn drop(&mut self) {
-        let lab = &self.lab;
-        if lab.is_shared() && lab.is_stand_in() && !std::thread::panicking() {
-            // A test may have deleted it, or stopped the API server.
-            drop(lab.block_on(lab.0.api.delete(&self.xrd(), "Orphan")));
+        if self.lab.is_shared() && self.lab.is_stand_in() && !std::thread::panicking() {
+            // A test may have stopped the API server.
+            drop(self.retire());
         }
+    }
+}
+
+impl Fleet {
+    /// The CRDs and claims stay, since deleting them would cost more than it saves.
+    fn retire(&self) -> anyhow::Result<()> {
+        let (lab, name) = (&self.lab, &self.composition);
+        let delete = |of: &Ref, propagation| lab.block_on(lab.0.api.delete(of, propagation));
+        let revroll = |kind, selector| {
+            lab.try_list("revroll.dev/v1alpha1", kind, selector)
+                .unwrap_or_default()
+        };
+        let mut runs = revroll("RevisionRollout", "");
+        runs.retain(|run| run["spec"]["composition"] == *name);
+        if !runs.is_empty() {
+            delete(&Ref::revroll("RolloutPolicy", name), "Background")?;
+            let selector = format!("revroll.dev/composition={name}");
+            let mut promotions = revroll("ClaimPromotion", &selector);
+            promotions.retain(|promotion| promotion["status"]["needsCleanup"] != true);
+            for object in runs.iter().chain(&promotions) {
+                delete(&Ref::of(object), "Background")?;
+            }
+        }
+        delete(&self.xrd(), "Orphan")?;
+        delete(&Ref::new(API, "Composition", name), "Background")
     }
 }
 

@@ -87,8 +87,8 @@ impl PromotionPass<'_, '_> {
                     stage,
                     store_first,
                 } => self.step_gate(index, stage, store_first).await?,
-                NextAction::PlanAgain { may_be_unhealthy } => {
-                    Feedback::Plan(self.plan_again(may_be_unhealthy).await?.into())
+                NextAction::PlanAgain { is_health_judged } => {
+                    Feedback::Plan(self.plan_again(is_health_judged).await?.into())
                 }
                 NextAction::FindSickChildren => Feedback::SickChildren(self.sick_children().await?),
                 NextAction::Store => self.record.store().await.map(|()| Feedback::Stored)?,
@@ -159,9 +159,7 @@ impl PromotionPass<'_, '_> {
     }
 
     fn kin(&self) -> Kin {
-        self.context
-            .cache
-            .read(|state| state.roster.kin(self.claim))
+        self.context.cache.read(|state| state.kin(self.claim))
     }
 
     async fn step_gate(
@@ -203,7 +201,7 @@ impl PromotionPass<'_, '_> {
         })
     }
 
-    async fn plan_again(&self, may_be_unhealthy: bool) -> Result<FreshPlan, ApiError> {
+    async fn plan_again(&self, is_health_judged: bool) -> Result<FreshPlan, ApiError> {
         let (inspector, change) = (self.context.inspector.as_ref(), self.change()?);
         let current = Revision::get(
             self.context.reader.as_ref(),
@@ -217,7 +215,8 @@ impl PromotionPass<'_, '_> {
             claim: self.claim,
             kin: &self.kin(),
             current: current.as_ref(),
-            repair: may_be_unhealthy,
+            repair: self.record.spec().repair,
+            is_health_judged,
             now: self.context.now(),
         };
         let Assessment { preview, hold, .. } = assess(inspector, &case).await?;

@@ -3,7 +3,7 @@
 pub(crate) mod candidate;
 mod composed;
 mod look;
-mod openapi;
+pub(crate) mod openapi;
 pub(crate) mod pipeline;
 pub(crate) mod platform;
 mod routing;

@@ -184,9 +184,10 @@ impl<'a> DiffGate<'a> {
                 format!("the plan did not predict this: {all}"),
             )
         });
-        let incomplete = (plan.fingerprints_dropped && plan.count > 0).then(|| {
-    Trouble::new(Reason::PlanIncomplete, "its resources' state before the move was not stored, so an unplanned change cannot be ruled out. Look at them, and retry the run")
-});
+        let incomplete = (!plan.is_whole()).then(|| {
+            let message = "only a part of its plan was stored, so the move cannot be checked against it. Look at its resources; a retry with --adopt verifies it as it is";
+            Trouble::new(Reason::PlanIncomplete, message)
+        });
         let (outcome, Trouble { reason, message }) = match unexpected.or(incomplete).or(advised) {
             Some(trouble) => (Outcome::Failed, trouble),
             None => (Outcome::Passed, Trouble::new("", summary(plan))),
@@ -366,12 +367,6 @@ fn summary(plan: &PlanRecord) -> String {
         .count();
     if unapplied > 0 {
         parts.push(format!("{unapplied} stored and never applied"));
-    }
-    let unlisted = (plan.count as usize).saturating_sub(plan.changes.len());
-    if unlisted > 0 {
-        parts.push(format!(
-            "{unlisted} checked but not listed, for lack of room"
-        ));
     }
 
     parts.extend(

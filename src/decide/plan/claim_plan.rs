@@ -1,5 +1,7 @@
 //! One claim's plan, from what the planner has gathered about it.
 
+use crate::model::health::Trouble;
+use crate::model::reason::Reason;
 use jiff::Timestamp;
 
 use super::{
@@ -117,7 +119,9 @@ impl ClaimInputs<'_> {
             // A claim on the target has no move to block. Its verification gives the verdict.
             Some(Fit {
                 cohort: index,
-                objection: objection.filter(|_| !self.claim.is_on(&outline.target.name)),
+                objection: objection
+                    .filter(|_| !self.claim.is_on(&outline.target.name))
+                    .or_else(|| self.lost_plan(&outline)),
             })
         };
         let fits = self
@@ -131,6 +135,20 @@ impl ClaimInputs<'_> {
             preview,
             ..outline
         }
+    }
+
+    /// A move that follows an unverified one is checked against both plans. A rollback has a hold of its own for this.
+    fn lost_plan(&self, outline: &ClaimPlan) -> Option<Objection> {
+        let legacy = &outline.legacy;
+        let is_lost =
+            legacy.previous.is_some() && legacy.plan.as_ref().is_some_and(|plan| !plan.is_whole());
+        (is_lost && !self.run.spec.adopt && !self.run.is_rollback()).then(|| {
+            let message = format!(
+                "its last move was never verified, and the plan of that move is lost or was cut. Look at its resources; `revroll retry --adopt {}` goes on without that plan",
+                self.run.name()
+            );
+            Objection { gate: String::new(), trouble: Trouble::new(Reason::PlanIncomplete, message) }
+        })
     }
 
     /// A late claim joins the last cohort if any would have had room for it. A rollback leaves no claim out.

@@ -28,8 +28,9 @@ pub(crate) struct Eligibility<'a> {
     pub target_labels: &'a Labels,
     /// The Composition of the revision that the claim is on. `None` if that revision does not exist.
     pub current_composition: Option<&'a str>,
-    /// Its last move failed, or its health was judged already.
-    pub may_be_unhealthy: bool,
+    /// Its last move failed.
+    pub is_repair: bool,
+    pub is_health_judged: bool,
     pub now: Timestamp,
 }
 
@@ -49,7 +50,8 @@ impl Eligibility<'_> {
 
     /// Whether `hold` can depend on the claim's health. Claims are often rolled back because they are unhealthy.
     pub fn rests_on_health(&self) -> bool {
-        !self.may_be_unhealthy
+        !self.is_repair
+            && !self.is_health_judged
             && !self.run.is_rollback()
             && !self.claim.is_on(self.target)
             && holds::standing(self.claim, self.target, self.now).is_none()
@@ -88,7 +90,7 @@ impl Eligibility<'_> {
         preview
             .unchecked
             .as_ref()
-            .filter(|_| !self.may_be_unhealthy && self.current_composition.is_some())
+            .filter(|_| !self.is_repair && self.current_composition.is_some())
     }
 
     /// A rollback returns to what the owner had, so it overrides nothing.
@@ -200,7 +202,8 @@ mod tests {
             },
             target_labels: &Labels::new(),
             current_composition: (!given.lost_revision).then_some("postgres"),
-            may_be_unhealthy: given.is_repair,
+            is_repair: given.is_repair,
+            is_health_judged: false,
             now: Timestamp::UNIX_EPOCH,
         };
         let conflicts = given

@@ -1,5 +1,6 @@
 //! Making a `ClaimPromotion` from a plan, ending one, and keeping it within its size.
 
+use crate::decide::resources::rollback::after_unknown_move;
 use jiff::Timestamp;
 
 use crate::{
@@ -86,7 +87,9 @@ pub fn from_plan(run: &RevisionRollout, plan: ClaimPlan, now: Timestamp) -> Clai
     let legacy = plan.legacy;
     let mut record = plan.preview.record;
     if let Some(earlier) = legacy.plan {
-        record = if plan.from == plan.target.name && earlier.is_whole() {
+        record = if !earlier.is_whole() {
+            after_unknown_move(record, earlier.rollback)
+        } else if plan.from == plan.target.name && !run.spec.adopt {
             earlier
         } else {
             after_unsettled_move(record, earlier)

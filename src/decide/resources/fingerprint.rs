@@ -2,7 +2,7 @@
 //!
 //! A fingerprint is `new`, or these hashes of three characters each: the object's UID; all that the target renders,
 //! less what is planned to change; `+` and the path of each planned change; `!` and the path of each drifting
-//! field; then, after `~` , the path and the value of each other field.
+//! field; then, after `~`, the path and the value of each other field.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -289,11 +289,7 @@ pub(crate) fn unplanned_knowing(
             ),
         }
     }
-    let gone = plan
-        .fingerprints
-        .iter()
-        .filter(|(key, print)| *print != NEW && !seen.contains(key.as_str()));
-    found.extend(gone.map(|(key, _)| whole(key, Action::Delete)));
+    found.extend(gone(plan, &seen).map(|key| whole(key, Action::Delete)));
     found
 }
 
@@ -305,9 +301,8 @@ pub(crate) fn losses(plan: &PlanRecord, live: &Tree, knowledge: &Knowledge) -> V
             continue;
         };
         seen.insert(name);
-        let can_hold_data = tree.is_composite
-            || tree.object.0["spec"].get("forProvider").is_some()
-            || knowledge.holds_data(&tree.object.kind());
+        let can_hold_data =
+            tree.is_composite || tree.is_managed() || knowledge.holds_data(&tree.object.kind());
         if print.is_new() {
             continue;
         }
@@ -317,12 +312,15 @@ pub(crate) fn losses(plan: &PlanRecord, live: &Tree, knowledge: &Knowledge) -> V
             found.push(format!("{key} was replaced, which was not planned"));
         }
     }
-    let gone = plan
-        .fingerprints
-        .iter()
-        .filter(|(key, print)| *print != NEW && !seen.contains(key.as_str()));
-    found.extend(gone.map(|(key, _)| format!("{key} was deleted, which was not planned")));
+    found.extend(gone(plan, &seen).map(|key| format!("{key} was deleted, which was not planned")));
     found
+}
+
+/// The resources that `plan` was to keep, and that are not among those `seen`.
+fn gone<'a>(plan: &'a PlanRecord, seen: &BTreeSet<&str>) -> impl Iterator<Item = &'a String> {
+    let kept = plan.fingerprints.iter().filter(|(_, print)| *print != NEW);
+    kept.map(|(key, _)| key)
+        .filter(|key| !seen.contains(key.as_str()))
 }
 
 fn changed_fields(

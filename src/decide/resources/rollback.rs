@@ -1,5 +1,6 @@
 //! Rolling back: which changes undo a recorded move, and what did not come back.
 
+use crate::api::plan::Rollback;
 use serde_json::{Value, json};
 
 use super::fingerprint::Print;
@@ -75,6 +76,16 @@ pub fn after_unsettled_move(mut record: PlanRecord, earlier: PlanRecord) -> Plan
             }
         }
     }
+    record
+}
+
+/// The record of a move that follows an unverified one, of which only the verdict is left.
+pub(crate) fn after_unknown_move(mut record: PlanRecord, earlier: Rollback) -> PlanRecord {
+    record.rollback.worsen(
+        RollbackVerdict::Unknown,
+        &["the plan of an earlier move is lost".to_owned()],
+    );
+    record.rollback.worsen(earlier.verdict, &earlier.because);
     record
 }
 

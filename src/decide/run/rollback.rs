@@ -45,11 +45,10 @@ pub fn was_moved(promotion: &ClaimPromotion) -> bool {
 }
 
 pub fn rollback_verdict(promotion: &ClaimPromotion) -> RollbackVerdict {
-    let plan = promotion
-        .status
-        .as_ref()
-        .and_then(|status| status.plan.as_ref());
-    plan.map(|plan| plan.rollback.verdict).unwrap_or_default()
+    promotion
+        .plan()
+        .map(|plan| plan.rollback.verdict)
+        .unwrap_or_default()
 }
 
 #[cfg(test)]

@@ -47,6 +47,7 @@ pub async fn step(
         let comparison = BaselineCheck {
             before: before.as_ref(),
             now: &result,
+            was_moved: turn.was_moved(),
         };
         comparison.expect(
             expectation,

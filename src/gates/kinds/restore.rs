@@ -1,5 +1,8 @@
 //! The `backupRestore` gate: read the source, take the steps, read the copy.
 
+use crate::crossplane::render::openapi;
+use crate::expr::Expression;
+use crate::expr::ExpressionError;
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
@@ -302,16 +305,41 @@ impl<'a> Restore<'a> {
                 .filter(|kind| !object.condition(kind).is_some_and(|found| found.is_true()))
                 .map(|kind| format!("is not {kind} yet")),
         };
-        // A field that reports a failure is often absent on success. Any other error means that nothing was checked.
         if let Some(source) = step.fail_when.as_deref().filter(|_| awaited.is_none())
             && let Err(error) = holds(source)
-            && !compile(source, &variables)?.lacks_a_field(&variables)
         {
-            return Err(Reason::ExpressionError
-                .failure(format!("failWhen {}", self.quoted(error.to_string())))
-                .into());
+            self.excuse(&compile(source, &variables)?, &variables, object, &error)
+                .await?;
         }
         Ok(awaited)
+    }
+
+    /// A field that reports a failure is often absent on success. Any other error in `failWhen` means that nothing was
+    /// checked, and so does a field that the kind cannot have.
+    async fn excuse(
+        &self,
+        expression: &Expression,
+        variables: &Variables,
+        object: &Object,
+        error: &ExpressionError,
+    ) -> Result<(), NotPassed> {
+        let fail = |why: String| {
+            Err(Reason::ExpressionError
+                .failure(format!("failWhen {why}"))
+                .into())
+        };
+        let Some(missing) = expression.missing_field(variables) else {
+            return fail(self.quoted(error.to_string()));
+        };
+        let schema = openapi::schema(self.turn.context.reader, &object.kind()).await?;
+        match schema.unknown_field(&expression.fields_of("object"), &missing) {
+            Some(unknown) => fail(format!(
+                "reads {}, which a {} never has",
+                self.quoted(unknown),
+                object.kind().kind
+            )),
+            None => Ok(()),
+        }
     }
 
     /// For an error that may repeat what a step took from an earlier one, such as a Secret.
@@ -487,6 +515,7 @@ impl<'a> Restore<'a> {
             let comparison = BaselineCheck {
                 before: before.as_ref(),
                 now: &restored,
+                was_moved: self.turn.was_moved(),
             };
             comparison.expect(
                 verify.expectation(),

@@ -1,5 +1,6 @@
 //! A kind's OpenAPI schema, and what the API server does with it: defaulting, pruning and validation.
 
+mod misspelling;
 mod validation;
 pub(crate) mod violation;
 

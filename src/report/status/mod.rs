@@ -152,11 +152,9 @@ impl StatusView<'_> {
 
     fn not_restored(&self) -> Vec<String> {
         let all = self.promotions.iter().flat_map(|promotion| {
-            let plan = promotion
-                .status
-                .as_ref()
-                .and_then(|status| status.plan.as_ref());
-            plan.into_iter()
+            promotion
+                .plan()
+                .into_iter()
                 .flat_map(|plan| &plan.not_restored)
                 .map(|left| (&promotion.spec.claim, left))
         });

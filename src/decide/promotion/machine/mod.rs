@@ -125,9 +125,9 @@ pub(crate) enum NextAction {
         stage: Stage,
         store_first: bool,
     },
-    /// With `may_be_unhealthy`, the claim's health does not hold it.
+    /// With `is_health_judged`, the claim's health does not hold it.
     PlanAgain {
-        may_be_unhealthy: bool,
+        is_health_judged: bool,
     },
     FindSickChildren,
     Store,

@@ -126,7 +126,7 @@ impl Machine<'_> {
         } else {
             // Its health was judged as the move began. Pinning it since then unsettles it for a moment.
             NextAction::PlanAgain {
-                may_be_unhealthy: true,
+                is_health_judged: true,
             }
         }
     }

@@ -3,6 +3,7 @@
 use super::{
     Feedback, FreshPlan, Machine, NextAction, PassEnd, SickChild, TargetState, end, wait_until,
 };
+use crate::decide::promotion::machine::PlanRecord;
 use crate::{
     api::{
         duration::Duration,
@@ -65,16 +66,14 @@ impl Machine<'_> {
     fn probe_or_plan(&mut self) -> NextAction {
         // What a claim on the target shows now is no baseline for it.
         if self.is_on_target() {
-            return NextAction::FindSickChildren;
-        }
-        // A claim that is still broken has no healthy state to compare with.
-        if !self.spec.first
-            && let Some(probe) = self.next_gate(Stage::Before)
-        {
+            if self.status.plan.as_ref().is_none_or(PlanRecord::is_whole) {
+                return NextAction::FindSickChildren;
+            }
+        } else if let Some(probe) = self.next_gate(Stage::Before) {
             return probe;
         }
         NextAction::PlanAgain {
-            may_be_unhealthy: self.spec.repair,
+            is_health_judged: false,
         }
     }
 
@@ -90,6 +89,10 @@ impl Machine<'_> {
                 ),
                 _ => PassEnd::End(Ending::Held(hold)),
             });
+        }
+        // A claim on the target has no move to block. Its verification gives the verdict.
+        if plan.failure.is_some() && self.is_on_target() {
+            return None;
         }
         // It rendered when it was planned, so a function may only be restarting.
         if let Some(failure) = plan.failure {
@@ -164,6 +167,7 @@ impl Machine<'_> {
         self.status.waiting_for = None;
         self.status.probed = 0;
         if self.is_on_target() {
+            self.status.in_place = true;
             return self.arrive();
         }
         self.status.phase = PromotionPhase::Moving;

@@ -269,7 +269,7 @@ fn a_planned_claim_starts_only_if_nothing_speaks_against_it() {
         (planned().gated(false), vec![AS_PLANNED, refused(Stage::Before)], "read target, probe, held UnhealthyBefore"),
         (planned().gated(true), vec![AS_PLANNED, refused(Stage::Before)], "read target, probe, plan"),
         (planned().gated(false).with(|it| it.spec.repair = true), vec![AS_PLANNED, refused(Stage::Before)], "read target, probe, plan"),
-        (planned().gated(false).with(|it| it.spec.first = true), vec![AS_PLANNED], "read target, plan"),
+        (planned().gated(false).with(|it| it.spec.first = true), vec![AS_PLANNED], "read target, probe"),
         (planned().with(|it| it.claim = unclaimed(on(TARGET))), vec![AS_PLANNED], "read target, children"),
         (planned(), vec![AS_PLANNED, plan(|it| it.record.digest = "other".into())], "read target, plan, held PlanChanged"),
         (planned(), vec![AS_PLANNED, plan(|it| it.objection = objection(Reason::DestructiveChange))], "read target, plan, blocked DestructiveChange"),
