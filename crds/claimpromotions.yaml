@@ -49,6 +49,11 @@ spec:
           spec:
             description: Which claim, in which run. The controller writes it.
             properties:
+              attempt:
+                description: How often the run has planned the claim anew after holding it.
+                format: uint32
+                minimum: 0.0
+                type: integer
               claim:
                 description: A Crossplane claim, or a composite resource without one.
                 properties:
@@ -86,6 +91,16 @@ spec:
                   The claim failed in an earlier run and is still broken, so it goes before every
                   cohort.
                 type: boolean
+              lastRun:
+                description: |-
+                  Set where an earlier run moved the claim to its present revision and verified it. If the claim has broken since,
+                  this run may be the fix.
+                enum:
+                - Completed
+                - Stopped
+                - null
+                nullable: true
+                type: string
               lineage:
                 description: >-
                   The start of the UID of the claim's composite, then of each of its ancestors.
@@ -93,6 +108,12 @@ spec:
                 items:
                   type: string
                 type: array
+              needsApproval:
+                description: The claim comes from a cohort that needs approval, so it needs one here too.
+                type: boolean
+              newborn:
+                description: The claim was created on the target, so it has never been seen to work.
+                type: boolean
               order:
                 default: 0
                 description: The claim's place in its cohort; lower goes first.
@@ -146,6 +167,19 @@ spec:
             description: How far the claim has come, with the evidence.
             nullable: true
             properties:
+              beforeEdit:
+                description: >-
+                  How far it had come when its owner edited it. Cleared once it has passed its
+                  gates again.
+                enum:
+                - Converged
+                - PassedGates
+                - null
+                nullable: true
+                type: string
+              brokenBefore:
+                description: A gate failed before the move too, and the move was taken for the fix.
+                type: boolean
               claimVersion:
                 description: "While it is moving: the resource version of the claim that may be patched."
                 type: string
@@ -206,6 +240,9 @@ spec:
                 format: date-time
                 nullable: true
                 type: string
+              editedTo:
+                description: "After an owner's edit: a hash of the claim's settings, as in `plan.settings`."
+                type: string
               errorSince:
                 description: Since when an error has been seen without a break.
                 format: date-time
@@ -219,7 +256,7 @@ spec:
                 description: The revision that the claim was on when it was planned.
                 type: string
               gate:
-                description: The gate that failed the claim or blocked its plan.
+                description: The gate that failed the claim, held it or blocked its plan.
                 type: string
               gates:
                 description: What each gate ran and saw.
@@ -301,8 +338,54 @@ spec:
                   - name
                   type: object
                 type: array
+              heldBy:
+                description: The parent or child whose owner's hold or window keeps the claim where it is.
+                nullable: true
+                properties:
+                  apiVersion:
+                    type: string
+                  kind:
+                    type: string
+                  name:
+                    type: string
+                  namespace:
+                    nullable: true
+                    type: string
+                  uid:
+                    description: Tells the object from a later one of the same name.
+                    type: string
+                required:
+                - apiVersion
+                - kind
+                - name
+                type: object
+              inPlace:
+                description: The claim was on the target at its turn, so the run only verifies it.
+                type: boolean
               message:
                 type: string
+              misgiving:
+                description: Why its trouble is not laid on the revision.
+                nullable: true
+                properties:
+                  cause:
+                    enum:
+                    - Paused
+                    - Edit
+                    - Outage
+                    - BrokenBefore
+                    - Unconfirmed
+                    type: string
+                  gate:
+                    description: The gate that is in trouble. Empty where the claim's resources are.
+                    type: string
+                  since:
+                    format: date-time
+                    type: string
+                required:
+                - cause
+                - since
+                type: object
               movedGeneration:
                 description: The composite resource's generation when it first showed the target.
                 format: int64
@@ -476,6 +559,11 @@ spec:
                     required:
                     - verdict
                     type: object
+                  settings:
+                    description: >-
+                      A hash of the claim's settings when it was planned, by which an owner's edit is
+                      noticed.
+                    type: string
                   settles:
                     description: Some change has no evidence but `settle` passing with no error.
                     type: boolean
@@ -484,6 +572,9 @@ spec:
                       Where the plan is too large for its promotion: what the names of the PromotionPlans that hold it start with.
                       The other fields here are then only a summary.
                     nullable: true
+                    type: string
+                  surroundings:
+                    description: "A hash of all else that the render rested on: required resources, annotations and nested composite resources."
                     type: string
                 required:
                 - count
@@ -518,8 +609,16 @@ spec:
                 format: uint32
                 minimum: 0.0
                 type: integer
+              probedOthers:
+                description: Probes of other claims may have left Jobs in their namespaces.
+                type: boolean
               reason:
                 description: For a held claim, its holdout reason. For a failed one, the cause.
+                type: string
+              retriedAt:
+                description: What a gate began before this no longer counts.
+                format: date-time
+                nullable: true
                 type: string
               settlingSince:
                 description: Since when nothing but `settle` has been left to wait for.
@@ -544,8 +643,14 @@ spec:
                 description: What the claim waits for, where that is not its own progress.
                 nullable: true
                 properties:
+                  command:
+                    description: A kubectl command with which the claim's owner ends the wait.
+                    type: string
                   message:
                     type: string
+                  overdue:
+                    description: The wait has outlasted its deadline, and needs a person.
+                    type: boolean
                   reason:
                     enum:
                     - Target
@@ -567,6 +672,12 @@ spec:
                     - Settling
                     - MaintenanceWindow
                     - Policy
+                    - Owner
+                    - Outage
+                    - Candidate
+                    type: string
+                  subject:
+                    description: The claim, cohort or run that is waited for.
                     type: string
                   until:
                     description: When the wait ends by itself, if that is known.

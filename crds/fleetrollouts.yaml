@@ -1790,8 +1790,14 @@ spec:
                 description: Present only while the fleet waits.
                 nullable: true
                 properties:
+                  command:
+                    description: A kubectl command with which the claim's owner ends the wait.
+                    type: string
                   message:
                     type: string
+                  overdue:
+                    description: The wait has outlasted its deadline, and needs a person.
+                    type: boolean
                   reason:
                     enum:
                     - Target
@@ -1813,6 +1819,12 @@ spec:
                     - Settling
                     - MaintenanceWindow
                     - Policy
+                    - Owner
+                    - Outage
+                    - Candidate
+                    type: string
+                  subject:
+                    description: The claim, cohort or run that is waited for.
                     type: string
                   until:
                     description: When the wait ends by itself, if that is known.

@@ -56,8 +56,8 @@ spec:
         properties:
           spec:
             description: >-
-              What to roll out, and how. Only `suspend` and `abort` can be edited; anything
-              else is a new run.
+              What to roll out, and how. Only `suspend`, `skip` and `abort` can be edited;
+              anything else is a new run.
             properties:
               abort:
                 description: >-
@@ -65,9 +65,9 @@ spec:
                   undone.
                 type: boolean
               adopt:
-                description: >-
-                  Verify claims where they are even if they jumped to the target by themselves,
-                  under Automatic.
+                description: |-
+                  Verify claims that are on the target as they are now, even if they jumped there by themselves, under Automatic, or
+                  differ from the plan of an earlier move.
                 type: boolean
               allowUnsafe:
                 description: "For a rollback: claims, as `namespace/name`, that go back although their rollback verdict is not Safe."
@@ -1162,6 +1162,9 @@ spec:
                     pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+)$
                     type: string
                 type: object
+              repair:
+                description: "The target is a fix: unhealthy claims go first, and a gate that fails before the move holds no claim."
+                type: boolean
               requirePolicy:
                 description: >-
                   Wait until the Composition has a RolloutPolicy, rather than start without the
@@ -1175,6 +1178,15 @@ spec:
                 nullable: true
                 pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+)$
                 type: string
+              skip:
+                description: >-
+                  Claims, as `namespace/name`, that the run goes on without. One that has moved
+                  stays on the target, unverified.
+                items:
+                  maxLength: 317
+                  type: string
+                maxItems: 1000
+                type: array
               supersedes:
                 description: The halted run that this one takes over from.
                 maxLength: 63
@@ -1318,6 +1330,8 @@ spec:
                 requirePolicy cannot be edited; only suspend and abort can. Create a new run
                 instead
               rule: "has(self.requirePolicy) ? has(oldSelf.requirePolicy) && self.requirePolicy == oldSelf.requirePolicy : !has(oldSelf.requirePolicy)"
+            - message: repair cannot be edited; only suspend and abort can. Create a new run instead
+              rule: "has(self.repair) ? has(oldSelf.repair) && self.repair == oldSelf.repair : !has(oldSelf.repair)"
             - message: abort cannot be taken back; `revroll retry` creates a new run
               rule: "!has(oldSelf.abort) || !oldSelf.abort || (has(self.abort) && self.abort)"
           status:
@@ -1552,6 +1566,8 @@ spec:
                       - RollbackUnsafe
                       - RolloutStopped
                       - PlanTooLarge
+                      - Inaccessible
+                      - Skipped
                       type: string
                   required:
                   - count
@@ -1583,6 +1599,11 @@ spec:
                 - Completed
                 - Aborted
                 type: string
+              replanned:
+                description: How often a claim has been planned anew in this run.
+                format: uint32
+                minimum: 0.0
+                type: integer
               rolledBackBy:
                 description: "The rollback that `onFailure: RollBack` created."
                 nullable: true
@@ -1633,8 +1654,14 @@ spec:
                 description: Present only while the run waits.
                 nullable: true
                 properties:
+                  command:
+                    description: A kubectl command with which the claim's owner ends the wait.
+                    type: string
                   message:
                     type: string
+                  overdue:
+                    description: The wait has outlasted its deadline, and needs a person.
+                    type: boolean
                   reason:
                     enum:
                     - Target
@@ -1656,6 +1683,12 @@ spec:
                     - Settling
                     - MaintenanceWindow
                     - Policy
+                    - Owner
+                    - Outage
+                    - Candidate
+                    type: string
+                  subject:
+                    description: The claim, cohort or run that is waited for.
                     type: string
                   until:
                     description: When the wait ends by itself, if that is known.

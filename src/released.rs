@@ -96,8 +96,9 @@ pub mod decide {
     }
 
     pub mod patience {
-        pub use crate::decide::promotion::deadlines::{
-            LONGEST_BLIP, Standing, poll_after, soak_round, weigh,
+        pub use crate::decide::{
+            plan::provisional::LONGEST_BLIP,
+            promotion::deadlines::{Standing, poll_after, soak_round, weigh},
         };
     }
 

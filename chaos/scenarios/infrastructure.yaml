@@ -77,9 +77,9 @@ run: {timeout: 15s}
 steps:
   - awaitMoved: 2
   - stop: Crossplane
-  - awaitEnd
+  - awaitAlert
   - start: Crossplane
-expect: {phase: Halted, movedAtMost: 5}
+expect: {phase: Completed, verified: 9}
 ---
 name: function-down
 about: The function answers nobody for ten seconds
@@ -139,8 +139,7 @@ baseEdits:
 steps:
   - awaitMoved: 2
   - delete: Xrd
-# The run completes if it sees the claims being deleted, and halts if their kind is gone first.
-expect: {}
+expect: {phase: Completed, holdouts: [Deleting]}
 ---
 name: rights-revoked
 about: The controller loses all its rights for twenty seconds

@@ -80,6 +80,13 @@ groups:
           summary: "{{ $labels.rollout }} has waited four hours for {{ $labels.reason }}"
           playbook: playbooks/rollout-waiting.md
 
+      - alert: RevrollRolloutNeedsAttention
+        expr: max by (cluster, composition, rollout, reason) (max_over_time(revroll_rollout_overdue[1m]))
+        labels: {severity: page}
+        annotations:
+          summary: "{{ $labels.rollout }} has waited past its deadline for {{ $labels.reason }}"
+          playbook: playbooks/rollout-waiting.md
+
       - alert: RevrollClaimsEscaped
         expr: max by (cluster, composition, rollout) (revroll_rollout_escaped_claims) > 0
         for: 5m

@@ -47,6 +47,9 @@ enum Action {
         /// Only those that CI runs
         #[arg(long, conflicts_with = "names")]
         quick: bool,
+        /// Play each this many times, with another seed each time
+        #[arg(long, value_name = "N")]
+        repeat: Option<u64>,
         /// Describe the scenarios instead of running them
         #[arg(long)]
         list: bool,
@@ -86,7 +89,12 @@ fn run(cli: Cli) -> Result<()> {
     match cli.action {
         Action::Demo => build_revroll().and_then(|()| story::demo(options)),
         Action::Up { empty } => up(options, empty),
-        Action::Chaos { names, quick, list } => {
+        Action::Chaos {
+            names,
+            quick,
+            repeat,
+            list,
+        } => {
             let scenarios = chaos::choose(&names, quick)?;
             if list {
                 scenarios
@@ -94,6 +102,9 @@ fn run(cli: Cli) -> Result<()> {
                     .for_each(|scenario| println!("{:<26} {}", scenario.name, scenario.about));
                 return Ok(());
             }
+            let scenarios = repeat
+                .map(|times| chaos::repeated(&scenarios, times))
+                .unwrap_or(scenarios);
             build_revroll().and_then(|()| chaos::run(&scenarios, &options))
         }
         Action::Bench(args) => bench(args),

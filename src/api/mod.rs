@@ -1,6 +1,7 @@
 //! The `revroll.dev/v1alpha1` kinds: types, defaults, schemas and validation rules.
 
 pub mod approval;
+pub mod blame;
 pub mod duration;
 pub mod fleet;
 pub mod fleet_membership;

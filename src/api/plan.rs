@@ -287,6 +287,12 @@ pub struct PlanRecord {
     /// There was no room for `fingerprints`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub fingerprints_dropped: bool,
+    /// A hash of the claim's settings when it was planned, by which an owner's edit is noticed.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub settings: String,
+    /// A hash of all else that the render rested on: required resources, annotations and nested composite resources.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub surroundings: String,
     /// The objects that must go, as `namespace/name` by `Kind apiVersion`. No names: any of that kind.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub leaving: BTreeMap<String, Vec<String>>,
@@ -379,6 +385,8 @@ impl PlanRecord {
             settles: self.settles,
             fingerprints: BTreeMap::new(),
             fingerprints_dropped: true,
+            settings: self.settings.clone(),
+            surroundings: String::new(),
             leaving: BTreeMap::new(),
             not_restored: self.not_restored.iter().take(MOST).cloned().collect(),
         }

@@ -17,7 +17,10 @@ use super::{
     rollout_status::Waiting,
     schema::is_default,
 };
-use crate::api::text::unique_name;
+use crate::api::{
+    blame::{LastRun, Milestone, Misgiving},
+    text::unique_name,
+};
 
 /// The most that a stored promotion takes, as JSON.
 pub const MAX_PROMOTION_BYTES: usize = 4096;
@@ -67,6 +70,19 @@ pub struct ClaimPromotionSpec {
     /// The claim failed in an earlier run and is still broken, so it goes before every cohort.
     #[serde(default, skip_serializing_if = "is_default")]
     pub first: bool,
+    /// Set where an earlier run moved the claim to its present revision and verified it. If the claim has broken since,
+    /// this run may be the fix.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_run: Option<LastRun>,
+    /// The claim was created on the target, so it has never been seen to work.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub newborn: bool,
+    /// How often the run has planned the claim anew after holding it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub attempt: u32,
+    /// The claim comes from a cohort that needs approval, so it needs one here too.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub needs_approval: bool,
     /// The start of the UID of the claim's composite, then of each of its ancestors. Relatives never move at once.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub lineage: Vec<String>,
@@ -88,7 +104,10 @@ pub struct PromotionStatus {
     pub reason: String,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
-    /// The gate that failed the claim or blocked its plan.
+    /// The parent or child whose owner's hold or window keeps the claim where it is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub held_by: Option<ObjectRef>,
+    /// The gate that failed the claim, held it or blocked its plan.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub gate: String,
     /// The revision that the claim was on when it was planned.
@@ -130,6 +149,24 @@ pub struct PromotionStatus {
     /// Children that were unhealthy before the move, and so say nothing about it, by the start of their UID.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unhealthy_children: Vec<String>,
+    /// Why its trouble is not laid on the revision.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub misgiving: Option<Misgiving>,
+    /// A gate failed before the move too, and the move was taken for the fix.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub broken_before: bool,
+    /// After an owner's edit: a hash of the claim's settings, as in `plan.settings`.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub edited_to: String,
+    /// How far it had come when its owner edited it. Cleared once it has passed its gates again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub before_edit: Option<Milestone>,
+    /// What a gate began before this no longer counts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retried_at: Option<Timestamp>,
+    /// Probes of other claims may have left Jobs in their namespaces.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub probed_others: bool,
     /// Since when an error has been seen without a break.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error_since: Option<Timestamp>,
@@ -216,6 +253,8 @@ pub enum HoldReason {
     RollbackUnsafe,
     RolloutStopped,
     PlanTooLarge,
+    Inaccessible,
+    Skipped,
 }
 
 impl HoldReason {

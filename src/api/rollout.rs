@@ -13,7 +13,7 @@ use super::{
     strategy::Strategy,
 };
 
-/// What to roll out, and how. Only `suspend` and `abort` can be edited; anything else is a new run.
+/// What to roll out, and how. Only `suspend`, `skip` and `abort` can be edited; anything else is a new run.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "revroll.dev",
@@ -53,9 +53,13 @@ pub struct RevisionRolloutSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 63))]
     pub supersedes: Option<String>,
-    /// Verify claims where they are even if they jumped to the target by themselves, under Automatic.
+    /// Verify claims that are on the target as they are now, even if they jumped there by themselves, under Automatic, or
+    /// differ from the plan of an earlier move.
     #[serde(default, skip_serializing_if = "is_default")]
     pub adopt: bool,
+    /// The target is a fix: unhealthy claims go first, and a gate that fails before the move holds no claim.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub repair: bool,
     /// For a rollback: claims, as `namespace/name`, that go back although their rollback verdict is not Safe.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 1000), inner(length(max = 317)))]
@@ -67,6 +71,10 @@ pub struct RevisionRolloutSpec {
     /// Start no further claim until this is false again. Started claims finish.
     #[serde(default, skip_serializing_if = "is_default")]
     pub suspend: bool,
+    /// Claims, as `namespace/name`, that the run goes on without. One that has moved stays on the target, unverified.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 1000), inner(length(max = 317)))]
+    pub skip: Vec<String>,
     /// End the run and release its lock. Nothing is rolled back, and it cannot be undone.
     #[serde(default, skip_serializing_if = "is_default")]
     pub abort: bool,
@@ -92,7 +100,7 @@ pub const IMMUTABLE_FIELDS: [&str; 15] = [
 ];
 
 /// The same for later fields, since the length of `IMMUTABLE_FIELDS` is part of its released type.
-const FURTHER_IMMUTABLE_FIELDS: [&str; 3] = ["settle", "onDeferred", "requirePolicy"];
+const FURTHER_IMMUTABLE_FIELDS: [&str; 4] = ["settle", "onDeferred", "requirePolicy", "repair"];
 
 pub(super) fn edit_rules(immutable: &[&str]) -> Vec<serde_json::Value> {
     let immutable = immutable.iter().map(|field| {
@@ -157,6 +165,10 @@ impl RevisionRollout {
             uid: self.run_ref().uid,
             ..super::reference::Kind::of::<Self>().named(None, self.name())
         }
+    }
+
+    pub(crate) fn skips(&self, claim: &ObjectRef) -> bool {
+        !self.spec.skip.is_empty() && self.spec.skip.contains(&claim.to_string())
     }
 
     pub fn is_rollback(&self) -> bool {

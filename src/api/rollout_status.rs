@@ -47,6 +47,9 @@ pub struct RolloutStatus {
     /// The ClaimPromotions that may move their claim now.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub slots: Vec<String>,
+    /// How often a claim has been planned anew in this run.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub replanned: u32,
     /// When a claim last took a slot.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_admission: Option<Timestamp>,
@@ -108,6 +111,15 @@ pub struct Waiting {
     /// When the wait ends by itself, if that is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub until: Option<Timestamp>,
+    /// The claim, cohort or run that is waited for.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub subject: String,
+    /// A kubectl command with which the claim's owner ends the wait.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub command: String,
+    /// The wait has outlasted its deadline, and needs a person.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub overdue: bool,
 }
 
 impl Waiting {
@@ -116,7 +128,21 @@ impl Waiting {
             reason,
             message: super::text::clip(message.as_ref(), MESSAGE_BYTES),
             until: None,
+            subject: String::new(),
+            command: String::new(),
+            overdue: false,
         }
+    }
+
+    pub(crate) fn about(self, subject: impl ToString) -> Self {
+        Self {
+            subject: subject.to_string(),
+            ..self
+        }
+    }
+
+    pub(crate) fn overdue_if(self, overdue: bool) -> Self {
+        Self { overdue, ..self }
     }
 
     pub fn until(self, until: Option<Timestamp>) -> Self {
@@ -148,6 +174,9 @@ pub enum WaitReason {
     Settling,
     MaintenanceWindow,
     Policy,
+    Owner,
+    Outage,
+    Candidate,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -49,6 +49,11 @@ pub fn digest(value: &serde_json::Value) -> String {
     format!("sha256:{}", sha256_hex(sorted.to_string()))
 }
 
+/// Enough of a [`digest`] to notice a change.
+pub(crate) fn brief_digest(value: &serde_json::Value) -> String {
+    digest(value).chars().rev().take(12).collect()
+}
+
 /// A DNS label of at most `max_len` characters: as much of `readable` as fits, then a hash of `identity`.
 pub fn unique_name(readable: &str, identity: &str, max_len: usize) -> String {
     const HASH_LEN: usize = 10;

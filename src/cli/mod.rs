@@ -29,6 +29,7 @@ mod probe;
 mod report;
 mod retry;
 mod rollback;
+mod skip;
 mod spread;
 mod status;
 mod steer;
@@ -78,6 +79,7 @@ enum Command {
     Approve(approve::ApproveArgs),
     Suspend(steer::Suspend),
     Resume(steer::Resume),
+    Skip(skip::SkipArgs),
     Abort(steer::Abort),
     Retry(retry::RetryArgs),
     Rollback(rollback::RollbackArgs),
@@ -106,6 +108,7 @@ impl Command {
             Self::Approve(args) => approve::run(args, connection).await,
             Self::Suspend(args) => steer::suspend(args, connection).await,
             Self::Resume(args) => steer::resume(args, connection).await,
+            Self::Skip(args) => skip::run(args, connection).await,
             Self::Abort(args) => steer::abort(args, connection).await,
             Self::Retry(args) => retry::run(args, connection).await,
             Self::Rollback(args) => rollback::run(args, connection).await,

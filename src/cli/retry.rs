@@ -17,9 +17,12 @@ use crate::decide::{fleet, run::follow_up};
 pub struct RetryArgs {
     #[command(flatten)]
     follow_up: FollowUp,
-    /// Verify claims that jumped to the target by themselves where they are
+    /// Verify claims that are on the target as they are now, even if they jumped there or differ from their plan
     #[arg(long)]
     adopt: bool,
+    /// Take the revision for a fix: move unhealthy claims first, rather than hold them
+    #[arg(long)]
+    repair: bool,
     /// Ignore the run's and the owners' windows, recording this reason
     #[arg(long, value_name = "REASON")]
     override_windows: Option<String>,
@@ -32,6 +35,13 @@ pub async fn run(args: RetryArgs, connection: &Connection) -> anyhow::Result<Ans
         .earlier_fleet(&*cluster, connection, "retry")
         .await?
     {
+        if args.repair {
+            return Err(super::Usage(
+                "--repair is for one cluster's run; give it that run's name and --context"
+                    .to_owned(),
+            )
+            .into());
+        }
         let mut retry = fleet::follow_up::retry(&earlier, &name);
         retry.spec.template.adopt |= args.adopt;
         retry.spec.template.override_windows = args.override_windows;
@@ -44,6 +54,7 @@ pub async fn run(args: RetryArgs, connection: &Connection) -> anyhow::Result<Ans
         &args.follow_up.name(&*cluster, &earlier, "retry").await?,
     );
     retry.spec.adopt |= args.adopt;
+    retry.spec.repair |= args.repair;
     retry.spec.override_windows = args.override_windows;
     args.follow_up.create(&cluster, &retry).await
 }

@@ -1,4 +1,4 @@
-//! `revroll suspend`, `resume` and `abort`: the only edits that a run allows.
+//! `revroll suspend`, `resume` and `abort`.
 
 use anyhow::bail;
 use serde_json::{Value, json};

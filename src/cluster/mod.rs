@@ -4,6 +4,7 @@ pub(crate) mod access;
 pub(crate) mod cached_reader;
 #[cfg(test)]
 pub(crate) mod fixtures;
+pub(crate) mod leadership;
 pub(crate) mod list_parser;
 pub(crate) mod lists;
 pub(crate) mod live;

@@ -1,8 +1,5 @@
 //! Small records of what the watches have seen. It may lag, so it only says what to look at and what is final.
 
-use crate::crossplane::relatives::kin_of;
-use crate::model::claim::Claim;
-use crate::model::claim_index::Kin;
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, VecDeque},
     sync::{Arc, LazyLock, PoisonError, RwLock},
@@ -25,11 +22,12 @@ use crate::{
         catalog::{Catalog, Xrd, xrd_kind},
         claim_reader,
         inventory::summarise,
+        relatives::kin_of,
         revision::revision_kind,
     },
     model::{
-        claim::Facet,
-        claim_index::ClaimIndex,
+        claim::{Claim, Facet},
+        claim_index::{ClaimIndex, Kin},
         findings::Revisions,
         object::Object,
         promotion_index::{PromotionEntry, PromotionIndex},
@@ -424,6 +422,9 @@ impl State {
                 facet.composition.clone(),
                 facet.revision.clone(),
                 facet.wishes.clone(),
+                facet.generation,
+                facet.paused,
+                facet.ready,
             )
         };
         let new = outline(&facet);

@@ -114,13 +114,21 @@ pub(super) fn of_rollout<R: Rollout>(before: &R, after: &R) -> Vec<Event> {
     let waits = [&old, &new].map(|status| status.waiting.map(|waiting| waiting.reason));
     let needs_person = matches!(
         waits[1],
-        Some(WaitReason::Approval | WaitReason::Resume | WaitReason::Lock)
+        Some(
+            WaitReason::Approval
+                | WaitReason::Resume
+                | WaitReason::Lock
+                | WaitReason::Owner
+                | WaitReason::Candidate
+        )
     );
     if ready.is_some_and(|ready| {
         Reason::InvalidSpec.is(&ready.reason)
             && !old.conditions.iter().any(|was| was.message == summary)
     }) {
         events.push(Event::warning(Reason::InvalidSpec.into(), summary));
+    } else if new.is_overdue() && !old.is_overdue() {
+        events.push(Event::warning("NeedsAttention", summary));
     } else if needs_person && waits[0] != waits[1] {
         events.push(Event::normal("Waiting", summary));
     } else if old.phase != new.phase {
@@ -164,7 +172,12 @@ pub fn of_promotion(promotion: &ClaimPromotion) -> Option<Event> {
             format!("it failed on {target} in the run {run} ({reason}): {message}"),
         ),
         PromotionPhase::Held => {
-            let command = remedy(status.hold_reason()?, &spec.claim, &target.name, run);
+            let command = remedy(
+                status.hold_reason()?,
+                status.held_by.as_ref().unwrap_or(&spec.claim),
+                &target.name,
+                run,
+            );
             let advice = command
                 .map(|command| format!(". To go ahead: {command}"))
                 .unwrap_or_default();

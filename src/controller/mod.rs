@@ -26,6 +26,8 @@ use self::{
     context::Context,
     queue::{Key, Next},
 };
+/// What an `Inspector` outside this crate needs for its looks.
+pub use crate::model::inspection::{MoveProgress, Outlook};
 use crate::{api::names::FINALIZER, cluster::access::ApiError};
 
 /// What the reconciler of one key keeps between passes.

@@ -1,13 +1,29 @@
 //! One claim together with its composite resource.
 
 use serde::Deserialize;
+use serde_json::{Value, json};
 
 use super::catalog::{Catalog, Layout};
 use crate::{
-    api::reference::ObjectRef,
+    api::{reference::ObjectRef, text::brief_digest},
     cluster::access::{ApiError, Reader},
     model::object::Object,
 };
+
+/// The fields of a composite's spec that Crossplane or revroll sets.
+const MACHINERY: [&str; 11] = [
+    "crossplane",
+    "claimRef",
+    "compositionRef",
+    "compositionSelector",
+    "compositionRevisionRef",
+    "compositionRevisionSelector",
+    "compositionUpdatePolicy",
+    "environmentConfigRefs",
+    "resourceRefs",
+    "publishConnectionDetailsTo",
+    "writeConnectionSecretToRef",
+];
 
 /// revroll writes to `claim` and believes `composite`. Without a Crossplane claim they are the same object.
 #[derive(Clone, Debug, PartialEq)]
@@ -54,6 +70,21 @@ impl Subject {
         self.composite
             .as_ref()
             .is_none_or(|composite| composite.uid() != self.claim.uid())
+    }
+
+    /// A hash of what the claim's owner has set, as far as it has reached the composite.
+    pub fn settings(&self) -> String {
+        let Some(composite) = &self.composite else {
+            return String::new();
+        };
+        let fields = composite.0["spec"].as_object().into_iter().flatten();
+        let spec: Value = fields
+            .filter(|(key, _)| !MACHINERY.contains(&key.as_str()))
+            .map(|(key, value)| (key.clone(), value.clone()))
+            .collect();
+        let mut labels = composite.labels();
+        labels.retain(|key, _| !key.starts_with("crossplane.io/"));
+        brief_digest(&json!([composite.uid(), spec, labels]))
     }
 
     /// The revision that the composite refers to. A claim's own ref may be absent or behind.

@@ -1,24 +1,22 @@
 //! Checks of what is installed: Kubernetes, Crossplane, the CRDs and the controller.
 
 use jiff::Timestamp;
-use k8s_openapi::{
-    api::coordination::v1::Lease,
-    apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
-};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use serde_json::{Value, json};
 
 use super::diagnosis::{Diagnosis, Invocation};
 use crate::{
-    api::{self, duration::Duration, names::LEADER_LEASE, reference::Kind},
-    cluster::access::{ApiError, Reader},
+    api::{self, reference::Kind},
+    cluster::{
+        access::{ApiError, Reader},
+        leadership::leaderships,
+    },
     crossplane::catalog::xrd_kind,
     model::object::Object,
 };
 
 /// Validating admission policies are generally available from this version on.
 const OLDEST_KUBERNETES: (u32, u32) = (1, 30);
-/// Several times a lease's duration, so that a clock that is a little off raises no alarm.
-const SILENCE: Duration = Duration::from_secs(60);
 
 /// An error here means that the cluster cannot be reached at all.
 pub async fn kubernetes(cluster: &dyn Reader) -> Result<Diagnosis, ApiError> {
@@ -129,22 +127,14 @@ fn has_fields_of(live: &Value, own: &Value) -> bool {
 }
 
 pub async fn controller(cluster: &dyn Reader) -> Result<Vec<Diagnosis>, ApiError> {
-    let mut leases = cluster.list(&Kind::of::<Lease>(), None, "").await?;
-    leases.retain(|lease| lease.name() == LEADER_LEASE);
-    let is_live = |lease: &&Object| {
-        let renewed = lease
-            .text("/spec/renewTime")
-            .and_then(|time| time.parse::<Timestamp>().ok());
-        lease.text("/spec/holderIdentity").is_some()
-            && renewed.is_some_and(|time| SILENCE.after(time) > Timestamp::now())
-    };
+    let leases = leaderships(cluster, Timestamp::now()).await?;
     let live: Vec<&str> = leases
         .iter()
-        .filter(is_live)
-        .filter_map(Object::namespace)
+        .filter(|lease| lease.is_held)
+        .map(|lease| lease.namespace.as_str())
         .collect();
     Ok(vec![
-        match (&live[..], leases.first().and_then(Object::namespace)) {
+        match (&live[..], leases.first().map(|lease| &lease.namespace)) {
             ([namespace], _) => {
                 Diagnosis::ok("controller", format!("a controller leads, in {namespace}"))
             }

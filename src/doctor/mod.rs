@@ -10,6 +10,7 @@ mod guards;
 mod install;
 mod rights;
 mod runs;
+mod stalls;
 
 pub(crate) use self::{
     account::Account,
@@ -55,6 +56,12 @@ pub(crate) async fn examine(
                 functions::check(reader, &inventory).await,
             ));
             checks.extend(claims::check(&inventory, &policies, invocation));
+            checks.extend(stalls::check(
+                &inventory.roster,
+                &policies,
+                jiff::Timestamp::now(),
+                invocation,
+            ));
             checks.extend(Diagnosis::or_unknown(
                 "runs",
                 runs::check(reader, &policies, invocation).await,

@@ -5,8 +5,11 @@ use k8s_openapi::api::coordination::v1::Lease;
 use super::diagnosis::{Diagnosis, Invocation, or_ok};
 use crate::{
     api::{
-        names::LOCK_LABEL, policy::RolloutPolicy, reference::Kind, rollout::RevisionRollout,
-        rollout_status::Phase,
+        names::LOCK_LABEL,
+        policy::RolloutPolicy,
+        reference::Kind,
+        rollout::RevisionRollout,
+        rollout_status::{Phase, WaitReason, Waiting},
     },
     cluster::access::{ApiError, Reader},
     decide::run::rollout::Rollout,
@@ -27,9 +30,25 @@ pub async fn check(
         .iter()
         .filter(|run| run.phase() != Phase::Aborted)
         .filter_map(|run| {
+            let overview = run.overview();
+            let is_open_ended = |waiting: &&Waiting| {
+                matches!(
+                    waiting.reason,
+                    WaitReason::Target
+                        | WaitReason::Policy
+                        | WaitReason::Owner
+                        | WaitReason::Outage
+                        | WaitReason::Candidate
+                        | WaitReason::Cluster
+                )
+            };
+            let why = overview.stall().or(overview
+                .waiting
+                .filter(is_open_ended)
+                .map(|waiting| waiting.message.as_str()))?;
             Some(Diagnosis::warning(
                 "runs",
-                format!("{} is stuck: {}", run.name(), run.overview().stall()?),
+                format!("{} is stuck: {why}", run.name()),
                 format!("{revroll} status {}", run.name()),
             ))
         });

@@ -37,6 +37,15 @@ pub enum Attempt {
     Done { span: Span, finding: AttemptResult },
 }
 
+impl Attempt {
+    fn started(&self) -> Timestamp {
+        match self {
+            Self::Running { started } => *started,
+            Self::Done { span, .. } => span.started,
+        }
+    }
+}
+
 #[async_trait]
 pub trait Attempts: Sync {
     async fn latest(&self) -> Result<Option<Attempt>, NotPassed>;
@@ -75,7 +84,11 @@ pub async fn pursue<T>(
             },
         },
     };
-    let noted = match attempts.latest().await?.map(&mut conclude) {
+    let latest = attempts
+        .latest()
+        .await?
+        .filter(|attempt| Some(attempt.started()) >= turn.retried_at());
+    let noted = match latest.map(&mut conclude) {
         Some(Ok(value)) => return Ok(value),
         Some(Err((stop, due))) if due.is_none_or(|due| turn.now() < due) => return Err(stop),
         Some(Err((stop, _))) => Some(stop),

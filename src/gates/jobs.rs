@@ -275,14 +275,17 @@ pub async fn remove(
 ) -> Result<Vec<String>, ApiError> {
     let selector = format!("{}={},{SERIES_LABEL}", names::SCRATCH_LABEL, uid(promotion));
     let mut left: Vec<String> = Vec::new();
-    for job in reader
-        .list(
-            &job_kind(),
-            promotion.spec.claim.namespace.as_deref(),
-            &selector,
-        )
-        .await?
-    {
+    let is_scattered = promotion
+        .status
+        .as_ref()
+        .is_some_and(|status| status.probed_others);
+    let namespace = promotion
+        .spec
+        .claim
+        .namespace
+        .as_deref()
+        .filter(|_| !is_scattered);
+    for job in reader.list(&job_kind(), namespace, &selector).await? {
         writer.delete(&job.reference()).await?;
         if !job.items("/metadata/finalizers").is_empty() {
             left.push(format!("Job {}", job.reference()));

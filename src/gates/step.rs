@@ -115,6 +115,12 @@ impl GateStep<'_> {
         }
     }
 
+    /// When the promotion last set its gates' earlier attempts aside. A clock that was set back voids none.
+    pub fn retried_at(&self) -> Option<Timestamp> {
+        let retried_at = self.context.promotion.status.as_ref()?.retried_at;
+        retried_at.filter(|at| *at <= self.now())
+    }
+
     pub fn was_moved(&self) -> bool {
         let promotion = self.context.promotion;
         promotion

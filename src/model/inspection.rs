@@ -8,9 +8,13 @@ use super::{
     health::{Health, Trouble},
     object::Object,
 };
-use crate::api::{
-    gate::GateRecord,
-    plan::{Change, PlanRecord},
+use crate::{
+    api::{
+        blame::MisgivingCause,
+        gate::GateRecord,
+        plan::{Change, PlanRecord},
+    },
+    model::claim::Claim,
 };
 
 /// A gate's reason to stop a claim.
@@ -45,6 +49,14 @@ pub struct Preview {
     pub unchecked: Option<String>,
     /// In a rollback: what the claim has lost since the move, which going back cannot restore.
     pub losses: Vec<String>,
+    /// Asking again may give another plan: a function did not answer, or Crossplane has yet to carry out a deletion.
+    pub is_provisional: bool,
+    /// The target does not render, and nor does the revision that the claim is on.
+    pub current_fails_too: bool,
+    /// The claim is unhealthy, and the move changes what is wrong with it.
+    pub reaches_trouble: bool,
+    /// The nested composite resources that the move changes, or whose resources it changes.
+    pub reached: Vec<Claim>,
 }
 
 impl Preview {
@@ -56,11 +68,17 @@ impl Preview {
 
 /// How far a move had come before a look.
 #[derive(Clone, Copy, Debug)]
-pub struct MoveProgress {
+pub struct MoveProgress<'a> {
     /// The composite's generation when it first showed the target.
     pub moved_generation: i64,
     pub started_at: Timestamp,
     pub has_converged: bool,
+    /// The revision that the claim came from.
+    pub previous: Option<&'a str>,
+    /// Its owner has edited it since the move.
+    pub is_edited: bool,
+    /// The composite with the settings that the plan was made for, if that is remembered.
+    pub as_planned: Option<&'a Object>,
 }
 
 /// What a look says about the wait that is still ahead.
@@ -72,6 +90,10 @@ pub struct Outlook {
     pub deferred_until: Option<Timestamp>,
     /// Resources whose provider has news that it reports only at its next poll, and may be asked for it sooner.
     pub awaiting_poll: Vec<Arc<Object>>,
+    /// Something other than the revision has changed the claim, and the look's plan takes that in.
+    pub is_planned_anew: bool,
+    /// Why the trouble that the look found may not be the revision's doing.
+    pub excuse: Option<(MisgivingCause, String)>,
     /// What the claim has lost against its plan, one sentence each.
     pub losses: Vec<String>,
 }

@@ -7,11 +7,14 @@ use std::{
 
 use jiff::Timestamp;
 
-use crate::api::{
-    promotion::{ClaimPromotion, HoldReason, PromotionPhase, PromotionStatus},
-    reference::{ObjectRef, RunRef},
-    rollout_status::{Counts, Halt, Waiting},
-    text::sha256_hex,
+use crate::{
+    api::{
+        promotion::{ClaimPromotion, HoldReason, PromotionPhase, PromotionStatus},
+        reference::{ObjectRef, RunRef},
+        rollout_status::{Counts, Halt, Waiting},
+        text::sha256_hex,
+    },
+    model::reason::Reason,
 };
 
 /// What a run needs to know of one promotion.
@@ -39,6 +42,22 @@ pub struct PromotionEntry {
     pub attempted: Option<Timestamp>,
     pub finished: Option<Timestamp>,
     pub needs_cleanup: bool,
+    /// The claim's generation and revision when it was planned.
+    pub claim_generation: i64,
+    pub from: String,
+    /// A hash of the settings that it was last planned for.
+    pub settings: String,
+    pub repair: bool,
+    pub attempt: u32,
+    pub needs_approval: bool,
+    /// The run has written the target to the claim, or may have.
+    pub was_moved: bool,
+    /// Something has taken back each write to it.
+    pub was_fought: bool,
+    /// A gate failed before its move, and passed after it.
+    pub is_repaired: bool,
+    /// What the gate that held it found.
+    pub held_by_gate: Option<Reason>,
 }
 
 impl PromotionEntry {
@@ -54,7 +73,32 @@ impl PromotionEntry {
                 Some(HoldReason::PlanBlocked | HoldReason::RollbackUnsafe)
             );
         let changes = status.plan.as_ref().map_or("", |plan| &plan.digest);
+        // No approval of an earlier plan covers a later attempt, even with the same changes.
+        let attempt = if spec.attempt == 0 {
+            String::new()
+        } else {
+            format!(" {}", spec.attempt)
+        };
+        let holder = status
+            .gates
+            .iter()
+            .find(|gate| hold == Some(HoldReason::UnhealthyBefore) && gate.name == status.gate);
+
         Self {
+            claim_generation: spec.claim_generation,
+            from: status.from.clone(),
+            settings: status
+                .plan
+                .as_ref()
+                .map(|plan| plan.settings.clone())
+                .unwrap_or_default(),
+            repair: spec.repair,
+            attempt: spec.attempt,
+            needs_approval: spec.needs_approval,
+            was_moved: status.moved_generation.is_some() && !status.in_place,
+            was_fought: hold == Some(HoldReason::ManagedElsewhere) && status.writes > 1,
+            is_repaired: status.broken_before && status.phase == PromotionPhase::Verified,
+            held_by_gate: holder.and_then(|gate| gate.reason.parse().ok()),
             name: promotion.name().to_owned(),
             uid: promotion.metadata.uid.clone().unwrap_or_default(),
             generation: promotion.metadata.generation.unwrap_or_default(),
@@ -67,7 +111,7 @@ impl PromotionEntry {
             lineage: spec.lineage.clone(),
             target: spec.target.name.clone(),
             plan: sha256_hex(format!(
-                "{} {} {changes}",
+                "{} {} {changes}{attempt}",
                 spec.claim.uid, spec.target.digest
             )),
             phase: status.phase,
@@ -84,7 +128,7 @@ impl PromotionEntry {
                 })
             }),
             waiting: status.waiting_for.map(Box::new),
-            is_erroring: status.error_since.is_some(),
+            is_erroring: status.error_since.is_some() || status.misgiving.is_some(),
             finished: status.finished_at,
             needs_cleanup: status.needs_cleanup,
         }
@@ -133,6 +177,10 @@ pub enum PromotionGroup {
     Cleaning,
     /// Not started, and with a parent or child.
     Related,
+    /// Not started, and in need of an approval whatever its cohort.
+    Unapproved,
+    /// Verified, although a gate failed before its move.
+    Repaired,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -141,6 +189,7 @@ pub struct PromotionIndex {
     by_claim: HashMap<String, Arc<PromotionEntry>>,
     groups: BTreeMap<PromotionGroup, BTreeMap<(u32, String), Arc<PromotionEntry>>>,
     digests: BTreeMap<String, OnceLock<String>>,
+    attempts: u32,
 }
 
 fn groups_of(entry: &PromotionEntry) -> impl Iterator<Item = PromotionGroup> {
@@ -154,6 +203,11 @@ fn groups_of(entry: &PromotionEntry) -> impl Iterator<Item = PromotionGroup> {
                 .then_some(PromotionGroup::Related),
         )
         .chain((entry.needs_cleanup && is_final).then_some(PromotionGroup::Cleaning))
+        .chain(
+            (entry.needs_approval && entry.phase == PromotionPhase::Planned)
+                .then_some(PromotionGroup::Unapproved),
+        )
+        .chain(entry.is_repaired.then_some(PromotionGroup::Repaired))
 }
 
 impl PromotionIndex {
@@ -174,6 +228,7 @@ impl PromotionIndex {
                 .or_default()
                 .insert((entry.order, entry.name.clone()), entry.clone());
         }
+        self.attempts = self.attempts.saturating_add(entry.attempt);
         self.by_claim.insert(entry.claim.uid.clone(), entry.clone());
         self.entries.insert(entry.name.clone(), entry);
     }
@@ -187,6 +242,7 @@ impl PromotionIndex {
     fn unlink(&mut self, name: &str) -> Option<Arc<PromotionEntry>> {
         let entry = self.entries.remove(name)?;
         self.by_claim.remove(&entry.claim.uid);
+        self.attempts = self.attempts.saturating_sub(entry.attempt);
         for group in groups_of(&entry) {
             self.groups
                 .entry(group)
@@ -239,6 +295,22 @@ impl PromotionIndex {
         phase: PromotionPhase,
     ) -> impl Iterator<Item = &Arc<PromotionEntry>> + use<'_> {
         self.group(&PromotionGroup::Cohort(cohort.to_owned(), phase))
+    }
+
+    /// Of every cohort.
+    pub(crate) fn in_phase(
+        &self,
+        phase: PromotionPhase,
+    ) -> impl Iterator<Item = &Arc<PromotionEntry>> {
+        let cohorts = self.groups.iter().filter(
+            move |(group, _)| matches!(group, PromotionGroup::Cohort(_, its) if *its == phase),
+        );
+        cohorts.flat_map(|(_, members)| members.values())
+    }
+
+    /// How often a claim has been planned anew.
+    pub(crate) fn attempts(&self) -> u32 {
+        self.attempts
     }
 
     /// By stored phase, for one cohort or for all.

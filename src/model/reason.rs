@@ -133,6 +133,15 @@ pub enum Reason {
 }
 
 impl Reason {
+    /// Whether nothing answered, as in an outage. Any other failure of a probe is the server's own word.
+    pub(crate) fn is_silence(self) -> bool {
+        use Reason::*;
+        matches!(
+            self,
+            NameNotFound | ConnectionRefused | Unreachable | TimedOut | JobUnfinished | ApiRefused
+        )
+    }
+
     /// Whether a stored reason is this one.
     pub(crate) fn is(self, stored: &str) -> bool {
         stored.parse() == Ok(self)

@@ -54,7 +54,7 @@ pub trait Inspector: Send + Sync {
         &self,
         change: Move<'_>,
         plan: &PlanRecord,
-        progress: MoveProgress,
+        progress: MoveProgress<'_>,
         gates: &[Gate],
         now: Timestamp,
     ) -> Result<(Convergence, Outlook), ApiError> {

@@ -163,7 +163,7 @@ impl Inspector for LiveInspector {
         &self,
         change: Move<'_>,
         plan: &PlanRecord,
-        progress: MoveProgress,
+        progress: MoveProgress<'_>,
         gates: &[Gate],
         now: Timestamp,
     ) -> Result<(Convergence, Outlook), ApiError> {

@@ -2,6 +2,7 @@
 
 pub(crate) mod conflicts;
 pub(crate) mod dry_run;
+mod hindsight;
 pub(crate) mod inspector;
 pub(crate) mod live_inspector;
 pub(crate) mod one_claim;

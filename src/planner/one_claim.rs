@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::inspector::{Inspector, Move};
 use crate::{
-    api::{plan::Change, rollout::RevisionRollout},
+    api::{blame::LastRun, plan::Change, rollout::RevisionRollout},
     cluster::access::ApiError,
     crossplane::{revision::Revision, subject::Subject},
     decide::{
@@ -29,6 +29,7 @@ pub struct Case<'a> {
     pub repair: bool,
     /// Its health was judged as its move began.
     pub is_health_judged: bool,
+    pub last_run: Option<LastRun>,
     pub now: Timestamp,
 }
 
@@ -49,6 +50,7 @@ pub async fn assess(inspector: &dyn Inspector, case: &Case<'_>) -> Result<Assess
         current_composition: case.current.map(Revision::composition),
         is_repair: case.repair,
         is_health_judged: case.is_health_judged,
+        last_run: case.last_run,
         now: case.now,
     };
     let preview = if eligibility.has_resources() {
@@ -64,6 +66,7 @@ pub async fn assess(inspector: &dyn Inspector, case: &Case<'_>) -> Result<Assess
     let variables = variables(case.run, subject, target, &preview.changes);
     let hold = eligibility.hold(&preview, &variables, &health);
     Ok(Assessment {
+        is_fix: eligibility.is_fix(&preview, &health),
         preview,
         hold,
         variables,

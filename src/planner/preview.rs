@@ -12,11 +12,12 @@ use super::{
 };
 use crate::{
     api::{
-        plan::{PlanRecord, Rollback, RollbackVerdict},
+        plan::{Action, Change, PlanRecord, Rollback, RollbackVerdict},
         text::digest,
     },
     cluster::access::ApiError,
     crossplane::{
+        claim_reader,
         render::{Look, simulate::Simulator},
         render_error::RenderError,
         revision::Revision,
@@ -24,14 +25,17 @@ use crate::{
     decide::{
         plan::allow_list::DEFAULT_GATE,
         resources::{
+            blame,
             conflict::takeovers,
             diff::differences,
             fingerprint::losses,
             forecast::{Forecast, Simulation},
+            health::ailing,
             invent::Inventor,
         },
     },
     model::{
+        claim::Claim,
         health::{Health, Trouble},
         inspection::{Objection, Preview},
         reason::Reason,
@@ -61,8 +65,16 @@ pub async fn preview(look: &Look<'_>, change: Move<'_>) -> Result<Preview, ApiEr
     let withheld = look.attach_connections(&mut live).await?;
     let preview = match plan(look, change, &live, &withheld).await {
         Ok(preview) => preview,
-        Err(error) => unrenderable(error.into_trouble()?, &look.redactor(&[&live])),
+        Err(error) => Preview {
+            current_fails_too: change.subject.revision() == Some(change.target.name())
+                || !renders(look, &live, change.subject.revision()).await?,
+            ..unrenderable(error.into_trouble()?, &look.redactor(&[&live]))
+        },
     };
+    let knowledge = &look.platform.knowledge;
+    let is_healthy = of_all(change.subject, &live, knowledge) == Health::Healthy;
+    let reaches_trouble =
+        !is_healthy && blame::reaches_trouble(&preview, &ailing(&live, knowledge));
     let losses = match change.undoes {
         Some(undone) if undone.fingerprints_dropped => {
             vec![
@@ -75,9 +87,62 @@ pub async fn preview(look: &Look<'_>, change: Move<'_>) -> Result<Preview, ApiEr
     };
     Ok(Preview {
         losses,
-        is_healthy: of_all(change.subject, &live, &look.platform.knowledge) == Health::Healthy,
+        is_healthy,
+        reaches_trouble,
+        is_provisional: preview.is_provisional || look.has_met_silence(),
+        reached: reached(look, &live, &preview.changes),
         ..preview
     })
+}
+
+/// Whether the API server would take what this revision makes of the tree. One that is gone counts as if it would.
+pub(super) async fn renders(
+    look: &Look<'_>,
+    live: &Tree,
+    revision: Option<&str>,
+) -> Result<bool, ApiError> {
+    let Some(name) = revision else {
+        return Ok(true);
+    };
+    let Some(revision) = look.platform.revision(name).await? else {
+        return Ok(true);
+    };
+    match Simulator::new(look, Inventor::First)
+        .run(live, &revision)
+        .await
+    {
+        Ok(simulation) => Ok(refusal(&simulation.tree).is_none()),
+        Err(error) => error.into_trouble().map(|_| false),
+    }
+}
+
+/// The nested composites that have an owner's wishes, and that a change is to or under.
+fn reached(look: &Look<'_>, live: &Tree, changes: &[Change]) -> Vec<Claim> {
+    let is_reached = |key: &str| {
+        changes.iter().any(|change| {
+            change
+                .resource
+                .strip_prefix(key)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        })
+    };
+    let nested = live
+        .resources()
+        .into_iter()
+        .filter(|(key, tree)| tree.is_composite && is_reached(key));
+    let facets = nested.filter_map(|(_, tree)| {
+        Some(claim_reader::read(
+            &tree.object,
+            look.catalog.defining(&tree.object.kind())?,
+        ))
+    });
+    let wishing = facets.filter(|facet| facet.wishes.is_some()).map(Arc::new);
+    wishing
+        .map(|facet| Claim {
+            edited: facet.clone(),
+            composite: Some(facet),
+        })
+        .collect()
 }
 
 async fn plan(
@@ -89,6 +154,7 @@ async fn plan(
     let target = Simulator::new(look, Inventor::First)
         .run(live, change.target)
         .await?;
+    let surroundings = look.surroundings(live);
     let is_in_place = change.subject.revision() == Some(change.target.name());
     // A target that leaves the tree as it is needs no second opinion, and no baseline to share the blame with.
     let is_quiet = target.passes == 0 && withheld.is_empty();
@@ -137,6 +203,16 @@ async fn plan(
     preview.objection = refusal(confirmed.as_ref().unwrap_or(&target.tree))
         .map(|trouble| objection(trouble, &redactor));
     preview.notes.extend(caveat);
+    preview.record.settings = change.subject.settings();
+    preview.record.surroundings = surroundings;
+    if let Some(CurrentRender { simulation, .. }) = rendered {
+        let kept = simulation.tree.resources();
+        preview.is_provisional = changes
+            .iter()
+            .any(|change| change.action == Action::Delete && !kept.contains_key(&change.resource));
+        preview.current_fails_too =
+            preview.objection.is_some() && refusal(&simulation.tree).is_some();
+    }
 
     // A rollback returns to what the owner had, so it overrides nothing.
     let changes = if change.undoes.is_some() {

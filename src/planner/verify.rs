@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use super::{dry_run, inspector::Move, preview};
 use crate::{
     api::{
+        blame::MisgivingCause,
         gate::Gate,
         plan::{Action, Change, PlanRecord, RANDOM, RollbackVerdict},
         reference::Kind,
@@ -18,8 +19,9 @@ use crate::{
         subject::Subject,
     },
     decide::{
-        plan::allow_list::DiffGate,
+        plan::{allow_list, allow_list::DiffGate},
         resources::{
+            blame::Replanned,
             classify::Classifier,
             convergence::{Planned, confirmations, evidence, is_outstanding, not_applied},
             diff::{Difference, differences},
@@ -154,6 +156,15 @@ async fn refused_apply(look: &Look<'_>, root: &Tree) -> Option<String> {
         .map(|(_, message)| message.to_owned())
 }
 
+fn not_yet(health: Health) -> Convergence {
+    Convergence {
+        health,
+        plan: None,
+        gates: Vec::new(),
+        objection: None,
+    }
+}
+
 /// How a fresh render of the target compares with the live tree.
 enum FreshRender {
     Applied(Tree),
@@ -178,21 +189,18 @@ impl Verification<'_> {
             moved_generation,
             started_at: self.now,
             has_converged: false,
+            previous: None,
+            is_edited: false,
+            as_planned: None,
         };
         Ok(self.examine(progress, gates).await?.0)
     }
 
     pub(super) async fn examine(
         &self,
-        progress: MoveProgress,
+        progress: MoveProgress<'_>,
         gates: &[Gate],
     ) -> Result<(Convergence, Outlook), ApiError> {
-        let not_yet = |health| Convergence {
-            health,
-            plan: None,
-            gates: Vec::new(),
-            objection: None,
-        };
         let (look, subject, knowledge) = (
             self.look,
             self.change.subject,
@@ -203,7 +211,17 @@ impl Verification<'_> {
         };
         let ran = self.ran(composite, progress.moved_generation);
         if ran != Health::Healthy {
-            return Ok((not_yet(ran), Outlook::default()));
+            let excuse = Some((
+                MisgivingCause::Outage,
+                "Crossplane has not tried the target".to_owned(),
+            ));
+            return Ok((
+                not_yet(ran),
+                Outlook {
+                    excuse,
+                    ..Outlook::default()
+                },
+            ));
         }
         let mut live = look.tree(composite).await?;
         let confirmed = confirmations(self.plan, &live, knowledge, progress.has_converged);
@@ -215,6 +233,7 @@ impl Verification<'_> {
                 .max(),
             awaiting_poll: awaiting_poll(&live, knowledge),
             losses: losses(self.plan, &live, knowledge),
+            ..Outlook::default()
         };
         let confirmed = worst(confirmed.into_iter().map(|each| each.health));
         let health = worst([
@@ -222,20 +241,127 @@ impl Verification<'_> {
             confirmed,
             self.departures(&live).await?,
         ]);
-        if health != Health::Healthy {
-            return Ok((
-                not_yet(explained(look, subject, health, live).await?),
-                outlook,
-            ));
+        let is_error = matches!(health, Health::Failing(_));
+        if health == Health::Healthy || is_error {
+            look.attach_connections(&mut live).await?;
         }
-        look.attach_connections(&mut live).await?;
-        let convergence = match self.render(&live).await? {
-            FreshRender::Applied(rendered) => self.verdicts(&live, &rendered, gates),
-            FreshRender::Unapplied(health) => {
-                not_yet(explained(look, subject, health, live).await?)
+        let health = match health {
+            Health::Healthy => match self.render(&live).await? {
+                FreshRender::Applied(rendered) => {
+                    return self
+                        .conclude(&live, &rendered, progress, gates, outlook)
+                        .await;
+                }
+                FreshRender::Unapplied(health) => health,
+            },
+            unwell => unwell,
+        };
+        let excuse = if matches!(health, Health::Failing(_)) {
+            self.excuse(&live, progress).await?
+        } else {
+            None
+        };
+        Ok((
+            not_yet(explained(look, subject, health, live).await?),
+            Outlook { excuse, ..outlook },
+        ))
+    }
+
+    /// The verdict on a tree that has converged. If something other than the move has reached it, it is planned again.
+    async fn conclude(
+        &self,
+        live: &Tree,
+        rendered: &Tree,
+        progress: MoveProgress<'_>,
+        gates: &[Gate],
+        outlook: Outlook,
+    ) -> Result<(Convergence, Outlook), ApiError> {
+        let (knowledge, surroundings) =
+            (&self.look.platform.knowledge, self.look.surroundings(live));
+        let unplanned = unplanned_knowing(self.plan, rendered, knowledge);
+        let is_edit_news = self.has_new_settings() && !self.plan.settings.is_empty();
+        let is_disturbed =
+            progress.is_edited || self.has_new_settings() || surroundings != self.plan.surroundings;
+        if !self.plan.is_whole() || !(is_edit_news || (is_disturbed && !unplanned.is_empty())) {
+            return Ok((self.verdicts(self.plan, live, &unplanned, gates), outlook));
+        }
+        let excused = |cause, why: &str, trouble| {
+            (
+                not_yet(Health::Failing(trouble)),
+                Outlook {
+                    excuse: Some((cause, why.to_owned())),
+                    ..outlook.clone()
+                },
+            )
+        };
+        let redactor = self.look.redactor(&[live]);
+        let Replanned {
+            plan,
+            further,
+            blamed,
+            unclear,
+        } = match self.plan_in_hindsight(live, progress, surroundings).await {
+            Ok(replanned) => replanned,
+            Err(error) => {
+                let trouble = error.into_trouble()?;
+                let trouble = Trouble {
+                    message: redactor.text(&trouble.message),
+                    ..trouble
+                };
+                return Ok(if self.look.has_met_silence() {
+                    excused(
+                        MisgivingCause::Outage,
+                        "it cannot be planned again",
+                        trouble,
+                    )
+                } else if is_edit_news && !unplanned.is_empty() {
+                    excused(
+                        MisgivingCause::Edit,
+                        "its owner has edited it, and there is nothing to compare the target with",
+                        trouble,
+                    )
+                } else {
+                    (self.verdicts(self.plan, live, &unplanned, gates), outlook)
+                });
             }
         };
-        Ok((convergence, outlook))
+        let outlook_anew = Outlook {
+            losses: losses(&plan, live, knowledge),
+            ..outlook.clone()
+        };
+        let mut convergence = self.verdicts(&plan, live, &blamed, gates);
+        let diff_gates = DiffGate::among(
+            gates,
+            &self.change.subject.claim.reference(),
+            self.change.undoes,
+        );
+        convergence.objection = convergence
+            .objection
+            .or_else(|| allow_list::judge(&diff_gates, &further, None));
+        if convergence.objection.is_some() {
+            return Ok((convergence, outlook_anew));
+        }
+        if let Some(unclear) = unclear {
+            let change = self.describe(live, live, &unclear, &redactor);
+            let trouble = Trouble::new(
+                Reason::UnexpectedDiff,
+                format!("the plan did not predict this: {change}"),
+            );
+            return Ok(excused(
+                MisgivingCause::Edit,
+                "its owner's edit and the move could each have done this",
+                trouble,
+            ));
+        }
+        let is_planned_anew =
+            is_edit_news || !further.is_empty() || plan.fingerprints != self.plan.fingerprints;
+        Ok((
+            convergence,
+            Outlook {
+                is_planned_anew,
+                ..outlook_anew
+            },
+        ))
     }
 
     fn ran(&self, composite: &Object, moved_generation: i64) -> Health {
@@ -423,9 +549,15 @@ impl Verification<'_> {
         }
     }
 
-    fn verdicts(&self, live: &Tree, rendered: &Tree, gates: &[Gate]) -> Convergence {
+    fn verdicts(
+        &self,
+        plan: &PlanRecord,
+        live: &Tree,
+        unplanned: &[Difference],
+        gates: &[Gate],
+    ) -> Convergence {
         let (resources, redactor) = (live.resources(), self.look.redactor(&[live]));
-        let mut plan = self.plan.clone();
+        let mut plan = plan.clone();
         plan.changes
             .iter_mut()
             .for_each(|change| change.evidence = evidence(change, &resources));
@@ -453,11 +585,7 @@ impl Verification<'_> {
                 ..self.describe(live, live, difference, &redactor)
             }
         };
-        let unplanned: Vec<Change> =
-            unplanned_knowing(&plan, rendered, &self.look.platform.knowledge)
-                .iter()
-                .map(describe)
-                .collect();
+        let unplanned: Vec<Change> = unplanned.iter().map(describe).collect();
         let lasting = unplanned
             .iter()
             .filter(|change| change.action == Action::Update && !change.reversible);

@@ -1,6 +1,5 @@
 //! The one planner, shared by `revroll plan` and the controller. It only reads.
 
-use crate::crossplane::relatives::kin_of;
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 
@@ -10,15 +9,15 @@ use super::{
     survey::Survey,
 };
 use crate::{
-    api::{rollout::RevisionRollout, strategy::Cohort},
+    api::{gate::Gate, rollout::RevisionRollout, strategy::Cohort},
     cluster::{
         access::{ApiError, Reader},
         stored_plans::try_to_make_whole,
     },
-    crossplane::{claim_reader, revision::Revision, subject::Subject},
+    crossplane::{claim_reader, relatives::kin_of, revision::Revision, subject::Subject},
     decide::{
         plan::{
-            claim_plan::{ClaimInputs, TargetRevision},
+            claim_plan::{ClaimInputs, Entrance, TargetRevision},
             cohorts,
             run_plan::{ClaimPlan, RunPlan, foreseen_halt},
         },
@@ -28,7 +27,7 @@ use crate::{
             warnings::unguarded,
         },
     },
-    model::claim::Claim,
+    model::{claim::Claim, inspection::Preview},
 };
 
 const CLAIMS_AT_ONCE: usize = 16;
@@ -50,8 +49,7 @@ struct Planning<'a> {
     rules: &'a RunRules,
     target: Option<&'a Revision>,
     survey: &'a Survey,
-    /// The claims join a run that is under way.
-    late: bool,
+    entrance: &'a (dyn Fn(&Claim) -> Entrance + Sync),
 }
 
 impl Planner<'_> {
@@ -92,9 +90,17 @@ impl Planner<'_> {
             rules: &rules,
             target,
             survey: &survey,
-            late: false,
+            entrance: &|_| Entrance::First,
         };
-        let mut claims = planning.plan_each(on_progress, keep).await?;
+        let (mut claims, refusal) = planning.plan_each(on_progress, keep).await?;
+        // What keeps revroll from every claim is a matter of its own rights, and no claim's.
+        if let Some(error) = refusal.filter(|_| {
+            claims
+                .iter()
+                .all(|claim| claim.preview.record.digest.is_empty())
+        }) {
+            return Err(error);
+        }
         cohorts::assign(&rules.cohorts, run.spec.strategy.on_blocked, &mut claims);
         let halt = foreseen_halt(run, &rules, &claims);
         let target = target.map(|target| target.reference.clone());
@@ -119,17 +125,32 @@ impl Planner<'_> {
         target: &Revision,
         is_late: &(dyn Fn(&Claim) -> bool + Sync),
     ) -> Result<Vec<ClaimPlan>, ApiError> {
-        let mut survey = Survey::take(self.reader, run, rules, Some(target)).await?;
-        survey.claims.retain(is_late);
+        self.plan_under_way(run, rules, Some(target), &|claim| {
+            is_late(claim).then_some(Entrance::Late)
+        })
+        .await
+    }
+
+    /// Plans the claims that `entrance` has a place for, in a run that has begun.
+    pub(crate) async fn plan_under_way(
+        self,
+        run: &RevisionRollout,
+        rules: &RunRules,
+        target: Option<&Revision>,
+        entrance: &(dyn Fn(&Claim) -> Option<Entrance> + Sync),
+    ) -> Result<Vec<ClaimPlan>, ApiError> {
+        let mut survey = Survey::take(self.reader, run, rules, target).await?;
+        survey.claims.retain(|claim| entrance(claim).is_some());
+        let entrance = &|claim: &Claim| entrance(claim).unwrap_or(Entrance::Late);
         let planning = Planning {
             planner: self,
             run,
             rules,
-            target: Some(target),
+            target,
             survey: &survey,
-            late: true,
+            entrance,
         };
-        let mut claims = planning.plan_each(&|_, _| {}, record::essentials).await?;
+        let (mut claims, _) = planning.plan_each(&|_, _| {}, record::essentials).await?;
         let roomy: Vec<Cohort> = rules
             .cohorts
             .iter()
@@ -144,26 +165,34 @@ impl Planner<'_> {
 }
 
 impl Planning<'_> {
+    /// With one of the errors that made a claim inaccessible.
     async fn plan_each(
         &self,
         on_progress: OnProgress<'_>,
         keep: fn(ClaimPlan) -> ClaimPlan,
-    ) -> Result<Vec<ClaimPlan>, ApiError> {
+    ) -> Result<(Vec<ClaimPlan>, Option<ApiError>), ApiError> {
+        let mut refusal: Option<ApiError> = None;
         let total = self.survey.claims.len();
         let mut planned = stream::iter(0..total)
             .map(|index| self.plan_claim(index))
             .buffer_unordered(CLAIMS_AT_ONCE);
         let (mut claims, mut done): (Vec<ClaimPlan>, usize) = (Vec::with_capacity(total), 0);
         while let Some(plan) = planned.next().await {
-            claims.extend(plan?.map(keep));
+            if let Some((plan, error)) = plan? {
+                claims.push(keep(plan));
+                refusal = refusal.or(error);
+            }
             done += 1;
             on_progress(done, total);
         }
-        Ok(claims)
+        Ok((claims, refusal))
     }
 
-    /// `None` for a claim that has gone since the survey.
-    async fn plan_claim(&self, index: usize) -> Result<Option<ClaimPlan>, ApiError> {
+    /// `None` for a claim that has gone since the survey. The error is why it is inaccessible.
+    async fn plan_claim(
+        &self,
+        index: usize,
+    ) -> Result<Option<(ClaimPlan, Option<ApiError>)>, ApiError> {
         let Self {
             planner:
                 Planner {
@@ -214,7 +243,7 @@ impl Planning<'_> {
             }),
             previous,
             undone,
-            is_late: self.late,
+            entrance: (self.entrance)(listed),
             now,
         };
         let Some(mut outline) = inputs.outline() else {
@@ -222,7 +251,7 @@ impl Planning<'_> {
         };
         try_to_make_whole(reader, outline.legacy.plan.as_mut()).await?;
         let Some(target) = target else {
-            return Ok(Some(outline));
+            return Ok(Some((outline, None)));
         };
         let mut undoes = undone.and_then(|undone| undone.plan.clone());
         try_to_make_whole(reader, undoes.as_mut()).await?;
@@ -241,13 +270,17 @@ impl Planning<'_> {
             current,
             repair: outline.legacy.repair,
             is_health_judged: false,
+            last_run: outline.legacy.last_run,
             now,
         };
-        let assessment = assess(inspector, &case).await?;
-        Ok(Some(inputs.complete(
-            outline,
-            assessment,
-            |preview, gates| inspector.judge(change, preview, gates),
-        )))
+        let judge = |preview: &Preview, gates: &[Gate]| inspector.judge(change, preview, gates);
+        match assess(inspector, &case).await {
+            Ok(assessment) => Ok(Some((inputs.complete(outline, assessment, judge), None))),
+            Err(error) if error.is_transient() => Err(error),
+            Err(error) => Ok(Some((
+                inputs.inaccessible(outline, &error.to_string()),
+                Some(error),
+            ))),
+        }
     }
 }

@@ -67,6 +67,7 @@ impl Holdout {
             promotion.spec.claim.clone(),
             promotion.spec.target.name.clone(),
         );
+        let holder = status.held_by.as_ref().unwrap_or(&claim);
         let recorded = status
             .previous
             .filter(|previous| previous.name == status.from)
@@ -82,7 +83,7 @@ impl Holdout {
             reason,
             message,
             cohort: promotion.spec.cohort.clone(),
-            next_step: remedy(reason, &claim, &target, run.name())
+            next_step: remedy(reason, holder, &target, run.name())
                 .unwrap_or_else(|| advice(run, reason, &claim)),
             claim,
             target,
@@ -98,6 +99,7 @@ fn advice(run: &RevisionRollout, reason: HoldReason, claim: &ObjectRef) -> Strin
         HoldReason::Unbound | HoldReason::UnhealthyBefore | HoldReason::ParentUnavailable => {
             format!("kubectl describe {object}")
         }
+        HoldReason::Inaccessible => "revroll doctor".to_owned(),
         HoldReason::PlanTooLarge => "spread the change over several revisions".to_owned(),
         HoldReason::NotSelected => "add a cohort that selects it".to_owned(),
         HoldReason::PlanBlocked => {

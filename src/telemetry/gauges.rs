@@ -127,6 +127,15 @@ impl Gauges {
                 &[&of[..], &[("reason", &reason)]].concat(),
                 1,
             );
+            if waiting.overdue {
+                let help = "One for each run whose wait has outlasted its deadline.";
+                self.set(
+                    "rollout_overdue",
+                    help,
+                    &[&of[..], &[("reason", &reason)]].concat(),
+                    1,
+                );
+            }
         }
         if let Some(halt) = status
             .halt

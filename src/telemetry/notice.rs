@@ -43,6 +43,7 @@ pub enum NoticeKind {
     Halted,
     ApprovalNeeded,
     Completed,
+    NeedsAttention,
 }
 
 /// The generic webhook gets it as it is, so its fields are a public contract.
@@ -143,6 +144,18 @@ impl Notice {
                     command,
                 ))
             }
+            Phase::Pending | Phase::Progressing if status.is_overdue() => {
+                let waiting = status.waiting?;
+                let (detail, title) = (
+                    format!("{} {}", waiting.reason, waiting.subject),
+                    format!("{name} needs a person"),
+                );
+                Some(Self {
+                    message: waiting.message.clone(),
+                    playbook: Some(playbook::WAITING),
+                    ..notice(NoticeKind::NeedsAttention, &detail, title, "status")
+                })
+            }
             Phase::Pending | Phase::Progressing => {
                 let (cohort, digest) = awaiting_approval(&status)?;
                 let title = format!("{name} needs approval for {} {cohort}", R::BATCH);
@@ -164,10 +177,17 @@ impl Notice {
 
 /// The name and plan digest of the cohort or wave that waits for an approval.
 fn awaiting_approval<'a>(status: &'a Overview) -> Option<(&'a str, &'a str)> {
-    let next = status
-        .batches
-        .iter()
-        .find(|batch| batch.phase == Phase::Pending)?;
+    let named = status.batches.iter().find(|batch| {
+        status
+            .waiting
+            .is_some_and(|waiting| waiting.subject == batch.name)
+    });
+    let next = named.or_else(|| {
+        status
+            .batches
+            .iter()
+            .find(|batch| batch.phase == Phase::Pending)
+    })?;
     status
         .waits_for(WaitReason::Approval)
         .then_some((&next.name, &next.plan_digest))

@@ -94,7 +94,7 @@ fn teams(notice: &Notice, title: &str, link: Option<String>) -> Value {
         json!({"type": "RichTextBlock", "inlines": [style]})
     };
     let color = match notice.event {
-        NoticeKind::Halted => "Attention",
+        NoticeKind::Halted | NoticeKind::NeedsAttention => "Attention",
         NoticeKind::ApprovalNeeded => "Warning",
         NoticeKind::Completed => "Good",
     };

@@ -20,6 +20,7 @@ mod install_files;
 mod lifecycle;
 mod manifests;
 mod monitoring;
+mod owners;
 mod pair;
 mod plan;
 mod plan_after;

@@ -49,6 +49,9 @@ pub struct Quality {
     /// The provider cannot undo a move to it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub irreversible: bool,
+    /// The provider says `Synced` at once, and that it has refused only later.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub asynchronous: bool,
     /// How many further resources a move to it changes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bulk: Option<u16>,
@@ -211,11 +214,20 @@ fn compose(api: &mut Api, name: &str) -> Option<()> {
     (composite.0["status"]["conditions"][0]["observedGeneration"] != composite.generation())
         .then_some(())?;
     let revision = api.get(REVISION, wanted)?;
-    let spec = json!({"revision": wanted, "quality": revision.0["spec"]["quality"]});
+    let mut spec = json!({"revision": wanted, "quality": revision.0["spec"]["quality"], "size": composite.0["spec"]["parameters"]["size"]});
     let mut instance = api.get(INSTANCE, name).map_or_else(
         || Object(json!({"apiVersion": VERSION, "kind": INSTANCE, "metadata": {"name": name}})),
         Arc::unwrap_or_clone,
     );
+
+    if Quality::of(&spec).asynchronous {
+        let is_same = instance.0["spec"]["revision"] == wanted;
+        spec["since"] = if is_same {
+            instance.0["spec"]["since"].clone()
+        } else {
+            json!(api.now)
+        };
+    }
     instance.0["spec"] = spec;
     api.serve(if instance.uid().is_empty() {
         Request::Create(instance)

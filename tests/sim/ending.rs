@@ -9,23 +9,28 @@ use revroll::api::{
 use serde_json::json;
 
 use crate::{
+    blame,
     crossplane::{COMPOSITE, PAUSED, edited, is_manual},
     ledger::{Author, Breach, require, slots},
     probes::SCRATCH,
     promises::status,
-    schedule::{Action, Fault, Moment, Schedule},
+    schedule::{Action, Fault, Moment, Part, Schedule},
     users::{POLICY, RUN},
     world::World,
 };
 
 /// Enough for the longest backward jumps of the clock to be made up for, since sleeps grow.
 const MOST_SLEEPS: i64 = 400;
+const RESCUE_AFTER: i64 = 40;
 /// A policy's pause between follow-ups passes an hour at the fourth, and starts over when one frees a claim.
 const MOST_FOLLOW_UPS: usize = 8;
 
 impl World {
     pub fn end(&mut self, schedule: &Schedule) -> Result<(), Breach> {
         self.ledger.note(|| "-- the faults stop".to_owned());
+        [Part::Database, Part::Function, Part::Crossplane]
+            .into_iter()
+            .for_each(|part| self.ledger.witness.set_away(part, false));
         self.keep_newest_leader();
         self.release(false);
         self.come_to_rest()?;
@@ -45,6 +50,7 @@ impl World {
         )?;
         self.policy_has_settled()?;
         self.runs().try_for_each(|run| self.is_accounted(run))?;
+        blame::only_the_revision(&self.ledger, schedule)?;
         self.is_unharmed(schedule)
     }
 
@@ -52,9 +58,11 @@ impl World {
         self.api.all(RUN).map(|run| &self.ledger.runs[run.uid()])
     }
 
-    /// People resume and approve whatever waits for them.
+    /// People resume and approve whatever waits for them. Asked for help, owners make way; if a run then still needs a
+    /// person, it is rescued.
     fn come_to_rest(&mut self) -> Result<(), Breach> {
         let mut unrest: Result<(), Breach> = Ok(());
+        let mut overdue_sleeps = 0;
         for sleeps in 0..MOST_SLEEPS {
             self.work_until(Moment::Rest, 0)?;
             unrest = self.is_at_rest();
@@ -71,6 +79,33 @@ impl World {
                     .merge(RUN, run.name(), &json!({"spec": {"suspend": null}}))
                     .unwrap();
                 self.users().approve(&run);
+                let waiting = run
+                    .status
+                    .as_ref()
+                    .and_then(|status| status.waiting_for.as_ref());
+                let Some(waiting) = waiting.filter(|waiting| waiting.overdue) else {
+                    continue;
+                };
+                overdue_sleeps += 1;
+                if overdue_sleeps < RESCUE_AFTER {
+                    self.users().make_way();
+                } else if waiting.reason == WaitReason::Candidate
+                    || waiting.subject.is_empty()
+                    || run.spec.skip.contains(&waiting.subject)
+                {
+                    self.ledger.rescues.push(waiting.reason);
+                    self.api
+                        .merge(RUN, run.name(), &json!({"spec": {"abort": true}}))
+                        .unwrap();
+                } else {
+                    self.ledger.rescues.push(waiting.reason);
+                    self.users().skip(&run, &waiting.subject);
+                    overdue_sleeps = 0;
+                }
+            }
+            // A halted run says nothing of the claims that it still sees through.
+            if sleeps == RESCUE_AFTER {
+                self.users().make_way();
             }
             self.digest(Author::User)?;
             self.work_until(Moment::Rest, 0)?;

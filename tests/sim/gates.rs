@@ -22,6 +22,7 @@ use crate::{
     api::{Api, Request},
     crossplane::{Flaw, Quality},
     probes::{SOAK, SOAKED, Witness, instance},
+    schedule::Part,
 };
 
 const RESULT: &str = "result";
@@ -178,8 +179,16 @@ impl Gates for WitnessedGates {
         let flaw = Quality::of(&instance.0["status"]).flaw_for(instance.name());
         let is_refused =
             flaw == Some(Flaw::Unreachable) || (flaw == Some(Flaw::Decaying) && is_last);
-        let refusal =
-            json!({"Err": {"reason": "LoginRefused", "message": "the login was refused"}});
+        let is_away = self.witness.is_away(Part::Database);
+        let reason = if is_away {
+            "ConnectionRefused"
+        } else {
+            "LoginRefused"
+        };
+        let (is_refused, refusal) = (
+            is_refused || is_away,
+            json!({"Err": {"reason": reason, "message": "no login"}}),
+        );
         let node = Node {
             own_jobs: gate.connectivity.as_ref().map(|_| &self.probe_jobs),
             cluster: context.reader,

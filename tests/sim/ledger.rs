@@ -9,6 +9,7 @@ use revroll::{
         promotion::{ClaimPromotion, PromotionPhase},
         reference::RunRef,
         rollout::RevisionRollout,
+        rollout_status::WaitReason,
         strategy::Cohort,
     },
     decide::object::Object,
@@ -16,6 +17,7 @@ use revroll::{
 
 use crate::{
     api::{Api, Change, kind_of},
+    blame,
     crossplane::{self, CLAIM, COMPOSITE, Quality, REVISION, is_manual, revision_of},
     probes::{SCRATCH, Witness},
     promises,
@@ -79,6 +81,15 @@ pub struct Ledger {
     /// The UIDs of scratch objects that were created after their promotion's verdict.
     pub late_scratch: BTreeSet<String>,
     pub qualities: BTreeMap<String, Quality>,
+    /// By promotion: the resource version at which it was last planned anew.
+    pub returns: BTreeMap<String, u64>,
+    pub has_failure: bool,
+    /// Some claim has failed with no other claim to compare it with.
+    pub has_failed_alone: bool,
+    /// What runs were waiting for when a person had to skip a claim or abort.
+    pub rescues: Vec<WaitReason>,
+    /// By claim name: the parent's hold was there when the claim took its slot, and still is.
+    pub held_parent: BTreeSet<String>,
     /// A line for each write, if the story is wanted.
     pub story: Option<Vec<String>>,
 }
@@ -110,7 +121,7 @@ impl Ledger {
             RUN if change.after.is_some() => self.review_run(api, object.parse().unwrap())?,
             PROMOTION => {
                 promises::nothing_is_cut(self, api, object)?;
-                self.review_promotion(change)?
+                self.review_promotion(api, change)?
             }
             LOCK => self.review_lock(object),
             CLAIM | COMPOSITE => self.review_claim(api, change, author)?,
@@ -140,6 +151,15 @@ impl Ledger {
         before.map_or(Ok(()), |before| {
             promises::run_changed(self, api, before, &run)
         })?;
+        let is_new = |slot: &&String| !before.is_some_and(|before| slots(before).contains(slot));
+        let started = slots(&run)
+            .iter()
+            .filter(is_new)
+            .filter_map(|slot| Some(self.promotions.get(slot)?.spec.claim.name.clone()));
+        let started: Vec<String> = started
+            .filter(|name| promises::is_parent_held(api, name))
+            .collect();
+        self.held_parent.extend(started);
         let has_halted = |run: &RevisionRollout| {
             run.status
                 .as_ref()
@@ -166,7 +186,7 @@ impl Ledger {
         Ok(())
     }
 
-    fn review_promotion(&mut self, change: &Change) -> Result<(), Breach> {
+    fn review_promotion(&mut self, api: &Api, change: &Change) -> Result<(), Breach> {
         let before = self.promotions.remove(change.object().name());
         let after: Option<ClaimPromotion> =
             change.after.as_ref().map(|object| object.parse().unwrap());
@@ -176,7 +196,18 @@ impl Ledger {
             after.spec.rollout.clone(),
             after.phase() == PromotionPhase::Failed,
         );
+        if before
+            .as_ref()
+            .is_some_and(|before| before.spec.attempt < after.spec.attempt)
+        {
+            self.returns.insert(
+                after.name().to_owned(),
+                change.object().resource_version().parse().unwrap(),
+            );
+        }
         let is_news = before.is_none_or(|before| before.phase() != after.phase());
+        self.has_failure |= is_failure;
+        self.has_failed_alone |= is_failure && is_news && !blame::has_control(self, api, &after);
         self.promotions.insert(after.name().to_owned(), after);
         // The failure itself stops later runs, whether or not its run lives to report it.
         let run = &self.runs[&run.uid];
@@ -206,6 +237,8 @@ impl Ledger {
 
     fn review_claim(&mut self, api: &Api, change: &Change, author: Author) -> Result<(), Breach> {
         let name = change.object().name();
+        self.held_parent
+            .retain(|child| promises::is_parent_held(api, child));
         let Some(after) = &change.after else {
             self.trails.remove(name);
             return Ok(());
@@ -282,7 +315,7 @@ pub fn slots(run: &RevisionRollout) -> &[String] {
 }
 
 fn describe(api: &Api, change: &Change, author: Author) -> String {
-    const SHOWN: [&str; 17] = [
+    const SHOWN: [&str; 19] = [
         "/metadata/deletionTimestamp",
         "/metadata/annotations",
         "/spec/compositionUpdatePolicy",
@@ -300,6 +333,8 @@ fn describe(api: &Api, change: &Change, author: Author) -> String {
         "/status/previous/name",
         "/status/revision",
         "/status/proven",
+        "/status/misgiving/cause",
+        "/spec/attempt",
     ];
     let object = change.object();
     let fields = SHOWN

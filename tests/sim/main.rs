@@ -1,6 +1,7 @@
 //! A deterministic simulation of the real reconcilers against an API server in memory. See docs/guarantees.md.
 
 mod api;
+mod blame;
 mod client;
 mod crossplane;
 mod ending;

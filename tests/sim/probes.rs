@@ -9,14 +9,16 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use revroll::{
     api::{
+        blame::MisgivingCause,
         duration::Duration,
         gate::Gate,
         plan::{Action, Change, Evidence, PlanRecord, Rollback, RollbackVerdict},
         reference::Kind,
     },
+    controller::{MoveProgress, Outlook},
     decide::{
         allow::DiffGate,
-        assessment::{Convergence, Health, Preview, Trouble},
+        assessment::{Convergence, Health, Objection, Preview, Trouble},
         object::Object,
     },
     observe::{
@@ -27,7 +29,10 @@ use revroll::{
     },
 };
 
-use crate::crossplane::{Flaw, INSTANCE, Quality, VERSION};
+use crate::{
+    crossplane::{Flaw, INSTANCE, Quality, VERSION},
+    schedule::Part,
+};
 
 pub const SCRATCH: &str = "Job";
 pub const SOAK: Duration = Duration::from_secs(2);
@@ -55,6 +60,20 @@ impl Witness {
             .lock()
             .unwrap()
             .contains(&[claim, revision, check].map(str::to_owned))
+    }
+
+    pub fn is_away(&self, part: Part) -> bool {
+        self.saw("", "", &format!("{part:?}"))
+    }
+
+    pub fn set_away(&self, part: Part, is_away: bool) {
+        let key = ["", "", &format!("{part:?}")].map(str::to_owned);
+        let mut seen = self.0.lock().unwrap();
+        if is_away {
+            seen.insert(key)
+        } else {
+            seen.remove(&key)
+        };
     }
 
     pub fn note_cut_plan(&self) {
@@ -87,6 +106,25 @@ fn health_of(instance: &Object) -> Health {
         Health::Pending(Trouble::new("Timeout", "the provider has not finished"))
     } else {
         Health::Healthy
+    }
+}
+
+/// An asynchronous provider's refusal takes this long, which is less than `settle`.
+const REFUSAL_TAKES: Duration = Duration::from_secs(1);
+
+fn is_unanswered(instance: &Object, now: Timestamp) -> bool {
+    let since = instance
+        .text("/spec/since")
+        .and_then(|since| since.parse::<Timestamp>().ok());
+    since.is_some_and(|since| since <= now && now < REFUSAL_TAKES.after(since))
+}
+
+impl ModelInspector {
+    fn health_of(&self, instance: &Object) -> Health {
+        if self.witness.is_away(Part::Database) || self.witness.is_away(Part::Function) {
+            return Health::Failing(Trouble::new("ProviderError", "nothing answers"));
+        }
+        health_of(instance)
     }
 }
 
@@ -138,7 +176,7 @@ pub struct ModelInspector {
 #[async_trait]
 impl Inspector for ModelInspector {
     async fn health(&self, _: &Catalog, subject: &Subject) -> Result<Health, ApiError> {
-        Ok(health_of(&instance(&*self.reader, subject).await?))
+        Ok(self.health_of(&instance(&*self.reader, subject).await?))
     }
 
     async fn preview(&self, change: Move<'_>) -> Result<Preview, ApiError> {
@@ -147,6 +185,19 @@ impl Inspector for ModelInspector {
             change.target.name(),
         );
         let parameters = &change.subject.claim.0["spec"]["parameters"];
+        if self.witness.is_away(Part::Function) {
+            let objection = Some(Objection {
+                gate: String::new(),
+                trouble: Trouble::new("FunctionFailed", "it cannot be reached"),
+            });
+            return Ok(Preview {
+                objection,
+                is_provisional: true,
+                current_fails_too: true,
+                ..Preview::default()
+            });
+        }
+        let is_healthy = self.health(change.catalog, change.subject).await? == Health::Healthy;
         let is_unsafe = Quality::of(&change.target.object.0["spec"]).irreversible && from != to;
         let verdict = if is_unsafe {
             RollbackVerdict::Unsafe
@@ -164,6 +215,8 @@ impl Inspector for ModelInspector {
                 verdict,
                 ..Rollback::default()
             },
+            settings: change.subject.settings(),
+            settles: Quality::of(&change.target.object.0["spec"]).asynchronous && from != to,
             ..PlanRecord::default()
         };
         let record = match Quality::of(&change.target.object.0["spec"])
@@ -184,6 +237,8 @@ impl Inspector for ModelInspector {
             changes: deletion.into_iter().collect(),
             record,
             conflicts: conflicts.into_iter().collect(),
+            is_healthy,
+            reaches_trouble: !is_healthy && from != to,
             ..Preview::default()
         })
     }
@@ -205,9 +260,9 @@ impl Inspector for ModelInspector {
         let has_run = stamp >= Some(moved_generation)
             && instance.0["spec"]["revision"] == change.target.name();
         let health = if has_run {
-            health_of(&instance)
+            self.health_of(&instance)
         } else {
-            Health::Pending(Trouble::new("Timeout", "not run"))
+            Health::Pending(Trouble::new("NotApplied", "not run"))
         };
         let is_surprising = health == Health::Healthy && flaw_of(change) == Some(Flaw::Surprising);
         if health == Health::Healthy && !is_surprising {
@@ -220,6 +275,12 @@ impl Inspector for ModelInspector {
         if is_cut(plan) {
             self.witness.note_cut_plan();
         }
+        let is_refused = flaw_of(change) == Some(Flaw::Refused);
+        let health = if has_run && is_refused && plan.settles && is_unanswered(&instance, now) {
+            Health::Healthy
+        } else {
+            health
+        };
         let mut confirmed = plan.clone();
         confirmed
             .changes
@@ -246,5 +307,48 @@ impl Inspector for ModelInspector {
             gates,
             objection,
         })
+    }
+
+    async fn look(
+        &self,
+        change: Move<'_>,
+        plan: &PlanRecord,
+        progress: MoveProgress<'_>,
+        gates: &[Gate],
+        now: Timestamp,
+    ) -> Result<(Convergence, Outlook), ApiError> {
+        let mut found = self
+            .convergence(change, plan, progress.moved_generation, gates, now)
+            .await?;
+        let is_untried = found
+            .health
+            .trouble()
+            .is_some_and(|trouble| trouble.reason == "NotApplied");
+        let is_shared = is_untried || self.witness.is_away(Part::Function);
+        let settings = change.subject.settings();
+        let is_planned_anew = found.health == Health::Healthy
+            && found.objection.is_none()
+            && !plan.settings.is_empty()
+            && plan.settings != settings;
+        found
+            .plan
+            .iter_mut()
+            .filter(|_| is_planned_anew)
+            .for_each(|plan| plan.settings = settings.clone());
+        let excuse = is_shared.then(|| {
+            (
+                MisgivingCause::Outage,
+                "the previous revision would fare no better".to_owned(),
+            )
+        });
+        Ok((
+            found,
+            Outlook {
+                settles: plan.settles,
+                is_planned_anew,
+                excuse,
+                ..Outlook::default()
+            },
+        ))
     }
 }

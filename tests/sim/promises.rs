@@ -2,7 +2,7 @@
 
 use revroll::{
     api::{
-        names::{ACCEPT, HOLD, PREFIX},
+        names::{ACCEPT, HOLD, PREFIX, WINDOW},
         promotion::{ClaimPromotion, PromotionPhase, PromotionStatus},
         rollout::RevisionRollout,
         rollout_status::Phase,
@@ -125,6 +125,11 @@ pub fn claim_changed(
         "it moved a claim whose plan does not pass",
     )?;
     owner_consents(before, promotion, run)?;
+    require(
+        !ledger.held_parent.contains(after.name()),
+        "P5",
+        "it moved a composite that a held claim composes",
+    )?;
     if run.is_rollback()
         && !run
             .spec
@@ -143,6 +148,15 @@ pub fn claim_changed(
         )?;
     }
     Ok(Some(promotion.name().to_owned()))
+}
+
+pub fn is_parent_held(api: &Api, child: &str) -> bool {
+    let parent = api
+        .get(COMPOSITE, child)
+        .and_then(|child| child.controller());
+    parent
+        .and_then(|parent| crossplane::edited(api, &parent.name))
+        .is_some_and(|parent| parent.annotation(HOLD).is_some())
 }
 
 fn was_proven(ledger: &Ledger, api: &Api, revision: &str) -> bool {
@@ -166,7 +180,9 @@ fn was_proven(ledger: &Ledger, api: &Api, revision: &str) -> bool {
 fn owners_part(claim: &Object) -> Value {
     let mut part = claim.0.clone();
     let mut annotations = claim.strings("/metadata/annotations");
-    annotations.retain(|key, _| !key.starts_with(PREFIX) || key == HOLD || key == ACCEPT);
+    annotations.retain(|key, _| {
+        !key.starts_with(PREFIX) || [HOLD, ACCEPT, WINDOW].contains(&key.as_str())
+    });
     let metadata = json!({"resourceVersion": null, "generation": null, "annotations": null});
     let spec = json!({"compositionUpdatePolicy": null, "compositionRevisionRef": null});
     json_patch::merge(
@@ -228,6 +244,22 @@ pub fn in_flight(ledger: &Ledger, api: &Api) -> Result<(), Breach> {
             "a claim is under way without a slot",
         )?;
     }
+    let lineages = ledger
+        .promotions
+        .values()
+        .filter(|promotion| is_under_way(promotion))
+        .map(|promotion| &promotion.spec.lineage);
+    let parents: Vec<&String> = lineages
+        .clone()
+        .filter_map(|lineage| lineage.get(1))
+        .collect();
+    require(
+        !lineages
+            .filter_map(|lineage| lineage.first())
+            .any(|own| parents.contains(&own)),
+        "P2",
+        "a parent and its child are under way at once",
+    )?;
     for run in ledger.runs.values().filter(|run| !slots(run).is_empty()) {
         require(
             ledger.lock == Some(run.run_ref()),
@@ -317,15 +349,36 @@ fn admitted(ledger: &Ledger, api: &Api, run: &RevisionRollout, slot: &str) -> Re
         "more claims are in flight than maxInFlight",
     )?;
     if cohort.approval == Approval::Required && !run.is_rollback() {
-        let is_approved = api
+        let mut given = api
             .all(APPROVAL)
-            .any(|given| given.0["spec"]["rollout"]["uid"] == run.run_ref().uid);
+            .filter(|given| given.0["spec"]["rollout"]["uid"] == run.run_ref().uid)
+            .peekable();
         require(
-            is_approved,
+            given.peek().is_some(),
             "P1",
             "it started a claim of a cohort that nobody approved",
         )?;
+        let returned = ledger.returns.get(slot).copied().unwrap_or_default();
+        let is_covered =
+            given.any(|given| given.resource_version().parse::<u64>().unwrap() > returned);
+        require(
+            is_covered,
+            "P1",
+            "it started a former holdout on an earlier approval",
+        )?;
     }
+    let decided = run
+        .status
+        .as_ref()
+        .and_then(|status| status.last_admission)
+        .map_or(0, |at| at.as_second());
+    let is_open =
+        run.spec.strategy.rules.windows.is_none() || run.is_rollback() || decided / 60 % 2 == 0;
+    require(
+        is_open,
+        "P1",
+        "it started a claim outside the run's windows",
+    )?;
     let earlier = cohorts(run)
         .iter()
         .take_while(|earlier| earlier.name != cohort.name);
@@ -402,8 +455,18 @@ pub fn promotion_changed(
             "it started a claim before every claim was planned",
         );
     }
+    let is_return = before.is_some_and(|before| {
+        let (old, is_unmoved) = (
+            status(before),
+            ledger
+                .moved
+                .get(&after.spec.claim.uid)
+                .is_none_or(|mover| mover != after.name()),
+        );
+        old.phase == PromotionPhase::Held && is_unmoved && after.spec.attempt > before.spec.attempt
+    });
     require(
-        was.is_none_or(|was| !was.is_final() || was == stored.phase),
+        is_return || was.is_none_or(|was| !was.is_final() || was == stored.phase),
         "P6",
         "a final verdict changed",
     )?;
@@ -430,7 +493,9 @@ pub fn promotion_changed(
                 "a holdout hides that it was moved",
             )
         }
-        PromotionPhase::Verified if was != Some(PromotionPhase::Verified) && was.is_some() => {
+        PromotionPhase::Verified
+            if was != Some(PromotionPhase::Verified) && was.is_some() && !is_return =>
+        {
             verified(ledger, after)
         }
         _ => Ok(()),

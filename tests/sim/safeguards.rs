@@ -16,7 +16,7 @@ struct Safeguard {
     edit: &'static str,
 }
 
-const SAFEGUARDS: [Safeguard; 13] = [
+const SAFEGUARDS: [Safeguard; 17] = [
     Safeguard {
         name: "slots are taken by compare-and-swap",
         file: "controller/rollout/mod.rs",
@@ -91,8 +91,30 @@ edit: "if $REMOVED { return self.carry(Feedback::None); } $CODE",
     Safeguard {
         name: "a large plan is read whole",
         file: "controller/promotion/mod.rs",
-        code: "record.load_plan(&mut memory.large_plan).await?;",
-        edit: "if !$REMOVED { $CODE }",
+        code: "record.load_plan(&mut memory.large_plan).await", edit: "if $REMOVED { Ok(()) } else { $CODE }", },
+    Safeguard {
+        name: "other claims are asked before the revision is blamed",
+        file: "decide/promotion/machine/blame.rs",
+        code: "|| self.is_conclusive(&failure)",
+        edit: "$CODE || $REMOVED",
+    },
+    Safeguard {
+        name: "a paused claim is waited for",
+        file: "decide/promotion/machine/verifying.rs",
+        code: "return self.await_owner();",
+        edit: r#"if $REMOVED { return end(Ending::failed(Trouble::new(Reason::Paused, ""))); } $CODE"#,
+    },
+    Safeguard {
+        name: "a holdout that returns needs a new approval",
+        file: "model/promotion_index.rs",
+        code: "if spec.attempt == 0",
+        edit: "$CODE || $REMOVED",
+    },
+    Safeguard {
+        name: "a parent's hold covers what it composes",
+        file: "decide/plan/holds.rs",
+        code: "let hold = owner_hold(composer, now)?;",
+        edit: "if $REMOVED { return None; } $CODE",
     },
 ];
 
@@ -160,6 +182,10 @@ fn build_wired_copy() -> PathBuf {
         ])
         // Cargo tells builds apart by their settings and not by their directory.
         .args(["--config", "profile.dev.package.revroll.codegen-units=255"])
+        .args([
+            "--config",
+            "profile.dev.package.revroll-lab.codegen-units=255",
+        ])
         .env("CARGO_TARGET_DIR", scratch.parent().unwrap())
         .current_dir(copy)
         .stderr(Stdio::inherit())

@@ -49,6 +49,26 @@ pub enum Feature {
     Pinning,
     /// The policy also starts the runs.
     OnPublish,
+    /// Claims may start only in even minutes.
+    Windows,
+    /// The claim `c0` composes `c1`, if that is a composite.
+    Family,
+}
+
+/// What happens to all claims at once.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum PlatformEdit {
+    /// Begins, or ends if it is under way.
+    Outage(Part),
+    /// The XRD gets a new default, which changes every claim's settings, and the watches of its kinds start over.
+    ChangeXrd,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, PartialOrd, Ord, Eq)]
+pub enum Part {
+    Database,
+    Function,
+    Crossplane,
 }
 
 /// Let the system work, in an order that `order` seeds, until a moment; then do something to it.
@@ -85,6 +105,7 @@ pub enum Action {
     /// The newest run is number 0.
     Run(u8, RunEdit),
     Claim(u8, ClaimEdit),
+    Platform(PlatformEdit),
 }
 
 /// Those that concern one call take the one that the step waited for, or else the newest.
@@ -133,11 +154,14 @@ pub enum RunEdit {
     /// A new revision, and a run to it that does not.
     Follow(Quality),
     DeleteTarget,
+    /// Goes on without the claim of that number.
+    Skip(u8),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum ClaimEdit {
-    /// These four are undone by doing them again.
+    /// These five are undone by doing them again.
+    Window,
     Hold,
     Pause,
     Customise,
@@ -180,6 +204,8 @@ impl Setup {
             (Downgrade, 0.25),
             (Pinning, 0.15),
             (OnPublish, 0.5),
+            (Windows, 0.08),
+            (Family, 0.15),
         ];
         let options: Vec<Feature> = odds
             .iter()
@@ -258,6 +284,7 @@ fn quality(rng: &mut Rng) -> Quality {
         flaw,
         spares_canary: flaw.is_some() && rng.random_bool(0.4),
         irreversible: rng.random_bool(0.25),
+        asynchronous: rng.random_bool(0.15),
         // From a plan that just fits its promotion to one that is far too large for it.
         bulk: rng
             .random_bool(0.12)
@@ -293,8 +320,22 @@ fn action(rng: &mut Rng, faults_only: bool) -> Action {
     match if faults_only {
         0
     } else {
-        rng.random_range(0..10)
+        rng.random_range(0..13)
     } {
+        11 | 12 => {
+            use Part::*;
+            use PlatformEdit::*;
+            Action::Platform(pick(
+                rng,
+                &[
+                    Outage(Database),
+                    Outage(Database),
+                    Outage(Function),
+                    Outage(Crossplane),
+                    ChangeXrd,
+                ],
+            ))
+        }
         0..=3 => {
             use Fault::*;
             let (topic, behind) = (watched(rng), pick(rng, &[1, 2, 4, 8, 30]));
@@ -331,6 +372,7 @@ fn action(rng: &mut Rng, faults_only: bool) -> Action {
                 Delete,
                 Recreate,
                 DeleteTarget,
+                Skip(rng.random_range(0..2)),
             ];
             let edit = pick(
                 rng,
@@ -344,7 +386,8 @@ fn action(rng: &mut Rng, faults_only: bool) -> Action {
             let edit = pick(
                 rng,
                 &[
-                    Hold, Pause, Customise, Outage, Resize, pin, Automate, Delete, create, create,
+                    Hold, Pause, Window, Customise, Outage, Resize, Resize, pin, Automate, Delete,
+                    create, create,
                 ],
             );
             Action::Claim(pick(rng, &[0, 0, 0, 1, 1, 2, 4]), edit)

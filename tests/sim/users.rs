@@ -2,7 +2,7 @@
 
 use revroll::{
     api::{
-        names::{API_VERSION, HOLD},
+        names::{API_VERSION, HOLD, WINDOW},
         rollout::RevisionRollout,
         rollout_status::WaitReason,
     },
@@ -40,6 +40,12 @@ pub fn base(setup: &Setup) -> &'static str {
 }
 
 fn strategy(setup: &Setup) -> Value {
+    let mut strategy = json!({});
+    json_patch::merge(&mut strategy, &strategy_with_nulls(setup));
+    strategy
+}
+
+fn strategy_with_nulls(setup: &Setup) -> Value {
     let choose = |feature: Feature, with: Value, without: Value| {
         if setup.has(feature) { with } else { without }
     };
@@ -63,7 +69,8 @@ fn strategy(setup: &Setup) -> Value {
         "cohorts": canary.into_iter().chain([rest]).collect::<Vec<Value>>(),
         "gates": login.into_iter().chain(job).collect::<Vec<Value>>(),
         "timeout": "5s",
-        "errorGrace": "2s",
+        "errorGrace": "2s", "settle": "2s",
+        "windows": choose(Feature::Windows, json!([{"kind": "Allow", "schedule": "*/2 * * * *", "duration": "1m", "timeZone": "UTC"}]), json!(null)),
         "onBlocked": choose(Feature::HoldBlocked, json!("Hold"), json!("Halt")),
         "onFailure": choose(Feature::RollBack, json!("RollBack"), json!("Halt")),
     })
@@ -155,6 +162,12 @@ impl Users<'_> {
             RunEdit::Suspend => steer(self.api, json!({"suspend": true})),
             RunEdit::Resume => steer(self.api, json!({"suspend": null})),
             RunEdit::Approve => self.approve(&run)?,
+            RunEdit::Skip(number) => self.skip(
+                &run,
+                &edited(self.api, &format!("c{number}"))?
+                    .reference()
+                    .to_string(),
+            ),
             RunEdit::Abort => steer(self.api, json!({"abort": true})),
             RunEdit::Recreate if !exists => {
                 let mut spec = last.0["spec"].clone();
@@ -189,6 +202,71 @@ impl Users<'_> {
         Some(())
     }
 
+    pub fn skip(&mut self, run: &RevisionRollout, claim: &str) {
+        let skip = [run.spec.skip.as_slice(), &[claim.to_owned()]].concat();
+        self.api
+            .merge(RUN, run.name(), &json!({"spec": {"skip": skip}}))
+            .ok();
+    }
+
+    pub fn change_xrd(&mut self) {
+        let tier = self.api.log("CompositeResourceDefinition").len();
+        self.api
+            .merge(
+                "CompositeResourceDefinition",
+                COMPOSITION,
+                &json!({"spec": {"defaultTier": tier}}),
+            )
+            .unwrap();
+        for name in self.names() {
+            for kind in [CLAIM, COMPOSITE] {
+                self.api
+                    .merge(
+                        kind,
+                        &name,
+                        &json!({"spec": {"parameters": {"tier": tier}}}),
+                    )
+                    .ok();
+            }
+        }
+    }
+
+    fn names(&self) -> Vec<String> {
+        self.api
+            .all(COMPOSITE)
+            .map(|composite| composite.name().to_owned())
+            .collect()
+    }
+
+    /// Owners take back all that keeps their claims where they are, and mend them.
+    pub fn make_way(&mut self) {
+        let annotations = json!({"metadata": {"annotations": {HOLD: null, PAUSED: null, WINDOW: null, OUTAGE: null}}});
+        for name in self.names() {
+            for kind in [CLAIM, COMPOSITE, INSTANCE] {
+                let Some(object) = self.api.get(kind, &name) else {
+                    continue;
+                };
+                if [HOLD, PAUSED, WINDOW, OUTAGE]
+                    .iter()
+                    .any(|key| object.annotation(key).is_some())
+                {
+                    self.api.merge(kind, &name, &annotations).unwrap();
+                }
+            }
+            if let Some(claim) = edited(self.api, &name)
+                .filter(|claim| claim.0["spec"]["parameters"]["custom"] == true)
+            {
+                self.api
+                    .merge(
+                        kind_of(&claim),
+                        &name,
+                        &json!({"spec": {"parameters": {"custom": false}}}),
+                    )
+                    .unwrap();
+            }
+        }
+    }
+
     /// Approves the plan that the run shows, if it waits for that.
     pub fn approve(&mut self, run: &RevisionRollout) -> Option<()> {
         let status = run.status.as_ref()?;
@@ -211,6 +289,15 @@ impl Users<'_> {
         let (kind, metadata) = match shape {
             Shape::Claim | Shape::AutomaticClaim => {
                 (CLAIM, json!({"namespace": "apps", "name": name}))
+            }
+            Shape::Composite | Shape::AutomaticComposite
+                if name == "c1" && self.setup.has(Feature::Family) =>
+            {
+                let parent = json!({"apiVersion": VERSION, "kind": COMPOSITE, "name": "c0", "uid": "parent", "controller": true});
+                (
+                    COMPOSITE,
+                    json!({"name": name, "ownerReferences": [parent], "annotations": {"crossplane.io/composition-resource-name": "child"}}),
+                )
             }
             Shape::Composite | Shape::AutomaticComposite => (COMPOSITE, json!({"name": name})),
         };
@@ -244,6 +331,9 @@ impl Users<'_> {
         let parameters = &object.0["spec"]["parameters"];
         let patch = match edit {
             ClaimEdit::Hold => toggle(HOLD),
+            ClaimEdit::Window => {
+                json!({"metadata": {"annotations": {WINDOW: object.annotation(WINDOW).xor(Some("*/4 * * * *;1m"))}}})
+            }
             ClaimEdit::Pause => toggle(PAUSED),
             ClaimEdit::Outage => toggle(OUTAGE),
             ClaimEdit::Customise => {

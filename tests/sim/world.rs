@@ -17,7 +17,7 @@ use crate::{
     crossplane::{self, CLAIM, COMPOSITE, Chore},
     ledger::{Author, Breach, Ledger},
     process::Process,
-    schedule::{Action, Feature, Moment, Rng, Setup, Step, Topic},
+    schedule::{Action, Fault, Feature, Moment, Part, PlatformEdit, Rng, Setup, Step, Topic},
     users::{LOCK, PROMOTION, RUN, Users},
 };
 
@@ -74,7 +74,7 @@ impl Topic {
             Self::Promotion => kind == PROMOTION,
             Self::Run => kind == RUN,
             Self::Lock => kind == LOCK,
-            // The real watches start over when an XRD changes, which is not modelled.
+            // A list of XRDs from the past would stop the real watches of their kinds, which is not modelled.
             Self::Any => kind != "CompositeResourceDefinition",
         }
     }
@@ -191,6 +191,15 @@ impl World {
             Action::Fault(fault) => self.inject(fault, awaited)?,
             Action::Run(number, edit) => drop(self.users().edit_run(number, edit)),
             Action::Claim(number, edit) => drop(self.users().edit_claim(number, edit)),
+            Action::Platform(PlatformEdit::Outage(part)) => self
+                .ledger
+                .witness
+                .set_away(part, !self.ledger.witness.is_away(part)),
+            Action::Platform(PlatformEdit::ChangeXrd) => {
+                self.users().change_xrd();
+                self.digest(Author::User)?;
+                self.inject(Fault::Drop(Topic::Claim), None)?;
+            }
         }
         self.digest(Author::User)
     }
@@ -251,7 +260,9 @@ impl World {
                 }
             }
         }
-        open.extend((0..self.chores.len()).map(Work::Chore));
+        if !self.chores.is_empty() && !self.ledger.witness.is_away(Part::Crossplane) {
+            open.extend((0..self.chores.len()).map(Work::Chore));
+        }
         if open.len() < 2 {
             return open.pop();
         }

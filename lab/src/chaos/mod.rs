@@ -7,6 +7,7 @@ mod promises;
 mod proxy;
 mod scenario;
 mod trial;
+mod turbulence;
 
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
@@ -46,6 +47,19 @@ pub fn choose(names: &[String], quick: bool) -> Result<Vec<Scenario>> {
         }
     }
     Ok(chosen)
+}
+
+/// Each scenario so many times, under numbered names and with seeds that follow its own.
+pub fn repeated(scenarios: &[Scenario], times: u64) -> Vec<Scenario> {
+    let repetition = |scenario: &Scenario, number: u64| Scenario {
+        name: format!("{}-{number}", scenario.name),
+        seed: scenario.seed + number,
+        ..scenario.clone()
+    };
+    scenarios
+        .iter()
+        .flat_map(|scenario| (1..=times).map(move |number| repetition(scenario, number)))
+        .collect()
 }
 
 /// Plays them in turn, printing a row of a Markdown table for each. Fails if any did.

@@ -59,8 +59,15 @@ pub struct Replay {
 }
 
 impl Replay {
-    /// `claims` is the API version of the run's claims, and `target` the name of its revision.
-    pub fn check(history: &[Value], run: &str, claims: &str, target: &str) -> Result<Self> {
+    /// `claims` are those from before the run, and `target` the name of its revision. `edits` are the parameters that
+    /// their owners have set since.
+    pub fn check(
+        history: &[Value],
+        run: &str,
+        claims: &[Ref],
+        target: &str,
+        edits: &[Value],
+    ) -> Result<Self> {
         let mut replay = Self::default();
         for object in history {
             match text(&object["kind"]) {
@@ -71,10 +78,8 @@ impl Replay {
                         object.clone(),
                     );
                 }
-                _ if object["apiVersion"] == claims
-                    && object["metadata"]["labels"][super::SCRATCH_LABEL].is_null() =>
-                {
-                    replay.see_claim(object, target)?;
+                _ if claims.contains(&Ref::of(object)) => {
+                    replay.see_claim(object, target, edits)?
                 }
                 _ => {}
             }
@@ -89,7 +94,7 @@ impl Replay {
         self.run = run.clone();
     }
 
-    fn see_claim(&mut self, claim: &Value, target: &str) -> Result<()> {
+    fn see_claim(&mut self, claim: &Value, target: &str, edits: &[Value]) -> Result<()> {
         let fields = json!([
             claim["metadata"]["labels"],
             claim["spec"]["parameters"],
@@ -99,6 +104,9 @@ impl Replay {
             .owners_fields
             .entry(name(claim).into())
             .or_insert_with(|| fields.clone());
+        if edits.contains(&fields[1]) {
+            first[1] = fields[1].clone();
+        }
         ensure!(
             *first == fields,
             "the owner's fields of {} went from {first} to {fields}",
@@ -169,7 +177,12 @@ mod tests {
     }
 
     fn broken_promise(history: &[Value]) -> String {
-        Replay::check(history, "run", "db/v1", "new")
+        let claims: Vec<Ref> = history
+            .iter()
+            .filter(|it| it["apiVersion"] == "db/v1")
+            .map(Ref::of)
+            .collect();
+        Replay::check(history, "run", &claims, "new", &[])
             .err()
             .map(|error| error.to_string())
             .unwrap_or_default()

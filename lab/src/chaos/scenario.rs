@@ -39,6 +39,9 @@ pub struct Scenario {
     /// Makes it a scenario over three clusters, with these steps instead.
     pub fleet: Option<super::fleet_trial::FleetScenario>,
     pub expect: Expectation,
+    /// Of its random steps. Each repetition has another.
+    #[serde(default)]
+    pub seed: u64,
 }
 
 fn five() -> usize {
@@ -92,6 +95,10 @@ pub enum Step {
     AwaitSoak,
     /// Waits until the run is over.
     AwaitEnd,
+    /// Waits until the run says that it needs a person.
+    AwaitAlert,
+    /// Owners and outages strike at random for this many seconds, or until the run is over.
+    Turbulence(u64),
     /// Lets a fault last this many seconds.
     Endure(u64),
     Stop(Part),
@@ -112,6 +119,7 @@ pub enum Part {
     Crossplane,
     Function,
     Provider,
+    Postgres,
     /// The first controller, frozen with SIGSTOP.
     Leader,
     /// The controller's role binding.
@@ -132,6 +140,8 @@ pub struct Expectation {
     pub phase: Option<String>,
     pub verified: Option<u64>,
     pub moved_at_most: Option<usize>,
+    /// The only reasons for which a claim may stay behind.
+    pub holdouts: Option<Vec<String>>,
     pub gate: Option<String>,
     /// Words in the reason or message of the halt.
     pub says: Option<String>,

@@ -1,6 +1,9 @@
 //! Playing one scenario.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::Mutex,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
@@ -11,12 +14,14 @@ use super::{
     folder,
     promises::Replay,
     scenario::{Expectation, Interference, Part, Scenario, Step, Victim, edited},
+    turbulence::{Surroundings, Turbulence},
 };
 use crate::{
     Claim, Fleet, FleetOptions, Lab, Ref, Revision,
     fleet::STOCK,
     kubernetes::object::{items, text},
     parse_yaml,
+    sync::lock,
 };
 
 /// How a scenario that kept every promise went.
@@ -36,6 +41,7 @@ struct Trial<'a> {
     first_template: String,
     target: Revision,
     run: Ref,
+    weather: Mutex<Turbulence>,
 }
 
 pub fn play(arena: &Arena, scenario: &Scenario) -> Result<Outcome> {
@@ -45,7 +51,7 @@ pub fn play(arena: &Arena, scenario: &Scenario) -> Result<Outcome> {
         .map(|object| arena.lab.apply_object(object))
         .collect();
     let trial = Trial::stage(arena, scenario)?;
-    let (databases, faults_before) = (trial.fleet.databases(), arena.proxy.faults());
+    let (mut databases, faults_before) = (trial.fleet.databases(), arena.proxy.faults());
     arena.add_controller();
     arena.proxy.interfere(scenario.interference.clone());
     trial.start_run(scenario)?;
@@ -55,8 +61,19 @@ pub fn play(arena: &Arena, scenario: &Scenario) -> Result<Outcome> {
             .with_context(|| format!("at step {step:?}"))?;
     }
     let status = trial.await_end();
+    let weather = lock(&trial.weather).clone();
+    weather
+        .created
+        .iter()
+        .for_each(|claim| arena.lab.delete(claim));
+    databases.retain(|database| {
+        !weather
+            .deleted
+            .iter()
+            .any(|claim| database.ends_with(&format!(".{}", claim.name)))
+    });
     trial.await_tidiness(&databases);
-    let faults = arena.proxy.faults() - faults_before;
+    let faults = arena.proxy.faults() - faults_before + weather.strikes;
     ensure!(
         faults > 0 || scenario.interference == Interference::default(),
         "the interference never struck"
@@ -66,10 +83,11 @@ pub fn play(arena: &Arena, scenario: &Scenario) -> Result<Outcome> {
     let replay = Replay::check(
         &arena.recorder.history(),
         &trial.run.name,
-        &trial.fleet.api_version,
+        &trial.claims,
         &trial.target.name,
+        &weather.edits,
     )?;
-    trial.check_data(&databases)?;
+    trial.check_data(&databases, trial.claims.len() - weather.deleted.len())?;
     check_ending(&scenario.expect, &status, replay.moved.len())
         .with_context(|| format!("the run has {}", summary(&status)))?;
 
@@ -126,6 +144,16 @@ pub fn check_ending(expect: &Expectation, status: &Value, moved: usize) -> Resul
         expect.verified
     );
     ensure!(
+        expect
+            .holdouts
+            .as_ref()
+            .is_none_or(|allowed| items(&status["holdouts"])
+                .iter()
+                .all(|group| allowed.iter().any(|reason| group["reason"] == *reason))),
+        "expected no holdouts but {:?}",
+        expect.holdouts
+    );
+    ensure!(
         expect.moved_at_most.is_none_or(|most| moved <= most),
         "{moved} claims moved"
     );
@@ -175,6 +203,7 @@ impl<'a> Trial<'a> {
             first_template,
             target,
             run,
+            weather: Mutex::new(Turbulence::new(scenario.seed)),
         })
     }
 
@@ -213,6 +242,26 @@ impl<'a> Trial<'a> {
                     || self.final_status().is_some()
             }),
             Step::AwaitEnd => drop(self.await_end()),
+            Step::AwaitAlert => self.wait("an alert", || {
+                lab.get(&self.run)["status"]["waitingFor"]["overdue"] == true
+            }),
+            Step::Turbulence(seconds) => {
+                let (end, mut weather) = (
+                    Instant::now() + Duration::from_secs(*seconds),
+                    lock(&self.weather),
+                );
+                let stage = Surroundings {
+                    arena,
+                    fleet: &self.fleet,
+                    claims: &self.claims,
+                    run: &self.run.name,
+                };
+                while Instant::now() < end && self.final_status().is_none() {
+                    let next = weather.strike(&stage);
+                    self.wait("the next strike", || Instant::now() >= next);
+                }
+                weather.calm(&stage, None);
+            }
             Step::Endure(seconds) => {
                 let end = Instant::now() + Duration::from_secs(*seconds);
                 self.wait("the fault to have lasted", || Instant::now() >= end);
@@ -258,6 +307,7 @@ impl<'a> Trial<'a> {
             Part::Crossplane => self.lab.pause_crossplane(!on),
             Part::Function => self.lab.pause_function(!on),
             Part::Provider => self.lab.pause_provider(!on),
+            Part::Postgres => self.lab.stop_postgres(!on),
             Part::Leader => self.arena.freeze_first_controller(!on),
             Part::Rights => self.arena.grant_rights(on),
         }
@@ -321,11 +371,10 @@ impl<'a> Trial<'a> {
         });
     }
 
-    fn check_data(&self, databases: &[String]) -> Result<()> {
+    fn check_data(&self, databases: &[String], claims: usize) -> Result<()> {
         ensure!(
-            databases.len() == self.claims.len(),
-            "{} claims had the databases {databases:?}",
-            self.claims.len()
+            databases.len() == claims,
+            "{claims} claims had the databases {databases:?}"
         );
         databases.iter().try_for_each(|database| {
             let orders = self

@@ -15,6 +15,7 @@ use crate::{
     Behaviour, Lab, Ref, condition,
     crossplane::{self, API},
     kubernetes::crd::{self, open_object},
+    sync::lock,
 };
 
 /// What an owner edits.
@@ -132,6 +133,16 @@ impl Fleet {
     /// Changes how the provider treats this fleet's resources, from its next attempt on.
     pub fn provider(&self, behaviour: Behaviour) {
         self.lab.0.provider.behave(&self.group, behaviour);
+    }
+
+    /// While stopped, the lab's function is unavailable to this fleet alone.
+    pub fn stop_function(&self, stopped: bool) {
+        let mut away_for = lock(&self.lab.0.function.away_for);
+        if stopped {
+            away_for.insert(self.api_version.clone());
+        } else {
+            away_for.remove(&self.api_version);
+        }
     }
 
     pub fn composite_kind(&self) -> &str {

@@ -4,7 +4,7 @@ pub mod protocol;
 mod template;
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     sync::{Arc, Mutex},
     time::Duration,
 };
@@ -36,6 +36,8 @@ pub struct Function {
     pub brake: Brake,
     /// How soon Crossplane should call again if nothing happens.
     ttl: Duration,
+    /// The API versions of the XRs for which it acts as if it were restarting.
+    pub away_for: Mutex<HashSet<String>>,
     /// By the XR's UID.
     calls: Mutex<HashMap<String, Calls>>,
 }
@@ -110,6 +112,11 @@ impl FunctionRunnerService for Function {
         self.brake.released().await;
         let internal = |error: anyhow::Error| Status::internal(format!("{error:#}"));
         let request = protocol::to_json(call.get_ref()).map_err(internal)?;
+        if lock(&self.away_for).contains(text(
+            &request["observed"]["composite"]["resource"]["apiVersion"],
+        )) {
+            return Err(Status::unavailable("connection refused"));
+        }
         // revroll's previews call this function too, and say nothing about what a claim observes.
         let agent = call
             .metadata()

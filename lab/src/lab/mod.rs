@@ -198,6 +198,18 @@ impl Lab {
         self.0.function.brake.set(paused);
     }
 
+    /// Shuts PostgreSQL down, or starts it again.
+    #[track_caller]
+    pub fn stop_postgres(&self, stopped: bool) {
+        if stopped {
+            self.postgres().stop();
+        } else {
+            self.postgres()
+                .start_again(self.0.runtime.handle())
+                .or_panic();
+        }
+    }
+
     /// Kills the API server, until [`Lab::restart_api_server`].
     pub fn stop_api_server(&self) {
         self.0.cluster.api_server.stop();

@@ -8,7 +8,7 @@ use std::{
     },
     path::{Path, PathBuf},
     process::Command,
-    sync::Arc,
+    sync::{Arc, Mutex},
 };
 
 use anyhow::{Context, Result, ensure};
@@ -23,6 +23,7 @@ use crate::{
         process::{Process, Supervisor},
     },
     kubernetes::object::sha256,
+    sync::lock,
     tools, wait,
 };
 
@@ -50,6 +51,8 @@ log_checkpoints = off
 ssl = on
 ";
 
+/// Only for the roles that the provider creates: Go's lib/pq refuses so few iterations.
+const CHEAP_LOGINS: &str = "set scram_iterations = 16";
 /// Every new database has the application's schema, and no rows.
 const SCHEMA: &str =
     "create table orders (id int primary key, created date not null default current_date);
@@ -61,8 +64,9 @@ pub struct Postgres {
     pub password: String,
     bin: PathBuf,
     data: PathBuf,
-    admin: Client,
-    server: Process,
+    /// Absent while the server is stopped.
+    running: Mutex<Option<(Process, Arc<Client>)>>,
+    command: Mutex<Command>,
     host: Arc<Supervisor>,
 }
 
@@ -111,33 +115,69 @@ impl Postgres {
             fs::set_permissions(data.join(file), Permissions::from_mode(0o600))?;
             chown(data.join(file), user, user)?;
         }
-        let server = host.spawn("postgres", &mut command("postgres"))?;
-        let local = |database| {
-            runtime.block_on(connect(
-                Config::new()
-                    .host_path(&data)
-                    .port(port)
-                    .user("postgres")
-                    .dbname(database),
-            ))
-        };
-        let admin = wait::started("PostgreSQL", &server, || local("postgres"))?;
-        runtime.block_on(local("template1")?.batch_execute(SCHEMA))?;
-        runtime
-            .block_on(admin.batch_execute(&format!("alter role postgres password '{password}'")))?;
-        // Cheap logins, but only for the roles that this session creates: Go's lib/pq refuses so few iterations.
-        runtime.block_on(admin.batch_execute("set scram_iterations = 16"))?;
+        let command = Mutex::new(command("postgres"));
         let postgres = Self {
             port,
             password,
             bin,
             data,
-            admin,
-            server,
+            running: Mutex::default(),
+            command,
             host: host.clone(),
         };
-        runtime.block_on(postgres.admit(&[]))?;
+        postgres.start_again(runtime)?;
+        runtime.block_on(async {
+            postgres
+                .local("template1")
+                .await?
+                .batch_execute(SCHEMA)
+                .await?;
+            postgres
+                .execute(&format!(
+                    "reset scram_iterations; alter role postgres password '{}'; {CHEAP_LOGINS}",
+                    postgres.password
+                ))
+                .await?;
+            postgres.admit(&[]).await
+        })?;
         Ok(postgres)
+    }
+
+    /// Shuts the server down. Its data stays.
+    pub(crate) fn stop(&self) {
+        let running = lock(&self.running).take();
+        running
+            .iter()
+            .for_each(|(server, _)| server.end(Signal::INT));
+    }
+
+    pub(crate) fn start_again(&self, runtime: &Handle) -> Result<()> {
+        let server = self.host.spawn("postgres", &mut lock(&self.command))?;
+        let admin = wait::started("PostgreSQL", &server, || {
+            runtime.block_on(self.local("postgres"))
+        })?;
+        runtime.block_on(admin.batch_execute(CHEAP_LOGINS))?;
+        *lock(&self.running) = Some((server, Arc::new(admin)));
+        Ok(())
+    }
+
+    /// As the superuser, whom no network rule keeps out.
+    async fn local(&self, database: &str) -> Result<Client> {
+        connect(
+            Config::new()
+                .host_path(&self.data)
+                .port(self.port)
+                .user("postgres")
+                .dbname(database),
+        )
+        .await
+    }
+
+    fn admin(&self) -> Result<Arc<Client>> {
+        lock(&self.running)
+            .as_ref()
+            .map(|(_, admin)| admin.clone())
+            .context("dial tcp: connection refused")
     }
 
     pub(crate) fn password_of(&self, role: &str) -> String {
@@ -205,23 +245,16 @@ impl Postgres {
     }
 
     pub(crate) async fn databases(&self) -> Result<Vec<String>> {
-        Ok(
-            rows(&self.admin, "select datname from pg_database order by 1")
-                .await?
-                .concat(),
+        Ok(rows(
+            &*self.admin()?,
+            "select datname from pg_database order by 1",
         )
+        .await?
+        .concat())
     }
 
-    /// Counted by the superuser, whom no network rule keeps out.
     pub(crate) async fn orders_in(&self, database: &str) -> Result<String> {
-        let client = connect(
-            Config::new()
-                .host_path(&self.data)
-                .port(self.port)
-                .user("postgres")
-                .dbname(database),
-        )
-        .await?;
+        let client = self.local(database).await?;
         Ok(rows(&client, "select count(*) from orders")
             .await?
             .concat()
@@ -229,7 +262,7 @@ impl Postgres {
     }
 
     async fn execute(&self, statement: &str) -> Result<()> {
-        Ok(self.admin.batch_execute(statement).await?)
+        Ok(self.admin()?.batch_execute(statement).await?)
     }
 
     fn client(&self, program: &str, database: &str) -> Command {
@@ -247,7 +280,9 @@ impl Postgres {
 impl Drop for Postgres {
     fn drop(&mut self) {
         // Unlike SIGKILL, this ends its children too and frees its shared memory.
-        self.server.end(Signal::QUIT);
+        lock(&self.running)
+            .iter()
+            .for_each(|(server, _)| server.end(Signal::QUIT));
     }
 }
 

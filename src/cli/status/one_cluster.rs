@@ -16,16 +16,20 @@ use crate::{
         Answer, Connection,
         output::{self, Format},
         runs,
+        status::present::controller_state,
     },
     cluster::{
         access::{ApiError, Reader},
         live::LiveCluster,
     },
     decide::run::rollout::Rollout,
-    report::status::{Present, SHOWN_CLAIMS, StatusView, claims_table, progress_line},
+    report::status::{
+        ControllerState, Present, SHOWN_CLAIMS, StatusView, claims_table, progress_line,
+    },
 };
 
 const POLL: Duration = Duration::from_millis(500);
+const LEASE_POLL: Duration = Duration::from_secs(5);
 
 pub async fn run(args: &StatusArgs, connection: &Connection) -> anyhow::Result<Answer> {
     let cluster = connection.cluster().await?;
@@ -34,6 +38,7 @@ pub async fn run(args: &StatusArgs, connection: &Connection) -> anyhow::Result<A
         invocation: connection.invocation(),
         format: args.output.format,
         shown: None,
+        controller: None,
     };
     let mut run = runs::load(&*screen.cluster, &args.run).await?;
     if args.watch {
@@ -79,6 +84,8 @@ struct Screen {
     format: Format,
     /// The last frame of a watch.
     shown: Option<String>,
+    /// With when it was read.
+    controller: Option<(Instant, ControllerState)>,
 }
 
 impl Screen {
@@ -86,6 +93,26 @@ impl Screen {
         self.format.is_text()
             && Term::stdout().is_term()
             && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+    }
+
+    /// Formats for programs have no place for it, so there a change goes to standard error.
+    async fn controller(&mut self, run: &RevisionRollout) -> ControllerState {
+        if let Some((_, known)) = self
+            .controller
+            .as_ref()
+            .filter(|(read, _)| read.elapsed() < LEASE_POLL.std() && !run.phase().is_stopped())
+        {
+            return known.clone();
+        }
+        let state = controller_state(&*self.cluster, run).await;
+        let known = self.controller.replace((Instant::now(), state.clone()));
+        if !self.format.is_text()
+            && known.is_none_or(|(_, known)| known != state)
+            && let Some(warning) = state.warning()
+        {
+            output::note(warning);
+        }
+        state
     }
 
     /// Shows a run that is still going, if anything changed. False once nobody reads the output.
@@ -96,6 +123,11 @@ impl Screen {
     ) -> anyhow::Result<bool> {
         let warning =
             outage.map(|error| format!("{}; trying again\n", crate::report::terminal::line(error)));
+        let controller = if outage.is_some() {
+            ControllerState::Running
+        } else {
+            self.controller(run).await
+        };
         let frame = match self.format {
             Format::Json => output::to_json(&without_managed_fields(run))?,
             Format::Yaml => format!("---\n{}", output::to_yaml(&without_managed_fields(run))?),
@@ -106,9 +138,21 @@ impl Screen {
                 } else {
                     in_flight(&*self.cluster, run).await
                 };
-                fit(&(self.view(run, &moving, &Present::default()) + &warning.unwrap_or_default()))
+                fit(&(self.view(
+                    run,
+                    &moving,
+                    &Present {
+                        controller,
+                        ..Present::default()
+                    },
+                ) + &warning.unwrap_or_default()))
             }
-            _ => warning.unwrap_or_else(|| progress_line(run) + "\n"),
+            _ => warning.unwrap_or_else(|| {
+                let lines = std::iter::once(progress_line(run)).chain(controller.warning());
+                lines
+                    .map(|text| crate::report::terminal::line(text) + "\n")
+                    .collect()
+            }),
         };
         if self.shown.as_ref() == Some(&frame) {
             return Ok(true);
@@ -126,7 +170,8 @@ impl Screen {
         lines.map_or(Ok(()), |lines| Term::stdout().clear_last_lines(lines))
     }
 
-    async fn finish(&self, run: &RevisionRollout) -> anyhow::Result<()> {
+    async fn finish(&mut self, run: &RevisionRollout) -> anyhow::Result<()> {
+        let controller = self.controller(run).await;
         let promotions = match self.format {
             Format::Json => return output::json(&without_managed_fields(run)),
             Format::Yaml => {
@@ -147,9 +192,12 @@ impl Screen {
         if self.format == Format::Csv {
             return output::out(claims_table(&promotions).csv());
         }
-        let present = look(&self.cluster, run, &promotions)
-            .await
-            .unwrap_or_default();
+        let present = Present {
+            controller,
+            ..look(&self.cluster, run, &promotions)
+                .await
+                .unwrap_or_default()
+        };
         self.erase()?;
         output::out(self.view(run, &promotions, &present))?;
         if self.format == Format::Wide && !promotions.is_empty() {

@@ -8,17 +8,22 @@ use crate::{
         rollout::RevisionRollout,
         rollout_status::Phase,
     },
-    cluster::{access::ApiError, live::LiveCluster},
+    cluster::{
+        access::{ApiError, Reader},
+        leadership::leaderships,
+        live::LiveCluster,
+    },
     crossplane::{
         catalog::Catalog, inventory::list_claims, render::platform::DryRun, subject::Subject,
     },
+    decide::run::rollout::Rollout,
     model::health::Health,
     planner::{
         inspector::Inspector,
         live_inspector::{InspectorOptions, LiveInspector},
     },
     providers::knowledge::Knowledge,
-    report::status::{Present, SHOWN_CLAIMS},
+    report::status::{ControllerState, Present, SHOWN_CLAIMS},
 };
 
 /// What is true now of a halted run's claims. `None` for someone who may read runs but not claims.
@@ -62,6 +67,23 @@ pub(super) async fn look(
             on_target.map(|claim| claim.reference().clone()).collect()
         });
     Some(present)
+}
+
+pub(super) async fn controller_state(
+    cluster: &dyn Reader,
+    run: &RevisionRollout,
+) -> ControllerState {
+    if run.phase().is_stopped() && !run.overview().is_busy {
+        return ControllerState::Running;
+    }
+    match leaderships(cluster, jiff::Timestamp::now()).await {
+        Ok(leases) if leases.iter().any(|lease| lease.is_held) => ControllerState::Running,
+        Ok(_) => ControllerState::Stopped,
+        Err(error) if error.is_forbidden() => {
+            ControllerState::Unknown("you may not list Leases".to_owned())
+        }
+        Err(error) => ControllerState::Unknown(error.to_string()),
+    }
 }
 
 async fn state_of(

@@ -1,6 +1,7 @@
 //! The reconciler of `ClaimPromotion`: takes one claim that has a slot from Planned to a verdict.
 
 mod cleanup;
+mod controls;
 mod pass;
 mod record;
 
@@ -20,8 +21,10 @@ use crate::{
         plan::PlanRecord,
         promotion::{ClaimPromotion, HoldReason, PromotionPhase},
         rollout::RevisionRollout,
+        rollout_status::{WaitReason, Waiting},
     },
     cluster::access::ApiError,
+    controller::promotion::outage::{ApiTrouble, Recourse},
     crossplane::{claim_reader, revision::Revision, subject::Subject},
     decide::{
         promotion::{
@@ -31,7 +34,7 @@ use crate::{
         },
         spec::rules::RunRules,
     },
-    model::object::Object,
+    model::{health::Trouble, object::Object, reason::Reason},
 };
 
 /// What saves work between passes. Losing it costs a repeated look, never a wrong verdict.
@@ -42,6 +45,8 @@ pub struct PromotionMemory {
     undone: Option<PlanRecord>,
     large_plan: Option<(String, PlanRecord)>,
     refused_since: Option<Timestamp>,
+    /// The composite, under the hash of its settings, when it last had those of the plan.
+    as_planned: Option<(String, Object)>,
     machine: Recollection,
 }
 
@@ -64,13 +69,13 @@ pub async fn reconcile(
     let end = match advance(context, &mut record, memory).await {
         Ok(None) => return Ok(Next::Done),
         Ok(Some(end)) => end,
-        Err(error) => {
-            let ending = give_up(context, &record, memory, error)?;
-            try_to_fence(context, &record).await;
-            PassEnd::End(ending)
-        }
+        Err(error) => PassEnd::End(give_up(context, &mut record, memory, error).await?),
     };
     memory.refused_since = None;
+    record
+        .status
+        .waiting_for
+        .take_if(|waiting| waiting.reason == WaitReason::Cluster);
     match end {
         PassEnd::WaitUntil(moment)
         | PassEnd::WakeRun(moment)
@@ -130,7 +135,25 @@ async fn advance(
             "it was deleted",
         ))));
     };
-    record.load_plan(&mut memory.large_plan).await?;
+    if let Some(since) = memory.refused_since {
+        outage::make_up_for(&mut record.status, since, context.now());
+    }
+    let loaded = record.load_plan(&mut memory.large_plan).await;
+    if let Err(ApiError::Malformed(lost)) = loaded {
+        // A claim that has not begun to move is planned anew. Any other cannot be checked.
+        if record.status.phase == PromotionPhase::Planned {
+            return Ok(Some(PassEnd::End(Ending::held(
+                HoldReason::PlanChanged,
+                lost,
+            ))));
+        }
+        is_fenced_off(context, record).await;
+        return Ok(Some(PassEnd::End(Ending::failed(Trouble::new(
+            Reason::PlanIncomplete,
+            lost,
+        )))));
+    }
+    loaded?;
     let mut pass = PromotionPass {
         context,
         memory,
@@ -152,10 +175,10 @@ async fn advance(
     Ok(Some(end))
 }
 
-/// A claim that cannot be read or written must not keep its slot forever. Until then, the error is passed on.
-fn give_up(
+/// The ending of a claim that cannot be read or written. While it has none, the error is passed on.
+async fn give_up(
     context: &Context,
-    record: &StoredPromotion<'_>,
+    record: &mut StoredPromotion<'_>,
     memory: &mut PromotionMemory,
     error: ApiError,
 ) -> Result<Ending, ApiError> {
@@ -176,24 +199,59 @@ fn give_up(
         return Err(error);
     };
     let since = *memory.refused_since.get_or_insert(now);
-    outage::give_up(
-        &run.spec.strategy,
-        error.is_transient(),
-        &error.to_string(),
+    // What the pass had decided before the error was not carried out.
+    record.status = record.stored.status.clone().unwrap_or_default();
+    let (phase, is_transient) = (record.status.phase, error.is_transient());
+    let trouble = ApiTrouble {
+        run: &run,
+        claim: &record.spec().claim,
+        phase,
+        error: &error.to_string(),
+        is_transient,
+        is_kind_gone: error == ApiError::UnknownKind(record.spec().claim.kind()),
         since,
-        now,
-    )
-    .ok_or(error)
+    };
+    let waiting = match trouble.recourse(now) {
+        Recourse::TryAgain => return Err(error),
+        Recourse::Wait(waiting) => waiting,
+        Recourse::HoldIfUnmoved(ending, _) if is_fenced_off(context, record).await => {
+            return Ok(ending);
+        }
+        Recourse::HoldIfUnmoved(_, waiting) => waiting,
+        Recourse::End(ending) => {
+            if phase == PromotionPhase::Moving && !is_fenced_off(context, record).await {
+                // It may have moved, so it must count as moved.
+                record.status.moved_generation = Some(0);
+            }
+            return Ok(ending);
+        }
+    };
+    let is_told = |told: &Waiting| (told.reason, told.overdue) == (waiting.reason, waiting.overdue);
+    if !record.status.waiting_for.as_ref().is_some_and(is_told) {
+        record.status.waiting_for = Some(waiting);
+        record.store().await?;
+    }
+    Err(error)
 }
 
-/// A patch that timed out may still be on its way. If the API server refuses this too, the claim fails all the same.
-async fn try_to_fence(context: &Context, record: &StoredPromotion<'_>) {
-    if record.stored.phase() == PromotionPhase::Moving
-        && let Ok(Some(claim)) = context.reader.get_same(&record.spec().claim).await
-        && let Err(error) = fence(context, &claim).await
-    {
-        tracing::warn!(promotion = record.name(), %error, "cannot call the move off");
+/// Whether a moving claim is seen not to have the target, and no patch that is still on its way can give it that. What
+/// refuses the fence refuses such a patch too.
+async fn is_fenced_off(context: &Context, record: &StoredPromotion<'_>) -> bool {
+    let (spec, catalog) = (record.spec(), context.cache.catalog());
+    if record.stored.phase() != PromotionPhase::Moving {
+        return false;
     }
+    let Ok(Some(subject)) = Subject::load(context.reader.as_ref(), &catalog, &spec.claim).await
+    else {
+        return false;
+    };
+    let is_unmoved = claim_reader::claim_of(&subject, &catalog)
+        .is_some_and(|claim| claim.desired() != Some(&spec.target.name));
+    is_unmoved
+        && fence(context, &subject.claim)
+            .await
+            .err()
+            .is_none_or(|error| !error.is_transient() && !error.is_conflict())
 }
 
 /// A changed annotation wakes a resource's provider. If it cannot be written, the provider's poll comes all the same.

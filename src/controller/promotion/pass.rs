@@ -11,6 +11,7 @@ use crate::{
     controller::context::Context,
     crossplane::{
         catalog::Catalog,
+        claim_reader,
         revision::Revision,
         subject::Subject,
         target::{self, TargetCheck},
@@ -33,6 +34,7 @@ use crate::{
         claim_index::{Kin, short_id},
         health::Health,
         inspection::MoveProgress,
+        promotion_index::PromotionGroup,
     },
     planner::{
         inspector::Move,
@@ -57,6 +59,14 @@ impl PromotionPass<'_, '_> {
     pub(super) async fn run(&mut self) -> Result<PassEnd, ApiError> {
         let gates: Vec<CohortGate> = self.gates.iter().map(|gate| self.describe(gate)).collect();
 
+        let (settings, kin) = (self.subject.settings(), self.kin());
+        let has_repaired = self.context.cache.read(|state| {
+            state
+                .tally(&self.run.run_ref())
+                .size(&PromotionGroup::Repaired)
+                > 0
+        });
+        self.remember_as_planned(&settings);
         let mut feedback = Feedback::None;
         loop {
             let observation = Observation {
@@ -66,6 +76,9 @@ impl PromotionPass<'_, '_> {
                 gates: &gates,
                 claim: self.claim,
                 claim_version: self.subject.claim.resource_version(),
+                settings: &settings,
+                kin: &kin,
+                has_repaired,
                 feedback,
             };
             let action = machine::step(
@@ -96,7 +109,33 @@ impl PromotionPass<'_, '_> {
                     self.patch(&revision).await.map(|()| Feedback::Patched)?
                 }
                 NextAction::Look => Feedback::Look(self.look().await?.into()),
+                NextAction::AskControls(check) => {
+                    Feedback::Controls(self.ask_controls(&check).await?)
+                }
             };
+        }
+    }
+
+    /// After an edit, this shows what the target would have done without it.
+    fn remember_as_planned(&mut self, settings: &str) {
+        let is_planned = self
+            .record
+            .status
+            .plan
+            .as_ref()
+            .is_some_and(|plan| plan.settings == settings);
+        if is_planned
+            && self
+                .memory
+                .as_planned
+                .as_ref()
+                .is_none_or(|(known, _)| known != settings)
+        {
+            self.memory.as_planned = self
+                .subject
+                .composite
+                .clone()
+                .map(|composite| (settings.to_owned(), composite));
         }
     }
 
@@ -109,7 +148,7 @@ impl PromotionPass<'_, '_> {
         )
     }
 
-    async fn read_target(&mut self, afresh: bool) -> Result<TargetState, ApiError> {
+    pub(super) async fn read_target(&mut self, afresh: bool) -> Result<TargetState, ApiError> {
         if self.record.status.phase == PromotionPhase::Planned {
             // So that the watches are up by the time that it moves.
             self.context
@@ -146,7 +185,7 @@ impl PromotionPass<'_, '_> {
     }
 
     /// The machine reads the target before it asks for anything that needs one.
-    fn change(&self) -> Result<Move<'_>, ApiError> {
+    pub(super) fn change(&self) -> Result<Move<'_>, ApiError> {
         let target = self.memory.target.as_deref();
         let target = target
             .ok_or_else(|| ApiError::Unavailable("the target has not been read".to_owned()))?;
@@ -160,6 +199,25 @@ impl PromotionPass<'_, '_> {
 
     fn kin(&self) -> Kin {
         self.context.cache.read(|state| state.kin(self.claim))
+    }
+
+    /// The holds of the claims that compose this one count as its own, so they are not taken from the cache.
+    async fn fresh_kin(&self) -> Result<Kin, ApiError> {
+        let mut kin = self.kin();
+        for composer in &mut kin.composers {
+            let subject = Subject::load(
+                self.context.reader.as_ref(),
+                self.catalog,
+                composer.reference(),
+            )
+            .await?;
+            if let Some(fresh) =
+                subject.and_then(|subject| claim_reader::claim_of(&subject, self.catalog))
+            {
+                *composer = fresh;
+            }
+        }
+        Ok(kin)
     }
 
     async fn step_gate(
@@ -208,14 +266,16 @@ impl PromotionPass<'_, '_> {
             self.claim.current().unwrap_or_default(),
         )
         .await?;
+        let kin = self.fresh_kin().await?;
         let case = Case {
             run: self.run,
             course: self.rules,
             change,
             claim: self.claim,
-            kin: &self.kin(),
+            kin: &kin,
             current: current.as_ref(),
-            repair: self.record.spec().repair,
+            repair: self.record.spec().repair || self.record.status.broken_before,
+            last_run: None,
             is_health_judged,
             now: self.context.now(),
         };
@@ -224,6 +284,9 @@ impl PromotionPass<'_, '_> {
             objection: inspector
                 .judge(change, &preview, self.gates)
                 .or_else(|| deferral::objection(self.run, self.rules, &preview, case.now)),
+            is_healthy: preview.is_healthy,
+            is_provisional: preview.is_provisional,
+            current_fails_too: preview.current_fails_too,
             failure: preview.objection,
             record: preview.record,
             hold,
@@ -252,6 +315,17 @@ impl PromotionPass<'_, '_> {
             moved_generation: status.moved_generation.unwrap_or_default(),
             started_at: status.started_at.unwrap_or_else(|| context.now()),
             has_converged: status.converged_at.is_some(),
+            previous: status
+                .previous
+                .as_ref()
+                .map(|previous| previous.name.as_str()),
+            is_edited: !status.edited_to.is_empty(),
+            as_planned: self
+                .memory
+                .as_planned
+                .as_ref()
+                .filter(|(settings, _)| *settings == plan.settings)
+                .map(|(_, composite)| composite),
         };
         // Asked before the look, so that no change can fall between the two.
         let is_watched = context.cache.composed.follow(self.subject, self.catalog);

@@ -4,7 +4,10 @@ use std::collections::BTreeSet;
 
 use super::{RunPass, planning::store_all};
 use crate::{
-    api::rollout_status::{Halt, WaitReason, Waiting},
+    api::{
+        duration::Duration,
+        rollout_status::{Halt, WaitReason, Waiting},
+    },
     cluster::access::ApiError,
     controller::{cache::State, lock::Lock},
     crossplane::{
@@ -13,6 +16,7 @@ use crate::{
         target::{self, TargetCheck},
     },
     decide::{
+        plan::provisional,
         promotion::record,
         run::{
             census::{self, Newcomers},
@@ -52,11 +56,14 @@ impl RunPass<'_> {
             }
             Some(_) => {}
         }
-        match self.check_target().await? {
+        let target = self.check_target().await?;
+        let is_sweep = !census::skips_claims(self.memory.skipped_sweeps, self.status.counts.total);
+        if is_sweep && !self.status.phase.is_stopped() {
+            self.retry_holdouts(rules, target.as_ref(), false).await?;
+        }
+        match target {
             None => {}
-            Some(_)
-                if census::skips_claims(self.memory.skipped_sweeps, self.status.counts.total) =>
-            {
+            Some(_) if !is_sweep => {
                 self.memory.skipped_sweeps += 1;
                 self.memory.last_census = Some(context.now());
                 return Ok(());
@@ -64,8 +71,8 @@ impl RunPass<'_> {
             Some(target) => {
                 let roster_of_cache =
                     |state: &State| self.newcomers(&state.roster, state.tally(&self.run.run_ref()));
-                self.welcome(rules, &target, context.cache.read(roster_of_cache).settled)
-                    .await?;
+                let settled = context.cache.read(roster_of_cache).settled;
+                self.welcome(rules, &target, settled).await?;
             }
         }
         self.count_escaped();
@@ -79,7 +86,13 @@ impl RunPass<'_> {
         &mut self,
         rules: &RunRules,
     ) -> Result<Option<Waiting>, ApiError> {
-        let Some(target) = self.check_target().await? else {
+        let target = self.check_target().await?;
+        if self.status.phase.is_stopped()
+            || self.retry_holdouts(rules, target.as_ref(), true).await?
+        {
+            return Ok(None);
+        }
+        let Some(target) = target else {
             return Ok(None);
         };
         let (roster, unlisted) = {
@@ -97,7 +110,12 @@ impl RunPass<'_> {
             .context
             .cache
             .read(|state| self.newcomers(&roster, state.tally(&self.run.run_ref())));
-        self.welcome(rules, &target, newcomers.settled).await?;
+        if let Some(why) = self.welcome(rules, &target, newcomers.settled).await? {
+            return Ok(Some(Waiting::new(
+                WaitReason::Planning,
+                format!("planning again, since {why}"),
+            )));
+        }
         let message =
             |claim: String| format!("{claim} is new, and joins the last cohort once it is ready");
         Ok(newcomers
@@ -145,14 +163,15 @@ impl RunPass<'_> {
         });
     }
 
+    /// Says why, if the plan of one of them is put off.
     async fn welcome(
-        &self,
+        &mut self,
         rules: &RunRules,
         target: &Revision,
         uids: BTreeSet<String>,
-    ) -> Result<(), ApiError> {
+    ) -> Result<Option<String>, ApiError> {
         if uids.is_empty() {
-            return Ok(());
+            return Ok(None);
         }
         // A promotion may exist that the cache has not seen.
         self.reread_promotions().await?;
@@ -169,13 +188,27 @@ impl RunPass<'_> {
             inspector: context.inspector.as_ref(),
             now: context.now(),
         };
-        let plans = planner
+        let mut plans = planner
             .plan_late(&self.run, rules, target, &is_late)
             .await?;
+        let since = self
+            .memory
+            .provisional_since
+            .take()
+            .unwrap_or(context.now());
+        let (grace, waited) = (
+            self.run.spec.strategy.error_grace,
+            Duration::between(since, context.now()),
+        );
+        let put_off = plans
+            .iter()
+            .find_map(|plan| provisional::of_claim(plan, grace, waited));
+        plans.retain(|plan| provisional::of_claim(plan, grace, waited).is_none());
+        self.memory.provisional_since = put_off.is_some().then_some(since);
         let promotions = plans.into_iter().map(|mut plan| {
             plan.order = plan.order.saturating_add(self.status.counts.total);
             record::from_plan(&self.run, plan, context.now())
         });
-        store_all(context, promotions).await
+        store_all(context, promotions).await.map(|()| put_off)
     }
 }

@@ -1,13 +1,17 @@
 //! The reconciler of `RevisionRollout`. It owns the run's status, where slots are taken by compare-and-swap.
 
 mod census;
+mod holdouts;
 mod opening;
 mod planning;
 mod progress;
 mod start;
 mod stop;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
 
 use jiff::Timestamp;
 
@@ -22,7 +26,7 @@ use crate::{
     },
     cluster::access::{ApiError, typed},
     decide::{
-        run::{census::is_due as is_census_due, progress::is_behind, status},
+        run::{census::is_due as is_census_due, holdouts::LastTry, progress::is_behind, status},
         spec::rules::RunRules,
     },
     model::{object::Object, promotion_index::PromotionEntry},
@@ -38,6 +42,10 @@ pub struct RunMemory {
     skipped_sweeps: u32,
     /// When the checks that open a cohort are worth repeating.
     next_opening: Option<Timestamp>,
+    /// Since when plans have come out provisional.
+    provisional_since: Option<Timestamp>,
+    /// By promotion: the last plan that did not get its claim a place.
+    tries: HashMap<String, LastTry>,
 }
 
 /// One pass over one run: `run` as stored, and `status` as it is to be.

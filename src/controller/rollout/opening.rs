@@ -8,12 +8,14 @@ use super::RunPass;
 use crate::{
     api::{
         promotion::{ClaimPromotion, PromotionPhase},
+        reference::ObjectRef,
         rollout_status::Waiting,
     },
     cluster::{access::ApiError, stored_plans::try_to_make_whole},
     controller::context::Context,
     crossplane::{claim_reader, revision::Revision, subject::Subject},
     decide::{
+        promotion::controls,
         run::opening::{self, Opening, OpeningObstacle},
         spec::rules::RunRules,
     },
@@ -85,17 +87,53 @@ impl RunPass<'_> {
         rules: &RunRules,
         index: usize,
     ) -> Result<Option<OpeningObstacle>, ApiError> {
-        let verified = self
+        let mut verified = self
             .context
             .cache
             .read(|state| opening::predecessors(rules, index, state.tally(&self.run.run_ref())));
+        verified.retain(|entry| !self.run.skips(&entry.claim));
         let mut looks = stream::iter(verified)
             .map(|entry| look(self.context, entry))
             .buffered(LOOKS_AT_ONCE);
         while let Some(found) = looks.next().await {
-            let (entry, health) = found?;
+            let (entry, health, settings) = found?;
             if health != Health::Healthy {
-                return Ok(Some(OpeningObstacle::Unhealthy(entry, health)));
+                let failing = self.failing_control().await?;
+                return Ok(Some(opening::of_unhealthy(
+                    entry,
+                    health,
+                    &settings,
+                    failing.as_ref(),
+                )));
+            }
+        }
+        Ok(None)
+    }
+
+    /// A provider shows an outage only on the resources that it has polled since, so one among several is enough.
+    async fn failing_control(&self) -> Result<Option<ObjectRef>, ApiError> {
+        let context = self.context;
+        let unmoved: Vec<ObjectRef> = context.cache.read(|state| {
+            let unmoved = controls::unmoved(
+                &self.run,
+                state.tally(&self.run.run_ref()),
+                &state.roster,
+                context.now(),
+            );
+            unmoved
+                .take(LOOKS_AT_ONCE)
+                .map(|entry| entry.claim.clone())
+                .collect()
+        });
+        let catalog = context.cache.catalog();
+        for claim in unmoved {
+            if let Some(subject) = Subject::load(context.reader.as_ref(), &catalog, &claim).await?
+                && matches!(
+                    context.inspector.health(&catalog, &subject).await?,
+                    Health::Failing(_)
+                )
+            {
+                return Ok(Some(claim));
             }
         }
         Ok(None)
@@ -158,10 +196,11 @@ impl RunPass<'_> {
     }
 }
 
+/// The claim's health, and a hash of its settings.
 async fn look(
     context: &Context,
     entry: Arc<PromotionEntry>,
-) -> Result<(Arc<PromotionEntry>, Health), ApiError> {
+) -> Result<(Arc<PromotionEntry>, Health, String), ApiError> {
     let catalog = context.cache.catalog();
     let subject = Subject::load(context.reader.as_ref(), &catalog, &entry.claim)
         .await?
@@ -169,9 +208,13 @@ async fn look(
             let claim = claim_reader::claim_of(subject, &catalog);
             claim.is_some_and(|claim| opening::speaks_for(&claim, &entry.target))
         });
-    let health = match subject {
-        Some(subject) => context.inspector.health(&catalog, &subject).await?,
+    let health = match &subject {
+        Some(subject) => context.inspector.health(&catalog, subject).await?,
         None => Health::Healthy,
     };
-    Ok((entry, health))
+    Ok((
+        entry,
+        health,
+        subject.as_ref().map(Subject::settings).unwrap_or_default(),
+    ))
 }

@@ -1,13 +1,14 @@
 //! Stores a run's plan, as one promotion for each claim.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::collections::BTreeSet;
 
 use futures::{TryStreamExt, stream::FuturesUnordered};
 
 use super::RunPass;
 use crate::{
     api::{
-        promotion::{ClaimPromotion, HoldReason},
+        duration::Duration,
+        promotion::ClaimPromotion,
         rollout::RevisionRollout,
         rollout_status::{WaitReason, Waiting},
     },
@@ -15,16 +16,27 @@ use crate::{
     controller::{context::Context, events, events::Event, queue::Next, stored_plans},
     crossplane::revision::Revision,
     decide::{
-        plan::run_plan::RunPlan,
-        promotion::{deadlines::LONGEST_BLIP, record},
+        plan::{provisional, run_plan::RunPlan},
+        promotion::record,
         run::progress,
         spec::{rules::effective_rules, warnings::unguarded},
     },
-    model::reason::Reason,
+    model::{backoff::Backoff, reason::Reason},
     planner::whole_run::Planner,
 };
 
 const WRITES_AT_ONCE: usize = 16;
+const PLANS_AGAIN: Backoff = Backoff {
+    divisor: 4,
+    shortest: Duration::from_secs(1),
+    longest: Duration::from_secs(30),
+};
+
+enum PlanAttempt {
+    Stored(Box<RunPlan>),
+    /// Why it is worth making again in a moment.
+    Provisional(String),
+}
 
 impl RunPass<'_> {
     pub(super) async fn plan(&mut self) -> Result<Next, ApiError> {
@@ -33,14 +45,20 @@ impl RunPass<'_> {
         if self.status.phase.is_stopped() {
             return self.store(None).await.map(|()| Next::NOW);
         }
+        let waited = self
+            .memory
+            .provisional_since
+            .map_or(Duration::ZERO, |since| {
+                Duration::between(since, context.now())
+            });
         let planned = tokio::select! {
             biased;
-            planned = self.store_plan(target.as_ref()) => planned,
+            planned = self.store_plan(target.as_ref(), waited) => planned,
             () = ended(context, self.run.name()) => return Ok(Next::NOW),
         };
         let plan = match planned {
-            Ok(Some(plan)) => plan,
-            Ok(None) => return Ok(Next::After(Duration::from_secs(1))),
+            Ok(PlanAttempt::Stored(plan)) => *plan,
+            Ok(PlanAttempt::Provisional(why)) => return self.plan_later(&why, waited).await,
             Err(error) => {
                 self.status.waiting_for = Some(Waiting::new(
                     WaitReason::Planning,
@@ -49,6 +67,7 @@ impl RunPass<'_> {
                 return self.store(None).await.and(Err(error));
             }
         };
+        self.memory.provisional_since = None;
         self.status.waiting_for = None;
         progress::begin(&mut self.status, &plan.course);
         context.cache.read(|state| {
@@ -86,10 +105,36 @@ impl RunPass<'_> {
         Ok(Next::NOW)
     }
 
+    async fn plan_later(&mut self, why: &str, waited: Duration) -> Result<Next, ApiError> {
+        let now = self.context.now();
+        let is_first = self.memory.provisional_since.is_none();
+        let since = *self.memory.provisional_since.get_or_insert(now);
+        let is_overdue = waited >= self.run.spec.strategy.timeout;
+        // Errors are worded anew each time, which alone is not worth a write.
+        if is_first
+            || is_overdue
+                != self
+                    .status
+                    .waiting_for
+                    .as_ref()
+                    .is_some_and(|waiting| waiting.overdue)
+        {
+            self.status.waiting_for = Some(
+                Waiting::new(WaitReason::Planning, format!("planning again, since {why}"))
+                    .overdue_if(is_overdue),
+            );
+            self.store(None).await?;
+        }
+        Ok(Next::at(PLANS_AGAIN.next(since, now), now))
+    }
+
     /// What an interrupted attempt left is brought in line with this plan. A former leader may get here late, so no
     /// write can touch a promotion that has started: each is guarded by a version from while the run was pending.
-    /// `None` if the plan is worth making again in a moment.
-    async fn store_plan(&self, target: Option<&Revision>) -> Result<Option<RunPlan>, ApiError> {
+    async fn store_plan(
+        &self,
+        target: Option<&Revision>,
+        waited: Duration,
+    ) -> Result<PlanAttempt, ApiError> {
         let context = self.context;
         let planner = Planner {
             reader: context.reader.as_ref(),
@@ -97,14 +142,8 @@ impl RunPass<'_> {
             now: context.now(),
         };
         let mut plan = planner.plan_to_store(&self.run, target).await?;
-        let patience = self.run.spec.strategy.error_grace.min(LONGEST_BLIP);
-        let is_early = self
-            .status
-            .started_at
-            .is_some_and(|started| context.now() < patience.after(started));
-        let mut holds = plan.claims.iter().filter_map(|claim| claim.hold.as_ref());
-        if is_early && holds.any(|hold| hold.reason == HoldReason::UnhealthyBefore) {
-            return Ok(None);
+        if let Some(why) = provisional::of_run(&self.run, &plan, waited) {
+            return Ok(PlanAttempt::Provisional(why));
         }
         for _ in plan.claims.iter().filter(|claim| claim.preview.has_drift()) {
             context.telemetry.drift_found(&self.run.spec.composition);
@@ -128,7 +167,7 @@ impl RunPass<'_> {
                 (!stored.is_some_and(|entry| entry.is_planned_as(&wanted))).then_some(wanted)
             });
         store_all(context, changed).await?;
-        Ok(Some(plan))
+        Ok(PlanAttempt::Stored(plan.into()))
     }
 
     /// Of promotions that the plan has no place for, deletes those whose claim is gone. Any other is held at its turn.
@@ -166,7 +205,10 @@ pub(super) async fn store_all(
 }
 
 /// Creates the promotion, or replaces it if it has a resource version.
-async fn store(context: &Context, mut promotion: ClaimPromotion) -> Result<(), ApiError> {
+pub(super) async fn store(
+    context: &Context,
+    mut promotion: ClaimPromotion,
+) -> Result<(), ApiError> {
     let parts = match record::seal_whole(&mut promotion, context.now()) {
         Some(plan) => stored_plans::write(context, &promotion, &plan).await?,
         None => Vec::new(),
@@ -189,7 +231,7 @@ async fn store(context: &Context, mut promotion: ClaimPromotion) -> Result<(), A
 async fn ended(context: &Context, name: &str) {
     let is_over = |run: &RevisionRollout| run.is_ending() || run.phase().is_stopped();
     loop {
-        tokio::time::sleep(Duration::from_millis(500)).await;
+        tokio::time::sleep(Duration::from_millis(500).std()).await;
         if context
             .cache
             .read(|state| state.runs.get(name).is_none_or(|run| is_over(run)))

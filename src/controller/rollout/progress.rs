@@ -18,6 +18,7 @@ use crate::{
         run::{
             census,
             progress::{self, RunStage},
+            slots,
             slots::Admission,
         },
         spec::rules::RunRules,
@@ -68,6 +69,7 @@ impl<'a> RunPass<'a> {
         match stage {
             None => {}
             Some(RunStage::Finish) => self.finish(rules).await?,
+            Some(RunStage::Refill(index)) => self.refill(rules, index).await?,
             Some(RunStage::Repair(index) | RunStage::Open(index) | RunStage::Admit(index)) => {
                 let may_admit = self.ask_permission(rules, index)
                     && (stage != Some(RunStage::Open(index))
@@ -131,8 +133,22 @@ impl<'a> RunPass<'a> {
             Ok(approver) => state.approved_by = approver,
             Err(waiting) => {
                 state.blocked_since = None;
+                state
+                    .approved_by
+                    .take_if(|_| waiting.reason == WaitReason::Approval);
                 self.status.waiting_for = Some(waiting);
             }
+        }
+        // A claim that needs a person must not hide behind a wait that passes by itself.
+        let overdue = self
+            .context
+            .cache
+            .read(|cache| slots::reported(&self.status, cache.tally(&self.run.run_ref())));
+        if let (Some(waiting), Some(overdue)) = (
+            &mut self.status.waiting_for,
+            overdue.filter(|reported| reported.overdue),
+        ) {
+            *waiting = overdue;
         }
         self.status.waiting_for.is_none()
     }
@@ -222,7 +238,10 @@ impl<'a> RunPass<'a> {
     fn next_look(&self, had_census: bool) -> Timestamp {
         let waiting = self.status.waiting_for.as_ref();
         let is_unwatched = waiting.is_some_and(|waiting| {
-            matches!(waiting.reason, WaitReason::Relative | WaitReason::Planning)
+            matches!(
+                waiting.reason,
+                WaitReason::Relative | WaitReason::Planning | WaitReason::Candidate
+            )
         });
         let pause = if had_census && !is_unwatched {
             WHEN_IDLE

@@ -13,7 +13,7 @@ use crate::{
     crossplane::target::{self, Resolution, TargetCheck},
     decide::{
         run::{
-            lock_order::{LockTurn, is_older, turn},
+            lock_order::{LockTurn, blocker_name, is_older, turn},
             progress,
         },
         spec::validate,
@@ -129,7 +129,8 @@ impl RunPass<'_> {
             status: Some(self.status.clone()),
             ..self.run.clone()
         };
-        let obstacle = match turn(&resolved, lock.holder().as_ref(), &others) {
+        let holder = lock.holder();
+        let obstacle = match turn(&resolved, holder.as_ref(), &others) {
             LockTurn::Held => None,
             LockTurn::Free => self.take_lock(lock).await.map(|()| None)?,
             LockTurn::Supersede(halted) => {
@@ -139,7 +140,8 @@ impl RunPass<'_> {
             LockTurn::Wait(why) => Some(why),
         };
         if let Some(why) = obstacle {
-            self.status.waiting_for = Some(Waiting::new(WaitReason::Lock, why));
+            let blocker = blocker_name(holder.as_ref(), &others).unwrap_or_default();
+            self.status.waiting_for = Some(Waiting::new(WaitReason::Lock, why).about(blocker));
             return self.store(None).await.map(|()| false);
         }
         for older in others

@@ -40,6 +40,12 @@ pub struct Functions {
     pub connections: Mutex<HashMap<String, FunctionConnection>>,
 }
 
+pub(crate) enum CallError {
+    /// It may only be restarting.
+    Silence(Untrusted),
+    Answer(Untrusted),
+}
+
 pub struct FunctionConnection {
     route: Route,
     channel: Channel,
@@ -93,8 +99,11 @@ impl Functions {
         name: &str,
         route: Route,
         request: &RunFunctionRequest,
-    ) -> Result<RunFunctionResponse, Untrusted> {
-        let (channel, began) = (self.channel(name, route)?, Instant::now());
+    ) -> Result<RunFunctionResponse, CallError> {
+        let channel = self
+            .channel(name, route)
+            .map_err(|why| CallError::Silence(why.into()))?;
+        let began = Instant::now();
         let answered = tokio::time::timeout(self.timeout, call_with_retries(&channel, request))
             .await
             .ok();
@@ -111,9 +120,11 @@ impl Functions {
         self.record(name, silence.as_deref());
         match answered.filter(|_| silence.is_none()) {
             Some(answer) => answer.map_err(|status| {
-                format!("failed with {:?}: {}", status.code(), status.message()).into()
+                CallError::Answer(
+                    format!("failed with {:?}: {}", status.code(), status.message()).into(),
+                )
             }),
-            None => Err(silence.unwrap_or_default().into()),
+            None => Err(CallError::Silence(silence.unwrap_or_default().into())),
         }
     }
 }

@@ -1,16 +1,20 @@
 //! One look at one claim: its resource tree, and what has been read and learnt along the way.
 
 use std::{
-    sync::{Arc, Mutex},
+    collections::BTreeSet,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Duration,
 };
 
 use futures::future::try_join_all;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Platform;
 use crate::{
-    api::reference::Kind,
+    api::{names::PREFIX, reference::Kind, text::brief_digest},
     cluster::{
         access::{ApiError, Reader},
         ttl_cache::{TtlCache, locked},
@@ -43,6 +47,9 @@ pub struct Look<'a> {
     /// Every render of one look sees the same inputs, and the next look reads them afresh.
     required: TtlCache<Wanted, Arc<Vec<Object>>>,
     credentials: TtlCache<(String, String), ConnectionDetails>,
+    /// The UID and version of each required resource that was read.
+    versions: Mutex<BTreeSet<String>>,
+    has_met_silence: AtomicBool,
 }
 
 impl<'a> Look<'a> {
@@ -54,7 +61,35 @@ impl<'a> Look<'a> {
             redactor: Mutex::default(),
             required,
             credentials,
+            versions: Mutex::default(),
+            has_met_silence: AtomicBool::new(false),
         }
+    }
+
+    pub(super) fn note_silence(&self) {
+        self.has_met_silence.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether some function has not answered.
+    pub(crate) fn has_met_silence(&self) -> bool {
+        self.has_met_silence.load(Ordering::Relaxed)
+    }
+
+    /// A hash of what the renders of `live` have rested on so far, apart from its settings and its resources' state.
+    pub(crate) fn surroundings(&self, live: &Tree) -> String {
+        let mut annotations = live.object.strings("/metadata/annotations");
+        let is_bookkeeping = |key: &str| {
+            [PREFIX, "crossplane.io/", "kubectl.kubernetes.io/"]
+                .iter()
+                .any(|prefix| key.starts_with(prefix))
+        };
+        annotations.retain(|key, _| !is_bookkeeping(key));
+        let nested = live
+            .resources()
+            .into_values()
+            .filter(|tree| tree.is_composite);
+        let nested: Vec<i64> = nested.map(|tree| tree.object.generation()).collect();
+        brief_digest(&json!([*locked(&self.versions), annotations, nested]))
     }
 
     pub fn reader(&self) -> &'a (dyn Reader + 'static) {
@@ -157,6 +192,11 @@ impl<'a> Look<'a> {
             found
                 .iter()
                 .for_each(|object| locked(&self.redactor).learn_object(&object.0));
+            locked(&self.versions).extend(
+                found
+                    .iter()
+                    .map(|object| format!("{} {}", object.uid(), object.resource_version())),
+            );
             Ok(Arc::new(found))
         };
         self.required.get(wanted.clone(), read).await

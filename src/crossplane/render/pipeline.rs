@@ -162,7 +162,7 @@ async fn run_step(
     let mut previous = Requirements::default();
     for _ in 0..MAX_CALLS {
         let open = |words| quoted(look, tree, [&request.desired], words);
-        let mut response = run_function(look.platform, function, request, open).await?;
+        let mut response = run_function(look, function, request, open).await?;
         if let Some(fatal) = response
             .results
             .iter()

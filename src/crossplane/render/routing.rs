@@ -2,36 +2,49 @@
 
 use function_sdk_rust::proto::v1::{RunFunctionRequest, RunFunctionResponse};
 
-use super::Platform;
 use crate::{
     crossplane::{
-        functions::dial::{Address, Route},
+        functions::{
+            call::CallError,
+            dial::{Address, Route},
+        },
+        render::Look,
         render_error::RenderError,
     },
     model::{object::Object, redact::Untrusted},
 };
 
 pub(super) async fn run_function(
-    platform: &Platform,
+    look: &Look<'_>,
     name: &str,
     request: &RunFunctionRequest,
     open: impl Fn(Untrusted) -> String,
 ) -> Result<RunFunctionResponse, RenderError> {
-    let route = route(platform, name, platform.active_functions().await?.get(name)).await?;
-    platform
+    let route = route(
+        look,
+        name,
+        look.platform.active_functions().await?.get(name),
+    )
+    .await?;
+    look.platform
         .functions
         .call(name, route, request)
         .await
         .map_err(|error| {
-            RenderError::function_failed(format!("the function {name} {}", open(error)))
+            if matches!(error, CallError::Silence(_)) {
+                look.note_silence();
+            }
+            let (CallError::Silence(words) | CallError::Answer(words)) = error;
+            RenderError::function_failed(format!("the function {name} {}", open(words)))
         })
 }
 
 async fn route(
-    platform: &Platform,
+    look: &Look<'_>,
     name: &str,
     revision: Option<&Object>,
 ) -> Result<Route, RenderError> {
+    let platform = look.platform;
     let functions = &platform.functions;
     let unusable = |why: &str| RenderError::function_failed(format!("the function {name} {why}"));
     let capabilities =
@@ -49,6 +62,7 @@ async fn route(
     let given = functions.given_address(name);
     let Some(address) = given.or(endpoint.as_ref()).cloned() else {
         return Err(unusable(if revision.is_some() {
+            look.note_silence();
             "has no endpoint yet"
         } else {
             "is not installed: it has no active FunctionRevision"

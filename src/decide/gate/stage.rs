@@ -60,6 +60,14 @@ impl CohortGate {
         }
     }
 
+    pub fn is_login(&self) -> bool {
+        self.gate.connectivity.is_some()
+    }
+
+    pub fn reads_metrics(&self) -> bool {
+        self.gate.prometheus.is_some() || self.gate.burn_rate.is_some()
+    }
+
     pub fn acts(&self, stage: Stage) -> bool {
         match stage {
             Stage::Before => self.acts_before,

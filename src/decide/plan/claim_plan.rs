@@ -1,7 +1,5 @@
 //! One claim's plan, from what the planner has gathered about it.
 
-use crate::model::health::Trouble;
-use crate::model::reason::Reason;
 use jiff::Timestamp;
 
 use super::{
@@ -12,13 +10,24 @@ use super::{
     run_plan::{ClaimPlan, Fit},
 };
 use crate::{
-    api::{gate::Gate, reference::RevisionRef, rollout::RevisionRollout, selector::Labels},
-    decide::{plan::deferral, spec::rules::RunRules},
+    api::{
+        gate::Gate,
+        promotion::{HoldReason, PromotionPhase},
+        reference::RevisionRef,
+        rollout::RevisionRollout,
+        selector::Labels,
+    },
+    decide::{
+        plan::{deferral, holds},
+        spec::rules::RunRules,
+    },
     expr::Variables,
     model::{
         claim::{Claim, UpdatePolicy},
         claim_index::{Kin, lineage},
+        health::Trouble,
         inspection::{Objection, Preview},
+        reason::Reason,
     },
 };
 
@@ -38,9 +47,21 @@ pub(crate) struct ClaimInputs<'a> {
     /// In a rollback: the revision from before the run that is undone, and the move away from it.
     pub previous: Option<&'a RevisionRef>,
     pub undone: Option<&'a PastMove>,
-    /// It joins a run that is under way.
-    pub is_late: bool,
+    pub entrance: Entrance,
     pub now: Timestamp,
+}
+
+/// How a claim comes into its cohort. Cohorts are given by index.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Entrance {
+    /// As the run begins.
+    First,
+    /// It joins a run that is under way.
+    Late,
+    /// It had a place in the run already.
+    Into(usize),
+    /// It stands in for a claim that dropped out of this cohort, if that selects it.
+    StandIn(usize),
 }
 
 #[derive(Clone, Copy)]
@@ -56,6 +77,8 @@ pub struct Assessment {
     pub preview: Preview,
     pub hold: Option<Hold>,
     pub variables: Variables,
+    /// The claim is broken, and the move is taken for its fix.
+    pub is_fix: bool,
 }
 
 impl ClaimInputs<'_> {
@@ -84,6 +107,7 @@ impl ClaimInputs<'_> {
             hold,
             legacy: self.history.legacy_for(self.run, self.claim, destination),
             escaped: self.target.is_some_and(|target| self.has_escaped(target)),
+            is_newborn: self.target.is_some_and(|target| self.is_newborn(target)),
             lineage: lineage(self.claim, self.kin),
             dependents: self
                 .kin
@@ -99,7 +123,7 @@ impl ClaimInputs<'_> {
     /// Completes an outline. `judge` gives the verdict of a cohort's gates on a preview.
     pub fn complete(
         &self,
-        outline: ClaimPlan,
+        mut outline: ClaimPlan,
         assessment: Assessment,
         judge: impl Fn(&Preview, &[Gate]) -> Option<Objection>,
     ) -> ClaimPlan {
@@ -107,7 +131,10 @@ impl ClaimInputs<'_> {
             mut preview,
             hold,
             variables,
+            is_fix,
         } = assessment;
+        outline.legacy.repair |= is_fix;
+        outline.legacy.broken |= is_fix;
         let (selecting, notes) =
             cohorts::selecting(self.rules, self.claim.labels(), self.namespace, &variables);
         preview.notes.extend(notes);
@@ -151,10 +178,58 @@ impl ClaimInputs<'_> {
         })
     }
 
+    /// The plan of a claim whose resources revroll may not read, or whose kinds are gone.
+    pub fn inaccessible(&self, outline: ClaimPlan, error: &str) -> ClaimPlan {
+        let hold = holds::standing_among(
+            self.claim,
+            &self.kin.composers,
+            &outline.target.name,
+            self.now,
+        );
+        let hold = hold.unwrap_or_else(|| {
+            Hold::new(
+                HoldReason::Inaccessible,
+                format!("revroll cannot read it: {error}"),
+            )
+        });
+        let assessment = Assessment {
+            preview: Preview::default(),
+            hold: Some(hold),
+            variables: Variables::default(),
+            is_fix: false,
+        };
+        self.complete(outline, assessment, |_, _| None)
+    }
+
+    /// Whether the claim has been on no other revision, and no run has seen it work.
+    fn is_newborn(&self, target: TargetRevision<'_>) -> bool {
+        let created = self.claim.edited.created;
+        let started = self
+            .run
+            .status
+            .as_ref()
+            .and_then(|status| status.started_at);
+        let is_younger = (!target.is_renumbered
+            && target.created.is_some_and(|published| published < created))
+            || (self.entrance != Entrance::First
+                && started.is_some_and(|started| started.as_second() <= created.as_second()));
+        let latest = self.history.latest(&self.claim.reference().uid);
+        let is_untried = latest
+            .is_none_or(|latest| latest.phase == PromotionPhase::Held && latest.previous.is_none());
+        is_younger && is_untried && self.claim.is_on(&target.reference.name)
+    }
+
     /// A late claim joins the last cohort if any would have had room for it. A rollback leaves no claim out.
     fn open_to(&self, mut selecting: Vec<usize>) -> Vec<usize> {
         let last = self.rules.cohorts.len().saturating_sub(1);
-        if self.is_late {
+        match self.entrance {
+            Entrance::Into(index) => return vec![index],
+            Entrance::StandIn(index) => {
+                return Vec::from_iter(selecting.contains(&index).then_some(index));
+            }
+            Entrance::First | Entrance::Late => {}
+        }
+        if self.entrance == Entrance::Late {
             let has_room = |index: &usize| {
                 self.rules
                     .cohorts
@@ -236,6 +311,7 @@ mod tests {
         let mut plan = PlanRecord::default();
         plan.rollback.verdict = verdict;
         PastMove {
+            hold: None,
             gates: None,
             promotion: "r8-a".into(),
             run: "r8".into(),
@@ -288,7 +364,11 @@ mod tests {
             target: (!given.lost_target).then_some(target),
             previous: given.is_rollback.then_some(&reference),
             undone: undone.as_ref(),
-            is_late: given.is_late,
+            entrance: if given.is_late {
+                Entrance::Late
+            } else {
+                Entrance::First
+            },
             now: Timestamp::UNIX_EPOCH,
         };
         let deletion = given.deletes.then(|| Change {
@@ -300,6 +380,7 @@ mod tests {
             ..Preview::default()
         };
         let assessment = Assessment {
+            is_fix: false,
             preview,
             hold: None,
             variables: Variables::default(),

@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use super::holds::{self, Disagreements, Hold};
 use crate::{
     api::{
+        blame::LastRun,
         plan::{Rollback, RollbackVerdict},
         promotion::HoldReason,
         promotion_plan::MAX_PLAN_BYTES,
@@ -31,6 +32,7 @@ pub(crate) struct Eligibility<'a> {
     /// Its last move failed.
     pub is_repair: bool,
     pub is_health_judged: bool,
+    pub last_run: Option<LastRun>,
     pub now: Timestamp,
 }
 
@@ -54,22 +56,60 @@ impl Eligibility<'_> {
             && !self.is_health_judged
             && !self.run.is_rollback()
             && !self.claim.is_on(self.target)
-            && holds::standing(self.claim, self.target, self.now).is_none()
+            && self.standing().is_none()
+    }
+
+    fn standing(&self) -> Option<Hold> {
+        holds::standing_among(self.claim, &self.kin.composers, self.target, self.now)
+    }
+
+    /// Whether the claim is broken, and this move is taken for its fix. After a run that completed, many things can
+    /// have broken it, so the move must change what is wrong.
+    pub fn is_fix(&self, preview: &Preview, health: &Health) -> bool {
+        if self.run.is_rollback() {
+            return self.last_run.is_some() && !preview.is_healthy;
+        }
+        let is_broken = !matches!(
+            health,
+            Health::Healthy | Health::Throttled(_) | Health::BreakerOpen(_)
+        );
+        is_broken
+            && preview.objection.is_none()
+            && match self.last_run {
+                _ if self.run.spec.repair => true,
+                Some(LastRun::Stopped) => true,
+                Some(LastRun::Completed) => preview.reaches_trouble,
+                None => false,
+            }
     }
 
     /// The first reason for the claim to stay where it is.
     pub fn hold(&self, preview: &Preview, variables: &Variables, health: &Health) -> Option<Hold> {
-        let standing =
-            holds::standing(self.claim, self.target, self.now).or_else(|| too_large(preview));
+        let standing = self.standing().or_else(|| too_large(preview));
         if standing.is_some() || self.claim.is_on(self.target) {
             return standing;
+        }
+        if !self.is_repair && self.is_fix(preview, health) {
+            return Eligibility {
+                is_repair: true,
+                ..*self
+            }
+            .hold(preview, variables, health);
         }
         // No claim is healthy on a revision that does not render, and by here its owner has accepted that.
         let unhealthy = || {
             self.unhealthy(health)
                 .filter(|_| self.unchecked(preview).is_none())
         };
+        let calendar = Some(&self.rules.calendar).filter(|_| !skips_windows(self.run));
+        let held_child = || {
+            preview
+                .reached
+                .iter()
+                .find_map(|child| holds::of_reached(child, calendar, self.now))
+        };
         self.lost_data(preview)
+            .or_else(held_child)
             .or_else(|| self.conflict(preview, variables))
             .or_else(unhealthy)
             .or_else(|| self.bad_time())
@@ -128,7 +168,14 @@ impl Eligibility<'_> {
             .trouble
             .as_ref()
             .map(|trouble| Hold::new(HoldReason::ParentUnavailable, trouble));
-        let window = || holds::outside_window(self.claim, &self.rules.calendar, self.now);
+        let window = || {
+            holds::outside_windows_among(
+                self.claim,
+                &self.kin.composers,
+                &self.rules.calendar,
+                self.now,
+            )
+        };
         parent.or_else(|| window().filter(|_| !skips_windows(self.run)))
     }
 }
@@ -204,6 +251,7 @@ mod tests {
             current_composition: (!given.lost_revision).then_some("postgres"),
             is_repair: given.is_repair,
             is_health_judged: false,
+            last_run: None,
             now: Timestamp::UNIX_EPOCH,
         };
         let conflicts = given

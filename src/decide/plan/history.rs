@@ -6,9 +6,10 @@ use jiff::Timestamp;
 
 use crate::{
     api::{
+        blame::LastRun,
         gate::GateRecord,
         plan::PlanRecord,
-        promotion::{ClaimPromotion, PromotionPhase},
+        promotion::{ClaimPromotion, HoldReason, PromotionPhase},
         reference::RevisionRef,
         rollout::RevisionRollout,
         rollout_status::Phase,
@@ -32,6 +33,8 @@ pub struct PastMove {
     pub previous: Option<RevisionRef>,
     pub plan: Option<PlanRecord>,
     pub before: Vec<GateRecord>,
+    /// Why it was left unverified.
+    pub hold: Option<HoldReason>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -50,10 +53,12 @@ pub struct History(HashMap<String, ClaimHistory>);
 pub struct Legacy {
     /// It failed, and has passed no run since but a rollback. It goes first in its cohort.
     pub failed: bool,
-    /// Its last move failed, so being unhealthy does not hold it back.
+    /// Its last move failed or was left unverified, so being unhealthy does not hold it back.
     pub repair: bool,
     /// It is still on the revision where it failed.
     pub broken: bool,
+    /// Set where a run took it to the revision that it is on, and verified it there.
+    pub last_run: Option<LastRun>,
     /// The completed run that verified it on this very target.
     pub verified_by: Option<String>,
     /// The revision from before a move that is not settled yet, with that move's plan.
@@ -114,6 +119,7 @@ impl History {
             .iter()
             .filter(|gate| gate.before.is_some() || gate.baseline.is_some());
         record.latest = Some(PastMove {
+            hold: status.hold_reason(),
             promotion: name,
             run: spec.rollout.name,
             run_completed: run.is_some_and(|run| run.phase() == Phase::Completed),
@@ -140,8 +146,11 @@ impl History {
         else {
             return Legacy::default();
         };
-        let repair = latest.phase == PromotionPhase::Failed;
         let is_still_there = claim.desired() == Some(latest.target.name.as_str());
+        let was_moved = is_still_there && latest.previous.is_some();
+        // A move that its run left unverified may have broken the claim just as well.
+        let repair = latest.phase == PromotionPhase::Failed
+            || (was_moved && latest.hold == Some(HoldReason::RolloutStopped));
         let is_again = is_still_there && latest.target.name == target.name;
         let is_settled = latest.phase == PromotionPhase::Verified && latest.run_completed;
         let continues =
@@ -154,6 +163,12 @@ impl History {
             failed: failed > advanced,
             repair,
             broken: repair && is_still_there,
+            last_run: (is_still_there && !is_again && latest.phase == PromotionPhase::Verified)
+                .then_some(if is_settled {
+                    LastRun::Completed
+                } else {
+                    LastRun::Stopped
+                }),
             verified_by: is_proven.then(|| latest.run.clone()),
             previous: latest.previous.clone().filter(|_| continues),
             plan: latest.plan.clone().filter(|_| continues),
@@ -223,7 +238,13 @@ mod tests {
             Some("r9")
         );
         assert_eq!(legacy("Verified", "Completed", 8, 9), Legacy::default());
-        assert_eq!(legacy("Verified", "Halted", 9, 10), Legacy::default());
+        assert_eq!(
+            legacy("Verified", "Halted", 9, 10),
+            Legacy {
+                last_run: Some(LastRun::Stopped),
+                ..Legacy::default()
+            }
+        );
         let retried = legacy("Verified", "Halted", 9, 9);
         assert_eq!(
             (retried.verified_by, retried.previous),

@@ -28,13 +28,24 @@ const LONGEST_WAIT: Duration = Duration::from_secs(31 * 86_400);
 pub struct Hold {
     pub reason: HoldReason,
     pub message: String,
+    /// The relative whose owner it comes from.
+    pub by: Option<Box<ObjectRef>>,
 }
 
 impl Hold {
+    fn of_relative(reason: HoldReason, relative: &Claim, message: String) -> Self {
+        Self {
+            reason,
+            message,
+            by: Some(relative.reference().clone().into()),
+        }
+    }
+
     pub fn new(reason: HoldReason, message: impl Into<String>) -> Self {
         Self {
             reason,
             message: message.into(),
+            by: None,
         }
     }
 }
@@ -60,6 +71,60 @@ pub fn standing(claim: &Claim, target: &str, now: Timestamp) -> Option<Hold> {
         );
         Some(Hold::new(HoldReason::ManagedElsewhere, message))
     })
+}
+
+/// As [`standing`], and an owner's hold covers all that their claim composes.
+pub(crate) fn standing_among(
+    claim: &Claim,
+    composers: &[Claim],
+    target: &str,
+    now: Timestamp,
+) -> Option<Hold> {
+    let inherited = |composer: &Claim| {
+        let hold = owner_hold(composer, now)?;
+        Some(Hold::of_relative(
+            hold.reason,
+            composer,
+            format!(
+                "{}, which composes it, is on hold: {}",
+                composer.reference(),
+                hold.message
+            ),
+        ))
+    };
+    standing(claim, target, now).or_else(|| {
+        composers
+            .iter()
+            .filter(|_| !claim.is_on(target))
+            .find_map(inherited)
+    })
+}
+
+/// Why the move would go against the owner of a nested composite resource that it changes.
+pub(crate) fn of_reached(
+    child: &Claim,
+    calendar: Option<&Calendar>,
+    now: Timestamp,
+) -> Option<Hold> {
+    let outside = || {
+        let opens = owner_window(child)?
+            .ok()
+            .and_then(|window| calendar?.next_opening(Some(&window), now));
+        calendar.and(
+            (opens != Some(now))
+                .then(|| Hold::new(HoldReason::OutsideWindow, "its window is not open")),
+        )
+    };
+    let hold = owner_hold(child, now).or_else(outside)?;
+    let name = child.reference();
+    Some(Hold::of_relative(
+        hold.reason,
+        child,
+        format!(
+            "the move would change its {} {name}, which is held: {}",
+            name.kind, hold.message
+        ),
+    ))
 }
 
 /// Either annotation holds by itself. A time that cannot be read never runs out.
@@ -91,7 +156,7 @@ pub fn owner_hold(claim: &Claim, now: Timestamp) -> Option<Hold> {
 }
 
 /// A bare date holds through the whole of that day, in UTC.
-fn end_of_hold(text: &str) -> Option<Timestamp> {
+pub(crate) fn end_of_hold(text: &str) -> Option<Timestamp> {
     let day = || {
         format!("{text}T00:00:00Z")
             .parse()
@@ -160,12 +225,30 @@ pub fn owner_window(claim: &Claim) -> Option<Result<Recurring, String>> {
     Some(claim.wishes()?.window.as_ref()?.parse())
 }
 
+/// The windows of the claim and of those that compose it, all of which must be open.
+pub(crate) fn windows_among(claim: &Claim, composers: &[Claim]) -> Result<Vec<Recurring>, String> {
+    std::iter::once(claim)
+        .chain(composers)
+        .filter_map(owner_window)
+        .collect()
+}
+
 pub fn outside_window(claim: &Claim, calendar: &Calendar, now: Timestamp) -> Option<Hold> {
-    let message = match owner_window(claim)? {
+    outside_windows_among(claim, &[], calendar, now)
+}
+
+pub(crate) fn outside_windows_among(
+    claim: &Claim,
+    composers: &[Claim],
+    calendar: &Calendar,
+    now: Timestamp,
+) -> Option<Hold> {
+    let message = match windows_among(claim, composers) {
         Err(error) => format!("its {} cannot be read: {error}", names::WINDOW),
-        Ok(window) => {
+        Ok(windows) if windows.is_empty() => return None,
+        Ok(windows) => {
             let run_opens = calendar.next_opening(None, now)?;
-            match calendar.next_opening(Some(&window), run_opens) {
+            match calendar.next_opening_of(&windows, run_opens) {
                 Some(opens) if opens <= LONGEST_WAIT.after(run_opens) => return None,
                 Some(opens) => format!(
                     "its owner's window next opens at {opens}, more than {LONGEST_WAIT} away"
@@ -174,7 +257,26 @@ pub fn outside_window(claim: &Claim, calendar: &Calendar, now: Timestamp) -> Opt
             }
         }
     };
-    Some(Hold::new(HoldReason::OutsideWindow, message))
+    Some(
+        match composers
+            .iter()
+            .find(|composer| owner_window(claim).is_none() && owner_window(composer).is_some())
+        {
+            Some(composer) => Hold::of_relative(
+                HoldReason::OutsideWindow,
+                composer,
+                format!("{} composes it, and {message}", composer.reference()),
+            ),
+            None => Hold::new(HoldReason::OutsideWindow, message),
+        },
+    )
+}
+
+pub(crate) fn unpause(object: &ObjectRef) -> String {
+    format!(
+        "kubectl annotate {} crossplane.io/paused-",
+        object.kubectl_args()
+    )
 }
 
 /// The command with which the claim's owner lifts a hold, where there is one.
@@ -183,7 +285,7 @@ pub fn remedy(reason: HoldReason, claim: &ObjectRef, target: &str, run: &str) ->
     Some(match reason {
         HoldReason::Conflict => annotate(format!("--overwrite {}={target}", names::ACCEPT)),
         HoldReason::OwnerHold => annotate(format!("{}- {}-", names::HOLD, names::HOLD_UNTIL)),
-        HoldReason::Paused => annotate("crossplane.io/paused-".to_owned()),
+        HoldReason::Paused => unpause(claim),
         HoldReason::OutsideWindow => annotate(format!("{}-", names::WINDOW)),
         HoldReason::ManagedElsewhere => format!("revroll holdouts {run} -o patch"),
         _ => return None,

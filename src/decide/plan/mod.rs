@@ -7,5 +7,6 @@ pub(crate) mod deferral;
 pub(crate) mod eligibility;
 pub(crate) mod history;
 pub(crate) mod holds;
+pub(crate) mod provisional;
 pub(crate) mod rollback_target;
 pub(crate) mod run_plan;

@@ -99,6 +99,7 @@ mod tests {
         let mut plan = PlanRecord::default();
         plan.rollback.verdict = verdict;
         let undone = PastMove {
+            hold: None,
             gates: None,
             promotion: "p".into(),
             run: "r9".into(),

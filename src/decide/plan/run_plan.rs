@@ -45,6 +45,8 @@ pub struct ClaimPlan {
     pub legacy: Legacy,
     /// It jumped to the target by itself, under Automatic.
     pub escaped: bool,
+    /// It was created on the target.
+    pub is_newborn: bool,
     pub lineage: Vec<String>,
     /// The claims that name it as their parent, or that it composes.
     pub dependents: Vec<ObjectRef>,

@@ -129,10 +129,16 @@ fn prospect(
         HoldReason::ParentUnavailable => parents_available(claim),
         HoldReason::OutsideWindow if holds::owner_window(claim).is_none() => true,
         HoldReason::UnhealthyBefore if !claim.is_ready() => false,
-        HoldReason::UnhealthyBefore | HoldReason::OutsideWindow | HoldReason::PlanChanged => {
+        HoldReason::UnhealthyBefore
+        | HoldReason::OutsideWindow
+        | HoldReason::PlanChanged
+        | HoldReason::Inaccessible => {
             return Some(Prospect::Unknown);
         }
-        HoldReason::Deleting | HoldReason::RollbackUnsafe | HoldReason::RolloutStopped => false,
+        HoldReason::Deleting
+        | HoldReason::RollbackUnsafe
+        | HoldReason::RolloutStopped
+        | HoldReason::Skipped => false,
     };
     cleared.then_some(Prospect::Cleared)
 }

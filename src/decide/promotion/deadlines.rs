@@ -16,9 +16,6 @@ use crate::{
     },
 };
 
-/// A healthy claim is often unsynced for a moment, which should not make it a holdout.
-pub const LONGEST_BLIP: Duration = Duration::from_secs(6);
-
 #[derive(Clone, Debug, PartialEq)]
 pub enum Standing {
     Good,

@@ -1,5 +1,6 @@
 //! How one claim goes from Planned to a verdict.
 
+pub(crate) mod controls;
 pub(crate) mod deadlines;
 pub(crate) mod machine;
 pub(crate) mod outage;

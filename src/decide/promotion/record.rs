@@ -1,6 +1,5 @@
 //! Making a `ClaimPromotion` from a plan, ending one, and keeping it within its size.
 
-use crate::decide::resources::rollback::after_unknown_move;
 use jiff::Timestamp;
 
 use crate::{
@@ -17,7 +16,7 @@ use crate::{
     },
     decide::{
         plan::{holds::Hold, run_plan::ClaimPlan},
-        resources::rollback::after_unsettled_move,
+        resources::rollback::{after_unknown_move, after_unsettled_move},
     },
     model::{
         conditions::Conditions,
@@ -36,6 +35,8 @@ const MESSAGE_BYTES: usize = 768;
 pub enum Ending {
     Verified,
     Held(Hold),
+    /// With the name of the gate, which is empty where the claim's health held it.
+    HeldByGate(String, Hold),
     Blocked(Objection),
     Failed(Objection),
 }
@@ -43,6 +44,14 @@ pub enum Ending {
 impl Ending {
     pub fn held(reason: HoldReason, message: impl Into<String>) -> Self {
         Self::Held(Hold::new(reason, message))
+    }
+
+    pub(crate) fn skipped(phase: PromotionPhase) -> Self {
+        let message = match phase {
+            PromotionPhase::Planned => "the run was told to go on without it",
+            _ => "the run was told to go on without it, so it is unverified",
+        };
+        Self::held(HoldReason::Skipped, message)
     }
 
     /// A failure that no gate found.
@@ -68,6 +77,8 @@ pub fn essentials(mut plan: ClaimPlan) -> ClaimPlan {
     plan.preview = Preview {
         record: plan.preview.record,
         is_drifted: plan.preview.is_drifted,
+        is_provisional: plan.preview.is_provisional,
+        current_fails_too: plan.preview.current_fails_too,
         ..Preview::default()
     };
     plan.preview.record.changes.shrink_to_fit();
@@ -100,6 +111,7 @@ pub fn from_plan(run: &RevisionRollout, plan: ClaimPlan, now: Timestamp) -> Clai
         previous: legacy.previous,
         plan: Some(record).filter(|record| !record.digest.is_empty()),
         gates: legacy.before,
+
         ..PromotionStatus::default()
     };
     match (plan.hold, plan.objection, legacy.verified_by) {
@@ -128,6 +140,10 @@ pub fn from_plan(run: &RevisionRollout, plan: ClaimPlan, now: Timestamp) -> Clai
         target: plan.target,
         repair: legacy.repair,
         first: legacy.broken,
+        last_run: legacy.last_run,
+        newborn: plan.is_newborn,
+        attempt: 0,
+        needs_approval: false,
         lineage: plan.lineage,
         undoes: plan.undoes,
     };
@@ -151,6 +167,11 @@ pub fn end(status: &mut PromotionStatus, ending: Ending, now: Timestamp) {
             status.phase = PromotionPhase::Held;
             status.reason = hold.reason.to_string();
             status.message = hold.message;
+            status.held_by = hold.by.map(|relative| *relative);
+        }
+        Ending::HeldByGate(gate, hold) => {
+            end(status, Ending::Held(hold), now);
+            status.gate = gate;
         }
         Ending::Blocked(found) => {
             status.phase = PromotionPhase::Held;
@@ -171,6 +192,9 @@ pub fn end(status: &mut PromotionStatus, ending: Ending, now: Timestamp) {
     status.deadline = None;
     status.probed = 0;
     status.settling_since = None;
+    status.misgiving = None;
+    status.before_edit = None;
+    status.retried_at = None;
     status.unhealthy_children.clear();
     status.claim_version.clear();
 }

@@ -113,6 +113,16 @@ impl<'a> Print<'a> {
             })
     }
 
+    fn all_marks(self) -> &'a str {
+        let rest = self.0.get(2 * WIDTH..).unwrap_or_default();
+        rest.split(FINGERPRINT_DETAIL).next().unwrap_or_default()
+    }
+
+    /// Whether some field was seen to change for another cause than the move.
+    pub(crate) fn has_drift(self) -> bool {
+        self.all_marks().contains(DRIFTING)
+    }
+
     fn is_open(self, path: &FieldPath) -> bool {
         self.is_planned(path) || self.is_drifting(path)
     }
@@ -137,10 +147,29 @@ impl<'a> Print<'a> {
 
 /// The fingerprint of each resource that the move will leave in `future`.
 pub fn take(future: &Tree, causes: &Causes) -> BTreeMap<String, String> {
+    take_again(&PlanRecord::default(), future, causes)
+}
+
+/// As [`take`], after the move: what `plan` creates, changes or knows to drift keeps its mark.
+pub(crate) fn take_again(
+    plan: &PlanRecord,
+    future: &Tree,
+    causes: &Causes,
+) -> BTreeMap<String, String> {
     let of_resource = |key: &str, tree: &Tree| {
-        let Some(live) = &tree.origin else {
+        let earlier = Print::of(plan, key, tree.origin.as_deref());
+        let is_created = causes
+            .changes
+            .iter()
+            .any(|change| change.resource == key && change.action == Action::Create);
+        let Some(live) = tree
+            .origin
+            .as_ref()
+            .filter(|_| !is_created && !earlier.is_some_and(Print::is_new))
+        else {
             return NEW.to_owned();
         };
+        let kept = earlier.map_or("", Print::all_marks);
         let marks = |mark: char, differences: &[Difference]| -> String {
             let paths = differences
                 .iter()
@@ -148,12 +177,14 @@ pub fn take(future: &Tree, causes: &Causes) -> BTreeMap<String, String> {
             let paths: BTreeSet<FieldPath> = paths
                 .flat_map(|difference| affected(&difference.path))
                 .collect();
-            paths
+            let marks = paths
                 .iter()
-                .map(|path| format!("{mark}{}", hash(&path.to_string())))
-                .collect()
+                .map(|path| format!("{mark}{}", hash(&path.to_string())));
+            marks.filter(|mark| !kept.contains(mark)).collect()
         };
-        let marks = marks(PLANNED, &causes.changes) + &marks(DRIFTING, &causes.background);
+        let marks = kept.to_owned()
+            + &marks(PLANNED, &causes.changes)
+            + &marks(DRIFTING, &causes.background);
         let watched = leaves(live).into_iter().filter(|(path, value)| {
             !Print(&marks).is_open(path) && is_watched(tree, live, path, value)
         });
@@ -211,7 +242,7 @@ fn leaves(object: &Object) -> Vec<(FieldPath, &Value)> {
         .collect()
 }
 
-fn is_rendered(tree: &Tree, path: &FieldPath) -> bool {
+pub(super) fn is_rendered(tree: &Tree, path: &FieldPath) -> bool {
     tree.applied
         .as_ref()
         .is_some_and(|applied| path.get(&applied.desired.0).is_some())

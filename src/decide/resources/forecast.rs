@@ -293,7 +293,7 @@ impl Forecast<'_> {
 }
 
 /// What will show that a change has taken effect.
-fn expectation(classifier: &Classifier<'_>, change: &Difference) -> Expectation {
+pub(super) fn expectation(classifier: &Classifier<'_>, change: &Difference) -> Expectation {
     let view = |tree| ResourceView {
         tree,
         title: "",

@@ -38,6 +38,23 @@ pub(crate) fn of_families(tree: &Tree, knowledge: &Knowledge) -> Health {
     }))
 }
 
+/// The keys of the resources that are not well. A composite only repeats what is below it, so it is left out.
+pub(crate) fn ailing(root: &Tree, knowledge: &Knowledge) -> Vec<String> {
+    let is_ailing = |tree: &Tree| {
+        let resource = ResourceView {
+            tree,
+            title: "",
+            knowledge,
+        };
+        !tree.is_composite && resource.family().health(resource) != Health::Healthy
+    };
+    root.resources()
+        .into_iter()
+        .filter(|(_, tree)| is_ailing(tree))
+        .map(|(key, _)| key)
+        .collect()
+}
+
 /// Without a team's own kinds.
 pub fn of_tree(tree: &Tree) -> Health {
     of_families(tree, &Knowledge::default())

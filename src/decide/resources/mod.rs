@@ -1,6 +1,7 @@
 //! What a move does to a claim's composed resources: predicted before it, checked after it.
 
 pub mod apply;
+pub(crate) mod blame;
 pub mod classify;
 pub mod conflict;
 pub mod convergence;

@@ -1,12 +1,11 @@
 //! Rolling back: which changes undo a recorded move, and what did not come back.
 
-use crate::api::plan::Rollback;
 use serde_json::{Value, json};
 
 use super::fingerprint::Print;
 use crate::{
     api::plan::{
-        Action, Change, Expect, Fate, NotRestored, PlanRecord, RollbackVerdict, TOO_LONG,
+        Action, Change, Expect, Fate, NotRestored, PlanRecord, Rollback, RollbackVerdict, TOO_LONG,
         is_stand_in, shown,
     },
     model::{
@@ -89,8 +88,27 @@ pub(crate) fn after_unknown_move(mut record: PlanRecord, earlier: Rollback) -> P
     record
 }
 
+/// A stored plan, with the state before the move as a `fresh` one with the same digest has found it.
+pub(crate) fn refreshed(stored: PlanRecord, fresh: PlanRecord) -> PlanRecord {
+    if !stored.is_whole() {
+        return completed(stored, fresh);
+    }
+    let PlanRecord {
+        fingerprints,
+        settings,
+        surroundings,
+        ..
+    } = fresh;
+    PlanRecord {
+        fingerprints,
+        settings,
+        surroundings,
+        ..stored
+    }
+}
+
 /// A plan that format 1 cut to fit its promotion, made whole by a `fresh` one with the same digest. Its verdict stands.
-pub(crate) fn completed(mut cut: PlanRecord, fresh: PlanRecord) -> PlanRecord {
+fn completed(mut cut: PlanRecord, fresh: PlanRecord) -> PlanRecord {
     let (rollback, count) = (cut.rollback.clone(), cut.count);
     cut.count = 0;
     let whole = after_unsettled_move(fresh, cut);

@@ -17,6 +17,17 @@ pub(crate) fn choose<R: Rollout>(run: &R, named: Option<&str>) -> Result<CohortS
             "{name} has not planned its claims yet, so there is no plan to approve"
         ));
     }
+    // A cohort that a claim has joined since it opened is waited for again.
+    let awaited = overview
+        .waiting
+        .filter(|waiting| waiting.reason == WaitReason::Approval);
+    let is_awaited = |batch: &&CohortStatus| {
+        awaited.is_some_and(|waiting| waiting.subject == batch.name)
+            && named.is_none_or(|named| named == batch.name)
+    };
+    if let Some(batch) = overview.batches.iter().find(is_awaited) {
+        return Ok(batch.clone());
+    }
     let mut closed = overview.batches.iter().filter(|batch| {
         run.needs_approval(&batch.name)
             && batch.approved_by.is_none()

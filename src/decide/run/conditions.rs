@@ -48,7 +48,9 @@ pub(crate) fn conditions(
     };
     let message = clip(&message, MESSAGE_BYTES);
     let is_complete = status.phase == Phase::Completed;
-    let is_stalled = invalid.is_some() || matches!(status.phase, Phase::Halted | Phase::Aborted);
+    let is_stalled = invalid.is_some()
+        || status.is_overdue()
+        || matches!(status.phase, Phase::Halted | Phase::Aborted);
     let conditions = Conditions {
         before: status.conditions,
         generation: Some(generation),

@@ -38,6 +38,7 @@ pub fn rollback(run: &RevisionRollout, name: &str) -> RevisionRollout {
     spec.strategy.on_failure = OnFailure::Halt;
     spec.allow_unsafe.clear();
     spec.adopt = false;
+    spec.repair = false;
     RevisionRollout::new(name, spec)
 }
 
@@ -57,6 +58,7 @@ fn successor(run: &RevisionRollout) -> RevisionRolloutSpec {
         // An override was given for one run, by someone who knew why.
         override_windows: None,
         suspend: false,
+        skip: Vec::new(),
         abort: false,
         ..run.spec.clone()
     }

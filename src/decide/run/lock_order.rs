@@ -26,9 +26,7 @@ pub(crate) fn turn<'a, R: Rollout>(
         return LockTurn::Held;
     }
     let steering = run.steering();
-    let is_active = |other: &&R| {
-        matches!(other.phase(), Phase::Progressing | Phase::Halted) || other.overview().is_busy
-    };
+
     // A run that is under way keeps its turn even if someone deletes the Lease.
     let blocker = others
         .iter()
@@ -57,6 +55,29 @@ pub(crate) fn turn<'a, R: Rollout>(
         _ if releases_lock(blocker) => unless_newer_waits(run, others),
         _ => LockTurn::Wait(after_halt(name, "halted")),
     }
+}
+
+/// The name of the run that is in the way.
+pub(crate) fn blocker_name<'a, R: Rollout>(
+    holder: Option<&'a RunRef>,
+    others: &'a [R],
+) -> Option<&'a str> {
+    let waiting = || {
+        others
+            .iter()
+            .find(|other| other.overview().waits_for(WaitReason::Lock))
+            .map(R::name)
+    };
+    others
+        .iter()
+        .find(is_active)
+        .map(R::name)
+        .or(holder.map(|holder| holder.name.as_str()))
+        .or_else(waiting)
+}
+
+fn is_active<R: Rollout>(other: &&R) -> bool {
+    matches!(other.phase(), Phase::Progressing | Phase::Halted) || other.overview().is_busy
 }
 
 fn after_halt(name: &str, state: &str) -> String {

@@ -4,6 +4,7 @@ pub(crate) mod approval;
 pub(crate) mod census;
 pub(crate) mod conditions;
 pub(crate) mod follow_up;
+pub(crate) mod holdouts;
 pub(crate) mod lock_order;
 pub(crate) mod opening;
 pub(crate) mod playbook;

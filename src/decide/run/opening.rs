@@ -9,6 +9,7 @@ use crate::{
     api::{
         duration::Duration,
         promotion::PromotionPhase,
+        reference::ObjectRef,
         rollout_status::{Halt, Phase, RolloutStatus, WaitReason, Waiting},
         strategy::Strategy,
     },
@@ -27,6 +28,8 @@ const BUDGET_RECHECK: Duration = Duration::from_secs(5);
 pub(crate) enum OpeningObstacle {
     /// A claim that the cohort before has verified.
     Unhealthy(Arc<PromotionEntry>, Health),
+    /// Such a claim, with why its trouble may not be the revision's doing.
+    Excused(Arc<PromotionEntry>, WaitReason, String),
     BudgetBurning(Trouble),
 }
 
@@ -41,8 +44,10 @@ pub(crate) enum Opening {
 
 /// Whether what the last look found still stands, since the next one is not due.
 pub(crate) fn still_stands(waited: &Waiting, next_look: Option<Timestamp>, now: Timestamp) -> bool {
-    matches!(waited.reason, WaitReason::Health | WaitReason::ErrorBudget)
-        && next_look.is_some_and(|due| now < due)
+    matches!(
+        waited.reason,
+        WaitReason::Health | WaitReason::ErrorBudget | WaitReason::Owner | WaitReason::Outage
+    ) && next_look.is_some_and(|due| now < due)
 }
 
 /// The claims that the nearest earlier cohort verified.
@@ -69,6 +74,28 @@ pub(crate) fn speaks_for(claim: &Claim, revision: &str) -> bool {
     claim.is_on(revision) && !claim.is_deleting() && !claim.is_paused()
 }
 
+/// What a verified claim's trouble means. `settings` are its present ones, and `failing` is an unmoved claim that fails.
+pub(crate) fn of_unhealthy(
+    entry: Arc<PromotionEntry>,
+    health: Health,
+    settings: &str,
+    failing: Option<&ObjectRef>,
+) -> OpeningObstacle {
+    let cause = health.trouble().map_or("", |trouble| &trouble.message);
+    let (reason, why) = match failing {
+        _ if !entry.settings.is_empty() && entry.settings != settings => (
+            WaitReason::Owner,
+            "its owner has edited it since".to_owned(),
+        ),
+        Some(control) => (
+            WaitReason::Outage,
+            format!("so is {control}, which has not moved"),
+        ),
+        None => return OpeningObstacle::Unhealthy(entry, health),
+    };
+    OpeningObstacle::Excused(entry, reason, format!("{why}: {cause}"))
+}
+
 /// Opens the cohort, makes the run wait, or halts it. `waited` is what the run waited for before this look.
 pub(crate) fn open(
     status: &mut RolloutStatus,
@@ -81,7 +108,16 @@ pub(crate) fn open(
     let Some(cohort) = status.cohorts.get_mut(index) else {
         return Opening::Closed { next_look: None };
     };
-    let since = cohort.blocked_since.take().unwrap_or(now);
+    // After an outage, a claim gets its time to recover.
+    let was_excused = waited
+        .as_ref()
+        .is_some_and(|waited| matches!(waited.reason, WaitReason::Owner | WaitReason::Outage));
+    let is_excused = matches!(obstacle, Some(OpeningObstacle::Excused(..)));
+    let since = cohort
+        .blocked_since
+        .take()
+        .filter(|_| was_excused == is_excused)
+        .unwrap_or(now);
     let (waiting, next_look) = match obstacle {
         None => {
             cohort.phase = Phase::Progressing;
@@ -93,6 +129,22 @@ pub(crate) fn open(
             (
                 Waiting::new(WaitReason::ErrorBudget, message),
                 BUDGET_RECHECK.after(now),
+            )
+        }
+        Some(OpeningObstacle::Excused(entry, reason, why)) => {
+            cohort.blocked_since = Some(since);
+            let waiting = Waiting::new(
+                reason,
+                format!(
+                    "{}, of the cohort before, is unhealthy, but {why}",
+                    entry.claim
+                ),
+            );
+            (
+                waiting
+                    .about(&entry.claim)
+                    .overdue_if(strategy.timeout.after(since) <= now),
+                poll_after(since, now),
             )
         }
         Some(OpeningObstacle::Unhealthy(entry, health)) => {
@@ -108,14 +160,14 @@ pub(crate) fn open(
                 entry.claim
             );
             (
-                Waiting::new(WaitReason::Health, message),
+                Waiting::new(WaitReason::Health, message).about(&entry.claim),
                 poll_after(since, now),
             )
         }
     };
     // Figures in the message change with every look, which alone is not worth a write.
     status.waiting_for = waited
-        .filter(|old| old.reason == waiting.reason)
+        .filter(|old| (old.reason, old.overdue) == (waiting.reason, waiting.overdue))
         .or(Some(waiting));
     Opening::Closed {
         next_look: Some(next_look),

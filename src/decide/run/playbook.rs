@@ -2,6 +2,7 @@
 
 use crate::{api::text::clip, model::reason::Reason};
 
+pub(crate) const WAITING: &str = "playbooks/rollout-waiting.md";
 pub const FLEET_HALTED: &str = "playbooks/fleet-halted.md";
 
 /// The playbook's path in the project.

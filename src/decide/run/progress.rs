@@ -1,5 +1,7 @@
 //! How a run's promotions decide its course: free slots, close cohorts, halt.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 
 use super::playbook;
@@ -75,7 +77,8 @@ pub fn is_behind(tally: &PromotionIndex, status: &RolloutStatus) -> bool {
     } else {
         known.decided()
     };
-    seen.total < known.total
+    tally.attempts() < status.replanned
+        || seen.total < known.total
         || seen.in_flight > 0
         || seen.failed < known.failed
         || seen.verified < known.verified
@@ -165,7 +168,13 @@ fn close_cohorts(
         } else if is_repairing || counts.decided() < counts.total {
             break;
         } else if counts.verified == 0 && !cohort.optional {
-            return Some(empty_cohort(&cohort.name));
+            // Claims that were to be tried and have dropped out since can be replaced.
+            let is_dropout = |entry: &Arc<PromotionEntry>| entry.first || entry.attempt > 0;
+            let was_begun = state.opened_at.is_some()
+                || tally
+                    .in_cohort(&cohort.name, PromotionPhase::Held)
+                    .any(is_dropout);
+            return (counts.failed > 0 || !was_begun).then(|| empty_cohort(&cohort.name));
         }
         state.phase = Phase::Completed;
     }
@@ -179,6 +188,8 @@ pub enum RunStage {
     Repair(usize),
     Open(usize),
     Admit(usize),
+    /// Find a claim for a cohort whose own have all dropped out.
+    Refill(usize),
     Finish,
 }
 
@@ -195,12 +206,12 @@ pub fn stage(status: &RolloutStatus, tally: &PromotionIndex) -> RunStage {
         let counts = tally.counts(Some(&cohort.name));
         counts.decided() < counts.total
     };
-    match status
-        .cohorts
-        .iter()
-        .enumerate()
-        .find(|(_, cohort)| has_work(cohort))
-    {
+    let last = status.cohorts.len().saturating_sub(1);
+    let is_unfinished = |(index, cohort): &(usize, &CohortStatus)| {
+        has_work(cohort) || (*index < last && cohort.phase != Phase::Completed)
+    };
+    match status.cohorts.iter().enumerate().find(is_unfinished) {
+        Some((index, cohort)) if !has_work(cohort) => RunStage::Refill(index),
         Some((index, cohort)) if cohort.phase == Phase::Pending => RunStage::Open(index),
         Some((index, _)) => RunStage::Admit(index),
         None => RunStage::Finish,

@@ -97,6 +97,10 @@ impl<'a> Overview<'a> {
         self.waiting.is_some_and(|waiting| waiting.reason == reason)
     }
 
+    pub fn is_overdue(&self) -> bool {
+        self.waiting.is_some_and(|waiting| waiting.overdue)
+    }
+
     /// Why it cannot go on without a person, if it cannot.
     pub fn stall(&self) -> Option<&'a str> {
         let stalled = self

@@ -14,14 +14,31 @@ use crate::{
         strategy::{Approval, Cohort, MAX_IN_FLIGHT},
     },
     decide::{
-        plan::holds::{outside_window, owner_window, standing},
+        plan::holds,
         spec::rules::{RunRules, skips_windows},
     },
     model::{
+        claim::Claim,
         claim_index::ClaimIndex,
         promotion_index::{PromotionEntry, PromotionGroup, PromotionIndex},
     },
 };
+
+/// What a claim with a slot waits for. One that needs a person comes first.
+pub(crate) fn reported(status: &RolloutStatus, tally: &PromotionIndex) -> Option<Waiting> {
+    let moving = status.slots.iter().filter_map(|slot| tally.get(slot));
+    let waits = moving.filter_map(|entry| Some((&entry.claim, entry.waiting.as_deref()?)));
+    let (claim, waiting) = waits.min_by_key(|(_, waiting)| !waiting.overdue)?;
+    let told = Waiting::new(waiting.reason, format!("{claim}: {}", waiting.message));
+    Some(
+        Waiting {
+            command: waiting.command.clone(),
+            ..told
+        }
+        .about(claim)
+        .overdue_if(waiting.overdue),
+    )
+}
 
 /// One cohort of one run, at one moment.
 pub struct Admission<'a> {
@@ -46,7 +63,11 @@ impl Admission<'_> {
             ));
         }
         let mut approver: Option<String> = None;
-        if self.cohort.approval == Approval::Required {
+        let is_owed = self
+            .tally
+            .group(&PromotionGroup::Unapproved)
+            .any(|entry| entry.cohort == *cohort);
+        if self.cohort.approval == Approval::Required || is_owed {
             let digest = self.tally.plan_digest(cohort);
             let valid = approvals.find(|given| {
                 let named = &given.rollout;
@@ -62,7 +83,7 @@ impl Admission<'_> {
             };
             approver = Some(
                 valid
-                    .ok_or_else(|| Waiting::new(WaitReason::Approval, needed()))?
+                    .ok_or_else(|| Waiting::new(WaitReason::Approval, needed()).about(cohort))?
                     .approver
                     .clone(),
             );
@@ -95,13 +116,7 @@ impl Admission<'_> {
             .iter()
             .filter_map(|slot| self.tally.get(slot))
             .collect();
-        let reported = moving.iter().find_map(|entry| {
-            let waiting = entry.waiting.as_deref()?;
-            Some(Waiting::new(
-                waiting.reason,
-                format!("{}: {}", entry.claim, waiting.message),
-            ))
-        });
+        let reported = reported(status, self.tally);
         // Trouble in flight may yet halt the run, so no more claims are put at risk meanwhile.
         let is_troubled = |entry: &&Arc<PromotionEntry>| {
             entry.is_erroring
@@ -143,6 +158,7 @@ impl Admission<'_> {
                         WaitReason::Relative,
                         format!("{} waits for its relative {}", entry.claim, relative.claim),
                     )
+                    .about(&relative.run.name)
                 }));
             if let Some(obstacle) = obstacle {
                 passed_over = passed_over
@@ -182,18 +198,26 @@ impl Admission<'_> {
 
     /// A claim that will be held anyway, as for a window that never opens, gets its slot so that the move can hold it.
     fn closed_window(&self, entry: &PromotionEntry, roster: &ClaimIndex) -> Option<Waiting> {
-        let claim = roster
-            .claim(&entry.claim)
-            .filter(|claim| !skips_windows(self.run) && !claim.is_on(&entry.target))?;
-        let opens = self
-            .course
-            .calendar
-            .next_opening(Some(&owner_window(&claim)?.ok()?), self.now)?;
-        let will_be_held = standing(&claim, &entry.target, self.now)
-            .or_else(|| outside_window(&claim, &self.course.calendar, self.now));
+        let claim = roster.claim(&entry.claim).filter(|claim| {
+            !skips_windows(self.run) && !self.run.skips(&entry.claim) && !claim.is_on(&entry.target)
+        })?;
+        let (calendar, composers) = (
+            &self.course.calendar,
+            roster.composers(&claim).collect::<Vec<Claim>>(),
+        );
+        let windows = holds::windows_among(&claim, &composers)
+            .ok()
+            .filter(|windows| !windows.is_empty())?;
+        let opens = calendar.next_opening_of(&windows, self.now)?;
+        let will_be_held = holds::standing_among(&claim, &composers, &entry.target, self.now)
+            .or_else(|| holds::outside_windows_among(&claim, &composers, calendar, self.now));
         let is_awaited = opens > self.now && will_be_held.is_none();
         let message = format!("the owner's window of {} opens at {opens}", entry.claim);
-        is_awaited.then(|| Waiting::new(WaitReason::Window, message).until(Some(opens)))
+        is_awaited.then(|| {
+            Waiting::new(WaitReason::Window, message)
+                .until(Some(opens))
+                .about(&entry.claim)
+        })
     }
 }
 

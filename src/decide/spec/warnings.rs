@@ -36,6 +36,7 @@ pub(crate) fn idle_in_gates(rules: &Rules, field: &str) -> Vec<Problem> {
 pub(crate) fn idle_in_rollback(spec: &RevisionRolloutSpec, field: &str) -> Vec<Problem> {
     let given = [
         ("adopt", spec.adopt),
+        ("repair", spec.repair),
         ("onFailure", spec.strategy.on_failure == OnFailure::RollBack),
         (
             "windows",

@@ -106,6 +106,15 @@ impl Calendar {
 
     /// The first moment from `now` on that the run's windows and the owner's all allow.
     pub fn next_opening(&self, owner: Option<&Recurring>, now: Timestamp) -> Option<Timestamp> {
+        self.next_opening_of(owner.map_or(&[], std::slice::from_ref), now)
+    }
+
+    /// The same for several owners.
+    pub(crate) fn next_opening_of(
+        &self,
+        owners: &[Recurring],
+        now: Timestamp,
+    ) -> Option<Timestamp> {
         let mut moment = now;
         for _ in 0..MAX_STEPS {
             let allowed = match self.allow.as_slice() {
@@ -115,7 +124,9 @@ impl Calendar {
                     .filter_map(|window| window.next_open(moment))
                     .min()?,
             };
-            let wished = owner.map_or(Some(moment), |window| window.next_open(moment))?;
+            let wished = owners.iter().try_fold(moment, |latest, window| {
+                Some(latest.max(window.next_open(moment)?))
+            })?;
             let freed = self
                 .deny
                 .iter()

@@ -1,8 +1,5 @@
 //! The `backupRestore` gate: read the source, take the steps, read the copy.
 
-use crate::crossplane::render::openapi;
-use crate::expr::Expression;
-use crate::expr::ExpressionError;
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
@@ -13,12 +10,12 @@ use crate::{
         reference::ObjectRef,
         text::clip,
     },
-    crossplane::tree_reader::owned_by,
+    crossplane::{render::openapi, tree_reader::owned_by},
     decide::gate::{
         retry::{Setback, next_poll},
         stage::Stage,
     },
-    expr::Variables,
+    expr::{Expression, ExpressionError, Variables},
     gates::{
         comparison::BaselineCheck,
         probe::Marker,
@@ -143,6 +140,7 @@ impl<'a> Restore<'a> {
 
     /// Always stops, so that what it read is stored before any backup is taken.
     async fn read_source(&self, record: &mut GateRecord) -> Result<NotPassed, NotPassed> {
+        self.await_earlier_copy().await?;
         // The wait for room comes first, or the source would have moved on by the time of the backup.
         self.wait_for_room(record).await?;
         if reads_source(self.gate, &self.variables) {
@@ -158,6 +156,33 @@ impl<'a> Restore<'a> {
             doing: "starting the restore".to_owned(),
             again_at: self.turn.now(),
         })
+    }
+
+    /// A copy from before the claim was edited, or from an attempt in an outage, says nothing now.
+    async fn await_earlier_copy(&self) -> Result<(), NotPassed> {
+        let (turn, context) = (self.turn, self.turn.context);
+        let Some(since) = turn.retried_at() else {
+            return Ok(());
+        };
+        let left = turn
+            .runtime
+            .sweeper
+            .sweep(turn.gate, context.promotion, context.reader, context.writer)
+            .await?;
+        if left.is_empty() {
+            return Ok(());
+        }
+        let message = format!(
+            "an earlier copy is still being deleted: {}",
+            left.join(", ")
+        );
+        if turn.now() < turn.gate.timeout_or_default().after(since) {
+            return Err(NotPassed::Busy {
+                doing: message,
+                again_at: next_poll(since, turn.now()),
+            });
+        }
+        Err(Reason::StuckDeletion.failure(message).into())
     }
 
     async fn wait_for_room(&self, record: &GateRecord) -> Result<(), NotPassed> {

@@ -31,6 +31,11 @@ pub async fn step(gate: &Webhook, turn: &GateStep<'_>) -> Result<String, NotPass
         .as_ref()
         .map(|data| Template::render_document(data, variables))
         .transpose()?;
+    // A claim that is verified again is another question, which must not get the stored answer to the first.
+    let id = turn.retried_at().map_or_else(
+        || turn.id(),
+        |at| format!("{}-{}", turn.id(), at.as_millisecond()),
+    );
     let call = Call {
         service: HttpService::new(
             turn,
@@ -38,9 +43,9 @@ pub async fn step(gate: &Webhook, turn: &GateStep<'_>) -> Result<String, NotPass
             &gate.access,
         )
         .await?,
-        id: turn.id(),
+        id: id.clone(),
         body: json!({
-            "id": turn.id(), "gate": turn.gate.name, "rollout": spec.rollout, "composition": spec.composition,
+            "id": id, "gate": turn.gate.name, "rollout": spec.rollout, "composition": spec.composition,
             "cohort": spec.cohort, "claim": spec.claim, "target": spec.target, "changes": variables.get("changes"),
             "data": data,
         }),

@@ -1,14 +1,17 @@
 //! Compares a managed resource's settings with what its provider reports, one setting at a time.
 
-use crate::providers::habits::Habits;
 use serde_json::Value;
 
 use super::{
     equal::{agrees, pair_off},
     reference,
 };
-use crate::model::{
-    field_path::FieldPath, object::Object, redact::is_secret_field, schema::Schema, value::is_zero,
+use crate::{
+    model::{
+        field_path::FieldPath, object::Object, redact::is_secret_field, schema::Schema,
+        value::is_zero,
+    },
+    providers::habits::Habits,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -37,6 +37,30 @@ pub struct Present {
     pub on_target: Option<Vec<ObjectRef>>,
     /// How some of the failed claims are doing now.
     pub failed: Vec<(ObjectRef, String)>,
+    pub controller: ControllerState,
+}
+
+/// Whether anything is there to carry a run on.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum ControllerState {
+    /// Or it does not matter, since the run is at rest.
+    #[default]
+    Running,
+    Stopped,
+    /// Why its Lease could not be read.
+    Unknown(String),
+}
+
+impl ControllerState {
+    pub(crate) fn warning(&self) -> Option<String> {
+        match self {
+            Self::Running => None,
+            Self::Stopped => Some("No controller is running, so this run stands still.".to_owned()),
+            Self::Unknown(why) => {
+                Some(format!("Whether a controller is running is unknown: {why}"))
+            }
+        }
+    }
 }
 
 pub struct StatusView<'a> {
@@ -56,6 +80,12 @@ impl StatusView<'_> {
         let sections = [
             vec![self.title(&status)],
             cohorts(&status),
+            self.present
+                .controller
+                .warning()
+                .map(|warning| caution(line(warning)))
+                .into_iter()
+                .collect(),
             self.waiting(&status),
             self.in_flight(),
             halt.map(|halt| self.halt(halt, &status))
@@ -279,6 +309,7 @@ mod tests {
             .map(|promotion| promotion.spec.claim.clone())
             .collect();
         let present = Present {
+            controller: ControllerState::Running,
             failed: vec![(claims[0].clone(), "still refused".into())],
             on_target: Some(claims),
         };

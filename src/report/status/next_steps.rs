@@ -1,47 +1,54 @@
-//! The commands that a run's state calls for.
+//! The commands that a run's state calls for. Each can be pasted as it is.
 
-use super::{StatusView, titled};
+use super::{ControllerState, StatusView, titled};
 use crate::{
     api::{
         plan::RollbackVerdict,
-        rollout_status::{Phase, RolloutStatus, WaitReason},
+        promotion::HoldReason,
+        rollout_status::{Halt, Phase, RolloutStatus, WaitReason, Waiting},
         text::counted,
     },
-    decide::run::{playbook, rollback::rollback_verdict},
+    decide::run::{playbook, rollback::rollback_verdict, rollout::Rollout},
     model::reason::Reason,
     report::terminal::{faint, line, strong},
 };
 
+/// A command, and what it is for.
+type NextStep = (String, String);
+
 impl StatusView<'_> {
     pub(super) fn next(&self, status: &RolloutStatus) -> Vec<String> {
         let name = self.run.name();
-        let steps: Vec<(String, String)> = match (
-            status.phase,
-            status.waiting_for.as_ref().map(|wait| wait.reason),
-        ) {
-            _ if self.run.status.is_none() => {
-                vec![("doctor".to_owned(), "check the installation".to_owned())]
+        let steps: Vec<NextStep> = match (status.phase, &status.waiting_for, &status.halt) {
+            _ if self.run.status.is_none()
+                || self.present.controller == ControllerState::Stopped =>
+            {
+                vec![self.doctor()]
             }
             _ if status.superseded_by.is_some() => {
-                vec![step(
+                vec![self.step(
                     "status",
                     status.superseded_by.as_deref().unwrap_or(name),
                     "the run that took over",
                 )]
             }
-            (Phase::Halted, _) => self.ways_out(status),
-            (Phase::Completed | Phase::Aborted, _) if status.counts.held > 0 => vec![
-                step(
+            (Phase::Halted, _, halt) => self.ways_out(&halt.clone().unwrap_or_default()),
+            (Phase::Completed | Phase::Aborted, ..) if status.counts.held > 0 => vec![
+                self.step(
                     "holdouts",
                     name,
                     "who stayed; `-o wide` says what clears each reason",
                 ),
-                step("retry", name, "collect those whose reason has cleared"),
+                self.step("retry", name, "collect those whose reason has cleared"),
             ],
-            (_, Some(WaitReason::Approval)) => {
-                vec![step("approve", name, "`--dry-run` shows the plan first")]
+            (_, Some(waiting), _) => self.ways_on(waiting),
+            (Phase::Pending, ..) if self.run.overview().stall().is_some() => {
+                vec![self.step(
+                    "abort",
+                    name,
+                    "a run cannot be edited; apply a corrected one under a new name",
+                )]
             }
-            (_, Some(WaitReason::Resume)) => vec![step("resume", name, "start claims again")],
             _ => Vec::new(),
         };
         let width = steps
@@ -49,10 +56,13 @@ impl StatusView<'_> {
             .map(|(command, _)| command.len())
             .max()
             .unwrap_or(0);
-        let command = |text: &str| line(format!("{} {text:width$}", self.invocation));
-        let lines = steps
-            .iter()
-            .map(|(text, why)| format!("  {}  {}", command(text), faint(format!("# {why}"))));
+        let lines = steps.iter().map(|(command, why)| {
+            format!(
+                "  {}  {}",
+                line(format!("{command:width$}")),
+                faint(format!("# {why}"))
+            )
+        });
         let mut lines = titled("Next:", lines.collect());
         if let Some(halt) = status
             .halt
@@ -71,7 +81,7 @@ impl StatusView<'_> {
         lines
     }
 
-    fn ways_out(&self, status: &RolloutStatus) -> Vec<(String, String)> {
+    fn ways_out(&self, halt: &Halt) -> Vec<NextStep> {
         let name = self.run.name();
         let moved = self.moved().count();
         let safe = self
@@ -79,25 +89,164 @@ impl StatusView<'_> {
             .filter(|promotion| rollback_verdict(promotion) == RollbackVerdict::Safe)
             .count();
         let rollback = (moved > 0 && !self.run.is_rollback()).then(|| {
-            step(
+            self.step(
                 "rollback",
                 name,
                 &format!("safe for {safe} of {}", counted(moved, "moved claim")),
             )
         });
-        let retry = match &status.halt {
-            Some(halt) if Reason::Escaped.is(&halt.reason) => {
-                step("retry --adopt", name, "verify them where they are")
+        let retry = self.step("retry", name, "if the cause was not the revision");
+        let adopt = |why: &str| self.step("retry --adopt", name, why);
+        let holdouts = self.step("holdouts -o wide", name, "what clears each claim");
+        let particular = match (halt.reason.parse(), &self.run.spec.target.before) {
+            (_, Some(undone)) if halt.reason == HoldReason::RollbackUnsafe.to_string() => {
+                vec![self.step(
+                    &format!("rollback --allow-unsafe {}", halt.claim),
+                    undone,
+                    "go back although data may be lost",
+                )]
             }
-            _ => step("retry", name, "if the cause was not the revision"),
+            (Ok(Reason::Escaped), _) => vec![adopt("verify them where they are")],
+            (Ok(Reason::UnexpectedDiff | Reason::PlanIncomplete), None) => {
+                vec![retry, adopt("once you have looked: verify it as it is now")]
+            }
+            (Ok(Reason::EmptyCohort), None) => {
+                vec![
+                    holdouts,
+                    retry,
+                    self.step(
+                        "retry --repair",
+                        name,
+                        "if the revision is the fix for unhealthy claims",
+                    ),
+                ]
+            }
+            (Ok(Reason::PlanBlocked), _) => vec![holdouts, retry],
+            _ => vec![retry],
         };
         rollback
             .into_iter()
-            .chain([retry, step("abort", name, "release the lock; move nothing")])
+            .chain(particular)
+            .chain([self.step("abort", name, "release the lock; move nothing")])
             .collect()
     }
-}
 
-fn step(verb: &str, run: &str, why: &str) -> (String, String) {
-    (format!("{verb} {run}"), why.to_owned())
+    fn ways_on(&self, waiting: &Waiting) -> Vec<NextStep> {
+        use WaitReason::*;
+        let (name, subject, composition) = (
+            self.run.name(),
+            waiting.subject.as_str(),
+            &self.run.spec.composition,
+        );
+        let follow = self.step(
+            "status --watch",
+            name,
+            "it goes on by itself once that is over",
+        );
+        let abort = self.step("abort", name, "end the run; move nothing");
+        let instead = |verb: &str, why: &str| {
+            (
+                format!("{} && {}", abort.0, self.step(verb, name, "").0),
+                why.to_owned(),
+            )
+        };
+        let skip = (!subject.is_empty()).then(|| {
+            self.step(
+                "skip",
+                &format!("{name} {subject}"),
+                "go on without that claim",
+            )
+        });
+        let back = (self.moved().count() > 0 && !self.run.is_rollback())
+            .then(|| instead("rollback", "if the revision is the cause"));
+        let steps = match waiting.reason {
+            Approval => vec![Some(self.step(
+                "approve",
+                name,
+                "`--dry-run` shows the plan first",
+            ))],
+            Resume => vec![Some(self.step("resume", name, "start claims again"))],
+            Target => {
+                let list = format!(
+                    "get compositionrevisions -l crossplane.io/composition-name={composition}"
+                );
+                vec![
+                    Some(self.kubectl(&list, "the run starts once its target is among these")),
+                    Some(abort.clone()),
+                ]
+            }
+            Policy => {
+                let (draft, (apply, why)) = (
+                    self.step("init --only policy", composition, "").0,
+                    self.kubectl("apply -f -", "draft a policy and apply it"),
+                );
+                vec![Some((format!("{draft} | {apply}"), why))]
+            }
+            Lock => vec![
+                Some(self.kubectl("get revisionrollouts", "the run that is in the way")),
+                (!subject.is_empty()).then(|| {
+                    self.step(
+                        "abort",
+                        subject,
+                        "release its lock, if it has halted or was deleted",
+                    )
+                }),
+            ],
+            Relative => vec![Some(self.step(
+                "status",
+                if subject.is_empty() { name } else { subject },
+                "the run that moves the relative",
+            ))],
+            Window => vec![
+                skip,
+                Some(instead(
+                    "retry --override-windows urgent",
+                    "ignore every window, for the reason given",
+                )),
+            ],
+            Candidate => vec![
+                Some(self.step(
+                    "holdouts -o wide",
+                    name,
+                    "clear one of them, and the run goes on",
+                )),
+                Some(abort.clone()),
+            ],
+            Planning | Pinning | Cluster => vec![Some(self.doctor()), skip, Some(abort.clone())],
+            Owner => {
+                let resume = waiting
+                    .command
+                    .strip_prefix("kubectl ")
+                    .map(|rest| self.kubectl(rest, "for its owner: resume it"));
+                vec![resume.or(Some(follow)), skip, back]
+            }
+            Outage | Health => vec![Some(follow), skip, back],
+            ErrorBudget | Pace | Throttling | CircuitBreaker | Cleanup | Soak | Settling
+            | MaintenanceWindow => vec![Some(follow)],
+        };
+        steps.into_iter().flatten().collect()
+    }
+
+    fn doctor(&self) -> NextStep {
+        (
+            format!("{} doctor", self.invocation),
+            "check the installation".to_owned(),
+        )
+    }
+
+    fn step(&self, verb: &str, object: &str, why: &str) -> NextStep {
+        (
+            format!("{} {verb} {object}", self.invocation),
+            why.to_owned(),
+        )
+    }
+
+    /// With the flags that chose the cluster, which kubectl shares.
+    fn kubectl(&self, arguments: &str, why: &str) -> NextStep {
+        let flags = self
+            .invocation
+            .find(" --")
+            .map_or("", |start| &self.invocation[start..]);
+        (format!("kubectl{flags} {arguments}"), why.to_owned())
+    }
 }

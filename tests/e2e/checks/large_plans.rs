@@ -47,6 +47,7 @@ fn loses_its_database(name: &str, others: usize) {
     let held = Run::named(text(&status["rolledBackBy"])).wait_promotion(&pair.claims[0], "Held");
     assert_eq!(held["reason"], "RollbackUnsafe");
     assert_says(&held["message"], "db was deleted, which was not planned");
+    Run::named(text(&status["rolledBackBy"])).wait("Halted");
     assert_eq!(revisions(&pair.fleet, &pair.claims), [2, 1]);
 }
 
@@ -132,23 +133,50 @@ fn the_approver_the_webhook_and_the_report_get_every_change() {
 }
 
 #[test]
-fn a_plan_that_is_lost_is_neither_approved_nor_carried_out() {
+fn a_plan_that_is_lost_is_made_anew_before_the_move_and_stops_the_claim_after_it() {
     let pair = Pair::new("c-lost", notes(30, "a"));
-    let spec = json!({"cohorts": [{"name": "all"}], "suspend": true, "errorGrace": "1s"});
+    let spec = json!({"cohorts": [{"name": "all", "soak": "5m"}], "suspend": true});
     let run = pair.start(&pair.publish(notes(30, "b")), spec);
+    let lose_plans = || {
+        stored_plans(&pair, &run)
+            .iter()
+            .for_each(|part| pair.lab.delete(&Ref::of(part)))
+    };
     run.waiting_for("Resume");
-    stored_plans(&pair, &run)
-        .iter()
-        .for_each(|part| pair.lab.delete(&Ref::of(part)));
+    lose_plans();
     run.command("resume", &[]).success();
-    assert_says(
-        &run.wait("Halted")["halt"]["message"],
-        "which holds its plan, is gone",
-    );
-    assert_eq!(revisions(&pair.fleet, &pair.claims), [1, 1]);
+    let moved = pair.lab.eventually("a claim to soak", || {
+        let soaking = pair
+            .lab
+            .promotions(&run.name)
+            .into_iter()
+            .find(|it| it["status"]["convergedAt"].is_string());
+        soaking.ok_or_else(|| anyhow::anyhow!("none does"))
+    });
     assert_eq!(
-        follow_up(&run, "retry", &[]).wait("Completed")["counts"]["verified"],
-        2
+        (&moved["spec"]["attempt"], &moved["status"]["plan"]["count"]),
+        (&json!(1), &json!(30))
+    );
+
+    run.command("abort", &[]).success();
+    run.wait("Aborted");
+    lose_plans();
+    let target = pair.fleet.revisions().pop().unwrap();
+    let blocked = Run::start(&pair.fleet, "again", &target, together(json!({})));
+    assert_says(
+        &blocked.wait("Halted")["halt"]["message"],
+        "the plan of that move is lost",
+    );
+    let adopted = follow_up(&blocked, "retry", &["--adopt"]);
+    assert_eq!(adopted.wait("Completed")["counts"]["verified"], 2);
+    let claim = pair
+        .claims
+        .iter()
+        .find(|claim| moved["spec"]["claim"]["name"] == claim.name)
+        .unwrap();
+    assert_eq!(
+        adopted.promotion(claim)["plan"]["rollback"]["verdict"],
+        "Unknown"
     );
 }
 

@@ -14,11 +14,11 @@ use crate::{
 };
 
 /// One of the lab's managed resources, which takes any settings.
-fn bucket(settings: Value) -> Value {
+pub fn bucket(settings: Value) -> Value {
     json!({"apiVersion": "{{ provider }}", "kind": "Bucket", "spec": {"forProvider": settings}})
 }
 
-fn files(size: u32) -> Value {
+pub fn files(size: u32) -> Value {
     json!({"files": bucket(json!({"size": size}))})
 }
 
@@ -35,7 +35,7 @@ fn notes(count: usize, text: &str) -> Value {
 }
 
 /// A template with one more resource, which it renders only while a condition holds.
-fn with_resource_if(resources: Value, condition: &str, key: &str, resource: Value) -> String {
+pub fn with_resource_if(resources: Value, condition: &str, key: &str, resource: Value) -> String {
     let always = resources.to_string();
     let always = &always[1..always.len() - 1];
     format!(
@@ -43,7 +43,7 @@ fn with_resource_if(resources: Value, condition: &str, key: &str, resource: Valu
     )
 }
 
-fn follow_up(run: &Run, verb: &str, more: &[&str]) -> Run {
+pub fn follow_up(run: &Run, verb: &str, more: &[&str]) -> Run {
     let name = format!("{}-{verb}{}", run.name, more.len());
     run.command(verb, &[&["--name", &name], more].concat())
         .success();

@@ -2,17 +2,14 @@
 
 use jiff::Timestamp;
 
-use super::{Machine, NextAction, end, wait_until};
+use super::{Machine, NextAction, blame::Suspicion, wait_until};
 use crate::{
-    api::{
-        gate::{GateRecord, Outcome},
-        promotion::HoldReason,
-    },
+    api::gate::{GateRecord, Outcome},
     decide::{
         gate::stage::{CohortGate, Progress, Stage},
-        promotion::{deadlines::soak_round, record::Ending},
+        promotion::deadlines::soak_round,
     },
-    model::inspection::Objection,
+    model::{health::Trouble, inspection::Objection},
 };
 
 impl Machine<'_> {
@@ -34,7 +31,7 @@ impl Machine<'_> {
         }
     }
 
-    fn keep(&mut self, record: GateRecord) {
+    pub(super) fn keep(&mut self, record: GateRecord) {
         match self
             .status
             .gates
@@ -56,28 +53,46 @@ impl Machine<'_> {
         progress: Progress,
     ) -> Option<NextAction> {
         let gate = &self.gates[index].gate;
-        let may_fail =
-            gate.advisory || self.spec.repair || self.run.is_rollback() || self.is_on_target();
-        let is_excused = may_fail && matches!(progress, Progress::Failed(_));
-        self.keep(if is_excused {
-            record.baseline_only()
-        } else {
-            record
-        });
+        let may_fail = gate.advisory
+            || self.spec.repair
+            || self.run.spec.repair
+            || self.run.is_rollback()
+            || self.is_on_target();
         match progress {
-            Progress::Running { again_at } => Some(wait_until(again_at)),
-            Progress::Failed(trouble) if !is_excused => {
-                let message = format!(
-                    "the gate {} fails before the move: {}",
-                    gate.name, trouble.message
-                );
-                Some(end(Ending::held(HoldReason::UnhealthyBefore, message)))
+            Progress::Running { again_at } => {
+                self.keep(record);
+                return Some(wait_until(again_at));
             }
-            Progress::Failed(_) | Progress::Passed => {
-                self.status.probed = index as u32 + 1;
-                None
+            Progress::Failed(trouble) if !may_fail => {
+                return Some(self.suspect_gate(index, record, trouble));
             }
+            Progress::Failed(_) => self.pass_before(index, record.baseline_only()),
+            Progress::Passed => self.pass_before(index, record),
         }
+        None
+    }
+
+    pub(super) fn pass_before(&mut self, index: usize, record: GateRecord) {
+        self.clear_of(&record.name);
+        self.keep(record);
+        self.status.probed = index as u32 + 1;
+        self.status.error_since = None;
+    }
+
+    /// The gate's verdict is not kept until it stands.
+    fn suspect_gate(&mut self, index: usize, record: GateRecord, trouble: Trouble) -> NextAction {
+        let objection = Objection {
+            gate: record.name.clone(),
+            trouble,
+        };
+        self.suspect(
+            Suspicion {
+                objection,
+                gate: Some((index, record)),
+                seen: self.now,
+            },
+            None,
+        )
     }
 
     /// `None` if the next gate may go.
@@ -89,17 +104,18 @@ impl Machine<'_> {
         progress: Progress,
     ) -> Option<NextAction> {
         let gate = &self.gates[index].gate;
-        self.keep(record);
         match progress {
-            Progress::Running { again_at } => return Some(self.wait_or_look(again_at)),
+            Progress::Running { again_at } => {
+                self.keep(record);
+                return Some(self.wait_or_look(again_at));
+            }
             Progress::Failed(trouble) if !gate.advisory => {
-                return Some(end(Ending::Failed(Objection {
-                    gate: gate.name.clone(),
-                    trouble,
-                })));
+                return Some(self.suspect_gate(index, record, trouble));
             }
             Progress::Failed(_) | Progress::Passed => {}
         }
+        self.clear_of(&record.name);
+        self.keep(record);
         match stage {
             Stage::Soak { since } => self.memory.round = Some((since, index + 1)),
             Stage::Before | Stage::After => self.status.probed = index as u32 + 1,

@@ -2,8 +2,10 @@
 //!
 //! A pass begins with [`Feedback::None`], and ends with an action that has no feedback.
 
+mod blame;
 mod gates;
 mod moving;
+mod owner;
 mod start;
 #[cfg(test)]
 mod tests;
@@ -13,7 +15,11 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-pub(crate) use self::verifying::is_witness;
+use self::blame::Suspicion;
+pub(crate) use self::{
+    blame::{ControlCheck, ControlFinding},
+    verifying::is_witness,
+};
 use super::record::Ending;
 use crate::{
     api::{
@@ -28,11 +34,12 @@ use crate::{
     },
     decide::{
         gate::stage::{CohortGate, Progress, Stage},
-        plan::holds::Hold,
+        plan::{holds, holds::Hold},
         spec::rules::RunRules,
     },
     model::{
         claim::Claim,
+        claim_index::Kin,
         health::Trouble,
         inspection::{Convergence, Objection, Outlook},
         object::Object,
@@ -51,6 +58,11 @@ pub(crate) struct Observation<'a> {
     /// As it was read when the pass began.
     pub claim: &'a Claim,
     pub claim_version: &'a str,
+    /// A hash of its owner's settings.
+    pub settings: &'a str,
+    pub kin: &'a Kin,
+    /// The run has verified a claim that failed a gate before its move.
+    pub has_repaired: bool,
     pub feedback: Feedback,
 }
 
@@ -71,6 +83,7 @@ pub(crate) enum Feedback {
     Stored,
     Patched,
     Look(Box<LookResult>),
+    Controls(ControlFinding),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -91,6 +104,11 @@ pub(crate) struct FreshPlan {
     pub objection: Option<Objection>,
     /// The revision that the claim is on, if that exists.
     pub current: Option<RevisionRef>,
+    pub is_healthy: bool,
+    /// Asking again may give another plan.
+    pub is_provisional: bool,
+    /// `failure` holds for the revision that the claim is on too.
+    pub current_fails_too: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -134,6 +152,8 @@ pub(crate) enum NextAction {
     /// Set Manual and this revision, on the version of the claim that was observed.
     Patch(String),
     Look,
+    /// See whether other claims have the same trouble.
+    AskControls(ControlCheck),
     /// The pass is over.
     Finish(PassEnd),
 }
@@ -168,6 +188,10 @@ pub(crate) struct Recollection {
     /// The soak round under way, by when it was due, with the number of gates that have passed it.
     round: Option<(Timestamp, usize)>,
     last_round: Option<Timestamp>,
+    /// A failure that waits for the word of the controls.
+    failure: Option<Suspicion>,
+    /// A gate that failed for another cause than the revision is not run again before this.
+    rests_until: Option<Timestamp>,
 }
 
 /// One step under way.
@@ -181,6 +205,9 @@ struct Machine<'a> {
     soak: Duration,
     claim: &'a Claim,
     claim_version: &'a str,
+    settings: &'a str,
+    kin: &'a Kin,
+    has_repaired: bool,
     now: Timestamp,
 }
 
@@ -198,8 +225,12 @@ pub(crate) fn step(
         gates,
         claim,
         claim_version,
+        settings,
+        kin,
+        has_repaired,
         feedback,
     } = observation;
+    let (misgiving, shown) = (status.misgiving.clone(), status.waiting_for.clone());
     let soak = rules
         .cohort(&spec.cohort)
         .map_or(Duration::ZERO, |cohort| cohort.soak);
@@ -213,19 +244,41 @@ pub(crate) fn step(
         soak,
         claim,
         claim_version,
+        settings,
+        kin,
+        has_repaired,
         now,
     };
-    match machine.status.phase {
-        PromotionPhase::Planned => machine.start(feedback),
-        PromotionPhase::Moving => machine.carry(feedback),
-        _ => machine.verify(feedback),
-    }
+    let action = match (machine.status.phase, feedback) {
+        (_, Feedback::Controls(finding)) => machine.weigh_controls(finding),
+        (PromotionPhase::Planned, feedback) => machine.start(feedback),
+        (PromotionPhase::Moving, feedback) => machine.carry(feedback),
+        (_, feedback) => machine.verify(feedback),
+    };
+    machine.keep_showing(misgiving, shown);
+    action
 }
 
 impl Machine<'_> {
     /// Whether the run has been aborted, superseded or deleted. A halted run still sees its moved claims through.
     fn is_abandoned(&self) -> bool {
         self.run.is_ending() || self.run.phase() == Phase::Aborted
+    }
+
+    fn skipped(&self) -> Option<Ending> {
+        self.run
+            .skips(self.claim.reference())
+            .then(|| Ending::skipped(self.status.phase))
+    }
+
+    /// The holds that the claim, or one that composes it, shows.
+    fn standing_hold(&self) -> Option<Hold> {
+        holds::standing_among(
+            self.claim,
+            &self.kin.composers,
+            &self.spec.target.name,
+            self.now,
+        )
     }
 
     fn is_on_target(&self) -> bool {

@@ -3,19 +3,16 @@
 use super::{Feedback, Machine, NextAction, PassEnd, TargetState, end, target_changed, wait_until};
 use crate::{
     api::{
+        blame::MisgivingCause,
         duration::Duration,
         promotion::{HoldReason, PromotionPhase},
         rollout_status::{Phase, WaitReason, Waiting},
     },
-    decide::{
-        plan::holds,
-        promotion::{
-            deadlines::poll_after,
-            patch::{MAX_WRITES, MoveStep, next_step},
-            record::Ending,
-        },
+    decide::promotion::{
+        deadlines::poll_after,
+        patch::{MAX_WRITES, MoveStep, next_step},
+        record::Ending,
     },
-    model::{health::Trouble, reason::Reason},
 };
 
 /// A pin that lands sooner is not worth reporting.
@@ -54,8 +51,34 @@ impl Machine<'_> {
         if let Some(ending) = self.reason_to_stop(step) {
             return self.call_off(ending, step);
         }
+        if self.claim.is_paused() {
+            return self.await_owner();
+        }
+        if self.misgives(MisgivingCause::Paused, "") {
+            self.renew_deadline();
+        }
         let started = self.status.started_at.unwrap_or(self.now);
-        if step == MoveStep::AwaitPin && SLOW_PIN.after(started) < self.now {
+        // No revision has a say in whether Crossplane carries a claim's fields to its composite.
+        if self
+            .status
+            .deadline
+            .is_none_or(|deadline| deadline < self.now)
+        {
+            let awaited = match step {
+                MoveStep::AwaitPin => "Manual",
+                MoveStep::AwaitReturn => "the claim's revision",
+                _ => "the target",
+            };
+            let message = format!(
+                "its composite did not show {awaited} within {}; is Crossplane running?",
+                self.strategy().timeout
+            );
+            self.wait_without_blame(
+                MisgivingCause::Outage,
+                "",
+                Waiting::new(WaitReason::Outage, message).overdue_if(true),
+            );
+        } else if step == MoveStep::AwaitPin && SLOW_PIN.after(started) < self.now {
             self.status.waiting_for = Some(Waiting::new(
                 WaitReason::Pinning,
                 "its composite does not show Manual yet",
@@ -78,7 +101,10 @@ impl Machine<'_> {
                 format!("the run stopped {state}"),
             ));
         }
-        let hold = holds::standing(self.claim, target, self.now);
+        if let Some(skipped) = self.skipped() {
+            return Some(skipped);
+        }
+        let hold = self.standing_hold();
         if let Some(hold) = hold.filter(|hold| !is_written || hold.reason == HoldReason::Deleting) {
             return Some(Ending::Held(hold));
         }
@@ -92,25 +118,19 @@ impl Machine<'_> {
                 format!("something else moved it to {asked} meanwhile"),
             ));
         }
-        let awaited = match step {
-            MoveStep::Write(_) => {
-                let message = format!("something took back each of {MAX_WRITES} writes");
-                return (self.writes() >= MAX_WRITES)
-                    .then(|| Ending::held(HoldReason::ManagedElsewhere, message));
-            }
-            MoveStep::AwaitSync | MoveStep::Arrived => "the target",
-            MoveStep::AwaitReturn => "the claim's revision",
-            MoveStep::AwaitPin => "Manual",
-        };
-        let message = format!(
-            "its composite did not show {awaited} within {}",
-            self.strategy().timeout
-        );
-        let is_late = self
-            .status
-            .deadline
-            .is_none_or(|deadline| deadline < self.now);
-        is_late.then(|| Ending::failed(Trouble::new(Reason::Timeout, message)))
+        let is_fought = matches!(step, MoveStep::Write(_)) && self.writes() >= MAX_WRITES;
+        is_fought.then(|| {
+            Ending::held(
+                HoldReason::ManagedElsewhere,
+                format!("something took back each of {MAX_WRITES} writes"),
+            )
+        })
+    }
+
+    /// The time that something else kept the claim waiting does not count against it.
+    fn renew_deadline(&mut self) {
+        self.drop_misgiving();
+        self.status.deadline = Some(self.strategy().timeout.after(self.now));
     }
 
     fn is_planned(&self) -> bool {
@@ -157,7 +177,7 @@ impl Machine<'_> {
             .deadline
             .is_some_and(|deadline| deadline < self.now)
         {
-            self.status.deadline = Some(self.strategy().timeout.after(self.now));
+            self.renew_deadline();
         }
         wait_until(if self.claim.is_claimed() {
             poll_after(self.now, self.now)
@@ -178,6 +198,9 @@ impl Machine<'_> {
 
     /// The composite shows the target.
     pub(super) fn arrive(&mut self) -> NextAction {
+        if self.status.misgiving.is_some() {
+            self.renew_deadline();
+        }
         self.status.phase = PromotionPhase::Verifying;
         self.status.waiting_for = None;
         self.status.writes = self.writes();

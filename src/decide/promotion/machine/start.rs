@@ -3,21 +3,19 @@
 use super::{
     Feedback, FreshPlan, Machine, NextAction, PassEnd, SickChild, TargetState, end, wait_until,
 };
-use crate::decide::promotion::machine::PlanRecord;
 use crate::{
     api::{
+        blame::MisgivingCause,
         duration::Duration,
+        plan::PlanRecord,
         promotion::{HoldReason, PromotionPhase},
         rollout_status::{Phase, WaitReason, Waiting},
     },
     decide::{
         gate::stage::Stage,
-        plan::holds,
-        promotion::{
-            deadlines::{LONGEST_BLIP, poll_after},
-            record::Ending,
-        },
-        resources::rollback::completed,
+        plan::provisional::LONGEST_BLIP,
+        promotion::{deadlines::poll_after, record::Ending},
+        resources::rollback::refreshed,
     },
 };
 
@@ -49,7 +47,9 @@ impl Machine<'_> {
             Feedback::SickChildren(children) => self.begin(children),
             _ => self
                 .reason_not_to_start()
-                .map_or(NextAction::ReadTarget { afresh: true }, end),
+                .map(end)
+                .or_else(|| self.resume_suspicion())
+                .unwrap_or(NextAction::ReadTarget { afresh: true }),
         }
     }
 
@@ -60,7 +60,8 @@ impl Machine<'_> {
                 "the run stopped before its turn",
             ));
         }
-        holds::standing(self.claim, &self.spec.target.name, self.now).map(Ending::Held)
+        self.skipped()
+            .or_else(|| self.standing_hold().map(Ending::Held))
     }
 
     fn probe_or_plan(&mut self) -> NextAction {
@@ -80,28 +81,49 @@ impl Machine<'_> {
     /// `None` if the claim may move just as it was planned.
     pub(super) fn weigh_plan(&mut self, plan: FreshPlan) -> Option<PassEnd> {
         let grace = self.strategy().error_grace;
+        if plan.is_provisional
+            && let Some(later) = self.await_final_plan(&plan)
+        {
+            return Some(later);
+        }
+        // After an outage, the claim gets its time to recover.
+        if self.misgives(MisgivingCause::Outage, "") {
+            self.drop_misgiving();
+            self.status.error_since = None;
+        }
         if let Some(hold) = plan.hold {
-            return Some(match hold.reason {
-                HoldReason::UnhealthyBefore | HoldReason::ParentUnavailable => self.bear(
-                    hold.message.clone(),
-                    grace.min(LONGEST_BLIP),
-                    Ending::Held(hold),
-                ),
-                _ => PassEnd::End(Ending::Held(hold)),
-            });
+            let patience = match hold.reason {
+                HoldReason::UnhealthyBefore => grace,
+                HoldReason::ParentUnavailable => grace.min(LONGEST_BLIP),
+                _ => return Some(PassEnd::End(Ending::Held(hold))),
+            };
+            return Some(self.bear(hold.message.clone(), patience, Ending::Held(hold)));
+        }
+        if plan.is_healthy
+            && self.spec.first
+            && self.spec.last_run.is_some()
+            && !self.run.is_rollback()
+        {
+            let message = "it was to go first as a broken claim, and has recovered";
+            return Some(PassEnd::End(Ending::held(HoldReason::PlanChanged, message)));
         }
         // A claim on the target has no move to block. Its verification gives the verdict.
         if plan.failure.is_some() && self.is_on_target() {
             return None;
         }
-        // It rendered when it was planned, so a function may only be restarting.
+        // It rendered when it was planned, so the trouble may pass.
         if let Some(failure) = plan.failure {
             let failure = plan.objection.unwrap_or(failure);
-            return Some(self.bear(
-                failure.trouble.message.clone(),
-                grace,
-                Ending::Blocked(failure),
-            ));
+            let message = failure.trouble.message.clone();
+            let ending = if plan.current_fails_too && !self.spec.repair {
+                Ending::held(
+                    HoldReason::UnhealthyBefore,
+                    format!("neither its revision nor the target renders: {message}"),
+                )
+            } else {
+                Ending::Blocked(failure)
+            };
+            return Some(self.bear(message, grace, ending));
         }
         if let Some(ending) = self
             .changed_plan(&plan.record.digest)
@@ -109,14 +131,41 @@ impl Machine<'_> {
         {
             return Some(PassEnd::End(ending));
         }
-        if let Some(cut) = self.status.plan.take_if(|stored| !stored.is_whole()) {
-            self.status.plan = Some(completed(cut, plan.record));
-        }
+        self.status.plan = self
+            .status
+            .plan
+            .take()
+            .map(|stored| refreshed(stored, plan.record));
         self.memory.planned = Some(self.claim_version.to_owned());
         self.memory.planned_from = plan.current;
         self.status.error_since = None;
         self.status.waiting_for = None;
         None
+    }
+
+    /// A provisional plan decides nothing within `errorGrace`, nor ever while the claim's present revision fails too.
+    fn await_final_plan(&mut self, plan: &FreshPlan) -> Option<PassEnd> {
+        let since = *self.status.error_since.get_or_insert(self.now);
+        let message = plan
+            .failure
+            .as_ref()
+            .map_or("its plan is not final yet", |failure| {
+                &failure.trouble.message
+            });
+        if plan.current_fails_too {
+            self.wait_without_blame(
+                MisgivingCause::Outage,
+                "",
+                Waiting::new(WaitReason::Outage, message),
+            );
+        } else if self.now < self.strategy().error_grace.after(since) {
+            self.status
+                .waiting_for
+                .get_or_insert_with(|| Waiting::new(WaitReason::Health, message));
+        } else {
+            return None;
+        }
+        Some(PassEnd::WaitUntil(poll_after(since, self.now)))
     }
 
     fn changed_plan(&self, digest: &str) -> Option<Ending> {
@@ -132,10 +181,7 @@ impl Machine<'_> {
             .as_ref()
             .is_none_or(|plan| plan.digest != digest)
         {
-            format!(
-                "the move would no longer make the changes that were planned; `revroll retry {}` plans it anew",
-                self.run.name()
-            )
+            "the move would no longer make the changes that were planned".to_owned()
         } else {
             return None;
         };
@@ -166,6 +212,7 @@ impl Machine<'_> {
         self.status.error_since = None;
         self.status.waiting_for = None;
         self.status.probed = 0;
+        self.status.misgiving = None;
         if self.is_on_target() {
             self.status.in_place = true;
             return self.arrive();

@@ -33,6 +33,7 @@ struct Scene {
     gates: Vec<CohortGate>,
     claim: Claim,
     claim_version: &'static str,
+    settings: &'static str,
     now: Timestamp,
 }
 
@@ -49,6 +50,7 @@ impl Scene {
             from: FROM.into(),
             plan: Some(PlanRecord {
                 digest: "planned".into(),
+                settings: "as planned".into(),
                 ..PlanRecord::default()
             }),
             claim_version: "1".into(),
@@ -69,6 +71,7 @@ impl Scene {
             gates: Vec::new(),
             claim: unclaimed(on(revision)),
             claim_version: "1",
+            settings: "as planned",
             now: at(0),
         }
     }
@@ -94,6 +97,9 @@ impl Scene {
                 rules: &self.rules,
                 claim: &self.claim,
                 claim_version: self.claim_version,
+                settings: self.settings,
+                kin: &Kin::default(),
+                has_repaired: false,
                 feedback: answer,
             };
             in_short(step(
@@ -110,7 +116,7 @@ impl Scene {
 fn in_short(action: NextAction) -> String {
     let ending = |ending| match ending {
         Ending::Verified => "verified".to_owned(),
-        Ending::Held(hold) => format!("held {}", hold.reason),
+        Ending::Held(hold) | Ending::HeldByGate(_, hold) => format!("held {}", hold.reason),
         Ending::Blocked(found) => format!("blocked {}", found.trouble.reason),
         Ending::Failed(found) => format!("failed {}", found.trouble.reason),
     };
@@ -137,6 +143,7 @@ fn in_short(action: NextAction) -> String {
         NextAction::Store => "store".into(),
         NextAction::Patch(revision) => format!("patch {revision}"),
         NextAction::Look => "look".into(),
+        NextAction::AskControls(_) => "controls".into(),
         NextAction::Finish(PassEnd::WaitUntil(_)) => "wait".into(),
         NextAction::Finish(PassEnd::AskProviders(..)) => "ask providers".into(),
         NextAction::Finish(PassEnd::WakeRun(_)) => "wake run".into(),
@@ -163,6 +170,13 @@ fn on_hold() -> Facet {
         ),
         ..on(FROM)
     }
+}
+
+const NO_CONTROLS: Feedback = Feedback::Controls(ControlFinding::Unavailable);
+const CONTROL_IS_WELL: Feedback = Feedback::Controls(ControlFinding::Well);
+
+fn controls_fail() -> Feedback {
+    Feedback::Controls(ControlFinding::Failing("apps/b".into()))
 }
 
 fn changed() -> Feedback {
@@ -266,7 +280,8 @@ fn a_planned_claim_starts_only_if_nothing_speaks_against_it() {
         (planned().with(|it| it.claim = unclaimed(on_hold())), vec![], "held OwnerHold"),
         (planned(), vec![changed()], "read target, wake run"),
         (planned().with(|it| it.run.spec.target.before = Some("r8".into())), vec![changed()], "read target, held RollbackUnsafe"),
-        (planned().gated(false), vec![AS_PLANNED, refused(Stage::Before)], "read target, probe, held UnhealthyBefore"),
+        (planned().gated(false), vec![AS_PLANNED, refused(Stage::Before), NO_CONTROLS], "read target, probe, controls, wait"),
+        (erring().gated(false), vec![AS_PLANNED, refused(Stage::Before), NO_CONTROLS], "read target, probe, controls, held UnhealthyBefore"),
         (planned().gated(true), vec![AS_PLANNED, refused(Stage::Before)], "read target, probe, plan"),
         (planned().gated(false).with(|it| it.spec.repair = true), vec![AS_PLANNED, refused(Stage::Before)], "read target, probe, plan"),
         (planned().gated(false).with(|it| it.spec.first = true), vec![AS_PLANNED], "read target, probe"),
@@ -319,7 +334,7 @@ fn a_move_patches_only_a_planned_version_and_is_fenced_when_called_off() {
         (written(), vec![], "wait"),
         (written().with(halt), vec![], "wait"),
         (written().with(|it| it.run.spec.abort = true), vec![], "held RolloutStopped"),
-        (written().with(|it| it.now = at(61)), vec![], "failed Timeout"),
+        (written().with(|it| it.now = at(61)), vec![], "wait"),
     ]);
 }
 
@@ -338,13 +353,13 @@ fn a_moved_claim_is_verified_only_by_a_look_that_follows_its_gates() {
         (moved(), vec![AS_PLANNED, healthy(), Feedback::TargetConfirmed(TargetState::AsPlanned)], "recall target, look, confirm target, verified"),
         (moved(), vec![AS_PLANNED, healthy(), Feedback::TargetConfirmed(TargetState::Changed(String::new()))], "recall target, look, confirm target, failed TargetChanged"),
         (moved().gated(false), vec![AS_PLANNED, pending()], "recall target, look, wait"),
-        (moved().with(|it| it.now = at(61)), vec![AS_PLANNED, pending()], "recall target, look, failed NotObserved"),
+        (moved().with(|it| it.now = at(61)), vec![AS_PLANNED, pending(), NO_CONTROLS], "recall target, look, controls, failed NotObserved"),
         (moved(), vec![AS_PLANNED, failing()], "recall target, look, wait"),
-        (erring(), vec![AS_PLANNED, failing()], "recall target, look, failed ProviderError"),
-        (erring(), vec![AS_PLANNED, look_with(Health::Healthy, None, Some(sick_child()))], "recall target, look, failed ChildUnhealthy"),
+        (erring(), vec![AS_PLANNED, failing(), NO_CONTROLS], "recall target, look, controls, failed ProviderError"),
+        (erring(), vec![AS_PLANNED, look_with(Health::Healthy, None, Some(sick_child())), NO_CONTROLS], "recall target, look, controls, failed ChildUnhealthy"),
         (moved(), vec![AS_PLANNED, look_with(Health::Healthy, objection(Reason::UnexpectedDiff), None)], "recall target, look, failed UnexpectedDiff"),
         (moved().gated(false), vec![AS_PLANNED, healthy(), gate(Stage::After, Progress::Passed)], "recall target, look, gate, wait"),
-        (moved().gated(false), vec![AS_PLANNED, healthy(), refused(Stage::After)], "recall target, look, gate, failed LoginRefused"),
+        (moved().gated(false), vec![AS_PLANNED, healthy(), refused(Stage::After), NO_CONTROLS], "recall target, look, gate, controls, failed LoginRefused"),
         (moved().gated(true), vec![AS_PLANNED, healthy(), refused(Stage::After)], "recall target, look, gate, wait"),
         (moved().gated(false).with(|it| it.gates[0].creates_objects = true), vec![AS_PLANNED, healthy()], "recall target, look, store and gate"),
         (moved().with(flee), vec![], "held ManagedElsewhere"),
@@ -361,8 +376,42 @@ impl Scene {
         };
         result.outlook = outlook.clone();
         self.now = at(second);
-        self.pass([AS_PLANNED, Feedback::Look(result)])
-            .replace("recall target, look, ", "")
+        let action = self
+            .pass([AS_PLANNED, Feedback::Look(result)])
+            .replace("recall target, look, ", "");
+        if action == "controls" {
+            self.pass([NO_CONTROLS]).replace("controls, ", "")
+        } else {
+            action
+        }
+    }
+
+    /// The end of a pass in which a healthy claim fails its gate for this reason, and the controls say this if asked.
+    fn fails(&mut self, stage: Stage, reason: Reason, controls: Feedback) -> String {
+        self.now = Duration::from_secs(31).after(self.now);
+        let look = (stage != Stage::Before).then(|| look(Health::Healthy));
+        let mut actions = self.pass(
+            [AS_PLANNED]
+                .into_iter()
+                .chain(look)
+                .chain([gate(stage, Progress::Failed(trouble(reason)))]),
+        );
+        if actions.ends_with("controls") {
+            actions = self.pass([controls]);
+        }
+        let waiting = self.status.waiting_for.iter().map(|waiting| {
+            format!(
+                " for {}{}",
+                waiting.reason,
+                if waiting.overdue { "!" } else { "" }
+            )
+        });
+        let last = actions.rsplit(", ").next().unwrap().to_owned();
+        if last == "wait" {
+            last + &waiting.collect::<String>()
+        } else {
+            last
+        }
     }
 }
 
@@ -465,5 +514,106 @@ fn a_soak_ends_with_a_round_of_probes_and_then_a_look() {
     assert_eq!(
         scene.pass([AS_PLANNED, look(Health::Healthy)]),
         "recall target, look, confirm target"
+    );
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_gate_fails_a_claim_only_after_another_claim_has_passed_it() {
+    use Reason::{ExpectationFailed, Unreachable};
+    let story = |reason, findings: Vec<Feedback>| {
+        let mut scene = Scene::new(PromotionPhase::Verifying).gated(false);
+        findings.into_iter().map(|finding| scene.fails(Stage::After, reason, finding)).collect::<Vec<_>>().join(", ")
+    };
+    assert_eq!(story(Unreachable, vec![CONTROL_IS_WELL; 2]), "wait, failed Unreachable");
+    assert_eq!(story(Unreachable, vec![controls_fail(); 3]), "wait for Outage, wait for Outage, wait for Outage!");
+    assert_eq!(story(Unreachable, [vec![controls_fail()], vec![CONTROL_IS_WELL; 3]].concat()), "wait for Outage, wait, wait, failed Unreachable");
+    assert_eq!(story(ExpectationFailed, vec![controls_fail()]), "failed ExpectationFailed");
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_gate_that_fails_before_the_move_holds_the_claim_unless_it_is_an_outage_or_the_move_is_the_fix() {
+    use Reason::{LoginRefused, Unreachable};
+    use crate::api::blame::LastRun::{Completed, Stopped};
+    for (last_run, reason, finding, expected, is_repair) in [
+        (None, Unreachable, controls_fail(), "wait for Outage", false),
+        (None, Unreachable, CONTROL_IS_WELL, "held UnhealthyBefore", false),
+        (None, LoginRefused, controls_fail(), "held UnhealthyBefore", false),
+        (Some(Completed), Unreachable, controls_fail(), "wait for Outage", false),
+        (Some(Completed), LoginRefused, CONTROL_IS_WELL, "held UnhealthyBefore", false),
+        (Some(Completed), LoginRefused, controls_fail(), "wait", true),
+        (Some(Stopped), LoginRefused, CONTROL_IS_WELL, "wait", true),
+    ] {
+        let mut scene = Scene::new(PromotionPhase::Planned).gated(false).with(|it| it.spec.last_run = last_run);
+        let mut last = scene.fails(Stage::Before, reason, finding.clone());
+        if !scene.status.broken_before {
+            last = scene.fails(Stage::Before, reason, finding);
+        }
+        assert_eq!((last.as_str(), scene.status.broken_before), (expected, is_repair), "{last_run:?} {reason}");
+    }
+}
+
+#[test]
+fn an_edit_has_the_claim_verified_again_and_what_then_fails_waits_for_its_owner() {
+    let mut scene = Scene::new(PromotionPhase::Verifying).gated(false);
+    scene.rules.cohorts[0].soak = Duration::from_secs(600);
+    scene.pass([
+        AS_PLANNED,
+        look(Health::Healthy),
+        gate(Stage::After, Progress::Passed),
+    ]);
+    scene.settings = "edited";
+    assert_eq!(
+        scene.fails(Stage::After, Reason::ExpectationFailed, CONTROL_IS_WELL),
+        "wait for Owner"
+    );
+    assert_eq!(scene.status.converged_at, Some(at(31)));
+
+    let mut unproven = Scene::new(PromotionPhase::Verifying)
+        .gated(false)
+        .with(|it| it.settings = "edited");
+    assert_eq!(
+        unproven.fails(Stage::After, Reason::ExpectationFailed, CONTROL_IS_WELL),
+        "failed ExpectationFailed"
+    );
+}
+
+#[test]
+fn a_paused_claim_keeps_its_slot_past_its_deadline_and_starts_over_when_resumed() {
+    let mut scene =
+        Scene::new(PromotionPhase::Verifying).with(|it| it.status.converged_at = Some(at(0)));
+    scene.claim = unclaimed(Facet {
+        paused: true,
+        ..on(TARGET)
+    });
+    for (second, is_overdue) in [(0, false), (59, false), (60, true)] {
+        scene.now = at(second);
+        assert_eq!(scene.pass([]), "wait");
+        assert_eq!(
+            scene.status.waiting_for.as_ref().unwrap().overdue,
+            is_overdue
+        );
+    }
+    scene.claim = unclaimed(on(TARGET));
+    assert_eq!(scene.pass([]), "recall target");
+    assert_eq!(
+        (
+            scene.status.converged_at,
+            scene.status.deadline,
+            &scene.status.waiting_for
+        ),
+        (None, Some(at(120)), &None)
+    );
+}
+
+#[test]
+fn a_claim_that_has_never_worked_is_held_and_not_failed() {
+    let mut scene = Scene::new(PromotionPhase::Verifying)
+        .gated(false)
+        .with(|it| it.spec.newborn = true);
+    assert_eq!(
+        scene.fails(Stage::After, Reason::QueryFailed, CONTROL_IS_WELL),
+        "held UnhealthyBefore"
     );
 }

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::{
-    Feedback, LookResult, Machine, NextAction, PassEnd, TargetState, end, target_changed,
-    wait_until,
+    Feedback, LookResult, Machine, NextAction, PassEnd, TargetState, blame::Suspicion, end,
+    target_changed, wait_until,
 };
 use crate::{
     api::{
+        blame::MisgivingCause,
         duration::Duration,
         plan::RollbackVerdict,
         promotion::{HoldReason, PromotionStatus},
@@ -27,6 +28,7 @@ use crate::{
         claim_index::short_id,
         findings::DELETING,
         health::{Health, Trouble},
+        inspection::Objection,
         object::Object,
         reason::Reason,
     },
@@ -75,8 +77,17 @@ impl Machine<'_> {
             Feedback::TargetConfirmed(TargetState::AsPlanned) => end(Ending::Verified),
             _ => {
                 self.memory.is_look_latest = false;
-                self.interruption()
-                    .map_or(NextAction::ReadTarget { afresh: false }, end)
+                if let Some(ending) = self.interruption() {
+                    return end(ending);
+                }
+                if self.claim.is_paused() {
+                    return self.await_owner();
+                }
+                self.notice_owner();
+                // A target that is gone would look like an outage of Crossplane for ever.
+                let afresh = self.status.misgiving.is_some();
+                self.resume_suspicion()
+                    .unwrap_or(NextAction::ReadTarget { afresh })
             }
         }
     }
@@ -92,7 +103,7 @@ impl Machine<'_> {
             ));
         }
         if self.is_on_target() || self.claim.composite.is_none() {
-            return None;
+            return self.skipped();
         }
         let who = self.claim.manager().unwrap_or("something else");
         let taken = format!(
@@ -111,7 +122,12 @@ impl Machine<'_> {
             .error_since
             .and(self.status.waiting_for.as_ref())
             .map(|waiting| &waiting.message);
-        Some(match erroring.or(failing) {
+        let has_excuse = self
+            .status
+            .misgiving
+            .as_ref()
+            .is_some_and(|known| known.cause != MisgivingCause::Unconfirmed);
+        Some(match erroring.or(failing).filter(|_| !has_excuse) {
             Some(error) => Ending::failed(Trouble::new(
                 Reason::Reverted,
                 format!("{taken}, while it was failing: {error}"),
@@ -123,6 +139,11 @@ impl Machine<'_> {
     /// `None` if the claim is converged and its children are well.
     fn weigh_look(&mut self, look: LookResult) -> Option<NextAction> {
         let found = look.convergence;
+        if look.outlook.is_planned_anew {
+            self.status.plan = found.plan;
+            self.start_over();
+            return Some(wait_until(self.now));
+        }
         let health = look.sick_child.map_or(found.health, |child| {
             let message = format!(
                 "its child {} became unhealthy: {}",
@@ -158,13 +179,27 @@ impl Machine<'_> {
             self.now,
         ) {
             Standing::Failed(trouble) => {
-                self.note_losses(&look.outlook.losses);
-                return Some(end(Ending::failed(trouble)));
+                // Where there is an excuse, what is gone may be the owner's to answer for.
+                if look.outlook.excuse.is_none() {
+                    self.note_losses(&look.outlook.losses);
+                }
+                let objection = Objection {
+                    gate: String::new(),
+                    trouble,
+                };
+                return Some(self.suspect(
+                    Suspicion {
+                        objection,
+                        gate: None,
+                        seen: self.now,
+                    },
+                    look.outlook.excuse,
+                ));
             }
             Standing::Undecided => {
                 return Some(self.await_news(look.outlook.awaiting_poll, awaits_change));
             }
-            Standing::Good => {}
+            Standing::Good => self.clear_of(""),
         }
         if is_first || found.objection.is_some() {
             self.status.plan = found.plan.or(self.status.plan.take());
@@ -223,7 +258,11 @@ impl Machine<'_> {
     }
 
     fn continue_gates(&mut self) -> NextAction {
-        if let Some(action) = self.next_gate(Stage::After).or_else(|| self.next_in_soak()) {
+        if let Some(action) = self.next_gate(Stage::After) {
+            return action;
+        }
+        self.status.before_edit = None;
+        if let Some(action) = self.next_in_soak() {
             return action;
         }
         if self.memory.is_look_latest {

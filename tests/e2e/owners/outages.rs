@@ -1,0 +1,158 @@
+//! Parts of the platform that are away. PostgreSQL's outages are among the chaos scenarios, which have a lab of their own.
+
+use revroll_lab::{Change, Claim};
+use serde_json::json;
+
+use super::*;
+use crate::{pair::assert_says, runs::revisions};
+
+#[test]
+fn a_function_that_is_away_past_the_grace_delays_a_good_revision_and_a_bad_one() {
+    let pair = stores("o-function");
+    let spec = json!({"cohorts": soaking("4s"), "errorGrace": "2s"});
+    let target = pair.fleet.publish_template(&store("b"));
+    pair.fleet.stop_function(true);
+    let run = pair.start(&target, spec.clone());
+    run.until("another plan", |status| {
+        status["waitingFor"]["message"]
+            .to_string()
+            .contains("planning again")
+    });
+    pair.fleet.stop_function(false);
+    await_soak(&run, &pair.claims[0]);
+    pair.fleet.stop_function(true);
+    assert_says(
+        &run.waiting_for("Outage")["waitingFor"]["message"],
+        "its previous revision does not render now either",
+    );
+    pair.fleet.stop_function(false);
+    assert_eq!(run.wait("Completed")["counts"]["verified"], 2);
+
+    let bad = pair.fleet.publish_template(&(store("c") + "fatal: no\n"));
+    pair.fleet.stop_function(true);
+    let run = pair.start(&bad, spec);
+    run.until("another plan", |status| {
+        status["waitingFor"]["message"]
+            .to_string()
+            .contains("planning again")
+    });
+    pair.fleet.stop_function(false);
+    assert_says(&run.wait("Halted")["halt"]["message"], "fatal result");
+    assert_eq!(revisions(&pair.fleet, &pair.claims), [2, 2]);
+    assert_says(paste(&run, "holdouts"), "PlanBlocked");
+    paste(&run, "abort");
+    run.wait("Aborted");
+}
+
+#[test]
+fn a_claim_whose_resource_is_forbidden_or_has_lost_its_kind_is_a_holdout() {
+    let secret = "{% if params.odd %}  odd: {apiVersion: {{ params.odd }}, kind: Odd, spec: {}}\n{% endif %}";
+    let pair = Pair::templated(
+        Layout::Namespaced,
+        "o-odd",
+        Behaviour::default(),
+        store("a") + secret + "ready: {odd: true}\n",
+    );
+    let (lab, group) = (pair.lab, "odd.o-odd.example.net");
+    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    let crd = lab.apply_object(&json!({
+        "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": format!("odds.{group}")},
+        "spec": {"group": group, "scope": "Namespaced", "names": {"kind": "Odd", "plural": "odds"},
+            "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema}]},
+    }));
+    let odd = pair
+        .fleet
+        .populate([Claim::new("odd").parameter("odd", format!("{group}/v1"))])
+        .remove(0);
+    let target = pair
+        .fleet
+        .publish_template(&(store("b") + secret + "ready: {odd: true}\n"));
+
+    let groups = json!([
+        "",
+        "apiextensions.k8s.io",
+        "apiextensions.crossplane.io",
+        "pkg.crossplane.io",
+        "revroll.dev",
+        "db.m.lab.example.org",
+        pair.fleet.group
+    ]);
+    let rules = json!([{"apiGroups": groups, "resources": ["*"], "verbs": ["get", "list"]}]);
+    let rbac = |kind: &str, body: Value| {
+        let object = json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": kind, "metadata": {"name": "o-odd"}});
+        lab.apply_object(&crate::manifests::merged(object, body));
+    };
+    rbac("ClusterRole", json!({"rules": rules}));
+    let role =
+        json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "o-odd"});
+    rbac(
+        "ClusterRoleBinding",
+        json!({"roleRef": role, "subjects": [{"kind": "User", "name": "o-odd"}]}),
+    );
+    let file = lab.write(
+        "o-odd.json",
+        Run::object(&pair.fleet, "plan", json!({"revision": 2}), json!({})).to_string(),
+    );
+    let reader = lab.kubeconfig_for("o-odd", &[]).display().to_string();
+    let plan = lab
+        .revroll(&["--kubeconfig", &reader, "plan", "-f", &file, "-o", "json"])
+        .success()
+        .json();
+    let held: Vec<&Value> = plan["claims"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|claim| claim["verdict"] != "Pass")
+        .collect();
+    assert_eq!(
+        (held.len(), &held[0]["name"], &held[0]["reason"]),
+        (1, &json!("odd"), &json!("Inaccessible")),
+        "{plan:#}"
+    );
+
+    lab.delete(&Ref::of(&crd));
+    lab.wait_gone(&Ref::of(&crd));
+    let run = pair.start(&target, json!({"errorGrace": "2s", "suspend": true}));
+    run.waiting_for("Resume");
+    assert_says(
+        lab.revroll(&["--kubeconfig", &reader, "status", &run.name])
+            .success()
+            .stdout,
+        "is unknown: you may not list Leases",
+    );
+    run.command("resume", &[]).success();
+    assert_eq!(run.wait("Completed")["counts"]["verified"], 2);
+    assert_eq!(run.promotion(&odd)["phase"], "Held");
+}
+
+#[test]
+fn a_login_that_fails_for_every_claim_frees_no_slot_and_blames_nothing() {
+    let pair = databases("o-controls");
+    let gates = json!([{"name": "login", "connectivity": {"postgres": {"query": "select count(*) from orders"}}}]);
+    let spec = json!({"cohorts": soaking("6s"), "gates": gates, "errorGrace": "2s", "probes": {"runIn": "Job"}, "onFailure": "RollBack"});
+    let run = pair.start(&pair.fleet.publish(Change::Good), spec);
+    await_soak(&run, &pair.claims[0]);
+    let rename = |from: &str, to: &str| {
+        pair.claims.iter().rev().for_each(|claim| {
+            drop(
+                pair.fleet
+                    .sql(claim, &format!("alter table {from} rename to {to}"))
+                    .unwrap(),
+            )
+        })
+    };
+    rename("orders", "away");
+    assert_says(
+        &run.waiting_for("Outage")["waitingFor"]["message"],
+        "other claims fail too, such as o-controls/db-1 (QueryFailed)",
+    );
+    assert_eq!(revisions(&pair.fleet, &pair.claims), [2, 1]);
+    rename("away", "orders");
+    assert_eq!(run.wait("Completed")["counts"]["verified"], 2);
+    let jobs = pair.lab.list("batch/v1", "Job", "revroll.dev/scratch");
+    assert!(
+        jobs.iter()
+            .all(|job| job["metadata"]["namespace"] != "o-controls"),
+        "{jobs:#?}"
+    );
+}
