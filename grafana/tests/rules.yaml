@@ -81,6 +81,17 @@ tests:
           - exp_labels: {severity: ticket, composition: redis, rollout: r2, reason: PlanBlocked}
             exp_annotations: {summary: "r2 halted: PlanBlocked", playbook: playbooks/rollout-halted.md}
 
+  - name: a wait that is overdue pages at once
+    interval: 1m
+    input_series:
+      - {series: 'revroll_rollout_overdue{composition="pg", rollout="r9", reason="Owner"}', values: 1x3}
+    alert_rule_test:
+      - alertname: RevrollRolloutNeedsAttention
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: page, composition: pg, rollout: r9, reason: Owner}
+            exp_annotations: {summary: "r9 has waited past its deadline for Owner", playbook: playbooks/rollout-waiting.md}
+
   - name: standing troubles become tickets in their own time, and a chosen wait never does
     interval: 1m
     input_series:

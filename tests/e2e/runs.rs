@@ -59,6 +59,18 @@ impl Run {
         })
     }
 
+    /// Requires that the run completes with so many claims verified.
+    #[track_caller]
+    pub fn verifies(&self, claims: u32) {
+        let status = self.wait("Completed");
+        assert_eq!(
+            status["counts"]["verified"],
+            claims,
+            "{}",
+            self.command("holdouts", &[]).stdout
+        );
+    }
+
     #[track_caller]
     pub fn waiting_for(&self, reason: &str) -> Value {
         self.until(&format!("a wait for {reason}"), |status| {

@@ -305,6 +305,22 @@ pub fn run_changed(
                 .promotions_of(run)
                 .any(|one| one.spec.claim.uid == uid && one.phase().is_final())
         };
+        let is_stale = |one: &ClaimPromotion| {
+            let claim = crossplane::edited(api, &one.spec.claim.name)
+                .filter(|claim| claim.uid() == one.spec.claim.uid);
+            let is_free = claim.is_some_and(|claim| {
+                claim.0["metadata"]["annotations"].is_null()
+                    && revision_of(&claim) == Some(&status(one).from)
+            });
+            is_free
+                && slots(before).iter().any(|slot| slot == one.name())
+                && status(one).reason == "PlanChanged"
+        };
+        require(
+            !ledger.promotions_of(run).any(is_stale),
+            "P9",
+            "a run completed without planning an edited claim anew",
+        )?;
         let fleet = &ledger.fleets[&run.run_ref().uid];
         let claims = api
             .all(COMPOSITE)

@@ -68,6 +68,8 @@ impl<'a> RunPass<'a> {
         let mut turn: Option<MutexGuard<'a, ()>> = None;
         match stage {
             None => {}
+            // A claim that was held just now can be planned anew only once its slot is stored as free.
+            Some(RunStage::Finish | RunStage::Refill(_)) if self.has_just_held() => {}
             Some(RunStage::Finish) => self.finish(rules).await?,
             Some(RunStage::Refill(index)) => self.refill(rules, index).await?,
             Some(RunStage::Repair(index) | RunStage::Open(index) | RunStage::Admit(index)) => {
@@ -95,6 +97,13 @@ impl<'a> RunPass<'a> {
             }
         }
         Ok(turn)
+    }
+
+    fn has_just_held(&self) -> bool {
+        let mut stored = self.run.status.iter().flat_map(|status| &status.slots);
+        self.context.cache.read(|state| {
+            stored.any(|slot| state.entry(slot).is_some_and(|entry| entry.hold.is_some()))
+        })
     }
 
     /// `None` once the run has stopped.

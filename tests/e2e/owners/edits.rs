@@ -28,7 +28,7 @@ fn edits_before_the_turn_during_the_move_and_in_the_soak_are_planned_and_verifie
     let first = run.promotion(canary)["convergedAt"].clone();
     set(canary, json!({"size": 3, "extra": null}));
 
-    assert_eq!(run.wait("Completed")["counts"]["verified"], 2);
+    run.verifies(2);
     let verified = run.promotion(canary);
     assert!(crate::runs::time(&verified["convergedAt"]) > crate::runs::time(&first));
     assert_eq!(
@@ -39,10 +39,7 @@ fn edits_before_the_turn_during_the_move_and_in_the_soak_are_planned_and_verifie
         (&json!(1), &json!("Safe"))
     );
     assert_eq!(run.promotion(other)["plan"]["count"], 2);
-    assert_eq!(
-        follow_up(&run, "rollback", &[]).wait("Completed")["counts"]["verified"],
-        2
-    );
+    follow_up(&run, "rollback", &[]).verifies(2);
 }
 
 #[test]
@@ -77,7 +74,7 @@ fn an_edit_that_leaves_the_plan_as_it_was_and_a_changed_requirement_blame_nothin
     pair.claims
         .iter()
         .for_each(|claim| annotate(claim, "crossplane.io/poke", Some("1")));
-    assert_eq!(run.wait("Completed")["counts"]["verified"], 2);
+    run.verifies(2);
 }
 
 #[test]
@@ -119,10 +116,7 @@ fn a_bad_revision_that_meets_an_edit_and_a_pause_still_halts_at_one_claim() {
     assert_eq!(pair.halts_at_canary(&run)["gate"], "login");
 
     // The edit is no obstacle to going back.
-    assert_eq!(
-        paste_run(&run, "rollback").wait("Completed")["counts"]["verified"],
-        1
-    );
+    paste_run(&run, "rollback").verifies(1);
 }
 
 #[test]
@@ -139,10 +133,7 @@ fn a_run_that_halted_for_another_cause_completes_after_an_edit() {
     pair.halts_at_canary(&run);
     pair.fleet.provider(Behaviour::default());
     set(&pair.claims[0], json!({"size": 4, "extra": true}));
-    assert_eq!(
-        paste_run(&run, "retry").wait("Completed")["counts"]["verified"],
-        2
-    );
+    paste_run(&run, "revroll retry").verifies(2);
 }
 
 #[test]
@@ -166,7 +157,7 @@ fn a_pause_in_the_soak_keeps_the_slot_raises_an_alert_and_ends_with_the_printed_
     assert_eq!(revisions(&pair.fleet, &pair.claims), [2, 1]);
 
     paste(&run, "kubectl annotate");
-    assert_eq!(run.wait("Completed")["counts"]["verified"], 2);
+    run.verifies(2);
 }
 
 #[test]

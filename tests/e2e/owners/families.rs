@@ -43,8 +43,7 @@ fn runs_at_two_of_three_levels_both_complete_and_holds_reach_up_and_down() {
     };
 
     let runs = [start(&outer, nest(&middle, "2")), start(&inner, store("b"))];
-    runs.iter()
-        .for_each(|run| assert_eq!(run.wait("Completed")["counts"]["verified"], 2));
+    runs.iter().for_each(|run| run.verifies(2));
 
     annotate(&tops[0], "revroll.dev/hold", Some("audit"));
     annotate(&tops[1], "revroll.dev/window", Some("0 0 30 2 *;1m"));
@@ -64,7 +63,7 @@ fn runs_at_two_of_three_levels_both_complete_and_holds_reach_up_and_down() {
 
     annotate(&leaves[0], "revroll.dev/hold", Some("migration"));
     let above = start(&outer, nest(&middle, "3"));
-    assert_eq!(above.wait("Completed")["counts"]["verified"], 1);
+    above.verifies(1);
     let held = above.promotion(&tops[0]);
     assert_eq!(
         (&held["reason"], &held["heldBy"]["name"]),

@@ -41,7 +41,7 @@ fn a_released_holdout_joins_the_last_cohort_and_no_earlier_approval_covers_it() 
         (json!("last"), Some(1))
     );
     assert_says(paste(&run, "approve"), "o-rejoin/db-1");
-    assert_eq!(run.wait("Completed")["counts"]["verified"], 3);
+    run.verifies(3);
 }
 
 #[test]
@@ -62,7 +62,7 @@ fn a_canary_that_drops_out_is_waited_for_until_another_can_stand_in() {
         &pair.claims[1],
         json!({"metadata": {"labels": {"env": "sandbox"}}}),
     );
-    assert_eq!(run.wait("Completed")["counts"]["verified"], 1);
+    run.verifies(1);
     assert_eq!(cohort_of(&run, &pair.claims[1]), "canary");
 }
 
@@ -125,10 +125,7 @@ fn the_lock_is_free_after_a_run_is_deleted_in_its_soak_and_each_wait_names_its_w
 
     pair.lab.delete(&first.reference());
     next.waiting_for("Window");
-    assert_eq!(
-        paste_run(&next, "--override-windows").wait("Completed")["counts"]["verified"],
-        2
-    );
+    paste_run(&next, "--override-windows").verifies(2);
 
     let early = Run::object(
         &pair.fleet,

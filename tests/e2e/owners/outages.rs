@@ -26,9 +26,11 @@ fn a_function_that_is_away_past_the_grace_delays_a_good_revision_and_a_bad_one()
         "its previous revision does not render now either",
     );
     pair.fleet.stop_function(false);
-    assert_eq!(run.wait("Completed")["counts"]["verified"], 2);
+    run.verifies(2);
 
-    let bad = pair.fleet.publish_template(&(store("c") + "fatal: no\n"));
+    let bad = pair
+        .fleet
+        .publish_template(&(store("c") + "fatal: cannot\n"));
     pair.fleet.stop_function(true);
     let run = pair.start(&bad, spec);
     run.until("another plan", |status| {
@@ -121,14 +123,21 @@ fn a_claim_whose_resource_is_forbidden_or_has_lost_its_kind_is_a_holdout() {
         "is unknown: you may not list Leases",
     );
     run.command("resume", &[]).success();
-    assert_eq!(run.wait("Completed")["counts"]["verified"], 2);
+    run.verifies(2);
     assert_eq!(run.promotion(&odd)["phase"], "Held");
 }
 
 #[test]
 fn a_login_that_fails_for_every_claim_frees_no_slot_and_blames_nothing() {
     let pair = databases("o-controls");
-    let gates = json!([{"name": "login", "connectivity": {"postgres": {"query": "select count(*) from orders"}}}]);
+    pair.claims.iter().for_each(|claim| {
+        drop(
+            pair.fleet
+                .sql(claim, "create table stock (id int)")
+                .unwrap(),
+        )
+    });
+    let gates = json!([{"name": "login", "connectivity": {"postgres": {"query": "select count(*) from stock"}}}]);
     let spec = json!({"cohorts": soaking("6s"), "gates": gates, "errorGrace": "2s", "probes": {"runIn": "Job"}, "onFailure": "RollBack"});
     let run = pair.start(&pair.fleet.publish(Change::Good), spec);
     await_soak(&run, &pair.claims[0]);
@@ -141,14 +150,14 @@ fn a_login_that_fails_for_every_claim_frees_no_slot_and_blames_nothing() {
             )
         })
     };
-    rename("orders", "away");
+    rename("stock", "away");
     assert_says(
         &run.waiting_for("Outage")["waitingFor"]["message"],
         "other claims fail too, such as o-controls/db-1 (QueryFailed)",
     );
     assert_eq!(revisions(&pair.fleet, &pair.claims), [2, 1]);
-    rename("away", "orders");
-    assert_eq!(run.wait("Completed")["counts"]["verified"], 2);
+    rename("away", "stock");
+    run.verifies(2);
     let jobs = pair.lab.list("batch/v1", "Job", "revroll.dev/scratch");
     assert!(
         jobs.iter()

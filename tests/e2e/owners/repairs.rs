@@ -34,7 +34,7 @@ fn a_fix_goes_first_to_a_claim_that_broke_after_its_run_completed() {
         &pair.fleet.publish_template(&store("c")),
         json!({"errorGrace": "3s"}),
     );
-    assert_eq!(fix.wait("Completed")["counts"]["verified"], 2);
+    fix.verifies(2);
     assert!(began(&fix, &pair.claims[1]) < began(&fix, &pair.claims[0]));
 }
 
@@ -54,7 +54,7 @@ fn a_fix_repairs_the_canary_that_kept_the_next_cohort_closed() {
         &pair.fleet.publish_template(&store("c")),
         json!({"supersedes": run.name, "errorGrace": "3s"}),
     );
-    assert_eq!(fix.wait("Completed")["counts"]["verified"], 2);
+    fix.verifies(2);
 }
 
 #[test]
@@ -80,7 +80,7 @@ fn a_bad_fix_for_an_aborted_run_stops_at_the_broken_claim_and_a_good_one_repairs
         &pair.fleet.publish(Change::Good),
         crate::manifests::merged(spec, json!({"supersedes": bad.name})),
     );
-    assert_eq!(fix.wait("Completed")["counts"]["verified"], 2);
+    fix.verifies(2);
 }
 
 #[test]
