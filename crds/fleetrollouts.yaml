@@ -1427,17 +1427,15 @@ spec:
             - waves
             type: object
             x-kubernetes-validations:
-            - message: template cannot be edited; only suspend and abort can. Create a new run instead
+            - message: template cannot be edited. Create a new run instead
               rule: "has(self.template) ? has(oldSelf.template) && self.template == oldSelf.template : !has(oldSelf.template)"
-            - message: waves cannot be edited; only suspend and abort can. Create a new run instead
+            - message: waves cannot be edited. Create a new run instead
               rule: "has(self.waves) ? has(oldSelf.waves) && self.waves == oldSelf.waves : !has(oldSelf.waves)"
-            - message: windows cannot be edited; only suspend and abort can. Create a new run instead
+            - message: windows cannot be edited. Create a new run instead
               rule: "has(self.windows) ? has(oldSelf.windows) && self.windows == oldSelf.windows : !has(oldSelf.windows)"
-            - message: timeout cannot be edited; only suspend and abort can. Create a new run instead
+            - message: timeout cannot be edited. Create a new run instead
               rule: "has(self.timeout) ? has(oldSelf.timeout) && self.timeout == oldSelf.timeout : !has(oldSelf.timeout)"
-            - message: >-
-                supersedes cannot be edited; only suspend and abort can. Create a new run
-                instead
+            - message: supersedes cannot be edited. Create a new run instead
               rule: "has(self.supersedes) ? has(oldSelf.supersedes) && self.supersedes == oldSelf.supersedes : !has(oldSelf.supersedes)"
             - message: abort cannot be taken back; `revroll retry` creates a new run
               rule: "!has(oldSelf.abort) || !oldSelf.abort || (has(self.abort) && self.abort)"

@@ -1280,57 +1280,43 @@ spec:
             - target
             type: object
             x-kubernetes-validations:
-            - message: >-
-                composition cannot be edited; only suspend and abort can. Create a new run
-                instead
+            - message: composition cannot be edited. Create a new run instead
               rule: "has(self.composition) ? has(oldSelf.composition) && self.composition == oldSelf.composition : !has(oldSelf.composition)"
-            - message: target cannot be edited; only suspend and abort can. Create a new run instead
+            - message: target cannot be edited. Create a new run instead
               rule: "has(self.target) ? has(oldSelf.target) && self.target == oldSelf.target : !has(oldSelf.target)"
-            - message: cohorts cannot be edited; only suspend and abort can. Create a new run instead
+            - message: cohorts cannot be edited. Create a new run instead
               rule: "has(self.cohorts) ? has(oldSelf.cohorts) && self.cohorts == oldSelf.cohorts : !has(oldSelf.cohorts)"
-            - message: conflicts cannot be edited; only suspend and abort can. Create a new run instead
+            - message: conflicts cannot be edited. Create a new run instead
               rule: "has(self.conflicts) ? has(oldSelf.conflicts) && self.conflicts == oldSelf.conflicts : !has(oldSelf.conflicts)"
-            - message: gates cannot be edited; only suspend and abort can. Create a new run instead
+            - message: gates cannot be edited. Create a new run instead
               rule: "has(self.gates) ? has(oldSelf.gates) && self.gates == oldSelf.gates : !has(oldSelf.gates)"
-            - message: probes cannot be edited; only suspend and abort can. Create a new run instead
+            - message: probes cannot be edited. Create a new run instead
               rule: "has(self.probes) ? has(oldSelf.probes) && self.probes == oldSelf.probes : !has(oldSelf.probes)"
-            - message: windows cannot be edited; only suspend and abort can. Create a new run instead
+            - message: windows cannot be edited. Create a new run instead
               rule: "has(self.windows) ? has(oldSelf.windows) && self.windows == oldSelf.windows : !has(oldSelf.windows)"
-            - message: timeout cannot be edited; only suspend and abort can. Create a new run instead
+            - message: timeout cannot be edited. Create a new run instead
               rule: "has(self.timeout) ? has(oldSelf.timeout) && self.timeout == oldSelf.timeout : !has(oldSelf.timeout)"
-            - message: >-
-                errorGrace cannot be edited; only suspend and abort can. Create a new run
-                instead
+            - message: errorGrace cannot be edited. Create a new run instead
               rule: "has(self.errorGrace) ? has(oldSelf.errorGrace) && self.errorGrace == oldSelf.errorGrace : !has(oldSelf.errorGrace)"
-            - message: onBlocked cannot be edited; only suspend and abort can. Create a new run instead
+            - message: onBlocked cannot be edited. Create a new run instead
               rule: "has(self.onBlocked) ? has(oldSelf.onBlocked) && self.onBlocked == oldSelf.onBlocked : !has(oldSelf.onBlocked)"
-            - message: onFailure cannot be edited; only suspend and abort can. Create a new run instead
+            - message: onFailure cannot be edited. Create a new run instead
               rule: "has(self.onFailure) ? has(oldSelf.onFailure) && self.onFailure == oldSelf.onFailure : !has(oldSelf.onFailure)"
-            - message: >-
-                supersedes cannot be edited; only suspend and abort can. Create a new run
-                instead
+            - message: supersedes cannot be edited. Create a new run instead
               rule: "has(self.supersedes) ? has(oldSelf.supersedes) && self.supersedes == oldSelf.supersedes : !has(oldSelf.supersedes)"
-            - message: adopt cannot be edited; only suspend and abort can. Create a new run instead
+            - message: adopt cannot be edited. Create a new run instead
               rule: "has(self.adopt) ? has(oldSelf.adopt) && self.adopt == oldSelf.adopt : !has(oldSelf.adopt)"
-            - message: >-
-                allowUnsafe cannot be edited; only suspend and abort can. Create a new run
-                instead
+            - message: allowUnsafe cannot be edited. Create a new run instead
               rule: "has(self.allowUnsafe) ? has(oldSelf.allowUnsafe) && self.allowUnsafe == oldSelf.allowUnsafe : !has(oldSelf.allowUnsafe)"
-            - message: >-
-                overrideWindows cannot be edited; only suspend and abort can. Create a new run
-                instead
+            - message: overrideWindows cannot be edited. Create a new run instead
               rule: "has(self.overrideWindows) ? has(oldSelf.overrideWindows) && self.overrideWindows == oldSelf.overrideWindows : !has(oldSelf.overrideWindows)"
-            - message: settle cannot be edited; only suspend and abort can. Create a new run instead
+            - message: settle cannot be edited. Create a new run instead
               rule: "has(self.settle) ? has(oldSelf.settle) && self.settle == oldSelf.settle : !has(oldSelf.settle)"
-            - message: >-
-                onDeferred cannot be edited; only suspend and abort can. Create a new run
-                instead
+            - message: onDeferred cannot be edited. Create a new run instead
               rule: "has(self.onDeferred) ? has(oldSelf.onDeferred) && self.onDeferred == oldSelf.onDeferred : !has(oldSelf.onDeferred)"
-            - message: >-
-                requirePolicy cannot be edited; only suspend and abort can. Create a new run
-                instead
+            - message: requirePolicy cannot be edited. Create a new run instead
               rule: "has(self.requirePolicy) ? has(oldSelf.requirePolicy) && self.requirePolicy == oldSelf.requirePolicy : !has(oldSelf.requirePolicy)"
-            - message: repair cannot be edited; only suspend and abort can. Create a new run instead
+            - message: repair cannot be edited. Create a new run instead
               rule: "has(self.repair) ? has(oldSelf.repair) && self.repair == oldSelf.repair : !has(oldSelf.repair)"
             - message: abort cannot be taken back; `revroll retry` creates a new run
               rule: "!has(oldSelf.abort) || !oldSelf.abort || (has(self.abort) && self.abort)"

@@ -106,7 +106,7 @@ pub(super) fn edit_rules(immutable: &[&str]) -> Vec<serde_json::Value> {
     let immutable = immutable.iter().map(|field| {
         serde_json::json!({
             "rule": format!("has(self.{field}) ? has(oldSelf.{field}) && self.{field} == oldSelf.{field} : !has(oldSelf.{field})"),
-            "message": format!("{field} cannot be edited; only suspend and abort can. Create a new run instead"),
+            "message": format!("{field} cannot be edited. Create a new run instead"),
         })
     });
     let final_abort = serde_json::json!({

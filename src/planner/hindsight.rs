@@ -15,7 +15,7 @@ use crate::{
         health::ailing,
         invent::Inventor,
     },
-    model::{inspection::MoveProgress, tree::Tree},
+    model::{health::Trouble, inspection::MoveProgress, reason::Reason, tree::Tree},
 };
 
 impl Verification<'_> {
@@ -28,6 +28,7 @@ impl Verification<'_> {
     pub(super) async fn excuse(
         &self,
         live: &Tree,
+        trouble: &Trouble,
         progress: MoveProgress<'_>,
     ) -> Result<Option<(MisgivingCause, String)>, ApiError> {
         let (ailing, resources) = (
@@ -39,7 +40,20 @@ impl Verification<'_> {
                 .previous
                 .filter(|name| *name != self.change.target.name());
             if preview::renders(self.look, live, previous).await? {
-                return Ok(None);
+                // Crossplane backs off, so its error outlasts the function's absence.
+                let is_own = live
+                    .object
+                    .condition("Synced")
+                    .is_some_and(|synced| !synced.is_true());
+                let is_over = is_own
+                    && Reason::FunctionFailed.is(&trouble.reason)
+                    && preview::renders(self.look, live, Some(self.change.target.name())).await?;
+                return Ok(is_over.then(|| {
+                    (
+                        MisgivingCause::Outage,
+                        "the target renders now, and Crossplane has yet to try it again".to_owned(),
+                    )
+                }));
             }
             let is_owners = progress.is_edited && !self.look.has_met_silence();
             let cause = if is_owners {

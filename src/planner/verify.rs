@@ -256,10 +256,9 @@ impl Verification<'_> {
             },
             unwell => unwell,
         };
-        let excuse = if matches!(health, Health::Failing(_)) {
-            self.excuse(&live, progress).await?
-        } else {
-            None
+        let excuse = match &health {
+            Health::Failing(trouble) => self.excuse(&live, trouble, progress).await?,
+            _ => None,
         };
         Ok((
             not_yet(explained(look, subject, health, live).await?),

@@ -110,10 +110,9 @@ fn claims_that_jumped_halt_the_run_unless_it_adopts_them() {
 
     let next = fleet.publish(Change::Cosmetic);
     fleet.wait_observed(claim, 3);
-    assert_eq!(
-        Run::start(&fleet, "r3", &next, one_cohort(json!({}))).wait("Halted")["halt"]["reason"],
-        "Escaped"
-    );
+    let again = Run::start(&fleet, "r3", &next, one_cohort(json!({})));
+    assert_eq!(again.wait("Halted")["halt"]["reason"], "Escaped");
+    crate::runs::paste_run(&again, "retry --adopt").verifies(1);
 }
 
 #[test]

@@ -295,4 +295,9 @@ fn a_new_function_package_halts_the_run() {
         "{halt}"
     );
     assert_eq!(bench.fleet.desired(&bench.claims[0]), Some(1));
+
+    let again = crate::runs::paste_run(&run, "revroll retry");
+    again.waiting_for("Approval");
+    crate::runs::paste(&again, "approve");
+    again.verifies(1);
 }

@@ -138,3 +138,24 @@ pub fn text(value: &Value) -> &str {
 pub fn time(value: &Value) -> jiff::Timestamp {
     text(value).parse().unwrap()
 }
+
+/// The next step that `revroll status` names and that has these words in it, as it is printed.
+#[track_caller]
+pub fn next_step(run: &Run, words: &str) -> std::process::Command {
+    let shown = run.command("status", &[]).stdout;
+    let mut steps = shown.lines().skip_while(|line| *line != "Next:");
+    let step = steps.find(|line| line.split('#').next().unwrap().contains(words));
+    Lab::shared().shell(step.unwrap_or_else(|| panic!("no next step has {words:?}:\n{shown}")))
+}
+
+/// Runs that step.
+#[track_caller]
+pub fn paste(run: &Run, words: &str) -> String {
+    Output::of(&mut next_step(run, words)).success().stdout
+}
+
+/// The run that a pasted command has started.
+#[track_caller]
+pub fn paste_run(run: &Run, words: &str) -> Run {
+    Run::named(paste(run, words).lines().last().unwrap())
+}

@@ -127,8 +127,9 @@ fn an_approved_cohort_opens_only_while_the_one_before_is_healthy() {
     run.command("approve", &[]).success();
     assert!(text(&run.waiting_for("Health")["waitingFor"]["message"]).contains("disk failed"));
     assert_eq!(revisions(&fleet, &claims), [2, 1]);
-
+    let mut follow = next_step(&run, "--watch");
     fleet.provider(Behaviour::default());
+    Output::of(&mut follow).success();
     assert!(run.wait("Completed")["cohorts"][1]["approvedBy"].is_string());
 }
 
@@ -185,8 +186,9 @@ fn throttling_fails_nothing_and_max_per_minute_spaces_the_moves() {
     let first =
         time(&run.until("a slot", |status| status["lastAdmission"].is_string())["startedAt"]);
     run.waiting_for("Throttling");
-
+    let mut follow = next_step(&run, "--watch");
     fleet.provider(Behaviour::default());
+    Output::of(&mut follow).success();
     let status = run.wait("Completed");
     assert_eq!(revisions(&fleet, &claims), [2, 2]);
     assert!(

@@ -4,7 +4,7 @@ use revroll_lab::{Claim, Fleet, FleetOptions};
 use serde_json::json;
 
 use super::*;
-use crate::pair::assert_says;
+use crate::{pair::assert_says, runs::revisions};
 
 fn fleet(name: &str, template: String) -> Fleet {
     Lab::shared().fleet_with(
@@ -70,4 +70,68 @@ fn runs_at_two_of_three_levels_both_complete_and_holds_reach_up_and_down() {
         (&json!("OwnerHold"), &json!(leaves[0].name))
     );
     assert_says(&held["message"], "which is held: migration");
+}
+
+#[test]
+fn a_bad_revision_below_stops_at_one_claim_that_is_not_held_and_the_run_above_is_not_blamed() {
+    let inner = fleet("o-below", store("a"));
+    let outer = fleet("o-above", nest(&inner, "1"));
+    let tops = outer.populate(["held", "one", "two"].map(Claim::new));
+    let leaves: Vec<Ref> = tops
+        .iter()
+        .map(|top| Ref::of(&outer.resources(top)["child"]))
+        .collect();
+    annotate(&tops[0], "revroll.dev/hold", Some("audit"));
+    let refused = "  db: {apiVersion: {{ provider }}, kind: Instance, spec: {forProvider: {identifier: '{{ xr.metadata.uid }}', engineVersion: '15', region: eu-1, storageGB: 1, backupRetentionDays: 99}}}\n";
+    let spec = json!({"cohorts": [{"name": "all"}], "errorGrace": "10s"});
+    let below = Run::start(
+        &inner,
+        "r2",
+        &inner.publish_template(&(store("a") + refused)),
+        spec.clone(),
+    );
+    below.until("a claim in flight", |status| {
+        status["counts"]["inFlight"] == 1
+    });
+    let above = Run::start(
+        &outer,
+        "r2",
+        &outer.publish_template(&nest(&inner, "2")),
+        spec,
+    );
+
+    assert_eq!(below.wait("Halted")["halt"]["reason"], "ProviderError");
+    let moved = revisions(&inner, &leaves);
+    assert!(moved[0] == 1 && moved[1] + moved[2] == 3, "{moved:?}");
+    let counts = above.wait("Completed")["counts"].take();
+    assert_eq!(
+        (&counts["verified"], &counts["failed"]),
+        (&json!(1), &json!(0))
+    );
+}
+
+#[test]
+fn a_run_that_waits_for_a_relative_names_the_run_that_moves_it() {
+    let inner = fleet("o-child", store("a"));
+    let outer = fleet("o-parent", nest(&inner, "1"));
+    let top = outer.populate([Claim::new("one")]).remove(0);
+    let leaf = Ref::of(&outer.resources(&top)["child"]);
+    let above = Run::start(
+        &outer,
+        "r2",
+        &outer.publish_template(&nest(&inner, "2")),
+        json!({"cohorts": [{"name": "all", "soak": "5m"}]}),
+    );
+    await_soak(&above, &top);
+    let below = Run::start(
+        &inner,
+        "r2",
+        &inner.publish_template(&store("b")),
+        json!({"cohorts": [{"name": "all"}]}),
+    );
+    below.waiting_for("Relative");
+    assert_says(paste(&below, "status"), &above.name);
+    assert_eq!(inner.desired(&leaf), Some(1));
+    above.command("abort", &[]).success();
+    below.verifies(1);
 }

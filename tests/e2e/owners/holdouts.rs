@@ -67,6 +67,44 @@ fn a_canary_that_drops_out_is_waited_for_until_another_can_stand_in() {
 }
 
 #[test]
+fn doctor_names_what_would_stall_a_run_and_its_fixes_clear_that() {
+    let pair = stores("o-doctor");
+    annotate(&pair.claims[0], "revroll.dev/window", Some("saturdays"));
+    annotate(&pair.claims[1], "revroll.dev/hold-until", Some("soon"));
+    let canary =
+        json!([{"name": "canary", "selector": {"matchLabels": {"env": "lab"}}}, {"name": "rest"}]);
+    let spec = json!({"template": {"cohorts": canary}});
+    let policy = pair.lab.apply_object(&json!({"apiVersion": "revroll.dev/v1alpha1", "kind": "RolloutPolicy", "metadata": {"name": "o-doctor"}, "spec": spec}));
+    let stalls = || {
+        let mut checks = pair.lab.revroll(&["doctor", "-o", "json"]).json()["checks"]
+            .as_array()
+            .unwrap()
+            .clone();
+        checks.retain(|check| {
+            check["topic"] == "stalls" && check["message"].to_string().contains("o-doctor")
+        });
+        checks
+    };
+    let found = stalls();
+    for words in [
+        "a window that cannot be read",
+        "until a time that cannot be read",
+        "the cohort canary of the policy o-doctor",
+    ] {
+        assert_says(json!(found), words);
+    }
+    for fix in found
+        .iter()
+        .map(|check| check["fix"].as_str().unwrap())
+        .filter(|fix| fix.contains("o-doctor"))
+    {
+        Output::of(&mut pair.lab.shell(fix)).success();
+    }
+    pair.lab.delete(&Ref::of(&policy));
+    assert!(!json!(stalls()).to_string().contains("cannot be read"));
+}
+
+#[test]
 fn a_new_claim_with_no_tables_is_no_evidence_for_or_against_the_revision() {
     for (name, change, phase) in [
         ("o-new", Change::Good, "Completed"),

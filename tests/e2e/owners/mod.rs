@@ -9,7 +9,10 @@ mod repairs;
 use revroll_lab::{Behaviour, Lab, Layout, Output, Ref};
 use serde_json::{Value, json};
 
-use crate::{pair::Pair, runs::Run};
+use crate::{
+    pair::Pair,
+    runs::{Run, next_step, paste, paste_run},
+};
 
 /// The owner's `size` goes into a bucket, `extra` adds another, and `tier` is the revision's own.
 fn store(tier: &str) -> String {
@@ -61,24 +64,4 @@ fn await_soak(run: &Run, claim: &Ref) {
                 .iter()
                 .all(|gate| gate["outcome"] == "Passed")
     });
-}
-
-/// Runs the next step that `revroll status` names and that has these words in it, as it is printed.
-#[track_caller]
-fn paste(run: &Run, words: &str) -> String {
-    let shown = run.command("status", &[]).stdout;
-    let mut steps = shown.lines().skip_while(|line| *line != "Next:");
-    let step = steps.find(|line| line.split('#').next().unwrap().contains(words));
-    Output::of(
-        &mut Lab::shared()
-            .shell(step.unwrap_or_else(|| panic!("no next step has {words:?}:\n{shown}"))),
-    )
-    .success()
-    .stdout
-}
-
-/// The run that a pasted command has started.
-#[track_caller]
-fn paste_run(run: &Run, words: &str) -> Run {
-    Run::named(paste(run, words).lines().last().unwrap())
 }

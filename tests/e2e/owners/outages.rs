@@ -18,6 +18,10 @@ fn a_function_that_is_away_past_the_grace_delays_a_good_revision_and_a_bad_one()
             .to_string()
             .contains("planning again")
     });
+    assert_says(
+        Output::of(&mut next_step(&run, "doctor")).stdout,
+        "Crossplane",
+    );
     pair.fleet.stop_function(false);
     await_soak(&run, &pair.claims[0]);
     pair.fleet.stop_function(true);
@@ -44,6 +48,38 @@ fn a_function_that_is_away_past_the_grace_delays_a_good_revision_and_a_bad_one()
     assert_says(paste(&run, "holdouts"), "PlanBlocked");
     paste(&run, "abort");
     run.wait("Aborted");
+}
+
+#[test]
+fn status_says_when_the_leaders_lease_has_run_out_and_keeps_its_exit_code() {
+    let lab = Lab::start(revroll_lab::Options::default());
+    let controller = lab.start_controller(&[], &[]);
+    let fleet = lab.fleet("o-lease");
+    let run = lab.apply_object(&Run::object(
+        &fleet,
+        "next",
+        json!({"matchLabels": {"release": "next"}}),
+        json!({}),
+    ));
+    lab.wait_for(&Ref::of(&run), "a status", |run| {
+        run["status"]["waitingFor"]["reason"] == "Target"
+    });
+    let status = |format: &str| {
+        lab.revroll(&["status", "o-lease-next", "-o", format])
+            .success()
+    };
+    assert!(!status("table").stdout.contains("controller is running"));
+
+    drop(controller);
+    let lease =
+        Ref::new("coordination.k8s.io/v1", "Lease", "revroll-leader").within("revroll-system");
+    lab.patch(
+        &lease,
+        json!({"spec": {"renewTime": "2020-01-01T00:00:00.000000Z"}}),
+    );
+    assert_says(status("table").stdout, "No controller is running");
+    assert_says(status("json").stderr, "No controller is running");
+    assert_says(lab.revroll(&["doctor"]).stdout, "no controller is leading");
 }
 
 #[test]

@@ -115,3 +115,32 @@ fn claims_that_no_run_broke_are_repaired_by_the_command_that_the_halt_names() {
     });
     assert_eq!(pair.fleet.desired(&pair.claims[0]), Some(2));
 }
+
+#[test]
+fn a_rollback_that_must_leave_the_failed_claim_names_the_command_that_takes_it_back() {
+    let pair = Pair::templated(
+        Layout::Namespaced,
+        "o-unsafe",
+        Behaviour::default(),
+        store("a, engineVersion: '15'"),
+    );
+    pair.fleet.provider(Behaviour {
+        failure: Some("no such version".into()),
+        ..Behaviour::default()
+    });
+    let allow = json!([{"path": "spec.forProvider.engineVersion", "action": "Update"}]);
+    let spec =
+        json!({"gates": [{"name": "diff", "providerDiff": {"allow": allow}}], "errorGrace": "3s"});
+    let run = pair.start(
+        &pair
+            .fleet
+            .publish_template(&store("a, engineVersion: '99'")),
+        spec,
+    );
+    pair.halts_at_canary(&run);
+    let back = paste_run(&run, "rollback");
+    assert_eq!(back.wait("Halted")["halt"]["reason"], "RollbackUnsafe");
+    pair.fleet.provider(Behaviour::default());
+    paste_run(&back, "--allow-unsafe").verifies(1);
+    assert_eq!(revisions(&pair.fleet, &pair.claims), [1, 1]);
+}

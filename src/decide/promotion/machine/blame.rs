@@ -12,7 +12,7 @@ use crate::{
         rollout_status::{WaitReason, Waiting},
     },
     decide::{gate::stage::Stage, plan::holds::Hold, promotion::record::Ending},
-    model::{backoff::Backoff, inspection::Objection, reason::Reason},
+    model::{backoff::Backoff, health::Trouble, inspection::Objection, reason::Reason},
 };
 
 const PROBES_AGAIN: Backoff = Backoff {
@@ -34,6 +34,8 @@ pub(super) struct Suspicion {
     /// The gate that found it, by index, with the record of its verdict.
     pub gate: Option<(usize, GateRecord)>,
     pub seen: Timestamp,
+    /// It has not outlasted its grace yet, so it can only turn out to be an outage.
+    pub is_early: bool,
 }
 
 impl Suspicion {
@@ -110,6 +112,29 @@ impl Machine<'_> {
         self.resume_suspicion().unwrap_or(wait_until(self.now))
     }
 
+    /// A provider backs off, so its error can last twice as long as the outage behind it. Controls that were asked only
+    /// at the end of `errorGrace` could be well again.
+    pub(super) fn suspect_early(&mut self, trouble: &Trouble) -> Option<NextAction> {
+        let since = self
+            .status
+            .error_since
+            .filter(|since| self.memory.asked_early != Some(*since))?;
+        (Duration::from(self.strategy().error_grace.std() / 3).after(since) <= self.now)
+            .then_some(())?;
+        self.memory.asked_early = Some(since);
+        let objection = Objection {
+            gate: String::new(),
+            trouble: trouble.clone(),
+        };
+        self.memory.failure = Some(Suspicion {
+            objection,
+            gate: None,
+            seen: self.now,
+            is_early: true,
+        });
+        self.resume_suspicion()
+    }
+
     /// What an earlier pass left to wait for.
     pub(super) fn resume_suspicion(&mut self) -> Option<NextAction> {
         let Some(failure) = &self.memory.failure else {
@@ -178,6 +203,7 @@ impl Machine<'_> {
                 );
                 self.try_again(failure)
             }
+            _ if failure.is_early => wait_until(self.now),
             // The outage is over, and the claim gets its time to recover.
             _ if self
                 .status

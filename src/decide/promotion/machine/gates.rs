@@ -90,6 +90,7 @@ impl Machine<'_> {
                 objection,
                 gate: Some((index, record)),
                 seen: self.now,
+                is_early: false,
             },
             None,
         )

@@ -190,6 +190,8 @@ pub(crate) struct Recollection {
     last_round: Option<Timestamp>,
     /// A failure that waits for the word of the controls.
     failure: Option<Suspicion>,
+    /// The start of the error about which the controls have been asked ahead of its verdict.
+    asked_early: Option<Timestamp>,
     /// A gate that failed for another cause than the revision is not run again before this.
     rests_until: Option<Timestamp>,
 }

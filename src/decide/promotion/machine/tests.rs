@@ -617,3 +617,23 @@ fn a_claim_that_has_never_worked_is_held_and_not_failed() {
         "held UnhealthyBefore"
     );
 }
+
+#[test]
+fn an_error_that_outlasts_its_outage_gets_its_grace_from_when_that_was_seen() {
+    let mut scene = Scene::new(PromotionPhase::Verifying);
+    let (none, error) = (Outlook::default(), || {
+        Health::Failing(trouble(Reason::ProviderError))
+    });
+    assert_eq!(scene.sees(0, error(), &none), "wait");
+    scene.now = at(4);
+    assert_eq!(
+        scene.pass([AS_PLANNED, look(error()), controls_fail()]),
+        "recall target, look, controls, wait"
+    );
+    assert_eq!(scene.status.error_since, Some(at(4)));
+    scene.now = at(11);
+    assert_eq!(
+        scene.pass([AS_PLANNED, look(error()), CONTROL_IS_WELL]),
+        "read target, look, controls, wait"
+    );
+}

@@ -171,6 +171,10 @@ impl Machine<'_> {
         if let Some(until) = settle(self.status, is_settling, self.rules.settle, self.now) {
             return Some(wait_until(until.min(WHILE_WATCHED.after(self.now))));
         }
+        let error = health
+            .trouble()
+            .filter(|_| look.outlook.excuse.is_none())
+            .cloned();
         match weigh(
             self.status,
             health,
@@ -192,12 +196,15 @@ impl Machine<'_> {
                         objection,
                         gate: None,
                         seen: self.now,
+                        is_early: false,
                     },
                     look.outlook.excuse,
                 ));
             }
             Standing::Undecided => {
-                return Some(self.await_news(look.outlook.awaiting_poll, awaits_change));
+                let early = error.and_then(|error| self.suspect_early(&error));
+                return early
+                    .or_else(|| Some(self.await_news(look.outlook.awaiting_poll, awaits_change)));
             }
             Standing::Good => self.clear_of(""),
         }
