@@ -260,8 +260,11 @@ impl World {
                 }
             }
         }
-        if !self.chores.is_empty() && !self.ledger.witness.is_away(Part::Crossplane) {
-            open.extend((0..self.chores.len()).map(Work::Chore));
+        if !self.chores.is_empty() {
+            // The provider is a program of its own.
+            let is_away = self.ledger.witness.is_away(Part::Crossplane);
+            let goes_on = |index: &usize| !is_away || self.chores[*index].0 == Chore::Provide;
+            open.extend((0..self.chores.len()).filter(goes_on).map(Work::Chore));
         }
         if open.len() < 2 {
             return open.pop();
