@@ -1,5 +1,6 @@
 //! The errors of scratch objects, judged as those of any claim and with no secret value left in them.
 
+use crate::providers::error_text::is_silent_function;
 use std::sync::Arc;
 
 use crate::{
@@ -40,31 +41,35 @@ fn given_up(key: &str, member: &Tree) -> Option<Health> {
 
 /// What a step's health means for its gate.
 pub struct StepTrouble {
-    is_throttled: bool,
+    /// Why the trouble says nothing about the restore.
+    excuse: Option<Reason>,
     message: Untrusted,
 }
 
 impl StepTrouble {
     pub fn of(health: Health) -> Option<Self> {
-        let (is_throttled, trouble) = match health {
-            Health::Failing(trouble) => (false, trouble),
-            Health::Throttled(trouble) => (true, trouble),
+        let (excuse, trouble) = match health {
+            // The claim itself has converged through the same functions.
+            Health::Failing(trouble) if is_silent_function(&trouble.message) => {
+                (Some(Reason::Unreachable), trouble)
+            }
+            Health::Failing(trouble) => (None, trouble),
+            Health::Throttled(trouble) => (Some(Reason::Throttled), trouble),
             Health::Healthy | Health::Pending(_) | Health::Retrying(_) | Health::BreakerOpen(_) => {
                 return None;
             }
         };
         Some(Self {
-            is_throttled,
+            excuse,
             message: trouble.message.into(),
         })
     }
 
     pub fn setback(&self, redactor: &Redactor) -> Setback {
         let message = quoted(&self.message, redactor);
-        if self.is_throttled {
-            Reason::Throttled.inconclusive(message)
-        } else {
-            Reason::StepFailed.error(message)
+        match self.excuse {
+            Some(reason) => reason.inconclusive(message),
+            None => Reason::StepFailed.error(message),
         }
     }
 }
@@ -140,6 +145,18 @@ mod tests {
                 Some(Severity::Inconclusive),
             ),
             ("Synced", "False", "no such snapshot", Some(Severity::Error)),
+            (
+                "Synced",
+                "False",
+                "cannot run Composition pipeline step \"render\": rpc error: code = Unavailable",
+                Some(Severity::Inconclusive),
+            ),
+            (
+                "Synced",
+                "False",
+                "pipeline step \"render\" returned a fatal result: no such backup",
+                Some(Severity::Error),
+            ),
             (
                 "Failed",
                 "True",

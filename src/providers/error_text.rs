@@ -81,6 +81,17 @@ pub fn recognise(message: &str) -> Option<Reason> {
         .map(|(reason, _)| *reason)
 }
 
+/// Whether that message says that a function gave no answer at all.
+pub(crate) fn is_silent_function(message: &str) -> bool {
+    let signs = [
+        "code = Unavailable",
+        "code = DeadlineExceeded",
+        "cannot get gRPC client connection",
+    ];
+    of_composite(message) == Reason::FunctionFailed
+        && signs.iter().any(|sign| message.contains(sign))
+}
+
 /// The name for the message of a composite resource's `Synced=False`.
 pub fn of_composite(message: &str) -> Reason {
     let has = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
