@@ -109,7 +109,7 @@ spec:
                   type: string
                 type: array
               needsApproval:
-                description: The claim comes from a cohort that needs approval, so it needs one here too.
+                description: "The claim needs an approval whatever its cohort: a rule says so, or it comes from a cohort that needs one."
                 type: boolean
               newborn:
                 description: The claim was created on the target, so it has never been seen to work.
@@ -419,6 +419,16 @@ spec:
                           - Replace
                           - Delete
                           type: string
+                        basis:
+                          description: What a verdict on undoing a change rests on, the weakest first.
+                          enum:
+                          - Nothing
+                          - DryRun
+                          - Table
+                          - Validation
+                          - Rule
+                          nullable: true
+                          type: string
                         evidence:
                           description: How far the provider has confirmed a change.
                           enum:
@@ -513,6 +523,34 @@ spec:
                       type: array
                     description: "The objects that must go, as `namespace/name` by `Kind apiVersion`. No names: any of that kind."
                     type: object
+                  measures:
+                    description: The team's measures, summed over the claim's resources.
+                    items:
+                      description: >-
+                        A measure's sum over one claim's resources. A sum is absent where some resource
+                        gives no value.
+                      properties:
+                        before:
+                          description: When the claim was planned.
+                          format: double
+                          nullable: true
+                          type: number
+                        name:
+                          type: string
+                        observed:
+                          description: Once the move has converged, with the values that providers report.
+                          format: double
+                          nullable: true
+                          type: number
+                        planned:
+                          description: On the target, by the plan.
+                          format: double
+                          nullable: true
+                          type: number
+                      required:
+                      - name
+                      type: object
+                    type: array
                   method:
                     default: Predicted
                     description: Who said what the changed objects will hold.
@@ -545,8 +583,20 @@ spec:
                   rollback:
                     description: Whether returning to the previous revision undoes the move.
                     properties:
+                      basis:
+                        description: What a verdict on undoing a change rests on, the weakest first.
+                        enum:
+                        - Nothing
+                        - DryRun
+                        - Table
+                        - Validation
+                        - Rule
+                        nullable: true
+                        type: string
                       because:
-                        description: The changes that decide a verdict other than Safe.
+                        description: >-
+                          The changes that decide a verdict other than Safe, or that keep a Safe one from
+                          an automatic rollback.
                         items:
                           type: string
                         type: array
@@ -559,6 +609,28 @@ spec:
                     required:
                     - verdict
                     type: object
+                  rules:
+                    description: The team's rules that warn of the move, or want it approved.
+                    items:
+                      description: A rule that one of a claim's changes matches.
+                      properties:
+                        effect:
+                          enum:
+                          - Deny
+                          - Warn
+                          - RequireApproval
+                          type: string
+                        message:
+                          description: The rule's message, and the first change that matches.
+                          type: string
+                        name:
+                          type: string
+                      required:
+                      - effect
+                      - message
+                      - name
+                      type: object
+                    type: array
                   settings:
                     description: >-
                       A hash of the claim's settings when it was planned, by which an owner's edit is

@@ -1077,6 +1077,53 @@ spec:
                     x-kubernetes-list-map-keys:
                     - name
                     x-kubernetes-list-type: map
+                  measures:
+                    description: "Sums over all resources before and after the run, for a cost or a quota. Omitted: the policy's."
+                    items:
+                      properties:
+                        kinds:
+                          description: >-
+                            The resources that count, as `Kind`, or as `Kind.group` in which `*` stands for
+                            any text.
+                          items:
+                            maxLength: 253
+                            type: string
+                          maxItems: 16
+                          minItems: 1
+                          type: array
+                        max:
+                          description: A run that raises the sum over all its claims past this halts.
+                          format: double
+                          nullable: true
+                          type: number
+                        maxIncrease:
+                          description: The same for the rise of that sum, as a whole number or a percentage.
+                          minimum: 0.0
+                          nullable: true
+                          pattern: ^[0-9]{1,9}%?$
+                          x-kubernetes-int-or-string: true
+                        name:
+                          description: Unique within the run.
+                          maxLength: 32
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        value:
+                          description: >-
+                            A CEL expression over `resource`, which gives a number or a quantity such as
+                            `20Gi`.
+                          maxLength: 4096
+                          type: string
+                      required:
+                      - kinds
+                      - name
+                      - value
+                      type: object
+                    maxItems: 8
+                    nullable: true
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
                   onBlocked:
                     default: Halt
                     description: "What a plan that fails its gate does: Halt the run before anything moves, or Hold that claim alone."
@@ -1176,6 +1223,46 @@ spec:
                   requirePolicy:
                     description: In each cluster, wait until the Composition has a RolloutPolicy.
                     type: boolean
+                  rules:
+                    description: "The team's own rules, tried on each planned change. Omitted: the policy's."
+                    items:
+                      properties:
+                        effect:
+                          description: |-
+                            What a change that matches does: Deny blocks the claim's plan, Warn says so, and RequireApproval has its cohort
+                            wait for an approval.
+                          enum:
+                          - Deny
+                          - Warn
+                          - RequireApproval
+                          type: string
+                        message:
+                          description: What to tell the reader. May contain `{{ CEL }}`.
+                          maxLength: 1024
+                          nullable: true
+                          type: string
+                        name:
+                          description: Unique within the run.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        when:
+                          description: |-
+                            A CEL expression over `change`, and over what a cohort's `when` can use. One that cannot be evaluated blocks the
+                            plan.
+                          maxLength: 4096
+                          type: string
+                      required:
+                      - effect
+                      - name
+                      - when
+                      type: object
+                    maxItems: 32
+                    nullable: true
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
                   settle:
                     description: |-
                       How long a change that nothing can confirm must go without an error. It does not count against `timeout`.

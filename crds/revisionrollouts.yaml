@@ -1066,6 +1066,53 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+              measures:
+                description: "Sums over all resources before and after the run, for a cost or a quota. Omitted: the policy's."
+                items:
+                  properties:
+                    kinds:
+                      description: >-
+                        The resources that count, as `Kind`, or as `Kind.group` in which `*` stands for
+                        any text.
+                      items:
+                        maxLength: 253
+                        type: string
+                      maxItems: 16
+                      minItems: 1
+                      type: array
+                    max:
+                      description: A run that raises the sum over all its claims past this halts.
+                      format: double
+                      nullable: true
+                      type: number
+                    maxIncrease:
+                      description: The same for the rise of that sum, as a whole number or a percentage.
+                      minimum: 0.0
+                      nullable: true
+                      pattern: ^[0-9]{1,9}%?$
+                      x-kubernetes-int-or-string: true
+                    name:
+                      description: Unique within the run.
+                      maxLength: 32
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    value:
+                      description: >-
+                        A CEL expression over `resource`, which gives a number or a quantity such as
+                        `20Gi`.
+                      maxLength: 4096
+                      type: string
+                  required:
+                  - kinds
+                  - name
+                  - value
+                  type: object
+                maxItems: 8
+                nullable: true
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               onBlocked:
                 default: Halt
                 description: "What a plan that fails its gate does: Halt the run before anything moves, or Hold that claim alone."
@@ -1170,6 +1217,46 @@ spec:
                   Wait until the Composition has a RolloutPolicy, rather than start without the
                   rules that it would give.
                 type: boolean
+              rules:
+                description: "The team's own rules, tried on each planned change. Omitted: the policy's."
+                items:
+                  properties:
+                    effect:
+                      description: |-
+                        What a change that matches does: Deny blocks the claim's plan, Warn says so, and RequireApproval has its cohort
+                        wait for an approval.
+                      enum:
+                      - Deny
+                      - Warn
+                      - RequireApproval
+                      type: string
+                    message:
+                      description: What to tell the reader. May contain `{{ CEL }}`.
+                      maxLength: 1024
+                      nullable: true
+                      type: string
+                    name:
+                      description: Unique within the run.
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    when:
+                      description: |-
+                        A CEL expression over `change`, and over what a cohort's `when` can use. One that cannot be evaluated blocks the
+                        plan.
+                      maxLength: 4096
+                      type: string
+                  required:
+                  - effect
+                  - name
+                  - when
+                  type: object
+                maxItems: 32
+                nullable: true
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               settle:
                 description: |-
                   How long a change that nothing can confirm must go without an error. It does not count against `timeout`.
@@ -1318,6 +1405,10 @@ spec:
               rule: "has(self.requirePolicy) ? has(oldSelf.requirePolicy) && self.requirePolicy == oldSelf.requirePolicy : !has(oldSelf.requirePolicy)"
             - message: repair cannot be edited. Create a new run instead
               rule: "has(self.repair) ? has(oldSelf.repair) && self.repair == oldSelf.repair : !has(oldSelf.repair)"
+            - message: rules cannot be edited. Create a new run instead
+              rule: "has(self.rules) ? has(oldSelf.rules) && self.rules == oldSelf.rules : !has(oldSelf.rules)"
+            - message: measures cannot be edited. Create a new run instead
+              rule: "has(self.measures) ? has(oldSelf.measures) && self.measures == oldSelf.measures : !has(oldSelf.measures)"
             - message: abort cannot be taken back; `revroll retry` creates a new run
               rule: "!has(oldSelf.abort) || !oldSelf.abort || (has(self.abort) && self.abort)"
           status:
@@ -1570,6 +1661,36 @@ spec:
                 format: date-time
                 nullable: true
                 type: string
+              measures:
+                description: The run's measures, summed over its claims.
+                items:
+                  description: A measure's sum over a run's claims.
+                  properties:
+                    before:
+                      format: double
+                      type: number
+                    name:
+                      type: string
+                    observed:
+                      description: So far. A claim that has not converged counts as it was before.
+                      format: double
+                      type: number
+                    planned:
+                      description: Once every claim that is to move has moved.
+                      format: double
+                      type: number
+                    unmeasured:
+                      description: How many claims the sums lack.
+                      format: uint32
+                      minimum: 0.0
+                      type: integer
+                  required:
+                  - before
+                  - name
+                  - observed
+                  - planned
+                  type: object
+                type: array
               observedGeneration:
                 default: 0
                 description: The generation of the spec that this status answers.

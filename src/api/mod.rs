@@ -21,6 +21,7 @@ pub mod rollout_status;
 pub mod schema;
 pub mod selector;
 pub mod strategy;
+pub(crate) mod team_rules;
 pub mod text;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;

@@ -21,6 +21,8 @@ pub const POLICY_LABEL: &str = "revroll.dev/policy";
 /// On a policy's follow-up run: how many claims the run before it held, and how many follow-ups in a row freed none.
 pub const HELD_BEFORE: &str = "revroll.dev/held-before";
 pub const FRUITLESS: &str = "revroll.dev/fruitless";
+/// On a rollback that `onFailure: RollBack` started.
+pub(crate) const AUTOMATIC: &str = "revroll.dev/automatic";
 /// Marks a run that a hub created. Its value is the FleetRollout's name.
 pub const FLEET_LABEL: &str = "revroll.dev/fleet";
 /// On such a run: what the hub last told it, and at which generation of the fleet.

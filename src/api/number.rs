@@ -98,7 +98,7 @@ impl JsonSchema for RevisionNumber {
     }
 }
 
-fn text_of(written: IntOrString) -> String {
+pub(super) fn text_of(written: IntOrString) -> String {
     match written {
         IntOrString::Int(number) => number.to_string(),
         IntOrString::String(text) => text,

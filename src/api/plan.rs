@@ -11,7 +11,10 @@ use super::{
     schema::{any_value, is_default},
     text::{clip, sha256_hex},
 };
-use crate::api::text::differing_parts;
+use crate::api::{
+    team_rules::{ClaimMeasure, RuleEffect, RuleMatch},
+    text::differing_parts,
+};
 
 /// Stands for a value that only a provider can supply later, or that follows from one.
 pub const NOT_YET_KNOWN: &str = "(not yet known)";
@@ -126,6 +129,34 @@ pub enum Evidence {
     Stored,
 }
 
+/// What a verdict on undoing a change rests on, the weakest first.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
+)]
+pub enum Basis {
+    #[default]
+    Nothing,
+    /// The API server accepted the change in a dry run.
+    DryRun,
+    /// The generated table of what its provider replaces.
+    Table,
+    /// The CRD's own validation.
+    Validation,
+    /// A shipped rule, or the team's own.
+    Rule,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Change {
@@ -151,6 +182,9 @@ pub struct Change {
     #[schemars(schema_with = "any_value")]
     pub provider_had: Option<Value>,
     pub reversible: bool,
+    /// What `reversible` and the rollback verdict rest on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub basis: Option<Basis>,
     /// For a Delete or Replace: what becomes of the old resource.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fate: Option<Fate>,
@@ -177,10 +211,24 @@ impl Change {
         matches!(self.action, Action::Replace | Action::Delete) || !self.reversible
     }
 
+    /// What it is about, without its values.
+    pub(crate) fn subject(&self) -> String {
+        if self.path.is_empty() {
+            format!("{} {} ({})", self.action, self.resource, self.kind)
+        } else {
+            format!("{} ({}) {}", self.resource, self.kind, self.path)
+        }
+    }
+
+    /// Whether it is to one field. A field can also replace what is inside a wrapper.
+    pub(crate) fn is_to_field(&self) -> bool {
+        self.action == Action::Update || !self.path.is_empty()
+    }
+
     /// Without the content of a new resource, which holds its claim's own names.
     pub(crate) fn without_content(&self) -> Self {
         Self {
-            to: self.to.clone().filter(|_| self.action == Action::Update),
+            to: self.to.clone().filter(|_| self.is_to_field()),
             ..self.clone()
         }
     }
@@ -234,7 +282,7 @@ impl std::fmt::Display for Change {
             "{} {} ({})",
             self.action, self.resource, self.kind
         )?;
-        if self.action == Action::Update {
+        if self.is_to_field() {
             let transition = shown_transition(self.from.as_ref(), self.to.as_ref());
             write!(formatter, " {}: {transition}", self.path)?;
         }
@@ -296,6 +344,12 @@ pub struct PlanRecord {
     /// The objects that must go, as `namespace/name` by `Kind apiVersion`. No names: any of that kind.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub leaving: BTreeMap<String, Vec<String>>,
+    /// The team's rules that warn of the move, or want it approved.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rules: Vec<RuleMatch>,
+    /// The team's measures, summed over the claim's resources.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub measures: Vec<ClaimMeasure>,
     /// After a rollback: what is not as it was before the move.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub not_restored: Vec<NotRestored>,
@@ -363,6 +417,12 @@ impl PlanRecord {
             && self.fingerprints.values().all(has_detail)
     }
 
+    pub(crate) fn needs_approval(&self) -> bool {
+        self.rules
+            .iter()
+            .any(|matched| matched.effect == RuleEffect::RequireApproval)
+    }
+
     /// What a person needs at a glance. No check may rest on it.
     pub(crate) fn summary(&self, stored_in: Option<String>) -> Self {
         const MOST: usize = 24;
@@ -378,6 +438,7 @@ impl PlanRecord {
                 .collect(),
             rollback: Rollback {
                 verdict: self.rollback.verdict,
+                basis: self.rollback.basis,
                 because: self.rollback.because.iter().take(MOST).cloned().collect(),
             },
             method: self.method,
@@ -388,6 +449,8 @@ impl PlanRecord {
             settings: self.settings.clone(),
             surroundings: String::new(),
             leaving: BTreeMap::new(),
+            rules: self.rules.iter().take(MOST).cloned().collect(),
+            measures: self.measures.clone(),
             not_restored: self.not_restored.iter().take(MOST).cloned().collect(),
         }
     }
@@ -401,6 +464,7 @@ impl PlanRecord {
             || self.shorten_keys()
             || self.drop_fingerprint_detail(0)
             || (self.rollback.because.len() > 1 && self.rollback.because.pop().is_some())
+            || (self.rules.len() > 1 && self.rules.pop().is_some())
             || self.drop_leaving_names(4)
             || (self.changes.len() > 1 && self.changes.pop().is_some())
             || (self.not_restored.len() > 1 && self.not_restored.pop().is_some())
@@ -470,9 +534,13 @@ impl PlanRecord {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Rollback {
     pub verdict: RollbackVerdict,
-    /// The changes that decide a verdict other than Safe.
+    /// The changes that decide a verdict other than Safe, or that keep a Safe one from an automatic rollback.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub because: Vec<String>,
+    /// What the verdict rests on; for Safe, the weakest among the changes. Only Safe by a Rule goes back automatically.
+    /// A verdict that has none stands as it is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub basis: Option<Basis>,
 }
 
 #[derive(
@@ -486,10 +554,54 @@ pub enum RollbackVerdict {
 }
 
 impl Rollback {
+    /// That a provider accepts a change, or makes it in place, does not show that it can be undone.
+    pub(crate) fn is_automatic(&self) -> bool {
+        self.verdict == RollbackVerdict::Safe && self.basis.is_none_or(|basis| basis == Basis::Rule)
+    }
+
+    /// Takes in the verdict on further changes.
+    pub(crate) fn include(&mut self, other: &Self) {
+        if self.verdict == RollbackVerdict::Safe && other.verdict == RollbackVerdict::Safe {
+            self.basis = self.basis.into_iter().chain(other.basis).min();
+        } else if other.verdict as u8 > self.verdict as u8 {
+            self.worsen(other.verdict, &other.because);
+            self.verdict = other.verdict;
+            self.basis = other.basis;
+        }
+        if other.verdict == self.verdict {
+            self.because.retain(|known| !other.because.contains(known));
+            self.because.splice(..0, other.because.iter().cloned());
+        }
+    }
+
+    /// The verdict and its basis, as people read them.
+    pub(crate) fn sentence(&self) -> String {
+        let basis = match (self.verdict == RollbackVerdict::Safe, self.basis) {
+            (_, None) | (false, Some(Basis::Nothing | Basis::DryRun)) => "",
+            (_, Some(Basis::Rule)) => ", by a rule",
+            (_, Some(Basis::Validation)) => ", by the CRD's validation",
+            (false, Some(Basis::Table)) => ", by the table of replacements",
+            (true, Some(Basis::Table)) => {
+                " as far as the table of replacements shows, so not automatic"
+            }
+            (true, Some(Basis::DryRun)) => " as far as a dry run shows, so not automatic",
+            (true, Some(Basis::Nothing)) => {
+                " for all that is known, with no rule behind it, so not automatic"
+            }
+        };
+        format!("{}{basis}", self.verdict)
+    }
+
     /// Lowers the verdict to `verdict`, if there are causes and it is not as low already.
     pub(crate) fn worsen(&mut self, verdict: RollbackVerdict, causes: &[String]) {
         if causes.is_empty() || (verdict as u8) < (self.verdict as u8) {
             return;
+        }
+        if self.verdict == RollbackVerdict::Safe {
+            self.because.clear();
+        }
+        if self.verdict != verdict {
+            self.basis = None;
         }
         self.verdict = verdict;
         self.because.retain(|known| !causes.contains(known));

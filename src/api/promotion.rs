@@ -80,7 +80,7 @@ pub struct ClaimPromotionSpec {
     /// How often the run has planned the claim anew after holding it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub attempt: u32,
-    /// The claim comes from a cohort that needs approval, so it needs one here too.
+    /// The claim needs an approval whatever its cohort: a rule says so, or it comes from a cohort that needs one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub needs_approval: bool,
     /// The start of the UID of the claim's composite, then of each of its ancestors. Relatives never move at once.

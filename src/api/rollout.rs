@@ -100,7 +100,14 @@ pub const IMMUTABLE_FIELDS: [&str; 15] = [
 ];
 
 /// The same for later fields, since the length of `IMMUTABLE_FIELDS` is part of its released type.
-const FURTHER_IMMUTABLE_FIELDS: [&str; 4] = ["settle", "onDeferred", "requirePolicy", "repair"];
+const FURTHER_IMMUTABLE_FIELDS: [&str; 6] = [
+    "settle",
+    "onDeferred",
+    "requirePolicy",
+    "repair",
+    "rules",
+    "measures",
+];
 
 pub(super) fn edit_rules(immutable: &[&str]) -> Vec<serde_json::Value> {
     let immutable = immutable.iter().map(|field| {

@@ -12,6 +12,7 @@ use super::{
     schema::{any_object, is_default},
     strategy::Rules,
 };
+use crate::api::team_rules::MeasureTotal;
 
 /// What the controller has observed and decided.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -41,6 +42,9 @@ pub struct RolloutStatus {
     /// Who stayed behind, by reason. `revroll holdouts` lists them all.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub holdouts: Vec<HoldoutGroup>,
+    /// The run's measures, summed over its claims.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub measures: Vec<MeasureTotal>,
     /// Why the run halted. A run that is aborted or superseded afterwards keeps it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub halt: Option<Halt>,

@@ -10,6 +10,7 @@ use super::{
     schema::{NAME_PATTERN, is_default},
     selector::Selector,
 };
+use crate::api::team_rules::{ChangeRule, Measure};
 
 /// The most claims that a run moves at once. It bounds the run's status.
 pub const MAX_IN_FLIGHT: usize = 500;
@@ -85,6 +86,14 @@ pub struct Rules {
     /// deadline starting after the window. Omitted: the policy's, or else Block.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub on_deferred: Option<OnDeferred>,
+    /// The team's own rules, tried on each planned change. Omitted: the policy's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 32), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub rules: Option<Vec<ChangeRule>>,
+    /// Sums over all resources before and after the run, for a cost or a quota. Omitted: the policy's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 8), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub measures: Option<Vec<Measure>>,
 }
 
 impl Rules {
@@ -101,6 +110,8 @@ impl Rules {
             windows: self.windows.clone().or_else(|| fallback.windows.clone()),
             settle: self.settle.or(fallback.settle),
             on_deferred: self.on_deferred.or(fallback.on_deferred),
+            rules: self.rules.clone().or_else(|| fallback.rules.clone()),
+            measures: self.measures.clone().or_else(|| fallback.measures.clone()),
         }
     }
 }

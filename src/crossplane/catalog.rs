@@ -54,6 +54,7 @@ pub struct Xrd {
     /// The OpenAPI schema of the referenceable version.
     pub schema: Value,
     pub default_composition: Option<String>,
+    pub default_revision_selector: Value,
 }
 
 impl Xrd {
@@ -81,6 +82,7 @@ impl Xrd {
             layout,
             schema: version["schema"]["openAPIV3Schema"].clone(),
             default_composition: default.map(str::to_owned),
+            default_revision_selector: xrd.0["spec"]["defaultCompositionRevisionSelector"].clone(),
         })
     }
 

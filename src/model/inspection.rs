@@ -57,6 +57,19 @@ pub struct Preview {
     pub reaches_trouble: bool,
     /// The nested composite resources that the move changes, or whose resources it changes.
     pub reached: Vec<Claim>,
+    /// What one of the team's own rules has against the move.
+    pub denial: Option<Objection>,
+    /// The names that the move takes, where the Composition chooses them.
+    pub takes: Vec<TakenName>,
+}
+
+/// A name that only one resource can have.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum TakenName {
+    /// In this cluster, where Crossplane lets only one composite resource control an object.
+    Object(String),
+    /// At a provider, which lets two resources manage one thing.
+    External(String),
 }
 
 impl Preview {

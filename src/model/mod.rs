@@ -10,6 +10,7 @@ pub(crate) mod field_path;
 pub(crate) mod findings;
 pub(crate) mod health;
 pub(crate) mod inspection;
+pub(crate) mod measures;
 pub(crate) mod name;
 pub(crate) mod object;
 pub(crate) mod packed_plan;

@@ -12,9 +12,10 @@ use crate::{
         promotion::{ClaimPromotion, HoldReason, PromotionPhase, PromotionStatus},
         reference::{ObjectRef, RunRef},
         rollout_status::{Counts, Halt, Waiting},
+        team_rules::MeasureTotal,
         text::sha256_hex,
     },
-    model::reason::Reason,
+    model::{measures::MeasureSums, reason::Reason},
 };
 
 /// What a run needs to know of one promotion.
@@ -58,6 +59,7 @@ pub struct PromotionEntry {
     pub is_repaired: bool,
     /// What the gate that held it found.
     pub held_by_gate: Option<Reason>,
+    pub measures: MeasureSums,
 }
 
 impl PromotionEntry {
@@ -84,7 +86,12 @@ impl PromotionEntry {
             .iter()
             .find(|gate| hold == Some(HoldReason::UnhealthyBefore) && gate.name == status.gate);
 
+        let measures = status.plan.as_ref().map_or(&[][..], |plan| &plan.measures);
         Self {
+            measures: MeasureSums::of_claim(
+                measures,
+                hold.is_none() || status.moved_generation.is_some(),
+            ),
             claim_generation: spec.claim_generation,
             from: status.from.clone(),
             settings: status
@@ -189,6 +196,7 @@ pub struct PromotionIndex {
     by_claim: HashMap<String, Arc<PromotionEntry>>,
     groups: BTreeMap<PromotionGroup, BTreeMap<(u32, String), Arc<PromotionEntry>>>,
     digests: BTreeMap<String, OnceLock<String>>,
+    measures: MeasureSums,
     attempts: u32,
 }
 
@@ -229,6 +237,7 @@ impl PromotionIndex {
                 .insert((entry.order, entry.name.clone()), entry.clone());
         }
         self.attempts = self.attempts.saturating_add(entry.attempt);
+        self.measures.add(&entry.measures);
         self.by_claim.insert(entry.claim.uid.clone(), entry.clone());
         self.entries.insert(entry.name.clone(), entry);
     }
@@ -243,6 +252,7 @@ impl PromotionIndex {
         let entry = self.entries.remove(name)?;
         self.by_claim.remove(&entry.claim.uid);
         self.attempts = self.attempts.saturating_sub(entry.attempt);
+        self.measures.subtract(&entry.measures);
         for group in groups_of(&entry) {
             self.groups
                 .entry(group)
@@ -306,6 +316,10 @@ impl PromotionIndex {
             move |(group, _)| matches!(group, PromotionGroup::Cohort(_, its) if *its == phase),
         );
         cohorts.flat_map(|(_, members)| members.values())
+    }
+
+    pub(crate) fn measures(&self) -> Vec<MeasureTotal> {
+        self.measures.totals()
     }
 
     /// How often a claim has been planned anew.

@@ -53,6 +53,8 @@ pub enum Reason {
     RolloutFailed,
     /// A planned change that its provider will never carry out.
     NeverApplied,
+    /// One of the team's own rules denies a planned change.
+    RuleDenied,
 
     // From a gate.
     ExpectationFailed,
@@ -122,6 +124,7 @@ pub enum Reason {
     EmptyCohort,
     PlanBlocked,
     InvalidSpec,
+    MeasureExceeded,
 
     // From a fleet.
     MembershipLost,

@@ -7,7 +7,10 @@ use crate::{
     api::{gate::Gate, plan::PlanRecord},
     cluster::access::ApiError,
     crossplane::{catalog::Catalog, revision::Revision, subject::Subject},
-    decide::plan::allow_list::{self, DiffGate},
+    decide::{
+        plan::allow_list::{self, DiffGate},
+        spec::team_rules::CompiledMeasure,
+    },
     model::{
         health::Health,
         inspection::{Convergence, MoveProgress, Objection, Outlook, Preview},
@@ -22,6 +25,7 @@ pub struct Move<'a> {
     pub target: &'a Revision,
     /// For a rollback: the stored plan of the move that it undoes.
     pub undoes: Option<&'a PlanRecord>,
+    pub measures: &'a [CompiledMeasure],
 }
 
 /// An error means that the cluster could not be read, and is worth retrying. Anything else is an answer.

@@ -1,7 +1,8 @@
 //! Gathers what a plan or a verification rests on, and hands it to `decide`. It only reads.
 
 pub(crate) mod conflicts;
-pub(crate) mod dry_run;
+pub(crate) mod detours;
+mod dry_run;
 mod hindsight;
 pub(crate) mod inspector;
 pub(crate) mod live_inspector;

@@ -9,7 +9,7 @@ use crate::{
     cluster::access::ApiError,
     crossplane::{revision::Revision, subject::Subject},
     decide::{
-        plan::{claim_plan::Assessment, eligibility::Eligibility},
+        plan::{claim_plan::Assessment, eligibility::Eligibility, team_rules::Ruling},
         spec::rules::RunRules,
     },
     expr::Variables,
@@ -53,7 +53,7 @@ pub async fn assess(inspector: &dyn Inspector, case: &Case<'_>) -> Result<Assess
         last_run: case.last_run,
         now: case.now,
     };
-    let preview = if eligibility.has_resources() {
+    let mut preview = if eligibility.has_resources() {
         inspector.preview(case.change).await?
     } else {
         Preview::default()
@@ -64,6 +64,13 @@ pub async fn assess(inspector: &dyn Inspector, case: &Case<'_>) -> Result<Assess
         Health::Healthy
     };
     let variables = variables(case.run, subject, target, &preview.changes);
+    Ruling::on(
+        &case.course.rules,
+        &preview.changes,
+        &variables,
+        case.change.undoes,
+    )
+    .record_in(&mut preview);
     let hold = eligibility.hold(&preview, &variables, &health);
     Ok(Assessment {
         is_fix: eligibility.is_fix(&preview, &health),

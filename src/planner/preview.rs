@@ -6,6 +6,7 @@ use jiff::Timestamp;
 
 use super::{
     conflicts::{Search, Side},
+    detours::{interruptions, unrestorable},
     dry_run,
     inspector::Move,
     verify::of_all,
@@ -32,6 +33,7 @@ use crate::{
             forecast::{Forecast, Simulation},
             health::ailing,
             invent::Inventor,
+            measure, names,
         },
     },
     model::{
@@ -65,11 +67,14 @@ pub async fn preview(look: &Look<'_>, change: Move<'_>) -> Result<Preview, ApiEr
     let withheld = look.attach_connections(&mut live).await?;
     let preview = match plan(look, change, &live, &withheld).await {
         Ok(preview) => preview,
-        Err(error) => Preview {
-            current_fails_too: change.subject.revision() == Some(change.target.name())
-                || !renders(look, &live, change.subject.revision()).await?,
-            ..unrenderable(error.into_trouble()?, &look.redactor(&[&live]))
-        },
+        Err(error) => {
+            let redactor = look.redactor(&[&live]);
+            let mut preview = unrenderable(error.into_trouble()?, &redactor);
+            preview.current_fails_too = change.subject.revision() == Some(change.target.name())
+                || !renders(look, &live, change.subject.revision()).await?;
+            preview.record.measures = measure::of_move(change.measures, &live, None, &redactor).0;
+            preview
+        }
     };
     let knowledge = &look.platform.knowledge;
     let is_healthy = of_all(change.subject, &live, knowledge) == Health::Healthy;
@@ -151,7 +156,7 @@ async fn plan(
     live: &Tree,
     withheld: &[String],
 ) -> Result<Preview, RenderError> {
-    let target = Simulator::new(look, Inventor::First)
+    let mut target = Simulator::new(look, Inventor::First)
         .run(live, change.target)
         .await?;
     let surroundings = look.surroundings(live);
@@ -174,6 +179,19 @@ async fn plan(
     let rendered = baseline
         .as_ref()
         .and_then(|baseline| baseline.as_ref().ok());
+    if !is_quiet {
+        target.interrupted = interruptions(look, change.target, &target.tree).await?;
+    }
+    if let Some(current) = rendered {
+        let forecast = Forecast {
+            live,
+            target: &target,
+            again: &again.tree,
+            current: Some(&current.simulation),
+            now: Timestamp::now(),
+        };
+        target.unrestorable = unrestorable(look, &forecast, &current.revision).await?;
+    }
     let current = rendered
         .map(|baseline| &baseline.simulation)
         .or(is_in_place.then_some(&target));
@@ -200,8 +218,18 @@ async fn plan(
     .await?;
     let redactor = look.redactor(&[live, &target.tree]);
     let mut preview = forecast.preview(confirmed.as_ref(), &look.platform.knowledge, &redactor);
-    preview.objection = refusal(confirmed.as_ref().unwrap_or(&target.tree))
+    preview.objection = names::collision(&target.tree)
+        .or_else(|| refusal(confirmed.as_ref().unwrap_or(&target.tree)))
         .map(|trouble| objection(trouble, &redactor));
+    preview.takes = names::taken(&target.tree);
+    let (measures, unmeasured) = measure::of_move(
+        change.measures,
+        live,
+        Some([&target.tree, &again.tree]),
+        &redactor,
+    );
+    preview.record.measures = measures;
+    preview.notes.extend(unmeasured);
     preview.notes.extend(caveat);
     preview.record.settings = change.subject.settings();
     preview.record.surroundings = surroundings;
@@ -335,6 +363,7 @@ fn unrenderable(trouble: Trouble, redactor: &Redactor) -> Preview {
     let rollback = Rollback {
         verdict: RollbackVerdict::Unknown,
         because: vec!["the target could not be rendered".to_owned()],
+        basis: None,
     };
     let record = PlanRecord {
         digest: digest(&trouble.reason.as_str().into()),

@@ -9,7 +9,7 @@ use crate::{
     api::{
         blame::MisgivingCause,
         gate::Gate,
-        plan::{Action, Change, PlanRecord, RANDOM, RollbackVerdict},
+        plan::{Action, Basis, Change, PlanRecord, RANDOM, Rollback, RollbackVerdict},
         reference::Kind,
     },
     cluster::{access::ApiError, live::with_query},
@@ -29,6 +29,7 @@ use crate::{
             forecast::{Forecast, Simulation},
             health::{awaiting_poll, of_claim, of_families},
             invent::Inventor,
+            measure,
             rollback::{not_cancelled, not_restored},
         },
     },
@@ -443,8 +444,17 @@ impl Verification<'_> {
     }
 
     async fn render(&self, live: &Tree) -> Result<FreshRender, ApiError> {
-        let is_touched =
-            |key: &str, tree: &Tree| Planned::of(self.plan, key, &tree.object).is_touched();
+        // A nested composite may also change for what it reads.
+        let is_touched = |key: &str, tree: &Tree| {
+            let is_below = |change: &Change| {
+                change
+                    .resource
+                    .strip_prefix(key)
+                    .is_some_and(|rest| rest.starts_with('/'))
+            };
+            Planned::of(self.plan, key, &tree.object).is_touched()
+                || self.plan.changes.iter().any(is_below)
+        };
         let simulation = Simulator::new(self.look, Inventor::First)
             .descending(&is_touched)
             .run(live, self.change.target)
@@ -597,6 +607,21 @@ impl Verification<'_> {
             })
             .collect();
         plan.rollback.worsen(RollbackVerdict::Unknown, &lasting);
+        let unproven = unplanned
+            .iter()
+            .filter(|change| change.basis != Some(Basis::Rule));
+        let because: Vec<String> = unproven
+            .take(1)
+            .map(|change| format!("no rule covers {}, which was not planned", change.subject()))
+            .collect();
+        if !because.is_empty() {
+            plan.rollback.include(&Rollback {
+                verdict: RollbackVerdict::Safe,
+                because,
+                basis: Some(Basis::Nothing),
+            });
+        }
+        measure::observe(self.change.measures, live, &mut plan.measures);
         let gates = DiffGate::among(
             gates,
             &self.change.subject.claim.reference(),

@@ -18,7 +18,7 @@ use crate::{
     decide::{
         plan::{
             claim_plan::{ClaimInputs, Entrance, TargetRevision},
-            cohorts,
+            cohorts, collisions,
             run_plan::{ClaimPlan, RunPlan, foreseen_halt},
         },
         promotion::record,
@@ -101,6 +101,7 @@ impl Planner<'_> {
         }) {
             return Err(error);
         }
+        let shared = collisions::object(&mut claims);
         cohorts::assign(&rules.cohorts, run.spec.strategy.on_blocked, &mut claims);
         let halt = foreseen_halt(run, &rules, &claims);
         let target = target.map(|target| target.reference.clone());
@@ -113,6 +114,7 @@ impl Planner<'_> {
                 .map(str::to_owned)
                 .into_iter()
                 .chain(survey.warnings)
+                .chain(shared)
                 .collect(),
         })
     }
@@ -159,6 +161,7 @@ impl Planner<'_> {
                 ..cohort.clone()
             })
             .collect();
+        collisions::object(&mut claims);
         cohorts::assign(&roomy, run.spec.strategy.on_blocked, &mut claims);
         Ok(claims)
     }
@@ -260,6 +263,7 @@ impl Planning<'_> {
             subject: &subject,
             target,
             undoes: undoes.as_ref(),
+            measures: &rules.measures,
         };
         let case = Case {
             run,

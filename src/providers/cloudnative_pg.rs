@@ -15,7 +15,7 @@ use crate::{
 
 pub(super) struct CloudNativePg;
 
-const HEALTHY: &str = "Cluster in healthy state";
+pub(super) const HEALTHY: &str = "Cluster in healthy state";
 
 /// Parts of the phases in which the operator has stopped, from its api/v1/cluster_types.go.
 const STUCK: [&str; 6] = [

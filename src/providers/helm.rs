@@ -6,12 +6,16 @@ use super::{
     managed::runtime,
 };
 use crate::{
-    api::{plan::Expect, reference::Kind},
+    api::{
+        plan::{Expect, Fate},
+        reference::Kind,
+    },
     model::{
         field_path::FieldPath,
         health::{Health, Trouble, pending},
         object::Object,
         reason::Reason,
+        tree::EXTERNAL_NAME,
     },
 };
 
@@ -33,6 +37,45 @@ impl HelmRelease {
         kind.kind == "Release"
             && matches!(kind.group(), "helm.crossplane.io" | "helm.m.crossplane.io")
     }
+}
+
+/// A release is known by its name and namespace, and an upgrade to another chart removes all that the old one made.
+pub(super) fn displacement(
+    before: &Object,
+    after: &Object,
+    path: &FieldPath,
+) -> Option<(Fate, String)> {
+    let differs = |keys: &[&str], default: Option<&str>| {
+        let field = FieldPath::of(keys);
+        let [old, new] = [before, after].map(|release| {
+            field
+                .get(&release.0)
+                .and_then(|value| value.as_str())
+                .or(default)
+        });
+        HelmRelease::is(&before.kind())
+            && path.overlaps(&field)
+            && old.is_some()
+            && new.is_some()
+            && old != new
+    };
+    if differs(&["spec", "forProvider", "namespace"], before.namespace())
+        || differs(
+            &["metadata", "annotations", EXTERNAL_NAME],
+            Some(before.name()),
+        )
+    {
+        return Some((
+            Fate::Abandoned,
+            "the provider installs a second release, and leaves the first abandoned".to_owned(),
+        ));
+    }
+    differs(&["spec", "forProvider", "chart", "name"], None).then(|| {
+        (
+            Fate::Deleted,
+            "the upgrade to another chart deletes what the old one installed".to_owned(),
+        )
+    })
 }
 
 fn state(release: &Object) -> &str {

@@ -1,12 +1,14 @@
 //! What providers refuse or cannot undo. A CRD does not say, so this knowledge is data.
 
+use std::{cmp::Ordering, collections::BTreeMap};
+
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
     api::plan::is_stand_in,
     model::{
-        field_path::FieldPath,
+        field_path::{FieldPath, Segment, glob},
         object::Object,
         value::{is_zero, quantity},
     },
@@ -20,13 +22,19 @@ pub struct Rule {
     pub(super) fields: Vec<Field>,
     #[serde(default)]
     pub(super) when: When,
+    /// Values that the resource must have before the change.
+    #[serde(default, rename = "where")]
+    pub(super) conditions: BTreeMap<String, Value>,
+    #[serde(skip)]
+    pub(super) is_shipped: bool,
     pub effect: Effect,
     pub because: String,
     /// Where the provider says so.
     pub source: Option<String>,
 }
 
-/// Under `spec.forProvider`, unless it starts with `spec` or `metadata`.
+/// Under `spec.forProvider` or, for a kind without one, at the top; unless it starts with `spec` or `metadata`. One name
+/// with a `*` in it stands for a field at any depth.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
 pub(super) struct Field(pub FieldPath);
@@ -35,9 +43,18 @@ impl Field {
     /// Whether `path` is this field or lies in it. Providers have turned lists of one item into objects between API
     /// versions, so indexes do not count.
     pub fn holds(&self, path: &FieldPath) -> bool {
-        FieldPath::of(&path.keys().collect::<Vec<&str>>())
-            .below(&self.0)
-            .is_some()
+        let keys = FieldPath::of(&path.keys().collect::<Vec<&str>>());
+        let settings = self.0.below(&FieldPath::of(&["spec", "forProvider"]));
+        match settings {
+            Some([Segment::Key(name)]) if name.contains('*') => {
+                !path.is_under(&["metadata"])
+                    && path.keys().next_back().is_some_and(|last| glob(name, last))
+            }
+            Some(steps @ [_, ..]) if !path.is_under(&["spec"]) => {
+                keys.below(&FieldPath(steps.to_vec())).is_some()
+            }
+            _ => keys.below(&self.0).is_some(),
+        }
     }
 
     pub fn value_in<'a>(&self, resource: &'a Object) -> Option<&'a Value> {
@@ -68,8 +85,11 @@ pub(super) enum When {
     Grows,
     Shrinks,
     MajorVersionChanges,
+    VersionGoesDown,
+    VersionGoesUp,
     TurnsOn,
     TurnsOff,
+    Dropped,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
@@ -85,12 +105,21 @@ pub enum Effect {
 }
 
 impl When {
+    /// `to` is null for a value that is dropped.
     pub(super) fn holds(self, from: Option<&Value>, to: &Value) -> bool {
         let is_unknown = to.as_str().is_some_and(is_stand_in);
         let sizes = from.and_then(quantity).zip(quantity(to));
         match self {
+            Self::Dropped => to.is_null() && from.is_some_and(|from| !is_zero(from)),
             _ if is_unknown => true,
+            Self::Changes if to.is_null() => from.is_some_and(|from| !is_zero(from)),
             Self::Changes => from.is_some() || !is_zero(to),
+            Self::VersionGoesDown => {
+                from.is_some_and(|from| version_order(from, to) == Some(Ordering::Greater))
+            }
+            Self::VersionGoesUp => {
+                from.is_some_and(|from| version_order(from, to) == Some(Ordering::Less))
+            }
             Self::Grows => sizes.is_some_and(|(from, to)| to > from),
             Self::Shrinks => sizes.is_some_and(|(from, to)| to < from),
             Self::MajorVersionChanges => {
@@ -102,11 +131,34 @@ impl When {
     }
 }
 
-/// The numbers in `15.4`, `POSTGRES_15` or `8.0.mysql_aurora.3.05`.
+/// How two flags, sizes or versions compare.
+pub(super) fn order(from: &Value, to: &Value) -> Option<Ordering> {
+    match (from, to) {
+        (Value::Bool(from), Value::Bool(to)) => Some(from.cmp(to)),
+        (Value::Number(from), Value::Number(to)) => from.as_f64()?.partial_cmp(&to.as_f64()?),
+        _ => version_order(from, to),
+    }
+}
+
+/// `15` is neither above nor below `15.4`, since it stands for any of its minor versions.
+fn version_order(from: &Value, to: &Value) -> Option<Ordering> {
+    let (from, to) = (version(from), version(to));
+    from.iter()
+        .zip(&to)
+        .map(|(from, to)| from.cmp(to))
+        .find(|order| order.is_ne())
+}
+
+/// The numbers in `15.4`, `POSTGRES_15`, `8.0.mysql_aurora.3.05` or an image's tag.
 pub(super) fn version(value: &Value) -> Vec<u64> {
-    value
-        .to_string()
-        .split(|c: char| !c.is_ascii_digit())
+    let text = value.to_string();
+    let untagged = text.split('@').next().unwrap_or_default();
+    let name = untagged.rsplit('/').next().unwrap_or_default();
+    // A suffix such as `-3-bookworm` counts builds, and would make the version look like one of three parts.
+    let tag = name
+        .split_once(':')
+        .map_or(name, |(_, tag)| tag.split('-').next().unwrap_or(tag));
+    tag.split(|c: char| !c.is_ascii_digit())
         .filter_map(|digits| digits.parse().ok())
         .collect()
 }
@@ -224,13 +276,6 @@ mod tests {
                 json!("10.0.0.0/16"),
                 json!("10.0.0.0/15"),
                 Some(Refused),
-            ),
-            (
-                "SecurityGroupRule.ec2.aws.upbound.io",
-                "cidrBlocks",
-                json!(["a"]),
-                json!(["b"]),
-                None,
             ),
             (
                 "DatabaseInstance.sql.gcp.upbound.io",

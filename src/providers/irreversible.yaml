@@ -1,5 +1,5 @@
-# Changes that providers refuse or cannot undo. docs/plan.md describes the format; `--irreversible FILE` puts a file
-# of your own before this one. The first rule that applies to a change decides.
+# Changes that providers refuse or cannot undo, where the tables of replacements do not say. docs/replacements.md
+# describes the format. The first rule that applies to a change decides, and reversible.yaml continues the list.
 rules:
   # AWS. The sources are the create-only properties in AWS's resource schemas, and the RDS API reference.
   - kinds: [Instance.rds.aws.*, RDSInstance.database.aws.*, DBInstance.rds.aws.*]
@@ -12,6 +12,48 @@ rules:
     effect: Refused
     because: RDS fixes this when the instance is created
     source: AWS::RDS::DBInstance
+  - kinds: [Instance.rds.aws.*, Cluster.rds.aws.*]
+    fields: [replicateSourceDb, replicationSourceIdentifier]
+    when: Dropped
+    effect: OneWay
+    because: this promotes the replica, which never follows its source again
+    source: aws_db_instance, aws_rds_cluster
+  - kinds: [Instance.rds.aws.*]
+    fields: [performanceInsightsKmsKeyId]
+    effect: OneWay
+    because: RDS keeps the first key that Performance Insights was given
+    source: aws_db_instance
+  - &aurora-storage
+    kinds: [Cluster.rds.aws.*]
+    fields: [storageType]
+    where: {spec.forProvider.engine: aurora-postgresql}
+    effect: Uncertain
+    because: Aurora limits how often a cluster may switch its storage type
+    source: aws_rds_cluster
+  - {<<: *aurora-storage, where: {spec.forProvider.engine: aurora-mysql}}
+  - kinds: [Table.dynamodb.aws.*]
+    fields: [hashKey, rangeKey, localSecondaryIndex]
+    effect: Refused
+    because: a table's keys and local indexes are fixed when it is created
+    source: AWS::DynamoDB::Table
+  - kinds: [Cluster.eks.aws.*, NodeGroup.eks.aws.*]
+    fields: [version]
+    when: VersionGoesUp
+    effect: OneWay
+    because: Kubernetes cannot return to an earlier version
+    source: AWS::EKS::Cluster
+  - kinds: [Volume.ec2.aws.*, EBSVolume.ec2.aws.*, Disk.compute.gcp.*, RegionDisk.compute.gcp.*]
+    fields: [size]
+    when: Grows
+    effect: OneWay
+    because: a disk cannot be made smaller again
+    source: aws_ebs_volume, google_compute_disk
+  - kinds: [Volume.ec2.aws.*, EBSVolume.ec2.aws.*, Disk.compute.gcp.*, RegionDisk.compute.gcp.*]
+    fields: [size]
+    when: Shrinks
+    effect: Refused
+    because: a disk cannot be made smaller
+    source: aws_ebs_volume, google_compute_disk
   - kinds: [Instance.rds.aws.*, RDSInstance.database.aws.*, DBInstance.rds.aws.*, Cluster.rds.aws.*, DBCluster.rds.aws.*]
     fields: [engine, identifier, dbSubnetGroupName, snapshotIdentifier]
     effect: OneWay
@@ -180,6 +222,130 @@ rules:
     because: a schema cannot move to another database
     source: provider-sql, postgresql Schema
 
+  # Kubernetes, directly or inside an Object. The source is the API server's validation of an update.
+  - kinds: [PersistentVolumeClaim.core]
+    fields: [spec.resources.requests.storage]
+    when: Grows
+    effect: OneWay
+    because: a volume cannot be made smaller again
+  - kinds: [PersistentVolumeClaim.core]
+    fields: [spec.resources.requests.storage]
+    when: Shrinks
+    effect: Refused
+    because: a volume cannot be made smaller
+  - kinds: [PersistentVolumeClaim.core]
+    fields: [spec.accessModes, spec.storageClassName, spec.volumeMode, spec.volumeName, spec.selector, spec.dataSource, spec.dataSourceRef]
+    effect: Refused
+    because: this is fixed when the claim is created
+  - kinds: [PersistentVolume.core]
+    fields: [spec.csi, spec.nfs, spec.hostPath, spec.local, spec.volumeMode, spec.nodeAffinity]
+    effect: Refused
+    because: a volume's source is fixed when it is created
+  - kinds: [Deployment.apps, StatefulSet.apps, DaemonSet.apps, ReplicaSet.apps, Job.batch]
+    fields: [spec.selector]
+    effect: Refused
+    because: a workload's selector is fixed when it is created
+  - kinds: [StatefulSet.apps]
+    fields: [spec.volumeClaimTemplates, spec.serviceName, spec.podManagementPolicy]
+    effect: Refused
+    because: this is fixed when the StatefulSet is created
+  - kinds: [StatefulSet.apps]
+    fields: [spec.replicas]
+    when: Shrinks
+    where: {spec.persistentVolumeClaimRetentionPolicy.whenScaled: Delete}
+    effect: OneWay
+    because: the volumes of the replicas that go are deleted
+  - kinds: [StatefulSet.apps]
+    fields: [spec.template.spec.containers.image]
+    when: MajorVersionChanges
+    effect: Uncertain
+    because: the earlier version may not read what this one writes to its volumes
+  - kinds: [Job.batch]
+    fields: [spec.template, spec.completions, spec.completionMode, spec.podFailurePolicy, spec.backoffLimitPerIndex, spec.successPolicy, spec.managedBy]
+    effect: Refused
+    because: this is fixed when the Job is created
+  - kinds: [Service.core]
+    fields: [spec.clusterIP, spec.clusterIPs, spec.loadBalancerClass]
+    effect: Refused
+    because: this is fixed once the Service has it
+  - kinds: [Service.core]
+    fields: [spec.type]
+    where: {spec.type: LoadBalancer}
+    effect: Uncertain
+    because: the load balancer goes, and a new one has another address
+  - kinds: [ConfigMap.core, Secret.core]
+    fields: [data, binaryData, stringData, immutable]
+    where: {immutable: true}
+    effect: Refused
+    because: it is immutable
+  - kinds: [ConfigMap.core, Secret.core]
+    fields: [immutable]
+    when: TurnsOn
+    effect: OneWay
+    because: it stays immutable for good
+  - kinds: [Secret.core]
+    fields: [type]
+    effect: Refused
+    because: a Secret's type is fixed when it is created
+  - kinds: [RoleBinding.rbac.authorization.k8s.io, ClusterRoleBinding.rbac.authorization.k8s.io]
+    fields: [roleRef]
+    effect: Refused
+    because: a binding's role is fixed when it is created
+  - kinds: [StorageClass.storage.k8s.io]
+    fields: [provisioner, parameters, reclaimPolicy, volumeBindingMode]
+    effect: Refused
+    because: this is fixed when the class is created
+  - kinds: [PriorityClass.scheduling.k8s.io]
+    fields: [value, preemptionPolicy]
+    effect: Refused
+    because: this is fixed when the class is created
+  - kinds: [IngressClass.networking.k8s.io]
+    fields: [spec.controller]
+    effect: Refused
+    because: this is fixed when the class is created
+
+  # CloudNativePG. The source is its webhook for a Cluster.
+  - kinds: [Cluster.postgresql.cnpg.io]
+    fields: [spec.imageName, spec.imageCatalogRef.major]
+    when: MajorVersionChanges
+    effect: OneWay
+    because: the data is upgraded in place, and CloudNativePG refuses an earlier major version
+  - kinds: [Cluster.postgresql.cnpg.io]
+    fields: [spec.imageName, spec.imageCatalogRef.major]
+    when: Dropped
+    effect: Uncertain
+    because: what then applies may be another major version
+  - kinds: [Cluster.postgresql.cnpg.io]
+    fields: &cnpg-sizes [spec.storage.size, spec.walStorage.size, spec.tablespaces.storage.size,
+      spec.storage.pvcTemplate.resources.requests.storage, spec.walStorage.pvcTemplate.resources.requests.storage]
+    when: Grows
+    effect: OneWay
+    because: CloudNativePG refuses to make a volume smaller again
+  - kinds: [Cluster.postgresql.cnpg.io]
+    fields: *cnpg-sizes
+    when: Shrinks
+    effect: Refused
+    because: a volume cannot be made smaller
+  - kinds: [Cluster.postgresql.cnpg.io]
+    fields: [spec.walStorage.size, spec.tablespaces.name]
+    when: TurnsOn
+    effect: OneWay
+    because: a volume for WAL or a tablespace cannot be removed again
+  - kinds: [Cluster.postgresql.cnpg.io]
+    fields: [spec.walStorage.size, spec.tablespaces.name]
+    when: Dropped
+    effect: Refused
+    because: a volume for WAL or a tablespace cannot be removed
+  - kinds: [Cluster.postgresql.cnpg.io]
+    fields: [spec.postgresUID, spec.postgresGID]
+    effect: Refused
+    because: the owner of the data is fixed when the cluster is created
+  - kinds: [Cluster.postgresql.cnpg.io]
+    fields: [spec.replica.enabled]
+    when: TurnsOff
+    effect: OneWay
+    because: this promotes the replica, which may then no longer follow its source
+
   # Any provider. These carry what the sources above say over to every kind that uses the same field names.
   - kinds: ["*"]
     fields: [engineVersion, databaseVersion]
@@ -188,15 +354,47 @@ rules:
     because: a database cannot return to an earlier major version
   - kinds: ["*"]
     fields: [engineVersion, databaseVersion]
+    when: VersionGoesDown
+    effect: Refused
+    because: a database cannot go to an earlier version
+  - kinds: ["*"]
+    fields: &kubernetes [kubernetesVersion, minMasterVersion, nodeVersion, orchestratorVersion, defaultNodePool.orchestratorVersion, kafkaVersion]
+    when: VersionGoesUp
+    effect: OneWay
+    because: a cluster cannot return to an earlier version
+  - kinds: ["*"]
+    fields: *kubernetes
+    when: VersionGoesDown
+    effect: Refused
+    because: a cluster cannot go to an earlier version
+  - kinds: &versioned ["*Instance.*", "*Cluster.*", "*Server.*", "*Database.*", "*Domain.*", "*Broker.*", "*Cache.*", NodeGroup.*, NodePool.*]
+    fields: &own-version [version, redisVersion, majorEngineVersion, elasticsearchVersion, postgresVersion, serverVersion]
+    when: VersionGoesDown
+    effect: Refused
+    because: a server cannot go to an earlier version
+  - kinds: *versioned
+    fields: *own-version
+    when: MajorVersionChanges
+    effect: OneWay
+    because: a server cannot return to an earlier major version
+  - kinds: ["*"]
+    fields: [retentionPolicy.isLocked, purgeProtectionEnabled, objectLockEnabled]
+    when: TurnsOn
+    effect: OneWay
+    because: this lock can never be lifted
+  - kinds: ["*"]
+    fields: [engineVersion, databaseVersion]
     effect: Uncertain
     because: a provider may not offer a way back to an earlier minor version
   - kinds: ["*"]
-    fields: [allocatedStorage, storageGB, storageGb, diskSize, diskSizeGb, dataDiskSizeGb, settings.dataDiskSizeGb]
+    fields: [allocatedStorage, storageGB, storageGb, diskSize, diskSizeGb, dataDiskSizeGb, settings.dataDiskSizeGb, storageCapacity,
+      ebsOptions.volumeSize, rootBlockDevice.volumeSize, osDisk.diskSizeGb, brokerNodeGroupInfo.storageInfo.ebsStorageInfo.volumeSize]
     when: Grows
     effect: OneWay
     because: storage cannot be made smaller again
   - kinds: ["*"]
-    fields: [allocatedStorage, storageGB, storageGb, diskSize, diskSizeGb, dataDiskSizeGb, settings.dataDiskSizeGb]
+    fields: [allocatedStorage, storageGB, storageGb, diskSize, diskSizeGb, dataDiskSizeGb, settings.dataDiskSizeGb, storageCapacity,
+      ebsOptions.volumeSize, rootBlockDevice.volumeSize, osDisk.diskSizeGb, brokerNodeGroupInfo.storageInfo.ebsStorageInfo.volumeSize]
     when: Shrinks
     effect: Refused
     because: storage cannot be made smaller
@@ -216,27 +414,14 @@ rules:
   # Crossplane itself.
   - kinds: ["*"]
     fields: ["metadata.annotations[crossplane.io/external-name]"]
+    when: Dropped
+    effect: OneWay
+    because: the provider lets go of the external resource, and creates one under the object's name
+  - kinds: ["*"]
+    fields: ["metadata.annotations[crossplane.io/external-name]"]
     effect: OneWay
     because: the provider lets go of the external resource, and adopts or creates one under the new name
   - kinds: ["*"]
     fields: [spec.providerConfigRef]
     effect: Uncertain
     because: another ProviderConfig may be another account, in which the provider creates a second resource
-
-holdsData:
-  - "*Instance.*"
-  - "*Database.*"
-  - "*Bucket.*"
-  - "*Disk.*"
-  - "*Volume.*"
-  - "*Cluster.*"
-  - "*Server.*"
-  - Table.*
-  - Schema.*
-  - ReplicationGroup.*
-  - RedisCache.*
-  - FileSystem.*
-  - PersistentVolumeClaim
-  - PersistentVolume
-  - StatefulSet.apps
-  - Namespace

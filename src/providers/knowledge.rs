@@ -7,6 +7,7 @@ use super::{
     custom::CustomKind,
     habits::{HabitEntry, Habits},
     irreversible::{Effect, Rule},
+    replacements::Replacements,
 };
 use crate::{
     api::reference::Kind,
@@ -15,10 +16,12 @@ use crate::{
         object::Object,
         problem::Problem,
     },
+    providers::irreversible::When,
 };
 
 const SHIPPED: &str = concat!(
     include_str!("irreversible.yaml"),
+    include_str!("reversible.yaml"),
     include_str!("habits.yaml")
 );
 
@@ -31,6 +34,12 @@ pub struct Knowledge {
     /// Kinds whose deletion loses data.
     #[serde(default)]
     holds_data: Vec<String>,
+    /// Kinds whose deletion loses nothing. It comes before `holds_data` of the same file, and of later ones.
+    #[serde(default)]
+    holds_no_data: Vec<String>,
+    /// Both lists of every file, in the order in which they decide.
+    #[serde(skip)]
+    data_patterns: Vec<(String, bool)>,
     /// The first entry that names a kind decides its health.
     #[serde(default)]
     health: Vec<CustomKind>,
@@ -40,16 +49,21 @@ pub struct Knowledge {
 
 impl Knowledge {
     pub fn shipped() -> Result<Self, Problem> {
-        Self::read(
+        let mut shipped = Self::read(
             &serde_saphyr::from_str(SHIPPED)
                 .map_err(|error| Problem::new("the built-in rules", error))?,
-        )
+        )?;
+        shipped
+            .rules
+            .iter_mut()
+            .for_each(|rule| rule.is_shipped = true);
+        Ok(shipped)
     }
 
     #[must_use]
     pub fn followed_by(mut self, later: Self) -> Self {
         self.rules.extend(later.rules);
-        self.holds_data.extend(later.holds_data);
+        self.data_patterns.extend(later.data_patterns);
         self.health.extend(later.health);
         self.habits.extend(later.habits);
         self
@@ -57,7 +71,22 @@ impl Knowledge {
 
     /// One document of a file of rules.
     pub fn read(document: &Object) -> Result<Self, Problem> {
-        let knowledge: Self = document.parse()?;
+        let mut knowledge: Self = document.parse()?;
+        let without = knowledge.holds_no_data.drain(..).map(|kind| (kind, false));
+        knowledge.data_patterns = without
+            .chain(knowledge.holds_data.drain(..).map(|kind| (kind, true)))
+            .collect();
+        let mut conditions = knowledge
+            .rules
+            .iter()
+            .enumerate()
+            .flat_map(|(index, rule)| rule.conditions.keys().map(move |field| (index, field)));
+        if let Some((index, error)) =
+            conditions.find_map(|(index, field)| Some((index, field.parse::<FieldPath>().err()?)))
+        {
+            return Err(Problem::new(format!("rules[{index}].where"), error));
+        }
+        drop(conditions);
         let health = knowledge
             .health
             .iter()
@@ -101,7 +130,41 @@ impl Knowledge {
     }
 
     pub fn holds_data(&self, kind: &Kind) -> bool {
-        names(&self.holds_data, kind)
+        self.says_of_data(kind) == Some(true)
+    }
+
+    pub(crate) fn holds_no_data(&self, kind: &Kind) -> bool {
+        self.says_of_data(kind) == Some(false)
+    }
+
+    fn says_of_data(&self, kind: &Kind) -> Option<bool> {
+        let found = self
+            .data_patterns
+            .iter()
+            .find(|(pattern, _)| names(std::slice::from_ref(pattern), kind));
+        found.map(|(_, holds_data)| *holds_data)
+    }
+
+    /// The first rule that applies to a change of this resource.
+    pub(super) fn rule_for(
+        &self,
+        resource: &Object,
+        path: &FieldPath,
+        from: Option<&Value>,
+        to: Option<&Value>,
+    ) -> Option<&Rule> {
+        let has = |(field, value): (&String, &Value)| {
+            field
+                .parse()
+                .is_ok_and(|field: FieldPath| field.get(&resource.0) == Some(value))
+        };
+        let applies = |rule: &&Rule| {
+            let is_harmless_anyway =
+                rule.effect == Effect::Reversible && rule.when == When::Changes;
+            (is_harmless_anyway || rule.when.holds(from, to.unwrap_or(&Value::Null)))
+                && rule.conditions.iter().all(has)
+        };
+        self.rules_on(&resource.kind(), path).find(applies)
     }
 
     /// The rule for giving a field a new value. `from` is what the provider has now, if that is known.
@@ -112,7 +175,9 @@ impl Knowledge {
         from: Option<&Value>,
         to: &Value,
     ) -> Option<&Rule> {
-        let applies = |rule: &&Rule| from != Some(to) && rule.when.holds(from, to);
+        let applies = |rule: &&Rule| {
+            from != Some(to) && rule.when.holds(from, to) && rule.conditions.is_empty()
+        };
         self.rules_on(kind, path)
             .find(applies)
             .filter(|rule| rule.effect != Effect::Reversible)
@@ -120,23 +185,30 @@ impl Knowledge {
 
     /// Whether some change of this field cannot be undone.
     pub fn is_delicate(&self, kind: &Kind, path: &FieldPath) -> bool {
+        let name = path.keys().skip(2).collect::<Vec<&str>>().join(".");
+        let fact = Replacements::of(kind).and_then(|table| table.fact(&name));
         self.rules_on(kind, path)
-            .next()
+            .find(|rule| rule.conditions.is_empty())
             .is_some_and(|rule| rule.effect != Effect::Reversible)
+            || fact.is_some_and(|fact| !fact.is_unanswered())
     }
 
     fn rules_on(&self, kind: &Kind, path: &FieldPath) -> impl Iterator<Item = &Rule> {
         let on_field = move |rule: &&Rule| rule.fields.iter().any(|field| field.holds(path));
         self.rules
             .iter()
-            .filter(on_field)
             .filter(|rule| names(&rule.kinds, kind))
+            .filter(on_field)
     }
 }
 
-fn names(patterns: &[String], kind: &Kind) -> bool {
+/// Whether a pattern names the kind: `Kind`, or `Kind.group` with `*` for any text. The core group is `core`.
+pub(crate) fn names(patterns: &[String], kind: &Kind) -> bool {
     let full = kind.to_string();
+    let is_core = |pattern: &str| {
+        kind.group().is_empty() && pattern.strip_suffix(".core") == Some(&kind.kind)
+    };
     patterns
         .iter()
-        .any(|pattern| glob(pattern, &full) || *pattern == kind.kind)
+        .any(|pattern| glob(pattern, &full) || *pattern == kind.kind || is_core(pattern))
 }

@@ -16,8 +16,11 @@ pub(crate) mod knowledge;
 mod kstatus;
 pub(crate) mod managed;
 pub(crate) mod object;
+mod replacements;
+pub(crate) mod running;
 #[cfg(test)]
 mod tests;
+pub(crate) mod undo;
 pub(crate) mod window;
 mod workload;
 use self::{

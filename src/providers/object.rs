@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     api::{
-        plan::Expect,
+        plan::{Expect, Fate},
         reference::{Kind, ObjectRef},
     },
     model::{
@@ -86,6 +86,44 @@ fn manifest(wrapper: &Object) -> Object {
             .cloned()
             .unwrap_or_default(),
     )
+}
+
+/// What an Object is to apply.
+pub(crate) fn inner(wrapper: &Object) -> Option<Object> {
+    WrappingObject::is(&wrapper.kind()).then(|| manifest(wrapper))
+}
+
+/// A wrapper's field as one of the object inside.
+pub(super) fn within(path: &FieldPath) -> Option<FieldPath> {
+    Some(FieldPath(path.below(&FieldPath::of(&MANIFEST))?.to_vec()))
+}
+
+/// The provider finds no object of the new identity and creates one. It never looks at the old one again.
+pub(super) fn displacement(
+    before: &Object,
+    after: &Object,
+    path: &FieldPath,
+) -> Option<(Fate, String)> {
+    let (old, new, path) = (inner(before)?, inner(after)?, within(path)?);
+    // A manifest without a name gets the Object's.
+    let [old_name, new_name] = [&old, &new].map(|inner| {
+        Some(inner.name())
+            .filter(|name| !name.is_empty())
+            .unwrap_or(before.name())
+    });
+    let parts: [(&[&str], bool); 4] = [
+        (&["kind"], old.kind().kind != new.kind().kind),
+        (&["apiVersion"], old.kind().group() != new.kind().group()),
+        (&["metadata", "name"], old_name != new_name),
+        (
+            &["metadata", "namespace"],
+            old.namespace() != new.namespace(),
+        ),
+    ];
+    parts.iter().any(|(keys, differs)| *differs && path.overlaps(&FieldPath::of(keys))).then(|| {
+        let why = format!("the provider creates an empty {} {new_name}, and leaves the {} {old_name} abandoned", new.kind().kind, old.kind().kind);
+        (Fate::Abandoned, why)
+    })
 }
 
 fn expect_new_inner(resource: ResourceView<'_>, wrapper: &Object) -> Expectation {

@@ -11,13 +11,15 @@ use super::{
 use crate::{
     api::{
         gate::{GateRecord, Outcome},
-        plan::{Action, Change, RollbackVerdict},
+        plan::Change,
         promotion::{ClaimPromotion, PromotionPhase},
         reference::ObjectRef,
         rollout_status::CohortStatus,
+        team_rules::MeasureTotal,
         text::{counted, some_of},
     },
-    decide::run::rollback::rollback_verdict,
+    decide::plan::team_rules,
+    model::measures::MeasureSums,
 };
 
 pub fn briefing(cohort: &CohortStatus, promotions: &[ClaimPromotion]) -> String {
@@ -40,11 +42,47 @@ pub fn briefing(cohort: &CohortStatus, promotions: &[ClaimPromotion]) -> String 
     };
     let digest = faint(format!("plan {}", cohort.plan_digest));
     format!(
-        "{}\n{digest}\n\n{}{}\n{evidence}",
+        "{}\n{digest}\n\n{}{}{}\n{evidence}",
         strong(title),
         plans(&members),
+        measures(&members, promotions),
         strong("Evidence so far")
     )
+}
+
+/// The cohort's own sums, and those of the claims that are verified already.
+fn measures(members: &[&ClaimPromotion], all: &[ClaimPromotion]) -> String {
+    let share = |promotion: &ClaimPromotion| {
+        MeasureSums::of_claim(promotion.plan().map_or(&[], |plan| &plan.measures), true)
+    };
+    let verified = all
+        .iter()
+        .filter(|promotion| promotion.phase() == PromotionPhase::Verified);
+    let earlier = verified.map(share).collect::<MeasureSums>().totals();
+    let of_total = |total: &MeasureTotal| {
+        let earlier = earlier.iter().find(|earlier| earlier.name == total.name);
+        let earlier = earlier.map(|earlier| {
+            format!(
+                "; the verified claims were planned at {} and observed at {}",
+                earlier.planned, earlier.observed
+            )
+        });
+        format!("  {total}{}\n", earlier.unwrap_or_default())
+    };
+    let lines: String = members
+        .iter()
+        .copied()
+        .map(share)
+        .collect::<MeasureSums>()
+        .totals()
+        .iter()
+        .map(of_total)
+        .collect();
+    if lines.is_empty() {
+        lines
+    } else {
+        format!("{}\n{lines}\n", strong("Measures"))
+    }
 }
 
 /// Claims with the same changes are shown once.
@@ -76,11 +114,7 @@ fn plans(members: &[&ClaimPromotion]) -> String {
 fn new_resources(promotion: &ClaimPromotion) -> Vec<String> {
     let mut lines = Vec::new();
     for change in promotion.plan().into_iter().flat_map(|plan| &plan.changes) {
-        if let Some(content) = change
-            .to
-            .as_ref()
-            .filter(|_| change.action != Action::Update)
-        {
+        if let Some(content) = change.to.as_ref().filter(|_| !change.is_to_field()) {
             lines.push(format!(
                 "the new {} of {}:",
                 change.resource, promotion.spec.claim
@@ -108,10 +142,14 @@ fn plan_lines(promotion: &ClaimPromotion) -> Vec<String> {
             counted(more, "further change")
         )),
     }
-    lines.push(match rollback_verdict(promotion) {
-        RollbackVerdict::Safe => "rollback: Safe".to_owned(),
-        verdict => format!("rollback: {verdict}: {}", plan.rollback.because.join("; ")),
-    });
+    lines.extend(plan.rules.iter().map(team_rules::sentence));
+    let because = (!plan.rollback.because.is_empty())
+        .then(|| format!(": {}", plan.rollback.because.join("; ")));
+    lines.push(format!(
+        "rollback: {}{}",
+        plan.rollback.sentence(),
+        because.unwrap_or_default()
+    ));
     lines
 }
 

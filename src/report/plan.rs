@@ -9,7 +9,7 @@ use crate::{
         text::{counted, some_of},
     },
     decide::{
-        plan::run_plan::{ClaimPlan, RunPlan, Verdict},
+        plan::run_plan::{ClaimPlan, RunPlan, Verdict, measure_totals},
         spec::validate_gates,
     },
     model::reason::Reason,
@@ -172,6 +172,13 @@ impl<'a> PlanReport<'a> {
         alike
             .into_iter()
             .map(|(note, names)| format!("{}: {note}", whose(&names)))
+            .collect()
+    }
+
+    pub(super) fn measures(&self) -> Vec<String> {
+        measure_totals(&self.plan.claims)
+            .iter()
+            .map(ToString::to_string)
             .collect()
     }
 

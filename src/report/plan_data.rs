@@ -3,7 +3,10 @@
 use serde_json::{Value, json};
 
 use super::{plan::PlanReport, plan_groups::ClaimGroup, table::Table};
-use crate::{api::plan::Change, decide::plan::run_plan::ClaimPlan};
+use crate::{
+    api::plan::Change,
+    decide::plan::run_plan::{ClaimPlan, measure_totals},
+};
 
 impl PlanReport<'_> {
     pub fn data(&self) -> Value {
@@ -18,6 +21,7 @@ impl PlanReport<'_> {
             "cohorts": self.plan.course.cohorts.iter().map(|each| cohort(&each.name)).collect::<Value>(),
             "groups": self.groups.iter().map(group).collect::<Value>(),
             "gatesCreate": self.gates_create(),
+            "measures": measure_totals(&self.plan.claims),
             "warnings": self.warnings(),
             "claims": self.claims.iter().map(|claim| claim_data(claim)).collect::<Value>(),
         })
@@ -84,6 +88,8 @@ fn claim_data(claim: &ClaimPlan) -> Value {
         "changes": preview.changes,
         "digest": preview.record.digest,
         "rollback": preview.record.rollback,
+        "rules": preview.record.rules,
+        "measures": preview.record.measures,
         "conflicts": preview.conflicts,
         "notes": preview.notes,
         "dependents": claim.dependents.iter().map(ToString::to_string).collect::<Value>(),

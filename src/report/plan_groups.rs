@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::value_diff;
 use crate::{
     api::{
-        plan::{Action, Change, Expect, RollbackVerdict, shown, shown_transition},
+        plan::{Action, Change, Expect, Rollback, RollbackVerdict, shown, shown_transition},
         text::{clip, counted},
     },
     decide::plan::run_plan::{ClaimPlan, RunPlan, Verdict},
@@ -185,6 +185,18 @@ impl ClaimGroup<'_> {
             .unwrap_or_default()
     }
 
+    /// The same with its basis, which is the weakest for Safe.
+    pub(super) fn rollback_sentence(&self) -> String {
+        let rollbacks = self
+            .claims
+            .iter()
+            .map(|claim| &claim.preview.record.rollback);
+        let worst = rollbacks
+            .filter(|rollback| rollback.verdict == self.rollback())
+            .min_by_key(|rollback| (rollback.basis.is_none(), rollback.basis));
+        worst.map(Rollback::sentence).unwrap_or_default()
+    }
+
     pub fn diff(&self, is_full: bool) -> Vec<Line> {
         self.changes
             .iter()
@@ -206,15 +218,20 @@ fn lines(variants: &[Variant<'_>], is_full: bool) -> Vec<Line> {
         format!("{} ({})", change.resource, change.kind),
     );
     let mut lines = Vec::new();
+    let title = if change.action == Action::Replace && change.is_to_field() {
+        format!("{title}: replace, by")
+    } else {
+        title
+    };
     match change.action {
-        Action::Update if variants.len() == 1 => {
+        _ if change.is_to_field() && variants.len() == 1 => {
             lines.push(Line {
                 sign,
                 text: format!("{title} {}: {}", change.path, transition(change)),
             });
             lines.extend(differences(change, is_full).into_iter().map(detail));
         }
-        Action::Update => {
+        _ if change.is_to_field() => {
             lines.push(Line {
                 sign,
                 text: format!("{title} {}", change.path),
@@ -266,7 +283,7 @@ fn lines(variants: &[Variant<'_>], is_full: bool) -> Vec<Line> {
         change
             .to
             .iter()
-            .filter(|_| change.action != Action::Update)
+            .filter(|_| !change.is_to_field())
             .flat_map(|content| fields(content, is_full))
             .map(detail),
     );

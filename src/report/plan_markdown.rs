@@ -37,6 +37,7 @@ impl PlanReport<'_> {
                 "### Cohorts\n\n{}",
                 table(["Cohort", "Claims", "Gates", "First"], self.cohort_rows())
             ),
+            list("Measures", self.measures()),
             list("Held", holdouts.collect()),
             list("What depends on them", self.dependents()),
             list("What the gates will create", self.gates_create()),
@@ -96,7 +97,7 @@ fn group(group: &ClaimGroup<'_>) -> String {
         section += &format!(
             "\n```diff\n{}\n```\n\nRollback: {}\n",
             diff.join("\n"),
-            group.rollback()
+            group.rollback_sentence()
         );
     }
     if let Some((reason, message)) = group.blocked() {

@@ -52,6 +52,7 @@ impl PlanReport<'_> {
         );
         sections.extend((hidden > 0).then(|| format!("{hidden} more groups; see -o wide\n")));
         sections.push(cohorts.text(false));
+        sections.extend(list("Measures", self.measures()));
         sections.extend(list("Held", holdouts.collect()));
         sections.extend(list("What depends on them", self.dependents()));
         sections.extend(list("What the gates will create", self.gates_create()));
@@ -87,7 +88,7 @@ fn named(names: &[String], is_wide: bool) -> String {
 fn group_text(group: &ClaimGroup<'_>, is_wide: bool) -> String {
     let (diff, rollback) = (
         group.diff(is_wide),
-        format!("Rollback: {}", group.rollback()),
+        format!("Rollback: {}", group.rollback_sentence()),
     );
     let rollback = match group.rollback() {
         _ if diff.is_empty() => None,

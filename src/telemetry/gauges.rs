@@ -119,6 +119,21 @@ impl Gauges {
                 count,
             );
         }
+        for total in &status.measures {
+            for (stage, value) in [
+                ("before", total.before),
+                ("planned", total.planned),
+                ("observed", total.observed),
+            ] {
+                let labels = [&of[..], &[("measure", &total.name), ("stage", stage)]].concat();
+                self.set(
+                    "rollout_measure",
+                    "A measure's sum over a run's claims.",
+                    &labels,
+                    value,
+                );
+            }
+        }
         if let Some(waiting) = &status.waiting_for {
             let reason = waiting.reason.to_string();
             self.set(

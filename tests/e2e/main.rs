@@ -12,6 +12,7 @@ mod drill;
 mod families;
 mod fleet;
 mod fleet_bench;
+mod foresight;
 mod gates;
 mod install;
 mod install_composed;

@@ -137,13 +137,8 @@ impl Program {
             .env("METRICS_BIND_ADDRESS", "0")
             .env("HEALTH_PROBE_BIND_ADDRESS", format!("127.0.0.1:{health}"));
         let process = host.spawn(name, &mut command)?;
-        // provider-helm 1.3 has no health probe, and serves its metrics on a fixed port whatever it is told.
-        let connect = |port: u16| std::net::TcpStream::connect(("127.0.0.1", port));
-        let is_helm = name == "provider-helm";
-        wait::started(name, &process, || match connect(health) {
-            Err(_) if is_helm => Ok(connect(8080).map(drop)?),
-            other => Ok(other.map(drop)?),
-        })?;
+        // Both serve their metrics on a fixed port whatever they are told, and end if a function has taken it first.
+        wait::listening(name, &process, 8080)?;
         Ok(process)
     }
 }

@@ -22,7 +22,7 @@ use crate::{
 };
 
 /// APIs that nothing in the lab uses. Each would cost a cache, a watch and work for the garbage collector.
-const UNUSED_APIS: &str = "autoscaling/v1=false,autoscaling/v2=false,certificates.k8s.io/v1=false,\
+const UNUSED_APIS: &str = "autoscaling/v1=false,certificates.k8s.io/v1=false,\
     resource.k8s.io/v1=false,flowcontrol.apiserver.k8s.io/v1=false";
 const EXTRA_APIS: &str = "admissionregistration.k8s.io/v1beta1=true";
 

@@ -119,6 +119,13 @@ impl Pass<'_> {
             self.object["metadata"]["labels"][composed::ROOT_LABEL] = json!(name(&self.object));
         }
         self.fields()["compositionRef"] = self.choose_composition()?;
+        let default = self.xrd["spec"]["defaultCompositionRevisionSelector"].clone();
+        let is_fresh = ["compositionRevisionSelector", "compositionRevisionRef"]
+            .iter()
+            .all(|field| machinery(&self.object)[field].is_null());
+        if is_fresh && !default.is_null() {
+            self.fields()["compositionRevisionSelector"] = default;
+        }
         let revision = self
             .choose_revision()
             .await

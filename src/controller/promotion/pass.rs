@@ -18,7 +18,7 @@ use crate::{
     },
     decide::{
         gate::stage::{CohortGate, Stage},
-        plan::{claim_plan::Assessment, deferral},
+        plan::{claim_plan::Assessment, deferral, team_rules::Ruling},
         promotion::{
             machine::{
                 self, Feedback, FreshPlan, LookResult, NextAction, Observation, PassEnd, SickChild,
@@ -194,6 +194,7 @@ impl PromotionPass<'_, '_> {
             subject: self.subject,
             target,
             undoes: self.memory.undone.as_ref(),
+            measures: &self.rules.measures,
         })
     }
 
@@ -283,6 +284,7 @@ impl PromotionPass<'_, '_> {
         Ok(FreshPlan {
             objection: inspector
                 .judge(change, &preview, self.gates)
+                .or_else(|| preview.denial.clone())
                 .or_else(|| deferral::objection(self.run, self.rules, &preview, case.now)),
             is_healthy: preview.is_healthy,
             is_provisional: preview.is_provisional,
@@ -329,10 +331,22 @@ impl PromotionPass<'_, '_> {
         };
         // Asked before the look, so that no change can fall between the two.
         let is_watched = context.cache.composed.follow(self.subject, self.catalog);
-        let (convergence, outlook) = context
+        let change = self.change()?;
+        let (mut convergence, mut outlook) = context
             .inspector
-            .look(self.change()?, &plan, progress, self.gates, context.now())
+            .look(change, &plan, progress, self.gates, context.now())
             .await?;
+        // What the target makes of an owner's edit is subject to the rules too.
+        if let Some(anew) = convergence
+            .plan
+            .as_ref()
+            .filter(|_| outlook.is_planned_anew)
+        {
+            let variables = variables(self.run, self.subject, change.target, &anew.changes);
+            convergence.objection =
+                Ruling::on(&self.rules.rules, &anew.changes, &variables, change.undoes).denial;
+            outlook.is_planned_anew = convergence.objection.is_none();
+        }
         let sick_child = match convergence.health {
             Health::Healthy => self.sick_children().await?.pop(),
             _ => None,

@@ -139,7 +139,7 @@ impl RunPass<'_> {
                     runs.iter().any(|run| run.name() == free)
                 });
                 self.context
-                    .create(&follow_up::rollback(&self.run, &free))
+                    .create(&follow_up::automatic_rollback(&self.run, &free))
                     .await?
             }
         };

@@ -42,10 +42,18 @@ pub async fn revision_of(
             RenderError::cannot_compose(format!("its revision {name} does not exist"))
         });
     }
+    // Crossplane gives the default selector only to a composite resource that has no revision yet.
+    let is_fresh = fields["compositionRevisionRef"].is_null()
+        && fields["compositionRevisionSelector"].is_null();
+    let selector = if is_fresh {
+        &xrd.default_revision_selector
+    } else {
+        &fields["compositionRevisionSelector"]
+    };
     let mut labels = if is_manual {
         BTreeMap::new()
     } else {
-        match_labels(&fields["compositionRevisionSelector"])
+        match_labels(selector)
     };
     let composition = composition_of(look, xrd, fields).await?;
     labels.insert(COMPOSITION_LABEL.to_owned(), composition.clone());

@@ -9,5 +9,6 @@ pub(crate) mod platform;
 mod routing;
 pub(crate) mod simulate;
 mod templates;
+mod written;
 
 pub use self::{look::Look, platform::Platform};

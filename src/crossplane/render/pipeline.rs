@@ -13,7 +13,7 @@ use function_sdk_rust::{
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Look, look::Wanted, platform::Edition, routing::run_function};
+use super::{Look, look::Wanted, platform::Edition, routing::run_function, written::Written};
 use crate::{
     api::{reference::Kind, selector::as_query},
     crossplane::render_error::RenderError,
@@ -48,6 +48,7 @@ pub struct Rendered {
 /// `composite` is the tree's root as the functions are to see it.
 pub async fn run(
     look: &Look<'_>,
+    written: &Written,
     steps: &[Value],
     composite: &Object,
     tree: &Tree,
@@ -74,16 +75,15 @@ pub async fn run(
     let mut warnings = Vec::new();
     for step in steps {
         let name = step["step"].as_str().unwrap_or_default();
-        let response =
-            run_step(look, tree, step, &mut request)
-                .await
-                .map_err(|stop| match stop {
-                    RenderError::Cannot(trouble) => RenderError::Cannot(Trouble {
-                        message: format!("pipeline step {name:?}: {}", trouble.message),
-                        ..trouble
-                    }),
-                    other => other,
-                })?;
+        let response = run_step(look, written, tree, step, &mut request)
+            .await
+            .map_err(|stop| match stop {
+                RenderError::Cannot(trouble) => RenderError::Cannot(Trouble {
+                    message: format!("pipeline step {name:?}: {}", trouble.message),
+                    ..trouble
+                }),
+                other => other,
+            })?;
         let warned = response
             .results
             .iter()
@@ -139,6 +139,7 @@ fn quoted<'a>(
 
 async fn run_step(
     look: &Look<'_>,
+    written: &Written,
     tree: &Tree,
     step: &Value,
     request: &mut RunFunctionRequest,
@@ -147,7 +148,15 @@ async fn run_step(
     let function = step["functionRef"]["name"].as_str().unwrap_or_default();
     request.input = step["input"].as_object().map(json_to_struct);
     request.credentials = credentials(look, step).await?;
-    supply(look, step, &Requirements::default(), edition, request).await?;
+    supply(
+        look,
+        written,
+        step,
+        &Requirements::default(),
+        edition,
+        request,
+    )
+    .await?;
     let capabilities = CAPABILITIES
         .into_iter()
         .filter(|_| edition == Edition::TwoWithCapabilities)
@@ -182,7 +191,7 @@ async fn run_step(
         if requirements == previous {
             return Ok(response);
         }
-        supply(look, step, &requirements, edition, request).await?;
+        supply(look, written, step, &requirements, edition, request).await?;
         request.context = response.context;
         previous = requirements;
     }
@@ -216,6 +225,7 @@ async fn credentials(
 /// Fills in what the step declares and what its function has asked for, and nothing from an earlier round.
 async fn supply(
     look: &Look<'_>,
+    written: &Written,
     step: &Value,
     asked: &Requirements,
     edition: Edition,
@@ -249,8 +259,8 @@ async fn supply(
             )
         }));
     }
-    request.extra_resources = fetch(look, selected(&asked.extra_resources)).await?;
-    request.required_resources = fetch(look, resources).await?;
+    request.extra_resources = fetch(look, written, selected(&asked.extra_resources)).await?;
+    request.required_resources = fetch(look, written, resources).await?;
     request.required_schemas.clear();
     for (name, kind) in schemas {
         let openapi_v3 = look
@@ -266,14 +276,15 @@ async fn supply(
 
 async fn fetch(
     look: &Look<'_>,
+    written: &Written,
     all: Vec<(String, Wanted)>,
 ) -> Result<HashMap<String, Resources>, RenderError> {
     let mut fetched = HashMap::new();
     for (name, wanted) in all {
-        let items = look
-            .required(wanted)
-            .await?
-            .iter()
+        let found = look.required(wanted.clone()).await?;
+        let items = written
+            .over(&wanted, &found)
+            .into_iter()
             .map(|found| resource(found, &ConnectionDetails::new()))
             .collect();
         fetched.insert(name, Resources { items });

@@ -13,6 +13,7 @@ use super::{
     look::MAX_DEPTH,
     pipeline::{self, Rendered},
     templates,
+    written::Written,
 };
 use crate::{
     crossplane::{catalog::Xrd, render_error::RenderError, revision::Revision},
@@ -49,6 +50,9 @@ pub struct Simulator<'a> {
     remarks: BTreeMap<String, Vec<String>>,
     /// By composite: a new resource that stand-in values did not make ready in the latest pass.
     awaited: BTreeMap<String, Option<String>>,
+    written: Written,
+    /// By nested composite: the edition of `written` that it has been rendered with.
+    editions: BTreeMap<String, usize>,
     result: Simulation,
 }
 
@@ -72,6 +76,8 @@ impl<'a> Simulator<'a> {
             revisions: Vec::new(),
             remarks: BTreeMap::new(),
             awaited: BTreeMap::new(),
+            written: Written::default(),
+            editions: BTreeMap::new(),
             result,
         }
     }
@@ -109,6 +115,17 @@ impl<'a> Simulator<'a> {
         self.result
             .notes
             .extend(self.remarks.into_values().flatten());
+        let (first, last) = (
+            self.result.after_first_pass.resources(),
+            self.result.tree.resources(),
+        );
+        let fleeting = first
+            .iter()
+            .filter(|(key, tree)| tree.is_new() && !last.contains_key(*key));
+        let fleeting: Vec<String> = fleeting
+            .map(|(key, _)| format!("{} is created on the way, and deleted again", mask_key(key)))
+            .collect();
+        self.result.notes.extend(fleeting);
         Ok(self.result)
     }
 
@@ -238,6 +255,13 @@ impl<'a> Simulator<'a> {
                 .await?;
             children.insert(name, child);
         }
+        for (name, gone) in tree
+            .children
+            .iter()
+            .filter(|(name, _)| !children.contains_key(*name))
+        {
+            self.written.delete(&child_key(key, name), gone);
+        }
         if write == ComposedWrite::Patch && templates::is_by_position(revision, tree) {
             let forgotten = tree
                 .children
@@ -293,7 +317,7 @@ impl<'a> Simulator<'a> {
     ) -> Result<Rendered, RenderError> {
         if !revision.is_pipeline() {
             let step = templates::step(self.look.platform, revision, tree).await?;
-            return pipeline::run(self.look, &[step], composite, tree).await;
+            return pipeline::run(self.look, &self.written, &[step], composite, tree).await;
         }
         if let Some((name, child)) = tree
             .children
@@ -308,6 +332,7 @@ impl<'a> Simulator<'a> {
         }
         pipeline::run(
             self.look,
+            &self.written,
             revision.object.items("/spec/pipeline"),
             composite,
             tree,
@@ -357,6 +382,13 @@ impl<'a> Simulator<'a> {
             self.result.abandoned.insert(key.clone());
         }
         let suffix = self.inventor.text(&format!("{key} name"));
+        if let Some((asked, own)) = desired
+            .namespace()
+            .zip(parent.object.namespace())
+            .filter(|(asked, own)| asked != own)
+        {
+            self.result.notes.insert(format!("{key} names the namespace {asked}, which Crossplane overrides with the composite resource's own, {own}"));
+        }
         decorate(
             &mut desired,
             name,
@@ -419,9 +451,19 @@ impl<'a> Simulator<'a> {
             self.inventor.provision(&key, &mut tree, &mentioned);
         }
         if tree.is_composite {
-            return self.compose_nested(&key, tree, prior).await;
+            tree = self.compose_nested(&key, tree, prior).await?;
+        } else {
+            follow_spec(&mut tree);
         }
-        follow_spec(&mut tree);
+        if kind.kind == "EnvironmentConfig"
+            && tree
+                .origin
+                .as_ref()
+                .is_some_and(|live| live.0["data"] != tree.object.0["data"])
+        {
+            self.result.notes.insert(format!("whatever else reads the EnvironmentConfig {key} changes with it, and is not in this plan"));
+        }
+        self.written.put(&key, &tree);
         Ok(tree)
     }
 
@@ -496,6 +538,34 @@ impl<'a> Simulator<'a> {
         })
     }
 
+    /// Whether a nested composite, or one below it, requires something that has changed since it was last rendered.
+    async fn has_news_for(&mut self, key: &str, tree: &Tree) -> Result<bool, RenderError> {
+        if self
+            .editions
+            .insert(key.to_owned(), self.written.edition)
+            .unwrap_or_default()
+            == self.written.edition
+        {
+            return Ok(false);
+        }
+        let reads = self.written.reads();
+        for (_, member) in tree.members().filter(|(_, member)| member.is_composite) {
+            let Some(xrd) = self.look.catalog.defining(&member.object.kind()) else {
+                continue;
+            };
+            let rendered = match revision_of(self.look, xrd, &member.object).await {
+                Ok(revision) => self
+                    .render(key, member, &member.object, &revision)
+                    .await
+                    .map(drop),
+                Err(error) => Err(error),
+            };
+            // One that does not render for a cause of its own is a matter of the claim's health.
+            rendered.or_else(|error| error.into_trouble().map(drop))?;
+        }
+        Ok(self.written.reads() > reads)
+    }
+
     async fn compose_nested(
         &mut self,
         key: &str,
@@ -510,7 +580,10 @@ impl<'a> Simulator<'a> {
                 );
             }
             let is_due = prior.applied.is_none() && (self.descend)(key, prior);
-            if !is_due && content(&prior.object) == content(&tree.object) {
+            if !is_due
+                && content(&prior.object) == content(&tree.object)
+                && !self.has_news_for(key, &tree).await?
+            {
                 let earlier = prior
                     .applied
                     .as_ref()
@@ -585,8 +658,9 @@ fn movement(before: &Tree, after: &Tree) -> BTreeSet<String> {
             .collect()
     };
     let mut moved: BTreeSet<String> = fields("", before, after).into_iter().collect();
-    for (key, new) in &after.children {
-        match before.children.get(key) {
+    let (before, after) = (before.resources(), after.resources());
+    for (key, new) in &after {
+        match before.get(key) {
             Some(old) => moved.extend(
                 fields(key, old, new)
                     .into_iter()
@@ -597,9 +671,8 @@ fn movement(before: &Tree, after: &Tree) -> BTreeSet<String> {
     }
     moved.extend(
         before
-            .children
             .keys()
-            .filter(|key| !after.children.contains_key(*key))
+            .filter(|key| !after.contains_key(*key))
             .map(|key| format!("{key} deleted")),
     );
     moved

@@ -16,10 +16,11 @@ use crate::{
         reference::RevisionRef,
         rollout::RevisionRollout,
         selector::Labels,
+        team_rules::ClaimMeasure,
     },
     decide::{
         plan::{deferral, holds},
-        spec::rules::RunRules,
+        spec::{rules::RunRules, team_rules::CompiledMeasure},
     },
     expr::Variables,
     model::{
@@ -95,7 +96,11 @@ impl ClaimInputs<'_> {
                 stored,
                 undone,
                 &self.run.spec.allow_unsafe,
-            ),
+            )
+            .or_else(|| {
+                super::rollback_target::automatic_hold(self.run, undone)
+                    .filter(|_| !self.claim.is_on(&previous.name))
+            }),
             (None, _) => None,
         };
         Some(ClaimPlan {
@@ -142,6 +147,7 @@ impl ClaimInputs<'_> {
             let gates = self.rules.gates_of(&self.rules.cohorts.get(index)?.name);
             let objection = judge(&preview, &gates)
                 .or_else(|| preview.objection.clone())
+                .or_else(|| preview.denial.clone())
                 .or_else(|| deferral::objection(self.run, self.rules, &preview, self.now));
             // A claim on the target has no move to block. Its verification gives the verdict.
             Some(Fit {
@@ -192,8 +198,14 @@ impl ClaimInputs<'_> {
                 format!("revroll cannot read it: {error}"),
             )
         });
+        let mut preview = Preview::default();
+        let unmeasured = |each: &CompiledMeasure| ClaimMeasure {
+            name: each.measure.name.clone(),
+            ..ClaimMeasure::default()
+        };
+        preview.record.measures = self.rules.measures.iter().map(unmeasured).collect();
         let assessment = Assessment {
-            preview: Preview::default(),
+            preview,
             hold: Some(hold),
             variables: Variables::default(),
             is_fix: false,

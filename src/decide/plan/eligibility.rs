@@ -118,7 +118,7 @@ impl Eligibility<'_> {
     fn lost_data(&self, preview: &Preview) -> Option<Hold> {
         let mut rollback = Rollback {
             verdict: RollbackVerdict::Safe,
-            because: Vec::new(),
+            ..Rollback::default()
         };
         rollback.worsen(RollbackVerdict::Unsafe, &preview.losses);
         verdict_hold(self.claim, &rollback, &self.run.spec.allow_unsafe)

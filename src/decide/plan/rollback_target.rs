@@ -3,9 +3,11 @@
 use super::{history::PastMove, holds::Hold};
 use crate::{
     api::{
+        names::AUTOMATIC,
         plan::{Rollback, RollbackVerdict},
         promotion::HoldReason,
         reference::{ObjectRef, RevisionRef},
+        rollout::RevisionRollout,
     },
     model::claim::Claim,
 };
@@ -64,6 +66,22 @@ pub(super) fn verdict_hold(claim: &Claim, rollback: &Rollback, allowed: &[String
     unsafe_because(format!(
         "going back is {}{because}. To go back anyway, pass --allow-unsafe {name}",
         rollback.verdict
+    ))
+}
+
+/// Why a claim stays in a rollback that no person has started.
+pub(super) fn automatic_hold(run: &RevisionRollout, undone: &PastMove) -> Option<Hold> {
+    run.metadata.annotations.as_ref()?.get(AUTOMATIC)?;
+    let rollback = &undone.plan.as_ref()?.rollback;
+    (!rollback.is_automatic()).then_some(())?;
+    let because: String = rollback
+        .because
+        .iter()
+        .map(|cause| format!("; {cause}"))
+        .collect();
+    unsafe_because(format!(
+        "it goes back only if a person says so{because}. `revroll retry {}` takes it back",
+        run.name()
     ))
 }
 

@@ -9,11 +9,13 @@ use crate::{
         rollout::RevisionRollout,
         rollout_status::Halt,
         strategy::OnBlocked,
+        team_rules::MeasureTotal,
         text::counted,
     },
     decide::spec::rules::RunRules,
     model::{
         inspection::{Objection, Preview},
+        measures::MeasureSums,
         reason::Reason,
     },
 };
@@ -94,6 +96,16 @@ impl ClaimPlan {
     }
 }
 
+pub(crate) fn measure_totals(claims: &[ClaimPlan]) -> Vec<MeasureTotal> {
+    let share = |claim: &ClaimPlan| {
+        MeasureSums::of_claim(
+            &claim.preview.record.measures,
+            claim.verdict() == Verdict::Pass,
+        )
+    };
+    claims.iter().map(share).collect::<MeasureSums>().totals()
+}
+
 impl RunPlan {
     /// Blocked if the run would halt, or would leave a claim behind because its plan does not pass.
     pub fn verdict(&self) -> Verdict {
@@ -142,7 +154,10 @@ pub fn foreseen_halt(
             .find(|cohort| !cohort.optional && !is_tried(&cohort.name))
             .map(|cohort| empty_cohort(&cohort.name))
     };
-    escape(run, claims).or_else(blocked).or_else(empty)
+    escape(run, claims)
+        .or_else(blocked)
+        .or_else(|| super::team_rules::broken_limit(&rules.measures, &measure_totals(claims)))
+        .or_else(empty)
 }
 
 fn escape(run: &RevisionRollout, claims: &[ClaimPlan]) -> Option<Halt> {

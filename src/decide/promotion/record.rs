@@ -79,6 +79,7 @@ pub fn essentials(mut plan: ClaimPlan) -> ClaimPlan {
         is_drifted: plan.preview.is_drifted,
         is_provisional: plan.preview.is_provisional,
         current_fails_too: plan.preview.current_fails_too,
+        takes: plan.preview.takes,
         ..Preview::default()
     };
     plan.preview.record.changes.shrink_to_fit();
@@ -97,11 +98,16 @@ pub fn essentials(mut plan: ClaimPlan) -> ClaimPlan {
 pub fn from_plan(run: &RevisionRollout, plan: ClaimPlan, now: Timestamp) -> ClaimPromotion {
     let legacy = plan.legacy;
     let mut record = plan.preview.record;
+    let needs_approval = record.needs_approval();
     if let Some(earlier) = legacy.plan {
         record = if !earlier.is_whole() {
             after_unknown_move(record, earlier.rollback)
         } else if plan.from == plan.target.name && !run.spec.adopt {
-            earlier
+            PlanRecord {
+                rules: record.rules,
+                measures: record.measures,
+                ..earlier
+            }
         } else {
             after_unsettled_move(record, earlier)
         };
@@ -109,7 +115,8 @@ pub fn from_plan(run: &RevisionRollout, plan: ClaimPlan, now: Timestamp) -> Clai
     let mut status = PromotionStatus {
         from: plan.from,
         previous: legacy.previous,
-        plan: Some(record).filter(|record| !record.digest.is_empty()),
+        plan: Some(record)
+            .filter(|record| !record.digest.is_empty() || !record.measures.is_empty()),
         gates: legacy.before,
 
         ..PromotionStatus::default()
@@ -143,7 +150,7 @@ pub fn from_plan(run: &RevisionRollout, plan: ClaimPlan, now: Timestamp) -> Clai
         last_run: legacy.last_run,
         newborn: plan.is_newborn,
         attempt: 0,
-        needs_approval: false,
+        needs_approval,
         lineage: plan.lineage,
         undoes: plan.undoes,
     };

@@ -4,13 +4,16 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Map, Value, json};
 
 use super::ownership::{COMPOSITE_MANAGER, managers, selects};
-use crate::model::{
-    field_path::FieldPath,
-    object::Object,
-    schema::{Schema, field},
-};
 #[doc(hidden)]
 pub use crate::released::decide::resources::apply::*;
+use crate::{
+    model::{
+        field_path::FieldPath,
+        object::Object,
+        schema::{Schema, field},
+    },
+    providers::running,
+};
 
 /// How Crossplane writes.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -42,7 +45,13 @@ pub fn predict(
         }
     }
     schema.fill_defaults(&mut result);
-    Object(result)
+    let mut result = Object(result);
+    for (path, default) in running::built_in_defaults(&result) {
+        if live.is_some_and(|live| path.get(&live.0).is_some()) && path.get(&result.0).is_none() {
+            path.set(&mut result.0, default);
+        }
+    }
+    result
 }
 
 /// The composite resource's status once its pipeline has said `desired`.

@@ -292,8 +292,8 @@ impl Hindsight<'_> {
         plan.settles |= further.iter().any(|new| {
             new.change.action == Action::Update && new.change.expect == Some(Expect::Settled)
         });
-        let verdict = rollback_verdict(&further, Vec::new());
-        plan.rollback.worsen(verdict.verdict, &verdict.because);
+        plan.rollback
+            .include(&rollback_verdict(&further, Vec::new()));
         (
             plan,
             further

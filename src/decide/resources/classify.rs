@@ -9,7 +9,7 @@ use super::diff::{Difference, content};
 pub use crate::released::decide::resources::classify::*;
 use crate::{
     api::{
-        plan::{Action, Change, Fate, NOT_YET_KNOWN, Rollback, RollbackVerdict},
+        plan::{Action, Basis, Change, Fate, Rollback, RollbackVerdict},
         text::clip,
     },
     model::{
@@ -18,7 +18,14 @@ use crate::{
         stand_in::mask_key,
         tree::{Resources, Tree},
     },
-    providers::{conditions::is_in_use, deletion, irreversible::Effect, knowledge::Knowledge},
+    providers::{
+        conditions::is_in_use,
+        deletion,
+        irreversible::Effect,
+        knowledge::Knowledge,
+        undo,
+        undo::{FieldChange, Prognosis},
+    },
 };
 
 pub struct Classifier<'a> {
@@ -60,11 +67,22 @@ impl Classifier<'_> {
             to: redacted(new, &difference.to),
             ..Change::default()
         };
+        change.basis = Some(Basis::Rule);
         let (undo, note) = match (difference.action, old, new) {
-            (Action::Update, Some(old), _) => self.update(difference, old, &mut change),
-            (Action::Create, _, Some(new)) => self.creation(new),
+            (Action::Update, Some(old), new) => {
+                self.update(difference, old, new.unwrap_or(old), &mut change)
+            }
+            (Action::Create, _, Some(new)) if new.is_composite => {
+                (RollbackVerdict::Safe, String::new())
+            }
+            (Action::Create, _, Some(new)) => {
+                judged(undo::of_creation(&new.object, self.knowledge), &mut change)
+            }
             (_, Some(old), new) => self.removal(key, old, new, &mut change),
-            _ => (RollbackVerdict::Unknown, String::new()),
+            _ => judged(
+                Prognosis::new(Effect::Uncertain, Basis::Nothing, ""),
+                &mut change,
+            ),
         };
         change.reversible = undo != RollbackVerdict::Unsafe && change.fate.is_none();
         Classified {
@@ -80,54 +98,58 @@ impl Classifier<'_> {
         &self,
         difference: &Difference,
         old: &Tree,
+        new: &Tree,
         change: &mut Change,
     ) -> (RollbackVerdict, String) {
-        let (path, object) = (&difference.path, &old.object);
-        let reported = |path: &FieldPath| path.mirror()?.get(&object.0);
+        let (path, before) = (&difference.path, new.origin.as_ref().unwrap_or(&old.object));
         if difference.from.is_none() {
+            let reported = path.mirror().and_then(|mirror| mirror.get(&old.object.0));
             change.provider_had =
-                reported(path).map(|value| self.redactor.value(&object.0, path, value));
+                reported.map(|value| self.redactor.value(&old.object.0, path, value));
         }
-        let Some(to) = &difference.to else {
-            let note = if path.mirror().is_some() {
-                "dropping a field is no reset: the provider may keep its value"
-            } else {
-                ""
-            };
-            return (RollbackVerdict::Safe, note.to_owned());
+        let field = FieldChange {
+            before,
+            after: &new.object,
+            path,
+            from: difference.from.as_ref(),
+            to: difference.to.as_ref(),
         };
-        let current =
-            |leaf: &FieldPath| FieldPath(leaf.below(path)?.to_vec()).get(difference.from.as_ref()?);
-        let leaves = path.leaves(to);
-        let rules = leaves.iter().filter_map(|(leaf, to)| {
-            self.knowledge.rule(
-                &object.kind(),
-                leaf,
-                current(leaf).or_else(|| reported(leaf)),
-                to,
-            )
-        });
-        match rules.max_by_key(|rule| rule.effect) {
-            Some(rule) if rule.effect == Effect::Uncertain => {
-                (RollbackVerdict::Unknown, rule.because.clone())
-            }
-            Some(rule) if rule.effect == Effect::Refused => (
-                RollbackVerdict::Unsafe,
-                format!("the provider will refuse: {}", rule.because),
-            ),
-            Some(rule) => (
-                RollbackVerdict::Unsafe,
-                format!("cannot be undone: {}", rule.because),
-            ),
-            None if leaves.iter().any(|(_, value)| *value == NOT_YET_KNOWN) => {
-                (RollbackVerdict::Unknown, String::new())
-            }
-            None if self.stops_orphaning(difference, old) => (
-                RollbackVerdict::Safe,
-                "from now on, deleting it deletes the external resource".to_owned(),
-            ),
-            None => (RollbackVerdict::Safe, String::new()),
+        if let Some((fate, why)) = field.displacement() {
+            change.action = Action::Replace;
+            change.fate = Some(fate);
+            return (undoing(fate), why);
         }
+        let prognosis = match new.schema.refusal_of_return(&before.0, &new.object.0, path) {
+            Some(why) => Prognosis::new(
+                Effect::OneWay,
+                Basis::Validation,
+                format!("its CRD refuses the way back: {why}"),
+            ),
+            // What the field leads to is among the changes too.
+            None if new.is_composite => Prognosis::harmless(Basis::Rule),
+            None => field.prognosis(self.knowledge),
+        };
+        let (undo, warning) = judged(prognosis, change);
+        let is_unset = new
+            .applied
+            .as_ref()
+            .is_some_and(|applied| path.get(&applied.desired.0).is_none());
+        let note = match (&difference.from, &difference.to) {
+            _ if !warning.is_empty() => &warning,
+            (_, None) if path.mirror().is_some() => {
+                "dropping a field is no reset: the provider may keep its value"
+            }
+            _ if self.stops_orphaning(difference, old) => {
+                "from now on, deleting it deletes the external resource"
+            }
+            (Some(_), Some(_))
+                if is_unset && *path == path.outside_lists() && !path.is_under(&["data"]) =>
+            {
+                "the target no longer sets it, so it returns to its default"
+            }
+            _ => "",
+        };
+        (undo, note.to_owned())
     }
 
     fn stops_orphaning(&self, difference: &Difference, old: &Tree) -> bool {
@@ -139,17 +161,6 @@ impl Classifier<'_> {
                 .after
                 .get(&difference.resource)
                 .is_some_and(|new| !deletion::is_orphaned(&new.object))
-    }
-
-    fn creation(&self, new: &Tree) -> (RollbackVerdict, String) {
-        if self.knowledge.holds_data(&new.object.kind()) && !deletion::is_orphaned(&new.object) {
-            (
-                RollbackVerdict::Unknown,
-                "a rollback deletes it, with any data written to it".to_owned(),
-            )
-        } else {
-            (RollbackVerdict::Safe, String::new())
-        }
     }
 
     fn removal(
@@ -198,13 +209,8 @@ impl Classifier<'_> {
             }),
         ];
         change.fate = Some(fate);
-        let undo = if fate == Fate::Deleted {
-            RollbackVerdict::Unsafe
-        } else {
-            RollbackVerdict::Unknown
-        };
         (
-            undo,
+            undoing(fate),
             remarks
                 .into_iter()
                 .flatten()
@@ -214,7 +220,10 @@ impl Classifier<'_> {
     }
 
     fn consequence(&self, fate: Fate, old: &Tree, has_successor: bool) -> &'static str {
-        let holds_data = self.knowledge.holds_data(&old.object.kind());
+        let inner = crate::providers::object::inner(&old.object);
+        let holds_data = self
+            .knowledge
+            .holds_data(&inner.as_ref().unwrap_or(&old.object).kind());
         match fate {
             Fate::Abandoned => {
                 "the old object stays alive, abandoned: no composite resource lists it"
@@ -263,34 +272,74 @@ impl Classifier<'_> {
     }
 }
 
+fn undoing(fate: Fate) -> RollbackVerdict {
+    if fate == Fate::Deleted {
+        RollbackVerdict::Unsafe
+    } else {
+        RollbackVerdict::Unknown
+    }
+}
+
+/// Records the basis, and returns the verdict and its note.
+fn judged(
+    Prognosis {
+        effect,
+        basis,
+        because,
+    }: Prognosis,
+    change: &mut Change,
+) -> (RollbackVerdict, String) {
+    change.basis = Some(basis);
+    match effect {
+        Effect::Reversible => (RollbackVerdict::Safe, because),
+        Effect::Uncertain => (RollbackVerdict::Unknown, because),
+        Effect::OneWay => (
+            RollbackVerdict::Unsafe,
+            format!("cannot be undone: {because}"),
+        ),
+        Effect::Refused => (
+            RollbackVerdict::Unsafe,
+            format!("the provider will refuse: {because}"),
+        ),
+    }
+}
+
 /// The worst verdict among the changes, with the first few that decide it.
 pub fn rollback_verdict(changes: &[Classified], doubts: Vec<String>) -> Rollback {
     const MAX_REASONS: usize = 3;
-    let deciding = |verdict| {
-        let changes = changes
-            .iter()
-            .filter(move |classified| classified.undo == verdict);
-        changes.map(|classified| clip(&classified.change.to_string(), 200))
-    };
-    let certain: Vec<String> = deciding(RollbackVerdict::Unsafe)
-        .take(MAX_REASONS)
-        .collect();
-    let doubtful: Vec<String> = deciding(RollbackVerdict::Unknown)
-        .chain(doubts)
-        .take(MAX_REASONS)
-        .collect();
-    match (certain.is_empty(), doubtful.is_empty()) {
-        (false, _) => Rollback {
-            verdict: RollbackVerdict::Unsafe,
-            because: certain,
-        },
-        (true, false) => Rollback {
-            verdict: RollbackVerdict::Unknown,
-            because: doubtful,
-        },
-        (true, true) => Rollback {
-            verdict: RollbackVerdict::Safe,
-            because: Vec::new(),
-        },
+    let verdicts = changes
+        .iter()
+        .map(|classified| classified.undo)
+        .chain((!doubts.is_empty()).then_some(RollbackVerdict::Unknown));
+    let verdict = verdicts
+        .max_by_key(|verdict| *verdict as u8)
+        .unwrap_or(RollbackVerdict::Safe);
+    let deciding = changes
+        .iter()
+        .filter(|classified| classified.undo == verdict)
+        .map(|classified| &classified.change);
+    let bases = deciding.clone().filter_map(|change| change.basis);
+    if verdict == RollbackVerdict::Safe {
+        let unproven =
+            deciding.filter(|change| change.basis.is_some_and(|basis| basis != Basis::Rule));
+        let because = unproven
+            .take(MAX_REASONS)
+            .map(|change| clip(&format!("no rule covers {}", change.subject()), 200));
+        return Rollback {
+            verdict,
+            because: because.collect(),
+            basis: bases.min(),
+        };
+    }
+    let doubts = doubts
+        .into_iter()
+        .filter(|_| verdict == RollbackVerdict::Unknown);
+    let because = deciding
+        .map(|change| clip(&change.to_string(), 200))
+        .chain(doubts);
+    Rollback {
+        verdict,
+        because: because.take(MAX_REASONS).collect(),
+        basis: bases.max(),
     }
 }

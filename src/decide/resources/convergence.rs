@@ -95,7 +95,7 @@ pub(crate) fn confirmations(
 ) -> Vec<Confirmation> {
     let confirm = |(key, tree): (String, &Tree)| {
         let planned = Some(Planned::of(plan, &key, &tree.object)).filter(Planned::is_touched)?;
-        let is_created = |change: &&Change| change.action != Action::Update;
+        let is_created = |change: &&Change| !change.is_to_field();
         let intent = Intent {
             covers: &|path| planned.covers(path),
             listed: &planned.changes,

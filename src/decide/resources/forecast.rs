@@ -15,10 +15,14 @@ use super::{
 };
 use crate::{
     api::{
-        plan::{Action, Change, Expect, Fate, Method, NOT_YET_KNOWN, PlanRecord, RANDOM, shown},
+        plan::{
+            Action, Basis, Change, Expect, Fate, Method, NOT_YET_KNOWN, PlanRecord, RANDOM,
+            RollbackVerdict, shown,
+        },
         text::digest,
     },
     model::{
+        field_path::FieldPath,
         inspection::Preview,
         redact::Redactor,
         stand_in::{is_invented, mask_key},
@@ -47,6 +51,10 @@ pub struct Simulation {
     /// The keys whose live objects Crossplane would forget rather than delete.
     pub abandoned: BTreeSet<String>,
     pub notes: BTreeSet<String>,
+    /// The live resources that are dropped for a while on the way, each with the reason.
+    pub interrupted: BTreeMap<String, String>,
+    /// The fields, by their resource's key, whose present values the current revision would not bring back.
+    pub unrestorable: BTreeSet<(String, FieldPath)>,
 }
 
 pub struct Forecast<'a> {
@@ -92,7 +100,16 @@ impl Forecast<'_> {
             let is_unstable = masked != ours;
             let is_background = is_comparable(&target, &current, &difference) && {
                 let baseline = value_in(&current, &difference);
-                baseline != difference.from && (baseline == ours || is_unstable)
+                // Random output has the same fields each time.
+                let fields = |value: &Option<Value>| -> Vec<FieldPath> {
+                    value
+                        .iter()
+                        .flat_map(|value| FieldPath::default().leaves(value))
+                        .map(|(path, _)| path)
+                        .collect()
+                };
+                baseline != difference.from
+                    && (baseline == ours || (is_unstable && fields(&baseline) == fields(&ours)))
             };
             if is_unstable {
                 difference.to = masked;
@@ -144,11 +161,18 @@ impl Forecast<'_> {
             knowledge,
             redactor,
         };
-        let causes = self.causes(future);
+        let mut causes = self.causes(future);
+        causes
+            .changes
+            .extend(self.target.interrupted.keys().map(|key| Difference {
+                resource: key.clone(),
+                action: Action::Replace,
+                ..Difference::default()
+            }));
         let classified: Vec<Classified> = causes
             .changes
             .iter()
-            .map(|change| classifier.classify(change))
+            .map(|change| self.classify(&classifier, change, confirmed.is_some()))
             .collect();
         let rollback = rollback_verdict(&classified, self.doubts());
         let expectations: Vec<Expectation> = causes
@@ -192,9 +216,9 @@ impl Forecast<'_> {
                 Method::Predicted
             },
             open_ended: self.target.is_cut_short,
-            settles: changes.iter().any(|change| {
-                change.action == Action::Update && change.expect == Some(Expect::Settled)
-            }),
+            settles: changes
+                .iter()
+                .any(|change| change.is_to_field() && change.expect == Some(Expect::Settled)),
             fingerprints: fingerprint::take(future, &causes),
             ..PlanRecord::default()
         };
@@ -220,6 +244,42 @@ impl Forecast<'_> {
             is_drifted: !background.iter().all(is_random_output),
             ..Preview::default()
         }
+    }
+
+    /// Adds what only the simulations and the dry run know of a change.
+    fn classify(
+        &self,
+        classifier: &Classifier<'_>,
+        difference: &Difference,
+        had_dry_run: bool,
+    ) -> Classified {
+        let Classified {
+            mut change,
+            mut undo,
+        } = classifier.classify(difference);
+        if let Some(why) = self
+            .target
+            .interrupted
+            .get(&difference.resource)
+            .filter(|_| difference.action == Action::Replace)
+        {
+            change.note = format!("{why}; {}", change.note);
+        }
+        if undo != RollbackVerdict::Unsafe
+            && self
+                .target
+                .unrestorable
+                .contains(&(difference.resource.clone(), difference.path.clone()))
+        {
+            undo = RollbackVerdict::Unsafe;
+            change.reversible = false;
+            change.basis = Some(Basis::Rule);
+            change.note = "cannot be undone: the old value is kept nowhere else, and the current revision would not render it again".to_owned();
+        }
+        if had_dry_run && undo == RollbackVerdict::Safe {
+            change.basis = change.basis.max(Some(Basis::DryRun));
+        }
+        Classified { change, undo }
     }
 
     /// Taken from the prediction alone, so that it does not depend on the right to make a dry run.
@@ -399,7 +459,12 @@ fn note_leaving(
     differences: &[Difference],
     changes: &[Change],
 ) {
-    for (difference, change) in differences.iter().zip(changes) {
+    // A wrapper stays when the thing inside is replaced.
+    for (difference, change) in differences
+        .iter()
+        .zip(changes)
+        .filter(|(_, change)| !change.is_to_field())
+    {
         if let (Some(Fate::Deleted | Fate::Orphaned), Some(old)) =
             (change.fate, live.get(&difference.resource))
         {

@@ -17,7 +17,7 @@ use crate::{
         stand_in::MARK,
         tree::{EXTERNAL_NAME, Tree},
     },
-    providers::connection_keys::published_by,
+    providers::{connection_keys::published_by, running},
 };
 
 /// How far into `status.atProvider` a schema is followed.
@@ -64,14 +64,25 @@ impl Inventor {
     pub fn provision(self, key: &str, tree: &mut Tree, mentioned: &[FieldPath]) {
         let (is_managed, schema) = (tree.is_managed(), Arc::clone(&tree.schema));
         let published = published_by(&tree.object.kind());
+        let mut status =
+            running::status_once_running(&tree.object, &self.text(&format!("{key} address")));
         let object = &mut Arc::make_mut(&mut tree.object).0;
         let condition = |kind, reason| json!({"type": kind, "status": "True", "reason": reason});
-        let conditions = json!([
+        let mut conditions = vec![
             condition("Ready", "Available"),
-            condition("Synced", "ReconcileSuccess")
-        ]);
+            condition("Synced", "ReconcileSuccess"),
+        ];
+        conditions.extend(
+            status["conditions"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .cloned(),
+        );
+        status["conditions"] = conditions.into();
+        let reported = status["atProvider"].clone();
         FieldPath::of(&["metadata", "uid"]).set(object, self.text(key).into());
-        FieldPath::of(&["status", "conditions"]).set(object, conditions);
+        json_patch::merge(object, &json!({"status": status}));
         if !is_managed {
             return;
         }
@@ -81,6 +92,9 @@ impl Inventor {
             .value(declared, &format!("{key} state"), 0)
             .unwrap_or_else(|| json!({}));
         json_patch::merge(&mut state, &object["spec"]["forProvider"]);
+        if !reported.is_null() {
+            json_patch::merge(&mut state, &reported);
+        }
         at_provider.set(object, state);
         let guesses = [at_provider.key("id"), at_provider.key("arn")];
         let undeclared = mentioned

@@ -12,7 +12,10 @@ pub(crate) mod fixtures;
 pub mod forecast;
 pub mod health;
 pub mod invent;
+pub(crate) mod measure;
+pub(crate) mod names;
 pub mod ownership;
+pub(crate) mod passage;
 pub mod rollback;
 #[cfg(test)]
 mod tests;

@@ -53,11 +53,7 @@ pub fn is_inverse(undone: &PlanRecord, change: &Change) -> bool {
 /// The record of a move that follows one that was never verified. A rollback goes back over both, so it is only as
 /// safe as the worse of them, and the values to return to are those from before the first.
 pub fn after_unsettled_move(mut record: PlanRecord, earlier: PlanRecord) -> PlanRecord {
-    if earlier.rollback.verdict == RollbackVerdict::Unsafe
-        || record.rollback.verdict == RollbackVerdict::Safe
-    {
-        record.rollback = earlier.rollback;
-    }
+    record.rollback.include(&earlier.rollback);
     record.count += earlier.count.saturating_sub(earlier.changes.len() as u32);
     for old in earlier.changes {
         let is_same = |new: &&mut Change| {
@@ -84,7 +80,7 @@ pub(crate) fn after_unknown_move(mut record: PlanRecord, earlier: Rollback) -> P
         RollbackVerdict::Unknown,
         &["the plan of an earlier move is lost".to_owned()],
     );
-    record.rollback.worsen(earlier.verdict, &earlier.because);
+    record.rollback.include(&earlier);
     record
 }
 
@@ -293,6 +289,7 @@ mod tests {
             ..PlanRecord::default()
         };
         let rollback = Rollback {
+            basis: None,
             verdict: RollbackVerdict::Safe,
             because: Vec::new(),
         };

@@ -2,6 +2,7 @@
 
 use crate::{
     api::{
+        names::AUTOMATIC,
         rollout::{RevisionRollout, RevisionRolloutSpec, Target},
         rollout_status::Phase,
         strategy::{OnFailure, Strategy},
@@ -40,6 +41,13 @@ pub fn rollback(run: &RevisionRollout, name: &str) -> RevisionRollout {
     spec.adopt = false;
     spec.repair = false;
     RevisionRollout::new(name, spec)
+}
+
+/// The rollback that `onFailure: RollBack` starts.
+pub(crate) fn automatic_rollback(run: &RevisionRollout, name: &str) -> RevisionRollout {
+    let mut back = rollback(run, name);
+    back.metadata.annotations = Some([(AUTOMATIC.to_owned(), "true".to_owned())].into());
+    back
 }
 
 fn successor(run: &RevisionRollout) -> RevisionRolloutSpec {

@@ -173,7 +173,7 @@ pub(crate) fn succeed(
     now: Timestamp,
 ) -> ClaimPromotion {
     let was_held = old.phase() == PromotionPhase::Held;
-    fresh.spec.needs_approval =
+    fresh.spec.needs_approval |=
         old.spec.needs_approval || (was_held && requires_approval(rules, &old.spec.cohort));
     fresh.spec.attempt = old.spec.attempt.saturating_add(1);
     fresh.spec.newborn |= old.spec.newborn;

@@ -11,7 +11,10 @@ use crate::{
         rollout_status::{CohortStatus, Halt, MESSAGE_BYTES, Phase, RolloutStatus},
         strategy::OnBlocked,
     },
-    decide::{plan::run_plan::empty_cohort, spec::rules::RunRules},
+    decide::{
+        plan::{run_plan::empty_cohort, team_rules::broken_limit},
+        spec::rules::RunRules,
+    },
     model::{
         promotion_index::{PromotionEntry, PromotionGroup, PromotionIndex},
         reason::Reason,
@@ -121,6 +124,7 @@ pub fn settle(
     };
     if let Some(found) = lost
         .or_else(cause)
+        .or_else(|| broken_limit(&rules.measures, &tally.measures()))
         .or_else(|| close_cohorts(status, rules, tally))
     {
         halt(status, found, now);

@@ -41,6 +41,7 @@ pub fn count(status: &mut RolloutStatus, tally: &PromotionIndex) {
     };
     status.counts = counts_of(None);
     status.replanned = tally.attempts();
+    status.measures = tally.measures();
     for cohort in &mut status.cohorts {
         cohort.counts = counts_of(Some(&cohort.name));
         cohort.plan_digest = tally.plan_digest(&cohort.name);

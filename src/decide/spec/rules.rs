@@ -8,7 +8,9 @@ use crate::{
         policy::RolloutPolicy,
         rollout::RevisionRollout,
         strategy::{Approval, Cohort, ConflictRule, OnDeferred, Rules},
+        team_rules::RuleEffect,
     },
+    decide::spec::team_rules::{CompiledMeasure, CompiledRule},
     expr::{CLAIM_VARIABLES, Expression, Template},
     model::problem::Problem,
 };
@@ -36,6 +38,8 @@ pub struct RunRules {
     pub calendar: Calendar,
     pub settle: Duration,
     pub on_deferred: OnDeferred,
+    pub rules: Vec<CompiledRule>,
+    pub measures: Vec<CompiledMeasure>,
 }
 
 impl RunRules {
@@ -76,6 +80,29 @@ impl RunRules {
                     .ok()
             });
         let conflicts: Vec<CompiledConflict> = conflicts.collect();
+        let own = rules
+            .rules
+            .iter()
+            .flatten()
+            .enumerate()
+            .filter_map(|(index, rule)| {
+                CompiledRule::of(rule)
+                    .map_err(|(part, error)| report(format!("rules[{index}].{part}"), error))
+                    .ok()
+            });
+        let own: Vec<CompiledRule> = own.collect();
+        let measures =
+            rules
+                .measures
+                .iter()
+                .flatten()
+                .enumerate()
+                .filter_map(|(index, measure)| {
+                    CompiledMeasure::of(measure)
+                        .map_err(|(part, error)| report(format!("measures[{index}].{part}"), error))
+                        .ok()
+                });
+        let measures: Vec<CompiledMeasure> = measures.collect();
         let mut calendar = Calendar::default();
         for (index, window) in rules.windows.iter().flatten().enumerate() {
             calendar
@@ -95,11 +122,19 @@ impl RunRules {
             calendar,
             settle: rules.settle.unwrap_or(DEFAULT_SETTLE),
             on_deferred: rules.on_deferred.unwrap_or_default(),
+            rules: own,
+            measures,
         }
     }
 
-    /// A rollback waits for no approval or soak, skips empty cohorts, and has room for every claim.
+    /// A rollback waits for no approval or soak, skips empty cohorts, and has room for every claim and every sum.
     fn hurry(&mut self) {
+        self.rules
+            .retain(|rule| rule.effect != RuleEffect::RequireApproval);
+        for CompiledMeasure { measure, .. } in &mut self.measures {
+            measure.max = None;
+            measure.max_increase = None;
+        }
         for cohort in &mut self.cohorts {
             cohort.approval = Approval::None;
             cohort.soak = Duration::ZERO;
@@ -157,6 +192,8 @@ pub fn inherit(own: &Rules, template: &Rules) -> Rules {
         windows: template.windows.clone().filter(|_| own.windows.is_none()),
         settle: template.settle.filter(|_| own.settle.is_none()),
         on_deferred: template.on_deferred.filter(|_| own.on_deferred.is_none()),
+        rules: template.rules.clone().filter(|_| own.rules.is_none()),
+        measures: template.measures.clone().filter(|_| own.measures.is_none()),
     }
 }
 

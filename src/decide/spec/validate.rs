@@ -134,6 +134,16 @@ pub fn strategy_problems(strategy: &Strategy, field: &str) -> Vec<Problem> {
         "gates",
         rules.gates.iter().flatten().map(|gate| &gate.name),
     ));
+    problems.extend(duplicates(
+        field,
+        "rules",
+        rules.rules.iter().flatten().map(|rule| &rule.name),
+    ));
+    problems.extend(duplicates(
+        field,
+        "measures",
+        rules.measures.iter().flatten().map(|measure| &measure.name),
+    ));
     for (index, cohort) in rules.cohorts.iter().flatten().enumerate() {
         problems.extend(cohort_problems(
             cohort,

@@ -22,6 +22,30 @@ impl Schema {
         first.map(|violation| violation.to_string())
     }
 
+    /// Why a rule about changes would refuse to take one field from its value in `after` back to that in `before`.
+    pub(crate) fn refusal_of_return(
+        &self,
+        before: &Value,
+        after: &Value,
+        path: &FieldPath,
+    ) -> Option<String> {
+        self.rules
+            .values()
+            .any(|rule| rule.uses("oldSelf"))
+            .then_some(())?;
+        let mut returned = after.clone();
+        match path.get(before) {
+            Some(old) => path.set(&mut returned, old.clone()),
+            None => path.remove(&mut returned),
+        }
+        // A rule may tie this field to another that goes back with it.
+        let of_whole = self.validate(before, Some(after), true);
+        let mut of_field = self.validate(&returned, Some(after), true).into_iter();
+        of_field
+            .find(|found| matches!(found.flaw, Flaw::BrokenRule(_)) && of_whole.contains(found))
+            .map(|found| found.flaw.to_string())
+    }
+
     /// All that is wrong with an object that somebody wrote.
     pub(crate) fn violations(&self, object: &Value) -> Vec<Violation> {
         self.validate(object, None, false)

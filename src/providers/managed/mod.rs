@@ -1,7 +1,7 @@
 //! Managed resources. A change has taken effect when `status.atProvider` shows it.
 
 pub(crate) mod equal;
-mod reference;
+pub(super) mod reference;
 mod report;
 pub(super) mod runtime;
 

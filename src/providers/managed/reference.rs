@@ -64,14 +64,7 @@ impl FieldReference {
         let has_policy = [own.key("policy"), own.index(0).key("policy")]
             .iter()
             .any(|policy| !schema.at(policy).is_null());
-        let plural = stem
-            .strip_suffix('y')
-            .map_or(format!("{stem}s"), |stem| format!("{stem}ies"));
-        let endings = ["", "Id", "Ids", "Arn", "Arns", "Name", "Names"]
-            .map(|ending| format!("{stem}{ending}"));
-        let resolved = [plural]
-            .into_iter()
-            .chain(endings)
+        let resolved = names_for(stem)
             .map(|name| parent.key(&name))
             .find(|field| !schema.at(field).is_null());
         has_policy.then_some(Self {
@@ -100,4 +93,57 @@ impl FieldReference {
         };
         is_always || !has_value
     }
+}
+
+/// A reference, a selector or a Secret's reference, known by its name alone.
+pub(crate) struct Twin {
+    pub path: FieldPath,
+    pub parent: FieldPath,
+    /// Its path without the ending of its name.
+    pub stem: FieldPath,
+}
+
+impl Twin {
+    /// The one that `path` lies in.
+    pub fn around(path: &FieldPath) -> Option<Self> {
+        let (position, stem) =
+            find(path).filter(|_| path.mirror().is_some() && is_indirect(path))?;
+        let parent = FieldPath(path.0.get(..position)?.to_vec());
+        Some(Self {
+            path: FieldPath(path.0.get(..=position)?.to_vec()),
+            stem: parent.key(stem.strip_suffix("Secret").unwrap_or(stem)),
+            parent,
+        })
+    }
+
+    /// The fields that it may stand for.
+    pub fn fields(&self) -> Vec<FieldPath> {
+        let stem = self.stem.keys().next_back().unwrap_or_default();
+        names_for(stem).map(|name| self.parent.key(&name)).collect()
+    }
+}
+
+fn names_for(stem: &str) -> impl Iterator<Item = String> {
+    let plural = stem
+        .strip_suffix('y')
+        .map_or(format!("{stem}s"), |stem| format!("{stem}ies"));
+    let endings =
+        ["", "Id", "Ids", "Arn", "Arns", "Name", "Names"].map(|ending| format!("{stem}{ending}"));
+    [plural].into_iter().chain(endings)
+}
+
+/// Whether the resource has a reference or a selector for this field.
+pub(crate) fn has_twin(field: &FieldPath, resource: &Object) -> bool {
+    let field = field.whole_list();
+    let Some((Segment::Key(name), parent)) = field.0.split_last() else {
+        return false;
+    };
+    let siblings = FieldPath(parent.to_vec())
+        .get(&resource.0)
+        .and_then(serde_json::Value::as_object);
+    let mut stems = siblings
+        .into_iter()
+        .flatten()
+        .filter_map(|(key, _)| SUFFIXES.iter().find_map(|suffix| key.strip_suffix(suffix)));
+    stems.any(|stem| names_for(stem).any(|candidate| candidate == *name))
 }

@@ -11,6 +11,7 @@ use crate::{
         promotion::{ClaimPromotion, PromotionPhase},
         rollout::RevisionRollout,
         schema::is_default,
+        team_rules::{ClaimMeasure, RuleMatch},
     },
     decide::run::rollback::was_moved,
     model::findings::Revisions,
@@ -47,6 +48,10 @@ pub struct ClaimRow {
     pub rollback: Option<RollbackVerdict>,
     #[serde(skip_serializing_if = "is_default")]
     pub not_restored: Vec<NotRestored>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub rules: Vec<RuleMatch>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub measures: Vec<ClaimMeasure>,
 }
 
 impl ClaimRow {
@@ -96,6 +101,8 @@ impl ClaimRow {
                 .collect(),
             rollback,
             not_restored: plan.not_restored,
+            rules: plan.rules,
+            measures: plan.measures,
         };
         match Holdout::of(run, promotion, revisions) {
             Some(Holdout {

@@ -23,6 +23,7 @@ impl RunReport {
             ("Failed claims", self.failed()),
             ("Cohorts", self.cohorts()),
             ("Gates", self.gates()),
+            ("Measures", self.measures()),
             (
                 "Changes",
                 listed(&self.change_groups, LISTED_GROUPS, |groups| {
@@ -141,6 +142,32 @@ impl RunReport {
             ]
         });
         table(["Gate", "Type", "Passed", "Failed", "Inconclusive"], rows)
+    }
+
+    fn measures(&self) -> String {
+        let rows = self.measures.iter().map(|total| {
+            [
+                total.name.clone(),
+                total.before.to_string(),
+                total.planned.to_string(),
+                total.observed.to_string(),
+                total.unmeasured.to_string(),
+            ]
+        });
+        if self.measures.is_empty() {
+            String::new()
+        } else {
+            table(
+                [
+                    "Measure",
+                    "Before",
+                    "Planned",
+                    "Observed",
+                    "Claims without a value",
+                ],
+                rows,
+            )
+        }
     }
 
     fn holdouts(&self) -> String {

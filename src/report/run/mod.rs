@@ -21,6 +21,7 @@ use crate::{
         rollout_status::{
             CohortStatus, Counts, Halt, Phase, ResolvedTarget, RolloutStatus, Waiting,
         },
+        team_rules::MeasureTotal,
         text::counted,
     },
     decide::{run::playbook, spec::rules::effective_rules},
@@ -45,6 +46,7 @@ pub struct RunReport {
     halt: Option<Halt>,
     playbook: Option<&'static str>,
     cohorts: Vec<CohortStatus>,
+    measures: Vec<MeasureTotal>,
     gates: Vec<GateTally>,
     timeline: Vec<Moment>,
     change_groups: Vec<ChangeGroup>,
@@ -115,6 +117,7 @@ impl RunReport {
             waiting_for: status.waiting_for,
             halt: status.halt,
             cohorts: status.cohorts,
+            measures: status.measures,
             change_groups,
             rollback,
             claims,

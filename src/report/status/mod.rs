@@ -91,6 +91,14 @@ impl StatusView<'_> {
             halt.map(|halt| self.halt(halt, &status))
                 .unwrap_or_default(),
             held(&status),
+            titled(
+                "Measures:",
+                status
+                    .measures
+                    .iter()
+                    .map(|total| format!("  {total}; observed {}", total.observed))
+                    .collect(),
+            ),
             self.not_restored(),
             self.next(&status),
         ];

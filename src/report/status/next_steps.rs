@@ -3,6 +3,7 @@
 use super::{ControllerState, StatusView, titled};
 use crate::{
     api::{
+        names::AUTOMATIC,
         plan::RollbackVerdict,
         promotion::HoldReason,
         rollout_status::{Halt, Phase, RolloutStatus, WaitReason, Waiting},
@@ -100,11 +101,27 @@ impl StatusView<'_> {
         let holdouts = self.step("holdouts -o wide", name, "what clears each claim");
         let particular = match (halt.reason.parse(), &self.run.spec.target.before) {
             (_, Some(undone)) if halt.reason == HoldReason::RollbackUnsafe.to_string() => {
-                vec![self.step(
-                    &format!("rollback --allow-unsafe {}", halt.claim),
-                    undone,
-                    "go back although data may be lost",
-                )]
+                let is_automatic = self
+                    .run
+                    .metadata
+                    .annotations
+                    .as_ref()
+                    .is_some_and(|all| all.contains_key(AUTOMATIC));
+                let by_hand = is_automatic.then(|| {
+                    self.step(
+                        "retry",
+                        name,
+                        "take back the Safe claims that no rule covers",
+                    )
+                });
+                by_hand
+                    .into_iter()
+                    .chain([self.step(
+                        &format!("rollback --allow-unsafe {}", halt.claim),
+                        undone,
+                        "go back although data may be lost",
+                    )])
+                    .collect()
             }
             (Ok(Reason::Escaped), _) => vec![adopt("verify them where they are")],
             (Ok(Reason::UnexpectedDiff | Reason::PlanIncomplete), None) => {
@@ -121,6 +138,11 @@ impl StatusView<'_> {
                     ),
                 ]
             }
+            (Ok(Reason::MeasureExceeded), _) => vec![self.step(
+                "report -o markdown",
+                name,
+                "the sums; a new run can have another limit",
+            )],
             (Ok(Reason::PlanBlocked), _) => vec![holdouts, retry],
             _ => vec![retry],
         };

@@ -126,7 +126,7 @@ impl Machine<'_> {
             return Some(self.bear(message, grace, ending));
         }
         if let Some(ending) = self
-            .changed_plan(&plan.record.digest)
+            .changed_plan(&plan.record)
             .or(plan.objection.map(Ending::Blocked))
         {
             return Some(PassEnd::End(ending));
@@ -168,7 +168,7 @@ impl Machine<'_> {
         Some(PassEnd::WaitUntil(poll_after(since, self.now)))
     }
 
-    fn changed_plan(&self, digest: &str) -> Option<Ending> {
+    fn changed_plan(&self, fresh: &PlanRecord) -> Option<Ending> {
         let message = if self.claim.current() != Some(&self.status.from) {
             format!(
                 "it was planned from {}, and is now on {}",
@@ -179,9 +179,11 @@ impl Machine<'_> {
             .status
             .plan
             .as_ref()
-            .is_none_or(|plan| plan.digest != digest)
+            .is_none_or(|plan| plan.digest != fresh.digest)
         {
             "the move would no longer make the changes that were planned".to_owned()
+        } else if fresh.needs_approval() && !self.spec.needs_approval {
+            "a rule now requires an approval of its move".to_owned()
         } else {
             return None;
         };

@@ -92,9 +92,14 @@ function gateTally() {
   return table(["Gate", "Type", "Passed", "Failed", "Inconclusive"], report.gates.map(row));
 }
 
+function measureTable() {
+  const row = (total) => [total.name, ...[total.before, total.planned, total.observed, total.unmeasured ?? 0].map(String)];
+  return table(["Measure", "Before", "Planned", "Observed", "Claims without a value"], report.measures.map(row));
+}
+
 function rollbackTally() {
   const meanings = {
-    Safe: "Going back undoes every change.",
+    Safe: "No change is known to last. Goes back by itself only if a rule covers each.",
     Unknown: "revroll cannot tell. Goes back only if allowed by name.",
     Unsafe: "Some change cannot be undone. Goes back only if allowed by name.",
   };
@@ -230,6 +235,8 @@ function render(latest) {
   fill("timeline", report.timeline.map((event) => el("li", {}, moment(event.at), el("span", {}, event.text))));
   fill("gates", gateTally());
   fill("rollback", rollbackTally());
+  fill("measures", measureTable());
+  byId("measures").parentElement.hidden = report.measures.length === 0;
   paged("changes", report.changeGroups, 10, (groups) => groups.map(changeGroup));
   renderGrid();
   renderSelection();

@@ -1,0 +1,74 @@
+//! Further simulations of a move: while its resources are not Ready, and back again.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::{
+    crossplane::{
+        render::{Look, simulate::Simulator},
+        render_error::RenderError,
+        revision::Revision,
+    },
+    decide::resources::{
+        forecast::{Forecast, Simulation},
+        invent::Inventor,
+        passage,
+    },
+    model::{field_path::FieldPath, tree::Tree},
+};
+
+/// The live resources that the target drops while others are being created or updated.
+pub(super) async fn interruptions(
+    look: &Look<'_>,
+    target: &Revision,
+    future: &Tree,
+) -> Result<BTreeMap<String, String>, RenderError> {
+    let (meanwhile, unready) = passage::while_unready(future);
+    if unready.is_empty() {
+        return Ok(BTreeMap::new());
+    }
+    let is_unready = |key: &str, _: &Tree| unready.contains(key);
+    let simulation = Simulator::new(look, Inventor::First)
+        .descending(&is_unready)
+        .run_for(&meanwhile, target, Some(1))
+        .await;
+    // A pipeline that fails meanwhile deletes nothing.
+    let simulation = answered(look, simulation)?;
+    Ok(simulation
+        .map(|simulation| passage::dropped_meanwhile(future, &simulation.tree, &unready))
+        .unwrap_or_default())
+}
+
+/// The overwritten secrets that a return to `current` would not bring back.
+pub(super) async fn unrestorable(
+    look: &Look<'_>,
+    forecast: &Forecast<'_>,
+    current: &Revision,
+) -> Result<BTreeSet<(String, FieldPath)>, RenderError> {
+    let future = &forecast.target.tree;
+    let changes = forecast.causes(future).changes;
+    let at_risk = passage::overwritten_secrets(&changes, forecast.live);
+    if at_risk.is_empty() {
+        return Ok(BTreeSet::new());
+    }
+    let returned = answered(
+        look,
+        Simulator::new(look, Inventor::First)
+            .run(future, current)
+            .await,
+    )?;
+    Ok(passage::not_returning(
+        &at_risk,
+        returned.as_ref().map_or(future, |returned| &returned.tree),
+    ))
+}
+
+/// `None` if the pipeline refuses. A function that is silent has not refused.
+fn answered(
+    look: &Look<'_>,
+    simulation: Result<Simulation, RenderError>,
+) -> Result<Option<Simulation>, RenderError> {
+    match simulation {
+        Err(RenderError::Cannot(_)) if !look.has_met_silence() => Ok(None),
+        other => other.map(Some),
+    }
+}
