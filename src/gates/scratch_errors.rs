@@ -1,6 +1,5 @@
 //! The errors of scratch objects, judged as those of any claim and with no secret value left in them.
 
-use crate::providers::error_text::is_silent_function;
 use std::sync::Arc;
 
 use crate::{
@@ -18,6 +17,7 @@ use crate::{
         redact::{Redactor, Untrusted},
         tree::Tree,
     },
+    providers::error_text::is_silent_function,
 };
 
 const MAX_ERROR_BYTES: usize = 300;

@@ -609,7 +609,7 @@ impl Verification<'_> {
         plan.rollback.worsen(RollbackVerdict::Unknown, &lasting);
         let unproven = unplanned
             .iter()
-            .filter(|change| change.basis != Some(Basis::Rule));
+            .filter(|change| change.action != Action::Create || change.basis != Some(Basis::Rule));
         let because: Vec<String> = unproven
             .take(1)
             .map(|change| format!("no rule covers {}, which was not planned", change.subject()))

@@ -70,7 +70,21 @@ pub(super) fn displacement(
             "the provider installs a second release, and leaves the first abandoned".to_owned(),
         ));
     }
-    differs(&["spec", "forProvider", "chart", "name"], None).then(|| {
+    let chart_at = |release: &Object| {
+        let file = release
+            .text("/spec/forProvider/chart/url")?
+            .rsplit('/')
+            .next()?;
+        let name = file
+            .split([':', '@'])
+            .next()?
+            .split('-')
+            .take_while(|part| !part.trim_start_matches('v').starts_with(char::is_numeric));
+        Some(name.collect::<Vec<&str>>().join("-"))
+    };
+    let is_another_file = differs(&["spec", "forProvider", "chart", "url"], None)
+        && chart_at(before) != chart_at(after);
+    (is_another_file || differs(&["spec", "forProvider", "chart", "name"], None)).then(|| {
         (
             Fate::Deleted,
             "the upgrade to another chart deletes what the old one installed".to_owned(),

@@ -31,6 +31,33 @@ rules:
     because: Aurora limits how often a cluster may switch its storage type
     source: aws_rds_cluster
   - {<<: *aurora-storage, where: {spec.forProvider.engine: aurora-mysql}}
+  - kinds: [Instance.rds.aws.*]
+    fields: [replicateSourceDb]
+    effect: Refused
+    because: an instance cannot begin to follow another source
+    source: aws_db_instance
+  - kinds: [Instance.rds.aws.*, ReplicationGroup.elasticache.aws.*]
+    fields: [backupRetentionPeriod, snapshotRetentionLimit]
+    when: TurnsOff
+    effect: OneWay
+    because: this deletes every automated backup
+    source: AWS::RDS::DBInstance
+  - kinds: [Group.cloudwatchlogs.aws.*]
+    fields: [retentionInDays]
+    when: TurnsOn
+    effect: OneWay
+    because: logs that were kept for ever are deleted
+    source: aws_cloudwatch_log_group
+  - kinds: ["*.upbound.io"]
+    fields: [backupRetentionPeriod, backupRetentionDays, retentionInDays, snapshotRetentionLimit]
+    when: Shrinks
+    effect: Uncertain
+    because: what is older than the new period is deleted
+  - kinds: [Cluster.eks.aws.*, ReplicationGroup.elasticache.aws.*]
+    fields: [accessConfig.authenticationMode, clusterMode]
+    effect: OneWay
+    because: AWS lets this move in one direction only
+    source: AWS::EKS::Cluster, AWS::ElastiCache::ReplicationGroup
   - kinds: [Table.dynamodb.aws.*]
     fields: [hashKey, rangeKey, localSecondaryIndex]
     effect: Refused
@@ -209,6 +236,12 @@ rules:
     effect: Refused
     because: it cannot move to another network or zone
     source: azurerm_subnet, azurerm_virtual_network, azurerm_redis_cache
+  - kinds: [KubernetesCluster.containerservice.azure.*, KubernetesClusterNodePool.containerservice.azure.*]
+    fields: [vmSize, osDiskSizeGb, osDiskType, zones, maxPods, vnetSubnetId, defaultNodePool.vmSize, defaultNodePool.osDiskSizeGb,
+      defaultNodePool.osDiskType, defaultNodePool.zones, defaultNodePool.maxPods, defaultNodePool.vnetSubnetId]
+    effect: OneWay
+    because: the provider deletes the node pool and makes another, and refuses without temporaryNameForRotation
+    source: azurerm_kubernetes_cluster, azurerm_kubernetes_cluster_node_pool
 
   # provider-sql. The sources are its API types and reconcilers.
   - kinds: [Database.postgresql.sql.*]
@@ -221,6 +254,38 @@ rules:
     effect: Refused
     because: a schema cannot move to another database
     source: provider-sql, postgresql Schema
+  - kinds: [Grant.*.sql.*, Extension.postgresql.sql.*]
+    fields: [role, user, database, memberOf, extension]
+    effect: Uncertain
+    because: the provider makes a new one, and leaves the old one in place
+    source: provider-sql, Grant and Extension
+
+  # Helm values, by the names that most charts give them.
+  - kinds: &release [Release.helm.*]
+    fields: &helm-sizes [values.persistence.size, values.*.persistence.size, values.*.*.persistence.size]
+    when: Grows
+    effect: OneWay
+    because: a volume cannot be made smaller again
+  - kinds: *release
+    fields: *helm-sizes
+    when: Shrinks
+    effect: Refused
+    because: a volume cannot be made smaller
+  - kinds: *release
+    fields: [values.persistence.enabled, values.*.persistence.enabled, values.*.*.persistence.enabled]
+    when: TurnsOff
+    effect: OneWay
+    because: the release lets go of its volume
+  - kinds: *release
+    fields: [values.fullnameOverride, values.nameOverride, values.*.fullnameOverride, values.global.storageClass,
+      values.persistence.storageClass, values.*.persistence.storageClass, values.*.*.persistence.storageClass]
+    effect: OneWay
+    because: this takes new objects or volumes in place of the old
+  - kinds: *release
+    fields: [values.image.tag, values.*.image.tag]
+    when: MajorVersionChanges
+    effect: Uncertain
+    because: one version may not read what the other writes
 
   # Kubernetes, directly or inside an Object. The source is the API server's validation of an update.
   - kinds: [PersistentVolumeClaim.core]
@@ -256,20 +321,30 @@ rules:
     effect: OneWay
     because: the volumes of the replicas that go are deleted
   - kinds: [StatefulSet.apps]
-    fields: [spec.template.spec.containers.image]
-    when: MajorVersionChanges
+    fields: [spec.persistentVolumeClaimRetentionPolicy]
     effect: Uncertain
-    because: the earlier version may not read what this one writes to its volumes
+    because: this decides whether volumes are deleted with their Pods
   - kinds: [Job.batch]
     fields: [spec.template, spec.completions, spec.completionMode, spec.podFailurePolicy, spec.backoffLimitPerIndex, spec.successPolicy, spec.managedBy]
     effect: Refused
     because: this is fixed when the Job is created
   - kinds: [Service.core]
-    fields: [spec.clusterIP, spec.clusterIPs, spec.loadBalancerClass]
+    fields: [spec.clusterIP, spec.clusterIPs]
     effect: Refused
     because: this is fixed once the Service has it
   - kinds: [Service.core]
-    fields: [spec.type]
+    fields: [spec.loadBalancerClass]
+    where: {spec.type: LoadBalancer}
+    effect: Refused
+    because: this is fixed once the Service has a load balancer
+  - kinds: [Service.core]
+    fields:
+      - spec.type
+      - metadata.annotations[service.beta.kubernetes.io/aws-load-balancer-scheme]
+      - metadata.annotations[service.beta.kubernetes.io/aws-load-balancer-type]
+      - metadata.annotations[service.beta.kubernetes.io/aws-load-balancer-internal]
+      - metadata.annotations[service.beta.kubernetes.io/azure-load-balancer-internal]
+      - metadata.annotations[networking.gke.io/load-balancer-type]
     where: {spec.type: LoadBalancer}
     effect: Uncertain
     because: the load balancer goes, and a new one has another address

@@ -93,6 +93,13 @@ pub(crate) fn inner(wrapper: &Object) -> Option<Object> {
     WrappingObject::is(&wrapper.kind()).then(|| manifest(wrapper))
 }
 
+/// The same, over the provider's copy of what the API server holds.
+pub(super) fn inner_as_stored(wrapper: &Object) -> Option<Object> {
+    let (manifest, mut stored) = (inner(wrapper)?, copy(wrapper).unwrap_or_default());
+    json_patch::merge(&mut stored.0, &manifest.0);
+    Some(stored)
+}
+
 /// A wrapper's field as one of the object inside.
 pub(super) fn within(path: &FieldPath) -> Option<FieldPath> {
     Some(FieldPath(path.below(&FieldPath::of(&MANIFEST))?.to_vec()))
@@ -111,13 +118,20 @@ pub(super) fn displacement(
             .filter(|name| !name.is_empty())
             .unwrap_or(before.name())
     });
+    // The API server's own word tells a kind without a namespace, and which one an omitted namespace was.
+    let is_moved = match copy(before) {
+        Some(stored) => stored
+            .namespace()
+            .is_some_and(|own| new.namespace() != Some(own)),
+        None => true,
+    };
     let parts: [(&[&str], bool); 4] = [
         (&["kind"], old.kind().kind != new.kind().kind),
         (&["apiVersion"], old.kind().group() != new.kind().group()),
         (&["metadata", "name"], old_name != new_name),
         (
             &["metadata", "namespace"],
-            old.namespace() != new.namespace(),
+            is_moved && old.namespace() != new.namespace(),
         ),
     ];
     parts.iter().any(|(keys, differs)| *differs && path.overlaps(&FieldPath::of(keys))).then(|| {

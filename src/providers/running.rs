@@ -49,6 +49,36 @@ pub(crate) fn status_once_running(new: &Object, address: &str) -> Value {
     }
 }
 
+/// What a workload reports in place of its usual counts while its Pods are replaced.
+pub(crate) fn status_while_replacing_pods(workload: &Object) -> Option<Value> {
+    let kind = workload.kind();
+    let fewer = workload.0["status"]["readyReplicas"]
+        .as_i64()
+        .map(|ready| ready - 1)
+        .filter(|ready| *ready > 0);
+    match (kind.group(), kind.kind.as_str()) {
+        ("apps", "Deployment") if workload.text("/spec/strategy/type") == Some("Recreate") => {
+            Some(json!({
+                "conditions": [{"type": "Available", "status": "False"}], "updatedReplicas": null, "readyReplicas": null, "availableReplicas": null,
+            }))
+        }
+        ("apps", "Deployment") => Some(json!({"updatedReplicas": null})),
+        ("apps", "StatefulSet") => Some(
+            json!({"updatedReplicas": null, "readyReplicas": fewer, "availableReplicas": fewer.unwrap_or(0)}),
+        ),
+        _ => None,
+    }
+}
+
+pub(super) fn with_defaults(mut resource: Object) -> Object {
+    for (path, default) in built_in_defaults(&resource) {
+        if path.get(&resource.0).is_none() {
+            path.set(&mut resource.0, default);
+        }
+    }
+    resource
+}
+
 /// Whether its provider is known to leave Ready true all through an update.
 pub(crate) fn stays_ready(resource: &Object) -> bool {
     let kind = resource.kind();
@@ -62,7 +92,7 @@ pub(crate) fn stays_ready(resource: &Object) -> bool {
         || (object::inner(resource).is_some() && is_ready_once_applied)
 }
 
-/// The defaults that the API server gives a built-in kind in code, so that no schema has them.
+/// The defaults that no schema at hand has: a built-in kind's are in the API server's code.
 pub(crate) fn built_in_defaults(resource: &Object) -> Vec<(FieldPath, Value)> {
     let kind = resource.kind();
     let pod = json!({"spec": {"dnsPolicy": "ClusterFirst", "restartPolicy": "Always", "schedulerName": "default-scheduler", "terminationGracePeriodSeconds": 30}});
@@ -90,6 +120,7 @@ pub(crate) fn built_in_defaults(resource: &Object) -> Vec<(FieldPath, Value)> {
         ("autoscaling", "HorizontalPodAutoscaler") => json!({"minReplicas": 1}),
         ("", "Service") => json!({"type": "ClusterIP", "sessionAffinity": "None"}),
         ("", "PersistentVolumeClaim") => json!({"volumeMode": "Filesystem"}),
+        ("postgresql.cnpg.io", "Cluster") => json!({"postgresUID": 26, "postgresGID": 26}),
         ("", "Secret") => return vec![(FieldPath::of(&["type"]), json!("Opaque"))],
         _ => return Vec::new(),
     };

@@ -557,12 +557,16 @@ fn read_access_is_enough_and_a_dry_run_adds_admission() {
         dry_run(&lava)["claims"][0]["reason"] == "PolicyDenied"
     });
     let passing = dry_run(&bucket("size: 1"));
+    let mut predicted = bench.plan(&bucket("size: 1"))["claims"][0]["changes"].take();
+    for change in predicted.as_array_mut().unwrap() {
+        assert_eq!(
+            std::mem::replace(&mut change["basis"], json!("DryRun")),
+            "Nothing"
+        );
+    }
     assert_eq!(
         (&passing["method"], &passing["claims"][0]["changes"]),
-        (
-            &json!("ServerDryRun"),
-            &bench.plan(&bucket("size: 1"))["claims"][0]["changes"]
-        )
+        (&json!("ServerDryRun"), &predicted)
     );
     assert_eq!(lab.get(&bench.resource("data"))["spec"], before["spec"]);
 }

@@ -1,6 +1,6 @@
 //! Claims whose plans each pass alone, and would take one name.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{allow_list::DEFAULT_GATE, run_plan::ClaimPlan};
 use crate::{
@@ -45,10 +45,14 @@ pub(crate) fn object(claims: &mut [ClaimPlan]) -> Vec<String> {
         }
     }
     let warning = |(taken, all): (&TakenName, &Vec<String>)| match taken {
-        TakenName::External(name) => Some(format!(
-            "{} would each manage {name}; deleting one deletes it for all",
-            some_of(all)
-        )),
+        TakenName::External(name) => {
+            let claims: BTreeSet<&String> = all.iter().collect();
+            let claims = some_of(&Vec::from_iter(claims));
+            Some(format!(
+                "{} resources, of {claims}, would each manage {name}; deleting one deletes it for all",
+                all.len()
+            ))
+        }
         TakenName::Object(_) => None,
     };
     takers.iter().filter_map(warning).collect()

@@ -19,6 +19,7 @@ use crate::{
         health::Trouble,
         inspection::{Objection, Preview},
         reason::Reason,
+        redact::Redactor,
     },
 };
 
@@ -45,11 +46,18 @@ impl Ruling {
             !rules.is_empty() && !undoes.is_some_and(|undone| is_inverse(undone, change))
         });
         let changes: Vec<Change> = changes.flat_map(with_its_fields).collect();
+        let mut redactor = Redactor::default();
+        let owners = ["claim", "composite"]
+            .into_iter()
+            .filter(|_| !rules.is_empty());
+        owners
+            .filter_map(|name| variables.get(name))
+            .for_each(|object| redactor.learn_object(&object));
         for rule in rules {
             let deny = |reason, message: String| {
                 Some(Objection {
                     gate: rule.name.clone(),
-                    trouble: Trouble::new(reason, message),
+                    trouble: Trouble::new(reason, redactor.text(&message)),
                 })
             };
             let denial = match first_match(rule, &changes, variables) {
@@ -62,7 +70,7 @@ impl Ruling {
                     ruling.matches.push(RuleMatch {
                         name: rule.name.clone(),
                         effect: rule.effect,
-                        message: clip(&message, MESSAGE_BYTES),
+                        message: clip(&redactor.text(&message), MESSAGE_BYTES),
                     });
                     None
                 }
@@ -311,6 +319,23 @@ mod tests {
                 "{found}"
             );
         }
+    }
+
+    #[test]
+    fn a_message_quotes_no_secret_of_the_claim() {
+        let rule = json!({"name": "ours", "when": "true", "effect": "Warn", "message": "{{ claim.spec.adminPassword }}"});
+        let variables =
+            Variables::default().with("claim", &json!({"spec": {"adminPassword": "hunter22"}}));
+        let ruling = Ruling::on(
+            &run(json!({"rules": [rule]})).1.rules,
+            &[change(Action::Delete, "", Value::Null)],
+            &variables,
+            None,
+        );
+        assert!(
+            ruling.matches[0].message.starts_with("(redacted)"),
+            "{ruling:?}"
+        );
     }
 
     #[test]

@@ -136,7 +136,10 @@ impl Classifier<'_> {
             .is_some_and(|applied| path.get(&applied.desired.0).is_none());
         let note = match (&difference.from, &difference.to) {
             _ if !warning.is_empty() => &warning,
-            (_, None) if path.mirror().is_some() => {
+            (_, None)
+                if path.mirror().is_some()
+                    && !path.keys().any(|key| matches!(key, "manifest" | "values")) =>
+            {
                 "dropping a field is no reset: the provider may keep its value"
             }
             _ if self.stops_orphaning(difference, old) => {

@@ -27,10 +27,7 @@ pub(crate) fn taken(future: &Tree) -> Vec<TakenName> {
             external(&tree.object).map(TakenName::External),
         ]
     });
-    let mut names: Vec<TakenName> = names.flatten().collect();
-    names.sort();
-    names.dedup();
-    names
+    names.flatten().collect()
 }
 
 /// Two keys for one object. Crossplane would apply each over the other for ever.
@@ -53,7 +50,34 @@ fn of_object(object: &Object) -> Option<String> {
         .filter(|name| !name.contains(MARK))
 }
 
-/// A name means one thing only under the same ProviderConfig and parents, so all that could name a parent must agree.
+/// Whether a setting says where a resource is, or what it is part of.
+fn is_place(key: &str) -> bool {
+    let stem = key.trim_end_matches("Ref").trim_end_matches("Selector");
+    let parents = [
+        "resourceGroupName",
+        "serverName",
+        "serverId",
+        "clusterName",
+        "virtualNetworkName",
+        "storageAccountName",
+        "namespaceId",
+        "keyVaultId",
+    ];
+    parents.contains(&stem)
+        || [
+            "region",
+            "location",
+            "zone",
+            "namespace",
+            "project",
+            "instance",
+            "database",
+            "cluster",
+        ]
+        .contains(&stem)
+}
+
+/// A name means one thing only under the same ProviderConfig, and in the same place.
 fn external(resource: &Object) -> Option<String> {
     let config = &resource.0["spec"]["providerConfigRef"];
     let scope = resource
@@ -65,26 +89,24 @@ fn external(resource: &Object) -> Option<String> {
     let thing = match object::inner(resource) {
         Some(inner) => of_object(&inner).filter(|_| !inner.name().is_empty())?,
         None => {
+            let name = resource
+                .text("/spec/forProvider/identifier")
+                .or(resource.annotation(EXTERNAL_NAME))?;
             let settings = FieldPath::default().leaves(resource.0["spec"].get("forProvider")?);
-            let is_parent = |key: &str| {
-                ["Id", "Name", "Ref", "Selector"]
-                    .iter()
-                    .any(|ending| key.ends_with(ending))
-                    || ["instance", "database", "cluster", "project"].contains(&key)
-            };
-            (!settings
+            let place: Vec<_> = settings
                 .iter()
-                .any(|(path, _)| path.keys().next().is_some_and(is_parent)))
+                .filter(|(path, _)| path.keys().next().is_some_and(is_place))
+                .collect();
+            // Such a selector finds another parent for each claim.
+            (!place
+                .iter()
+                .any(|(path, _)| path.keys().any(|key| key == "matchControllerRef")))
             .then_some(())?;
-            let region = resource
-                .text("/spec/forProvider/region")
-                .map(|region| format!(" in {region}"))
-                .unwrap_or_default();
-            format!(
-                "the external {} {}{region}",
-                resource.kind(),
-                resource.annotation(EXTERNAL_NAME)?
-            )
+            let place: String = place
+                .iter()
+                .map(|(path, value)| format!(", {path} {value}"))
+                .collect();
+            format!("the external {} {name}{place}", resource.kind())
         }
     };
     Some(format!("{thing}, through the ProviderConfig {config}"))

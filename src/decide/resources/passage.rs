@@ -9,8 +9,11 @@ use serde_json::json;
 
 use super::diff::{Difference, updates};
 use crate::{
-    api::plan::{Action, RANDOM},
-    model::{field_path::FieldPath, redact::is_secret_field, stand_in::mask_key, tree::Tree},
+    api::plan::{Action, NOT_YET_KNOWN, RANDOM},
+    model::{
+        field_path::FieldPath, object::Object, redact::is_secret_field, stand_in::mask_key,
+        tree::Tree,
+    },
     providers::running,
 };
 
@@ -28,7 +31,20 @@ pub(crate) fn while_unready(future: &Tree) -> (Tree, BTreeSet<String>) {
             continue;
         };
         found.applied = None;
-        if is_above || (is_at_work(member) && member.object.condition("Ready").is_some()) {
+        let template = |object: &Object| object.0["spec"]["template"].clone();
+        let has_new_pods = member
+            .origin
+            .as_ref()
+            .is_some_and(|live| template(live) != template(&member.object));
+        if let Some(status) =
+            running::status_while_replacing_pods(&member.object).filter(|_| has_new_pods)
+        {
+            json_patch::merge(
+                &mut Arc::make_mut(&mut found.object).0,
+                &json!({"status": status}),
+            );
+            unready.insert(key);
+        } else if is_above || (is_at_work(member) && member.object.condition("Ready").is_some()) {
             let mut conditions = found.object.items("/status/conditions").to_vec();
             for ready in conditions
                 .iter_mut()
@@ -104,7 +120,10 @@ pub(crate) fn overwritten_secrets<'a>(
         change.action == Action::Update
             && change.from.is_some()
             && !change.path.keys().any(|key| key == "metadata")
-            && (is_secret(change) || change.to.as_ref().is_some_and(|to| to == RANDOM))
+            && (is_secret(change)
+                || change.to.as_ref().is_some_and(|to| {
+                    to == RANDOM || (to == NOT_YET_KNOWN && change.path.is_under(&["data"]))
+                }))
     };
     changes.iter().filter(is_at_risk).collect()
 }

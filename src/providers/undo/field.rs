@@ -28,12 +28,18 @@ pub(super) struct Leaf<'a> {
     pub knowledge: &'a Knowledge,
 }
 
-impl Leaf<'_> {
+impl<'a> Leaf<'a> {
     pub fn prognosis(self) -> Prognosis {
         let FieldChange { before, after, .. } = self.change;
-        let reported = || self.path.mirror()?.get(&before.0);
+        // Inside a wrapper, the objects also have what the API server fills in.
+        let reported = || {
+            self.path
+                .get(&before.0)
+                .or_else(|| self.path.mirror()?.get(&before.0))
+        };
         let leaf = Leaf {
             from: self.from.or_else(reported),
+            to: self.to.or_else(|| self.path.get(&after.0)),
             ..self
         };
         // Without the annotation, a provider takes the object's name.
@@ -44,6 +50,9 @@ impl Leaf<'_> {
                 == self.to.unwrap_or(&json!(before.name()));
         if leaf.from == leaf.to || is_same_name {
             return Prognosis::harmless(Basis::Rule);
+        }
+        if self.is_only_reordered() {
+            return Prognosis::harmless(Basis::Table);
         }
         let own = leaf.as_field();
         if let Some(twin) = Twin::around(self.path) {
@@ -88,12 +97,42 @@ impl Leaf<'_> {
         let by_table = self
             .by_table()
             .filter(|_| rule.is_none_or(|rule| rule.is_shipped && rule.conditions.is_empty()));
-        match (by_rule, by_table) {
+        let found = match (by_rule, by_table) {
             (Some(rule), Some(table)) if table.effect > rule.effect => table,
             (rule, table) => rule
                 .or(table)
                 .unwrap_or(Prognosis::harmless(Basis::Nothing)),
-        }
+        };
+        let in_context = self
+            .in_context()
+            .filter(|_| rule.is_none_or(|rule| rule.is_shipped));
+        in_context.into_iter().fold(found, Prognosis::or_worse)
+    }
+
+    /// The paths of the fields that it lies in, and its own.
+    fn fields_above(self) -> impl Iterator<Item = FieldPath> + 'a {
+        let ends = self
+            .path
+            .0
+            .iter()
+            .enumerate()
+            .filter(|(_, step)| matches!(step, Segment::Key(_)));
+        ends.map(move |(end, _)| FieldPath(self.path.0.iter().take(end + 1).cloned().collect()))
+    }
+
+    fn is_only_reordered(self) -> bool {
+        let FieldChange { before, after, .. } = self.change;
+        let is_unordered = |path: &FieldPath| {
+            Some(
+                Replacements::of(&before.kind())?
+                    .fact(&table_name(path)?)?
+                    .is_unordered(),
+            )
+        };
+        self.fields_above().any(|path| {
+            is_reordered(path.get(&before.0), path.get(&after.0))
+                && is_unordered(&path) == Some(true)
+        })
     }
 
     /// A reference or a selector is judged as the field that it resolves into.
@@ -143,16 +182,12 @@ impl Leaf<'_> {
         let table = Replacements::of(&before.kind())?;
         let mut worst: Option<Effect> = None;
         self.path.mirror()?;
-        for (end, step) in self.path.0.iter().enumerate() {
-            let path = FieldPath(self.path.0.get(..=end)?.to_vec());
-            let name = table_name(&path).filter(|_| matches!(step, Segment::Key(_)));
-            let Some(fact) = name.and_then(|name| table.fact(&name)) else {
+        for path in self.fields_above() {
+            let Some(fact) = table_name(&path).and_then(|name| table.fact(&name)) else {
                 continue;
             };
             let (old, new) = (path.get(&before.0), path.get(&after.0));
-            if fact.is_unordered() && is_reordered(old, new) {
-                return Some(Prognosis::harmless(Basis::Table));
-            }
+
             let effect = if fact.is_unanswered() {
                 if path.keys().eq(self.path.keys()) {
                     return None;

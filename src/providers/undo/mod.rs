@@ -1,6 +1,7 @@
 //! Whether a change to a resource can be undone, and what that rests on.
 
 mod field;
+mod in_context;
 #[cfg(test)]
 mod tests;
 
@@ -9,7 +10,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use self::field::Leaf;
-use super::{deletion, helm, irreversible::Effect, knowledge::Knowledge, object};
+use super::{deletion, helm, irreversible::Effect, knowledge::Knowledge, object, running};
 use crate::{
     api::plan::{Basis, Fate, NOT_YET_KNOWN},
     model::{field_path::FieldPath, object::Object},
@@ -61,13 +62,20 @@ pub(crate) struct FieldChange<'a> {
 impl FieldChange<'_> {
     pub fn prognosis(self, knowledge: &Knowledge) -> Prognosis {
         if let Some((before, after, path)) = self.inside() {
-            return FieldChange {
+            let mut found = FieldChange {
                 before: &before,
                 after: &after,
                 path: &path,
                 ..self
             }
             .prognosis(knowledge);
+            if let Some(default) = path
+                .get(&after.0)
+                .filter(|_| self.to.is_none() && found.because.is_empty())
+            {
+                found.because = format!("it returns to its default, {default}");
+            }
+            return found;
         }
         let mut values: BTreeMap<FieldPath, [Option<&Value>; 2]> = BTreeMap::new();
         for (side, whole) in [self.from, self.to].into_iter().enumerate() {
@@ -103,9 +111,13 @@ impl FieldChange<'_> {
 
     /// The object inside a wrapper before and after, and the field within it.
     fn inside(self) -> Option<(Object, Object, FieldPath)> {
-        Some((
-            object::inner(self.before)?,
+        let (before, after) = (
+            object::inner_as_stored(self.before)?,
             object::inner(self.after)?,
+        );
+        Some((
+            running::with_defaults(before),
+            running::with_defaults(after),
             object::within(self.path)?,
         ))
     }
@@ -120,9 +132,9 @@ impl FieldChange<'_> {
 /// A rollback deletes what the move has created.
 pub(crate) fn of_creation(new: &Object, knowledge: &Knowledge) -> Prognosis {
     let kind = object::inner(new).map_or_else(|| new.kind(), |inner| inner.kind());
-    if deletion::is_orphaned(new) || knowledge.holds_no_data(&kind) {
+    if knowledge.holds_no_data(&kind) {
         Prognosis::harmless(Basis::Rule)
-    } else if knowledge.holds_data(&kind) {
+    } else if knowledge.holds_data(&kind) && !deletion::is_orphaned(new) {
         Prognosis::new(
             Effect::Uncertain,
             Basis::Rule,

@@ -13,7 +13,8 @@ fn resource(kind: &str, path: &FieldPath, value: &Value, more: &Value) -> Object
     let mut object = json!({"apiVersion": version, "kind": kind, "metadata": {"name": "own"}});
     json_patch::merge(&mut object, more);
     path.set(&mut object, value.clone());
-    Object(object)
+if value.is_null() { path.remove(&mut object); }
+Object(object)
 }
 
 /// Each line is `Kind field from to => effect basis`, and then what else the resource has. `-` is no value.
@@ -197,6 +198,29 @@ fn kubernetes_kinds_are_judged_alike_directly_and_inside_an_object() {
         ));
     }
     check(r#"ConfigMap .data.level a b => Refused Rule {"immutable":true}"#);
+}
+
+#[test]
+fn the_rest_of_a_resource_can_decide() {
+    check(
+        r#"
+        Instance.rds.aws.upbound.io engineVersion "10.6" "10.11" => OneWay Rule {"spec":{"forProvider":{"engine":"mariadb"}}}
+        Instance.rds.aws.upbound.io .spec.managementPolicies ["Observe"] ["*"] => Uncertain Rule
+        Instance.rds.aws.upbound.io backupRetentionPeriod 7 0 => OneWay Rule
+        Instance.rds.aws.upbound.io backupRetentionPeriod 14 7 => Uncertain Rule
+        Group.cloudwatchlogs.aws.upbound.io retentionInDays 0 30 => OneWay Rule
+        Cluster.rds.aws.upbound.io availabilityZones ["a","b"] ["b","a"] => Reversible Table
+        Deployment.apps .spec.template.spec.containers[0].image postgres:15 postgres:latest => Uncertain Rule {"spec":{"template":{"spec":{"volumes":[{"persistentVolumeClaim":{}}]}}}}
+        Cluster.postgresql.cnpg.io .spec.imageName - postgresql:17 => OneWay Rule {"status":{"image":"postgresql:16.4"}}
+        Object.kubernetes.crossplane.io manifest.type - Opaque => Reversible Rule {"spec":{"forProvider":{"manifest":{"apiVersion":"v1","kind":"Secret"}}}}
+        Object.kubernetes.crossplane.io manifest.spec.storageClassName - fast => Reversible Rule {"status":{"atProvider":{"manifest":{"apiVersion":"v1","kind":"PersistentVolumeClaim","metadata":{"name":"a"},"spec":{"storageClassName":"fast"}}}}}
+        Release.helm.crossplane.io values.primary.persistence.size 20Gi 8Gi => Refused Rule
+        Release.helm.crossplane.io values.persistence.enabled true false => OneWay Rule
+        Release.helm.crossplane.io values.replicaCount 2 3 => Reversible Nothing
+        Release.helm.crossplane.io chart.url https://example.org/web-1.0.0.tgz https://example.org/web-1.1.0.tgz => Reversible Nothing
+        Release.helm.crossplane.io chart.url https://example.org/web-1.0.0.tgz https://example.org/web-ha-1.0.0.tgz => Replace Deleted
+    "#,
+    );
 }
 
 #[test]

@@ -163,7 +163,7 @@ fn a_new_child_is_planned_with_the_revision_that_its_xrd_selects() {
     fleet.publish_template(&template(json!({"trial": bucket(json!({"size": 9}))})));
 
     let own = json!({"files": bucket(json!({"size": 1}))});
-    let pair = Pair::new("f-selector", own.clone());
+    let pair = Pair::new("f-defaulted", own.clone());
     let automatic = merged(
         nested,
         json!({"spec": {"crossplane": {"compositionUpdatePolicy": "Automatic"}}}),

@@ -1,0 +1,88 @@
+//! Changes whose meaning depends on more of the resource than a rule can name.
+
+use serde_json::Value;
+
+use super::{Prognosis, field::Leaf};
+use crate::{
+    api::plan::Basis,
+    model::object::Object,
+    providers::irreversible::{Effect, When, version},
+};
+
+impl Leaf<'_> {
+    pub(super) fn in_context(self) -> Option<Prognosis> {
+        let (before, after) = (self.change.before, self.change.after);
+        let keys: Vec<&str> = self.path.keys().collect();
+        let (effect, because) = match keys.as_slice() {
+            ["spec", "managementPolicies"] if !updates(before) && updates(after) => (
+                Effect::Uncertain,
+                "from now on, the provider applies the whole spec to what exists",
+            ),
+            ["spec", "template", "spec", "containers", "image"]
+                if has_volume(before) && may_be_another_major(self.from?, self.to?) =>
+            {
+                (
+                    Effect::Uncertain,
+                    "the earlier version may not read what this one writes to its volumes",
+                )
+            }
+            ["spec", "forProvider", "engineVersion"]
+                if before.text("/spec/forProvider/engine") == Some("mariadb") =>
+            {
+                let mut parts = version(self.from?)
+                    .into_iter()
+                    .zip(version(self.to?))
+                    .take(2);
+                parts.any(|(from, to)| from != to).then_some((
+                    Effect::OneWay,
+                    "a database cannot return to an earlier major version",
+                ))?
+            }
+            ["spec", "imageName"] | ["spec", "imageCatalogRef", "major"]
+                if postgres_major(before)? != postgres_major(after)? =>
+            {
+                (
+                    Effect::OneWay,
+                    "the data is upgraded in place, and CloudNativePG refuses an earlier major version",
+                )
+            }
+            _ => return None,
+        };
+        Some(Prognosis::new(effect, Basis::Rule, because))
+    }
+}
+
+fn updates(resource: &Object) -> bool {
+    let policies = resource.0["spec"]["managementPolicies"].as_array();
+    policies.is_none_or(|policies| {
+        policies
+            .iter()
+            .any(|policy| policy == "*" || policy == "Update")
+    })
+}
+
+fn has_volume(workload: &Object) -> bool {
+    let mut volumes = workload.items("/spec/template/spec/volumes").iter();
+    !workload.items("/spec/volumeClaimTemplates").is_empty()
+        || volumes.any(|volume| volume.get("persistentVolumeClaim").is_some())
+}
+
+/// A tag such as `latest` may be any version.
+fn may_be_another_major(from: &Value, to: &Value) -> bool {
+    version(from).is_empty()
+        || version(to).is_empty()
+        || When::MajorVersionChanges.holds(Some(from), to)
+}
+
+/// Of a CloudNativePG Cluster, which can name it in either of two fields, or leave it to the operator.
+fn postgres_major(cluster: &Object) -> Option<u64> {
+    (cluster.kind().group() == "postgresql.cnpg.io").then_some(())?;
+    let places = [
+        "/spec/imageCatalogRef/major",
+        "/spec/imageName",
+        "/status/image",
+    ];
+    places
+        .iter()
+        .find_map(|place| version(cluster.0.pointer(place)?).first().copied())
+}
