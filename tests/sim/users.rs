@@ -270,11 +270,15 @@ impl Users<'_> {
     /// Approves the plan that the run shows, if it waits for that.
     pub fn approve(&mut self, run: &RevisionRollout) -> Option<()> {
         let status = run.status.as_ref()?;
-        status
+        let waiting = status
             .waiting_for
             .as_ref()
             .filter(|waiting| waiting.reason == WaitReason::Approval)?;
-        let (cohort, uid) = (status.cohorts.last()?, run.run_ref().uid);
+        let awaited = status
+            .cohorts
+            .iter()
+            .find(|cohort| cohort.name == waiting.subject);
+        let (cohort, uid) = (awaited.or(status.cohorts.last())?, run.run_ref().uid);
         let rollout = json!({"kind": RUN, "name": run.name(), "uid": uid});
         let spec = json!({"rollout": rollout, "cohort": cohort.name, "planDigest": cohort.plan_digest, "approver": "a"});
         self.create(APPROVAL, &format!("{uid}-{}", cohort.plan_digest), spec);

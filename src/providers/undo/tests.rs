@@ -13,8 +13,10 @@ fn resource(kind: &str, path: &FieldPath, value: &Value, more: &Value) -> Object
     let mut object = json!({"apiVersion": version, "kind": kind, "metadata": {"name": "own"}});
     json_patch::merge(&mut object, more);
     path.set(&mut object, value.clone());
-if value.is_null() { path.remove(&mut object); }
-Object(object)
+    if value.is_null() {
+        path.remove(&mut object);
+    }
+    Object(object)
 }
 
 /// Each line is `Kind field from to => effect basis`, and then what else the resource has. `-` is no value.

@@ -138,10 +138,12 @@ impl Machine<'_> {
     /// What an earlier pass left to wait for.
     pub(super) fn resume_suspicion(&mut self) -> Option<NextAction> {
         let Some(failure) = &self.memory.failure else {
+            // A clock that was set back must not make the rest longer.
+            let has_begun = self.status.retried_at <= Some(self.now);
             return self
                 .memory
                 .rests_until
-                .filter(|until| self.now < *until)
+                .filter(|until| has_begun && self.now < *until)
                 .map(wait_until);
         };
         let own = failure.gate.as_ref().map(|(index, _)| *index);

@@ -192,6 +192,10 @@ pub(crate) struct Recollection {
     failure: Option<Suspicion>,
     /// The start of the error about which the controls have been asked ahead of its verdict.
     asked_early: Option<Timestamp>,
+    /// At the last look, Crossplane had not tried the target.
+    was_untried: bool,
+    /// At the last look, a claim that had converged no longer had the target applied.
+    was_unapplied: bool,
     /// A gate that failed for another cause than the revision is not run again before this.
     rests_until: Option<Timestamp>,
 }

@@ -154,6 +154,17 @@ impl Machine<'_> {
         let is_first = self.status.converged_at.is_none();
         let awaits_change = look.is_watched && is_first && matches!(health, Health::Pending(_));
         self.memory.healthy_until = None;
+        // Its owner may have moved it since it was read for this pass, which is no failure to flee from.
+        let is_unapplied = !is_first
+            && health
+                .trouble()
+                .is_some_and(|trouble| Reason::NotApplied.is(&trouble.reason));
+        if !std::mem::replace(&mut self.memory.was_unapplied, is_unapplied) && is_unapplied {
+            return Some(wait_until(self.now));
+        }
+        self.make_up_for_outage(
+            is_first && matches!(health, Health::Pending(_)) && look.outlook.excuse.is_some(),
+        );
         if let Some(window_end) = look
             .outlook
             .deferred_until
@@ -225,6 +236,22 @@ impl Machine<'_> {
         found
             .objection
             .map(|objection| end(Ending::Failed(objection)))
+    }
+
+    /// If Crossplane returns when most of the claim's time has gone, that time starts over.
+    fn make_up_for_outage(&mut self, is_untried: bool) {
+        let timeout = self.strategy().timeout;
+        let has_returned =
+            std::mem::replace(&mut self.memory.was_untried, is_untried) && !is_untried;
+        let halfway = Duration::from(timeout.std() / 2).after(self.now);
+        if has_returned
+            && self
+                .status
+                .deadline
+                .is_some_and(|deadline| deadline < halfway)
+        {
+            self.status.deadline = Some(timeout.after(self.now));
+        }
     }
 
     fn note_losses(&mut self, losses: &[String]) {
