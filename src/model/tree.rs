@@ -62,6 +62,12 @@ pub fn child_key(parent: &str, key: &str) -> String {
     }
 }
 
+/// Whether the resource with the full key `key` is composed by `ancestor`, at any depth.
+pub(crate) fn is_below(key: &str, ancestor: &str) -> bool {
+    key.strip_prefix(ancestor)
+        .is_some_and(|rest| rest.starts_with('/'))
+}
+
 impl Tree {
     pub fn live(object: Object, schema: Arc<Schema>, is_composite: bool) -> Self {
         let object = Arc::new(object);

@@ -13,11 +13,16 @@ pub fn is_zero(value: &Value) -> bool {
     }
 }
 
+/// A string without its quotes, and anything else as JSON.
+pub(crate) fn spelt(value: &Value) -> String {
+    value
+        .as_str()
+        .map_or_else(|| value.to_string(), str::to_owned)
+}
+
 /// A number or a Kubernetes quantity, in thousandths.
 pub fn quantity(value: &Value) -> Option<i128> {
-    let text = value
-        .as_str()
-        .map_or_else(|| value.to_string(), str::to_owned);
+    let text = spelt(value);
     let (digits, suffix) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
     let power = |prefix: &str| {
         ["", "K", "M", "G", "T", "P", "E"]

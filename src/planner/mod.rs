@@ -1,7 +1,7 @@
 //! Gathers what a plan or a verification rests on, and hands it to `decide`. It only reads.
 
 pub(crate) mod conflicts;
-pub(crate) mod detours;
+mod detours;
 mod dry_run;
 mod hindsight;
 pub(crate) mod inspector;

@@ -43,7 +43,7 @@ use crate::{
         reason::Reason,
         redact::Redactor,
         stand_in::mask_key,
-        tree::Tree,
+        tree::{Tree, is_below},
     },
 };
 
@@ -124,12 +124,9 @@ pub(super) async fn renders(
 /// The nested composites that have an owner's wishes, and that a change is to or under.
 fn reached(look: &Look<'_>, live: &Tree, changes: &[Change]) -> Vec<Claim> {
     let is_reached = |key: &str| {
-        changes.iter().any(|change| {
-            change
-                .resource
-                .strip_prefix(key)
-                .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-        })
+        changes
+            .iter()
+            .any(|change| change.resource == key || is_below(&change.resource, key))
     };
     let nested = live
         .resources()

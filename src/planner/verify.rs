@@ -39,7 +39,7 @@ use crate::{
         object::Object,
         reason::Reason,
         redact::Redactor,
-        tree::Tree,
+        tree::{self, Tree},
     },
     providers::{
         composite::composite_ran, conditions::of_deletion, error_text::of_composite,
@@ -446,14 +446,9 @@ impl Verification<'_> {
     async fn render(&self, live: &Tree) -> Result<FreshRender, ApiError> {
         // A nested composite may also change for what it reads.
         let is_touched = |key: &str, tree: &Tree| {
-            let is_below = |change: &Change| {
-                change
-                    .resource
-                    .strip_prefix(key)
-                    .is_some_and(|rest| rest.starts_with('/'))
-            };
+            let is_within = |change: &Change| tree::is_below(&change.resource, key);
             Planned::of(self.plan, key, &tree.object).is_touched()
-                || self.plan.changes.iter().any(is_below)
+                || self.plan.changes.iter().any(is_within)
         };
         let simulation = Simulator::new(self.look, Inventor::First)
             .descending(&is_touched)

@@ -191,8 +191,9 @@ impl ClaimGroup<'_> {
             .claims
             .iter()
             .map(|claim| &claim.preview.record.rollback);
+        let verdict = self.rollback();
         let worst = rollbacks
-            .filter(|rollback| rollback.verdict == self.rollback())
+            .filter(|rollback| rollback.verdict == verdict)
             .min_by_key(|rollback| (rollback.basis.is_none(), rollback.basis));
         worst.map(Rollback::sentence).unwrap_or_default()
     }

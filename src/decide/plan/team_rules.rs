@@ -42,15 +42,16 @@ impl Ruling {
         undoes: Option<&PlanRecord>,
     ) -> Self {
         let mut ruling = Self::default();
-        let changes = changes.iter().filter(|change| {
-            !rules.is_empty() && !undoes.is_some_and(|undone| is_inverse(undone, change))
-        });
+        if rules.is_empty() {
+            return ruling;
+        }
+        let changes = changes
+            .iter()
+            .filter(|change| !undoes.is_some_and(|undone| is_inverse(undone, change)));
         let changes: Vec<Change> = changes.flat_map(with_its_fields).collect();
         let mut redactor = Redactor::default();
-        let owners = ["claim", "composite"]
+        ["claim", "composite"]
             .into_iter()
-            .filter(|_| !rules.is_empty());
-        owners
             .filter_map(|name| variables.get(name))
             .for_each(|object| redactor.learn_object(&object));
         for rule in rules {

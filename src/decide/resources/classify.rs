@@ -16,7 +16,7 @@ use crate::{
         field_path::FieldPath,
         redact::Redactor,
         stand_in::mask_key,
-        tree::{Resources, Tree},
+        tree::{Resources, Tree, is_below},
     },
     providers::{
         conditions::is_in_use,
@@ -179,10 +179,7 @@ impl Classifier<'_> {
             new.object.reference().same_name_as(&old.object.reference())
                 && !deletion::is_orphaned(&new.object)
         });
-        let is_abandoned = |parent: &String| {
-            key.strip_prefix(parent)
-                .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-        };
+        let is_abandoned = |parent: &String| key == parent || is_below(key, parent);
         let fate = if self.abandoned.iter().any(is_abandoned) {
             Fate::Abandoned
         } else if deletion::is_orphaned(&old.object) && !overwritten {

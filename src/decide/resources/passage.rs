@@ -11,8 +11,11 @@ use super::diff::{Difference, updates};
 use crate::{
     api::plan::{Action, NOT_YET_KNOWN, RANDOM},
     model::{
-        field_path::FieldPath, object::Object, redact::is_secret_field, stand_in::mask_key,
-        tree::Tree,
+        field_path::FieldPath,
+        object::Object,
+        redact::is_secret_field,
+        stand_in::mask_key,
+        tree::{Tree, is_below},
     },
     providers::running,
 };
@@ -22,11 +25,7 @@ pub(crate) fn while_unready(future: &Tree) -> (Tree, BTreeSet<String>) {
     let (mut tree, mut unready) = (future.clone(), BTreeSet::new());
     // Children come first, since a composite resource is not Ready while one of them is not.
     for (key, member) in future.resources().into_iter().rev() {
-        let is_above = unready.iter().any(|other: &String| {
-            other
-                .strip_prefix(&key)
-                .is_some_and(|rest| rest.starts_with('/'))
-        });
+        let is_above = unready.iter().any(|other: &String| is_below(other, &key));
         let Some(found) = tree.find_mut(&key) else {
             continue;
         };

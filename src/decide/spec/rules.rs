@@ -10,7 +10,7 @@ use crate::{
         strategy::{Approval, Cohort, ConflictRule, OnDeferred, Rules},
         team_rules::RuleEffect,
     },
-    decide::spec::team_rules::{CompiledMeasure, CompiledRule},
+    decide::spec::team_rules::{CompiledMeasure, CompiledRule, WrongField, compile_condition},
     expr::{CLAIM_VARIABLES, Expression, Template},
     model::problem::Problem,
 };
@@ -69,40 +69,14 @@ impl RunRules {
                 .ok()
         });
         let conditions: Vec<Option<Expression>> = conditions.collect();
-        let conflicts = rules
-            .conflicts
-            .iter()
-            .flatten()
-            .enumerate()
-            .filter_map(|(index, rule)| {
-                compile_conflict(rule)
-                    .map_err(|(part, error)| report(format!("conflicts[{index}].{part}"), error))
-                    .ok()
-            });
-        let conflicts: Vec<CompiledConflict> = conflicts.collect();
-        let own = rules
-            .rules
-            .iter()
-            .flatten()
-            .enumerate()
-            .filter_map(|(index, rule)| {
-                CompiledRule::of(rule)
-                    .map_err(|(part, error)| report(format!("rules[{index}].{part}"), error))
-                    .ok()
-            });
-        let own: Vec<CompiledRule> = own.collect();
-        let measures =
-            rules
-                .measures
-                .iter()
-                .flatten()
-                .enumerate()
-                .filter_map(|(index, measure)| {
-                    CompiledMeasure::of(measure)
-                        .map_err(|(part, error)| report(format!("measures[{index}].{part}"), error))
-                        .ok()
-                });
-        let measures: Vec<CompiledMeasure> = measures.collect();
+        let conflicts = compile_each("conflicts", &rules.conflicts, compile_conflict, &mut report);
+        let own = compile_each("rules", &rules.rules, CompiledRule::of, &mut report);
+        let measures = compile_each(
+            "measures",
+            &rules.measures,
+            CompiledMeasure::of,
+            &mut report,
+        );
         let mut calendar = Calendar::default();
         for (index, window) in rules.windows.iter().flatten().enumerate() {
             calendar
@@ -202,17 +176,27 @@ pub fn skips_windows(run: &RevisionRollout) -> bool {
     run.is_rollback() || run.spec.override_windows.is_some()
 }
 
-fn compile_conflict(rule: &ConflictRule) -> Result<CompiledConflict, (&'static str, String)> {
-    let message = rule
-        .message
-        .as_ref()
-        .map(|message| Template::compile(message, &CLAIM_VARIABLES));
+/// Those items of the list `field` that compile. The others are reported.
+fn compile_each<Item, Compiled>(
+    field: &str,
+    items: &Option<Vec<Item>>,
+    compile: fn(&Item) -> Result<Compiled, WrongField>,
+    report: &mut impl FnMut(String, String),
+) -> Vec<Compiled> {
+    let compiled = items.iter().flatten().map(compile).enumerate();
+    compiled
+        .filter_map(|(index, item)| {
+            item.map_err(|(part, error)| report(format!("{field}[{index}].{part}"), error))
+                .ok()
+        })
+        .collect()
+}
+
+fn compile_conflict(rule: &ConflictRule) -> Result<CompiledConflict, WrongField> {
+    let (when, message) = compile_condition(&rule.when, rule.message.as_deref(), &CLAIM_VARIABLES)?;
     Ok(CompiledConflict {
         name: rule.name.clone(),
-        when: Expression::compile(&rule.when, &CLAIM_VARIABLES)
-            .map_err(|error| ("when", error.to_string()))?,
-        message: message
-            .transpose()
-            .map_err(|error| ("message", error.to_string()))?,
+        when,
+        message,
     })
 }

@@ -20,23 +20,33 @@ pub struct CompiledMeasure {
 }
 
 /// The field that is wrong, and how.
-type WrongField = (&'static str, String);
+pub(super) type WrongField = (&'static str, String);
+
+/// A rule's `when` and its `message`.
+pub(super) fn compile_condition(
+    when: &str,
+    message: Option<&str>,
+    variables: &[&str],
+) -> Result<(Expression, Option<Template>), WrongField> {
+    let when = Expression::compile(when, variables).map_err(|error| ("when", error.to_string()))?;
+    let message = message.map(|message| Template::compile(message, variables));
+    Ok((
+        when,
+        message
+            .transpose()
+            .map_err(|error| ("message", error.to_string()))?,
+    ))
+}
 
 impl CompiledRule {
     pub(super) fn of(rule: &ChangeRule) -> Result<Self, WrongField> {
         let variables = [&["change"][..], &CLAIM_VARIABLES].concat();
-        let message = rule
-            .message
-            .as_ref()
-            .map(|message| Template::compile(message, &variables));
+        let (when, message) = compile_condition(&rule.when, rule.message.as_deref(), &variables)?;
         Ok(Self {
             name: rule.name.clone(),
-            when: Expression::compile(&rule.when, &variables)
-                .map_err(|error| ("when", error.to_string()))?,
+            when,
             effect: rule.effect,
-            message: message
-                .transpose()
-                .map_err(|error| ("message", error.to_string()))?,
+            message,
         })
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::model::value::quantity;
+use crate::model::value::{quantity, spelt};
 
 /// Whether a provider's report bears out a setting. It may say more: `15.4` for `15`, or further fields.
 pub fn agrees(wanted: &Value, reported: &Value) -> bool {
@@ -14,14 +14,8 @@ pub fn agrees(wanted: &Value, reported: &Value) -> bool {
         }),
         (Value::Array(wanted), Value::Array(reported)) => pair_off(wanted, reported, agrees),
         (Value::Number(wanted), Value::Number(reported)) => wanted.as_f64() == reported.as_f64(),
-        _ => is_same_text(&text(wanted), &text(reported)),
+        _ => is_same_text(&spelt(wanted), &spelt(reported)),
     }
-}
-
-fn text(value: &Value) -> String {
-    value
-        .as_str()
-        .map_or_else(|| value.to_string(), str::to_owned)
 }
 
 fn is_same_text(wanted: &str, reported: &str) -> bool {

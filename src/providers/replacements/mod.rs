@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::irreversible::{Effect, order};
 use crate::{
     api::{plan::is_stand_in, reference::Kind},
-    model::value::is_zero,
+    model::value::{is_zero, spelt},
 };
 
 type Index = LazyLock<HashMap<&'static str, &'static str>>;
@@ -133,12 +133,6 @@ impl FieldFact {
             self.detail == spelt(value)
         }
     }
-}
-
-fn spelt(value: &Value) -> String {
-    value
-        .as_str()
-        .map_or_else(|| value.to_string(), str::to_owned)
 }
 
 #[cfg(test)]

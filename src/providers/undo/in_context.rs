@@ -6,7 +6,10 @@ use super::{Prognosis, field::Leaf};
 use crate::{
     api::plan::Basis,
     model::object::Object,
-    providers::irreversible::{Effect, When, version},
+    providers::{
+        irreversible::{Effect, When, version},
+        managed::runtime::never_updated,
+    },
 };
 
 impl Leaf<'_> {
@@ -14,10 +17,14 @@ impl Leaf<'_> {
         let (before, after) = (self.change.before, self.change.after);
         let keys: Vec<&str> = self.path.keys().collect();
         let (effect, because) = match keys.as_slice() {
-            ["spec", "managementPolicies"] if !updates(before) && updates(after) => (
-                Effect::Uncertain,
-                "from now on, the provider applies the whole spec to what exists",
-            ),
+            ["spec", "managementPolicies"]
+                if never_updated(before).is_some() && never_updated(after).is_none() =>
+            {
+                (
+                    Effect::Uncertain,
+                    "from now on, the provider applies the whole spec to what exists",
+                )
+            }
             ["spec", "template", "spec", "containers", "image"]
                 if has_volume(before) && may_be_another_major(self.from?, self.to?) =>
             {
@@ -50,15 +57,6 @@ impl Leaf<'_> {
         };
         Some(Prognosis::new(effect, Basis::Rule, because))
     }
-}
-
-fn updates(resource: &Object) -> bool {
-    let policies = resource.0["spec"]["managementPolicies"].as_array();
-    policies.is_none_or(|policies| {
-        policies
-            .iter()
-            .any(|policy| policy == "*" || policy == "Update")
-    })
 }
 
 fn has_volume(workload: &Object) -> bool {

@@ -111,6 +111,7 @@ impl FieldChange<'_> {
 
     /// The object inside a wrapper before and after, and the field within it.
     fn inside(self) -> Option<(Object, Object, FieldPath)> {
+        let path = object::within(self.path)?;
         let (before, after) = (
             object::inner_as_stored(self.before)?,
             object::inner(self.after)?,
@@ -118,7 +119,7 @@ impl FieldChange<'_> {
         Some((
             running::with_defaults(before),
             running::with_defaults(after),
-            object::within(self.path)?,
+            path,
         ))
     }
 
