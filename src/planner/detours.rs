@@ -9,7 +9,7 @@ use crate::{
         revision::Revision,
     },
     decide::resources::{
-        forecast::{Forecast, Simulation},
+        forecast::Forecast,
         invent::Inventor,
         passage,
     },
@@ -27,22 +27,19 @@ pub(super) async fn interruptions(
         return Ok(BTreeMap::new());
     }
     let is_unready = |key: &str, _: &Tree| unready.contains(key);
-    let simulation = Simulator::new(look, Inventor::First)
-        .descending(&is_unready)
-        .run_for(&meanwhile, target, Some(1))
-        .await;
-    // A pipeline that fails meanwhile deletes nothing.
-    let simulation = answered(look, simulation)?;
+    let simulator = Simulator::new(look, Inventor::First).descending(&is_unready);
+// A pipeline that fails meanwhile deletes nothing.
+let simulation = look.unless_refused(simulator.run_for(&meanwhile, target, Some(1))).await?;
     Ok(simulation
         .map(|simulation| passage::dropped_meanwhile(future, &simulation.tree, &unready))
         .unwrap_or_default())
 }
 
-/// The overwritten secrets that a return to `current` would not bring back.
+/// The overwritten secrets that a return to `current` would not bring back. It is `None` if it does not render.
 pub(super) async fn unrestorable(
     look: &Look<'_>,
     forecast: &Forecast<'_>,
-    current: &Revision,
+    current: Option<&Revision>,
 ) -> Result<BTreeSet<(String, FieldPath)>, RenderError> {
     let future = &forecast.target.tree;
     let changes = forecast.causes(future).changes;
@@ -50,25 +47,14 @@ pub(super) async fn unrestorable(
     if at_risk.is_empty() {
         return Ok(BTreeSet::new());
     }
-    let returned = answered(
-        look,
-        Simulator::new(look, Inventor::First)
-            .run(future, current)
-            .await,
-    )?;
+    let returned = match current {
+    Some(current) => look.unless_refused(Simulator::new(look, Inventor::First).run(future, current)).await?,
+    None => None,
+};
     Ok(passage::not_returning(
         &at_risk,
         returned.as_ref().map_or(future, |returned| &returned.tree),
     ))
 }
 
-/// `None` if the pipeline refuses. A function that is silent has not refused.
-fn answered(
-    look: &Look<'_>,
-    simulation: Result<Simulation, RenderError>,
-) -> Result<Option<Simulation>, RenderError> {
-    match simulation {
-        Err(RenderError::Cannot(_)) if !look.has_met_silence() => Ok(None),
-        other => other.map(Some),
-    }
-}
+

@@ -179,15 +179,15 @@ async fn plan(
     if !is_quiet {
         target.interrupted = interruptions(look, change.target, &target.tree).await?;
     }
-    if let Some(current) = rendered {
-        let forecast = Forecast {
+    if baseline.is_some() { let forecast = Forecast {
             live,
             target: &target,
             again: &again.tree,
-            current: Some(&current.simulation),
+            current: rendered.map(|current| &current.simulation),
             now: Timestamp::now(),
         };
-        target.unrestorable = unrestorable(look, &forecast, &current.revision).await?;
+        let way_back = rendered.map(|current| &*current.revision);
+target.unrestorable = unrestorable(look, &forecast, way_back).await?;
     }
     let current = rendered
         .map(|baseline| &baseline.simulation)
@@ -222,7 +222,7 @@ async fn plan(
     let (measures, unmeasured) = measure::of_move(
         change.measures,
         live,
-        Some([&target.tree, &again.tree]),
+        Some(measure::Futures { trees: [&target.tree, &again.tree], is_open_ended: target.is_cut_short }),
         &redactor,
     );
     preview.record.measures = measures;

@@ -129,6 +129,16 @@ impl When {
             Self::TurnsOff => from.is_some_and(|from| !is_zero(from)) && is_zero(to),
         }
     }
+
+    /// Whether it compares sizes or versions, and one of these two is neither, as with the tag `latest`.
+    pub(super) fn is_undecided(self, from: &Value, to: &Value) -> bool {
+        let is_readable = |value: &Value| match self {
+            Self::Grows | Self::Shrinks => quantity(value).is_some(),
+            Self::MajorVersionChanges | Self::VersionGoesDown | Self::VersionGoesUp => !version(value).is_empty(),
+            Self::Changes | Self::TurnsOn | Self::TurnsOff | Self::Dropped => true,
+        };
+        !(is_readable(from) && is_readable(to))
+    }
 }
 
 /// How two flags, sizes or versions compare.

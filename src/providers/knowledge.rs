@@ -145,27 +145,29 @@ impl Knowledge {
         found.map(|(_, holds_data)| *holds_data)
     }
 
-    /// The first rule that applies to a change of this resource.
-    pub(super) fn rule_for(
-        &self,
-        resource: &Object,
-        path: &FieldPath,
-        from: Option<&Value>,
-        to: Option<&Value>,
-    ) -> Option<&Rule> {
-        let has = |(field, value): (&String, &Value)| {
-            field
-                .parse()
-                .is_ok_and(|field: FieldPath| field.get(&resource.0) == Some(value))
-        };
-        let applies = |rule: &&Rule| {
-            let is_harmless_anyway =
-                rule.effect == Effect::Reversible && rule.when == When::Changes;
-            (is_harmless_anyway || rule.when.holds(from, to.unwrap_or(&Value::Null)))
-                && rule.conditions.iter().all(has)
-        };
-        self.rules_on(&resource.kind(), path).find(applies)
+    /// The first rule that applies to a change of this resource, and the first warning before it that may apply.
+pub(super) fn rules_for(
+    &self,
+    resource: &Object,
+    path: &FieldPath,
+    from: Option<&Value>,
+    to: Option<&Value>,
+) -> (Option<&Rule>, Option<&Rule>) {
+    let has = |(field, value): (&String, &Value)| {
+        field.parse().is_ok_and(|field: FieldPath| field.get(&resource.0) == Some(value))
+    };
+    let (kind, mut undecided) = (resource.kind(), None);
+    for rule in self.rules_on(&kind, path).filter(|rule| rule.conditions.iter().all(has)) {
+        let is_harmless = rule.effect == Effect::Reversible;
+        if (is_harmless && rule.when == When::Changes) || rule.when.holds(from, to.unwrap_or(&Value::Null)) {
+            return (Some(rule), undecided);
+        }
+        if !is_harmless && from.zip(to).is_some_and(|(from, to)| rule.when.is_undecided(from, to)) {
+            undecided = undecided.or(Some(rule));
+        }
     }
+    (None, undecided)
+}
 
     /// The rule for giving a field a new value. `from` is what the provider has now, if that is known.
     pub fn rule(

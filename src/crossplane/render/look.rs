@@ -75,6 +75,27 @@ impl<'a> Look<'a> {
         self.has_met_silence.load(Ordering::Relaxed)
     }
 
+    /// For a render beside the plan's own, whose refusal is no objection: `None` if a pipeline refuses. A function
+    /// that falls silent during it, at any depth, has not refused, and leaves the question open.
+    pub(crate) async fn unless_refused<T>(
+        &self,
+        render: impl Future<Output = Result<T, RenderError>>,
+    ) -> Result<Option<T>, RenderError> {
+        let was_silent = self.has_met_silence();
+        match render.await {
+            Err(RenderError::Api(error)) => Err(error.into()),
+            Err(error) if was_silent => Err(error),
+            result if !was_silent && self.has_met_silence() => {
+                let why = match result {
+                    Err(RenderError::Cannot(trouble)) => self.redactor(&[]).text(&trouble.message),
+                    _ => "the function of a nested composite resource does not answer".to_owned(),
+                };
+                Err(ApiError::Unavailable(format!("the plan cannot be completed: {why}")).into())
+            }
+            result => Ok(result.ok()),
+        }
+    }
+
     /// A hash of what the renders of `live` have rested on so far, apart from its settings and its resources' state.
     pub(crate) fn surroundings(&self, live: &Tree) -> String {
         let mut annotations = live.object.strings("/metadata/annotations");

@@ -553,15 +553,12 @@ impl<'a> Simulator<'a> {
             let Some(xrd) = self.look.catalog.defining(&member.object.kind()) else {
                 continue;
             };
-            let rendered = match revision_of(self.look, xrd, &member.object).await {
-                Ok(revision) => self
-                    .render(key, member, &member.object, &revision)
-                    .await
-                    .map(drop),
-                Err(error) => Err(error),
-            };
-            // One that does not render for a cause of its own is a matter of the claim's health.
-            rendered.or_else(|error| error.into_trouble().map(drop))?;
+            let render = async {
+    let revision = revision_of(self.look, xrd, &member.object).await?;
+    self.render(key, member, &member.object, &revision).await
+};
+// One that does not render for a cause of its own is a matter of the claim's health.
+self.look.unless_refused(render).await?;
         }
         Ok(self.written.reads() > reads)
     }

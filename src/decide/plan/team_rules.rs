@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{
     api::{
-        plan::{Action, Change, NOT_YET_KNOWN, PlanRecord},
+        plan::{Action, Change, PlanRecord, is_stand_in},
         rollout_status::Halt,
         team_rules::{Increase, MeasureTotal, RuleEffect, RuleMatch},
         text::{clip, counted},
@@ -29,8 +29,8 @@ const MESSAGE_BYTES: usize = 240;
 pub(crate) struct Ruling {
     pub denial: Option<Objection>,
     /// Those that do not deny.
-    pub matches: Vec<RuleMatch>,
-    pub doubts: Vec<String>,
+pub matches: Vec<RuleMatch>,
+
 }
 
 impl Ruling {
@@ -61,52 +61,49 @@ impl Ruling {
                     trouble: Trouble::new(reason, redactor.text(&message)),
                 })
             };
-            let denial = match first_match(rule, &changes, variables) {
-                Ok(None) => None,
-                Ok(Some(message)) if rule.effect == RuleEffect::Deny => deny(
-                    Reason::RuleDenied,
-                    format!("the rule {} denies it: {message}", rule.name),
-                ),
-                Ok(Some(message)) => {
-                    ruling.matches.push(RuleMatch {
-                        name: rule.name.clone(),
-                        effect: rule.effect,
-                        message: clip(&redactor.text(&message), MESSAGE_BYTES),
-                    });
-                    None
-                }
-                Err((change, _)) if is_unknown(change) => deny(
-                    Reason::ExpressionError,
-                    format!(
-                        "the rule {} cannot judge {}, whose value is not yet known",
-                        rule.name,
-                        change.subject()
-                    ),
-                ),
-                Err((change, error)) => deny(
-                    Reason::ExpressionError,
-                    format!(
-                        "the rule {} cannot judge {}: {error}. Have it test change.path first",
-                        rule.name,
-                        change.subject()
-                    ),
-                ),
-            };
-            ruling.denial = ruling.denial.or(denial);
-        }
-        let unknown = changes.iter().find(|change| is_unknown(change));
-        ruling.doubts.extend(unknown.map(|change| {
-            format!(
-                "the rules cannot see the value of {}, which is not yet known",
-                change.subject()
-            )
-        }));
-        ruling
-    }
+            let mut matched = |message: &str| {
+    ruling.matches.push(RuleMatch {
+        name: rule.name.clone(),
+        effect: rule.effect,
+        message: clip(&redactor.text(message), MESSAGE_BYTES),
+    });
+    None
+};
+let name = &rule.name;
+let denial = match (finding(rule, &changes, variables), rule.effect) {
+    (None, _) => None,
+    (Some(Finding::Match(message)), RuleEffect::Deny) => deny(Reason::RuleDenied, format!("the rule {name} denies it: {message}")),
+    (Some(Finding::Match(message)), _) => matched(&message),
+    (Some(Finding::Hidden(subject)), RuleEffect::Deny) => deny(
+        Reason::ExpressionError,
+        format!("the rule {name} cannot judge {subject}, whose value is secret or not yet known. To let such a value pass, have it test change.known"),
+    ),
+    (Some(Finding::Hidden(subject)), _) => matched(&format!("it cannot judge {subject}, whose value is secret or not yet known")),
+    (Some(Finding::Error(subject, error)), _) => deny(
+        Reason::ExpressionError,
+        format!("the rule {name} cannot judge {subject}: {error}. Have it test change.path or change.known first"),
+    ),
+};
+ruling.denial = ruling.denial.or(denial);
+}
+ruling
+}
 
-    pub fn record_in(self, preview: &mut Preview) {
+/// No rule sees the stages that a plan could not reach, so a person decides in the place of one that can stop a claim.
+#[must_use]
+pub fn with_unseen_stages(mut self, rules: &[CompiledRule]) -> Self {
+    let binding = rules.iter().find(|rule| rule.effect != RuleEffect::Warn);
+    self.matches.extend(binding.map(|rule| RuleMatch {
+        name: rule.name.clone(),
+        effect: RuleEffect::RequireApproval,
+        message: "it cannot judge the target's later stages, which are not yet known".to_owned(),
+    }));
+    self
+}
+
+pub fn record_in(self, preview: &mut Preview) {
         preview.warnings.extend(self.matches.iter().map(sentence));
-        preview.notes.extend(self.doubts);
+        
         preview.record.rules = self.matches;
         preview.denial = self.denial;
     }
@@ -121,18 +118,41 @@ pub(crate) fn sentence(matched: &RuleMatch) -> String {
     format!("the rule {} {verb}: {}", matched.name, matched.message)
 }
 
-fn is_unknown(change: &Change) -> bool {
-    change.to.as_ref().is_some_and(|to| to == NOT_YET_KNOWN)
+/// Whether a value is a stand-in or has one in it.
+fn hides(value: &Value) -> bool {
+    match value {
+        Value::String(text) => is_stand_in(text),
+        Value::Array(items) => items.iter().any(hides),
+        Value::Object(fields) => fields.values().any(hides),
+        _ => false,
+    }
+}
+
+/// Takes out each field that is a stand-in or a list of scalars with one, so that an expression fails if it needs it.
+fn remove_hidden(value: &mut Value) {
+    let is_hidden = |field: &Value| match field {
+        Value::Object(_) => false,
+        Value::Array(items) if items.iter().all(Value::is_object) => false,
+        scalars => hides(scalars),
+    };
+    match value {
+        Value::Object(fields) => {
+            fields.retain(|_, field| !is_hidden(field));
+            fields.values_mut().for_each(remove_hidden);
+        }
+        Value::Array(items) => items.iter_mut().for_each(remove_hidden),
+        _ => {}
+    }
 }
 
 /// A rule about a field must also see it in a new resource, and in a map or list that comes or goes whole.
 fn with_its_fields(change: &Change) -> Vec<Change> {
-    let base: FieldPath = change.path.parse().unwrap_or_default();
-    let at = |whole: &Option<Value>, path: &FieldPath| {
-        FieldPath(path.below(&base)?.to_vec())
-            .get(whole.as_ref()?)
-            .cloned()
-    };
+    let base = FieldPath::default();
+let at = |whole: &Option<Value>, path: &FieldPath| path.get(whole.as_ref()?).cloned();
+let whole_path = |inner: String| {
+    let dot = if change.path.is_empty() || inner.starts_with('[') { "" } else { "." };
+    format!("{}{dot}{inner}", change.path)
+};
     let leaves = [&change.to, &change.from]
         .into_iter()
         .flatten()
@@ -151,7 +171,7 @@ fn with_its_fields(change: &Change) -> Vec<Change> {
     let field = |path: FieldPath| Change {
         from: at(&change.from, &path),
         to: at(&change.to, &path),
-        path: path.to_string(),
+        path: whole_path(path.to_string()),
         ..bare.clone()
     };
     std::iter::once(change.clone())
@@ -164,57 +184,57 @@ fn with_its_fields(change: &Change) -> Vec<Change> {
         .collect()
 }
 
-/// The message for the first change that matches.
-fn first_match<'a>(
-    rule: &CompiledRule,
-    changes: &'a [Change],
-    variables: &Variables,
-) -> Result<Option<String>, (&'a Change, ExpressionError)> {
+enum Finding {
+    /// With the message for it.
+    Match(String),
+    /// The answer for this subject depends on a value that the plan does not show.
+    Hidden(String),
+    Error(String, ExpressionError),
+}
+
+/// The first change that matches or cannot be evaluated, or else the first that might match.
+fn finding(rule: &CompiledRule, changes: &[Change], variables: &Variables) -> Option<Finding> {
+    let mut doubt: Option<Finding> = None;
     for change in changes {
-        // Every field is there, so that no rule needs `has`.
-        let Change {
-            resource,
-            kind,
-            group,
-            action,
-            path,
-            from,
-            to,
-            reversible,
-            fate,
-            basis,
-            ..
-        } = change;
-        let value = json!({
-            "resource": resource, "kind": kind, "group": group, "action": action, "path": path,
-            "from": from, "to": to, "reversible": reversible, "fate": fate, "basis": basis,
-        });
-        let variables = variables.clone().with("change", &value);
-        if rule
-            .when
-            .is_true(&variables)
-            .map_err(|error| (change, error))?
-        {
-            let own = rule.message.as_ref().map(|message| {
-                message
-                    .render(&variables, Escape::None)
-                    .unwrap_or_else(|error| error.to_string())
-            });
-            let what = if *action == Action::Create && path.is_empty() {
-                change.subject()
-            } else {
-                Change {
-                    note: String::new(),
-                    ..change.clone()
-                }
-                .to_string()
-            };
-            return Ok(Some(
-                own.map_or(what.clone(), |own| format!("{own} ({what})")),
-            ));
+        let mut seen = as_seen(change);
+        let shown = variables.clone().with("change", &seen);
+        match rule.when.is_true(&shown) {
+            Err(error) => return Some(Finding::Error(change.subject(), error)),
+            Ok(true) => return Some(Finding::Match(message(rule, change, &shown))),
+            Ok(false) if seen["known"] == true || doubt.is_some() => {}
+            Ok(false) => {
+                remove_hidden(&mut seen);
+                let answer = rule.when.is_true(&variables.clone().with("change", &seen));
+                doubt = answer.is_err().then(|| Finding::Hidden(change.subject()));
+            }
         }
     }
-    Ok(None)
+    doubt
+}
+
+/// Every field is there, so that no rule needs `has`.
+fn as_seen(change: &Change) -> Value {
+    let Change { resource, kind, group, action, path, from, to, reversible, fate, basis, .. } = change;
+    let known = ![from, to].into_iter().flatten().any(hides);
+    json!({
+        "resource": resource, "kind": kind, "group": group, "action": action, "path": path,
+        "from": from, "to": to, "known": known, "reversible": reversible, "fate": fate, "basis": basis,
+    })
+}
+
+fn message(rule: &CompiledRule, change: &Change, variables: &Variables) -> String {
+    let what = if change.action == Action::Create && change.path.is_empty() {
+        change.subject()
+    } else {
+        Change { note: String::new(), ..change.clone() }.to_string()
+    };
+    match &rule.message {
+        Some(own) => {
+            let own = own.render(variables, Escape::None).unwrap_or_else(|error| error.to_string());
+            format!("{own} ({what})")
+        }
+        None => what,
+    }
 }
 
 /// The first limit that a run breaks. A sum that was past `max` already may stay or fall.
@@ -247,7 +267,7 @@ pub(crate) fn broken_limit(measures: &[CompiledMeasure], totals: &[MeasureTotal]
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::decide::run::progress::fixtures::run;
+    use crate::{api::plan::{NOT_YET_KNOWN, REDACTED}, decide::run::progress::fixtures::run};
 
     fn change(action: Action, path: &str, to: Value) -> Change {
         Change {
@@ -357,6 +377,46 @@ mod tests {
             change(Action::Update, "spec.size", json!(6)),
         );
         assert!(found.denial.is_none() && found.matches[0].effect == RuleEffect::RequireApproval);
+    }
+
+    #[test]
+    fn a_hidden_value_passes_only_a_rule_that_does_not_depend_on_it() {
+        let field = |path: &str, to: Value| change(Action::Update, path, to);
+        let created = change(Action::Create, "", json!({"spec": {"public": NOT_YET_KNOWN, "size": 1}}));
+        let public = "change.path.endsWith('public') && change.to == true";
+        for (when, found, is_doubted) in [
+            (public, field("spec.public", json!(NOT_YET_KNOWN)), true),
+            (public, field("spec.public", json!(REDACTED)), true),
+            (public, field("spec.other", json!(NOT_YET_KNOWN)), false),
+            (public, created.clone(), true),
+            ("change.to == true && change.path.endsWith('public')", field("spec.other", json!(NOT_YET_KNOWN)), false),
+            (&format!("change.known && {public}"), field("spec.public", json!(NOT_YET_KNOWN)), false),
+            ("change.path == 'spec.cidrs' && '0.0.0.0/0' in change.to", field("spec.cidrs", json!(["a", NOT_YET_KNOWN])), true),
+            ("change.path == '' && change.to.spec.public == true", created.clone(), true),
+            ("change.path == '' && change.to.spec.size > 5", created, false),
+        ] {
+            assert_eq!(ruling(when, "Deny", found.clone()).denial.is_some(), is_doubted, "{when}: {found}");
+            let asking = ruling(when, "RequireApproval", found.clone());
+            assert!(asking.denial.is_none());
+            assert_eq!(asking.matches.len(), usize::from(is_doubted), "{when}: {found}");
+        }
+    }
+
+    #[test]
+    fn stages_that_no_rule_could_see_need_an_approval_unless_the_rules_only_warn() {
+        for (effect, asked) in [("Deny", 1), ("RequireApproval", 1), ("Warn", 0)] {
+            let (_, rules) = run(json!({"rules": [{"name": "ours", "when": "false", "effect": effect}]}));
+            let matches = Ruling::default().with_unseen_stages(&rules.rules).matches;
+            assert_eq!(matches.len(), asked);
+            assert!(matches.iter().all(|one| one.effect == RuleEffect::RequireApproval));
+        }
+    }
+
+    #[test]
+    fn a_field_keeps_its_whole_path_whatever_its_keys_hold() {
+        let found = change(Action::Update, "spec.tags[a]b]", json!({"x.y": 1, "z": [{"on": true}]}));
+        let paths: Vec<String> = with_its_fields(&found).into_iter().map(|field| field.path).collect();
+        assert_eq!(paths, ["spec.tags[a]b]", "spec.tags[a]b][x.y]", "spec.tags[a]b].z[0].on"]);
     }
 
     #[test]

@@ -9,7 +9,7 @@ use crate::{
     decide::spec::team_rules::CompiledMeasure,
     expr::Variables,
     model::{
-        field_path::FieldPath,
+        field_path::FieldPath, measures::is_countable,
         object::Object,
         redact::Redactor,
         stand_in::mask_key,
@@ -19,11 +19,19 @@ use crate::{
     providers::{knowledge::names, object},
 };
 
-/// The sums before and after a move, and a note for each that is missing. `futures` differ in their stand-in values.
+/// What a move leaves, simulated with two sets of stand-in values.
+#[derive(Clone, Copy)]
+pub(crate) struct Futures<'a> {
+    pub trees: [&'a Tree; 2],
+    /// More resources may follow that the simulation could not reach.
+    pub is_open_ended: bool,
+}
+
+/// The sums before and after a move, and a note for each that is missing.
 pub(crate) fn of_move(
     measures: &[CompiledMeasure],
     live: &Tree,
-    futures: Option<[&Tree; 2]>,
+    futures: Option<Futures<'_>>,
     redactor: &Redactor,
 ) -> (Vec<ClaimMeasure>, Vec<String>) {
     let mut notes = Vec::new();
@@ -40,8 +48,8 @@ pub(crate) fn of_move(
         };
         let of = |tree| sum(each, tree, Cow::Borrowed);
         let before = noted(of(live));
-        let planned = futures.and_then(|[first, second]| match of(first) {
-            Ok(sum) if of(second) != Ok(sum) => {
+        let planned = futures.and_then(|Futures { trees: [first, second], is_open_ended }| match of(first) {
+Ok(sum) if is_open_ended || of(second) != Ok(sum) => {
                 noted(Err("it follows from what is not yet known".to_owned()))
             }
             sum => noted(sum),
@@ -107,8 +115,11 @@ fn sum<'a>(
                 mask_key(&key)
             )
         })?;
-    }
-    Ok(sum)
+}
+if !is_countable(sum) {
+    return Err(format!("its sum of {sum:e} is too large to count"));
+}
+Ok(sum)
 }
 
 fn number(value: &Value) -> Option<f64> {

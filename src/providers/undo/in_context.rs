@@ -45,15 +45,14 @@ impl Leaf<'_> {
                     "a database cannot return to an earlier major version",
                 ))?
             }
-            ["spec", "imageName"] | ["spec", "imageCatalogRef", "major"]
-                if postgres_major(before)? != postgres_major(after)? =>
-            {
-                (
-                    Effect::OneWay,
-                    "the data is upgraded in place, and CloudNativePG refuses an earlier major version",
-                )
-            }
-            _ => return None,
+            ["spec", "imageName"] | ["spec", "imageCatalogRef", "major"] if before.kind().group() == "postgresql.cnpg.io" => {
+    match postgres_major(before).zip(postgres_major(after)) {
+        Some((from, to)) if from == to => return None,
+        Some(_) => (Effect::OneWay, "the data is upgraded in place, and CloudNativePG refuses an earlier major version"),
+        None => (Effect::Uncertain, "this may be another major version"),
+    }
+}
+_ => return None,
         };
         Some(Prognosis::new(effect, Basis::Rule, because))
     }
@@ -74,13 +73,12 @@ fn may_be_another_major(from: &Value, to: &Value) -> bool {
 
 /// Of a CloudNativePG Cluster, which can name it in either of two fields, or leave it to the operator.
 fn postgres_major(cluster: &Object) -> Option<u64> {
-    (cluster.kind().group() == "postgresql.cnpg.io").then_some(())?;
+    
     let places = [
         "/spec/imageCatalogRef/major",
         "/spec/imageName",
         "/status/image",
     ];
-    places
-        .iter()
-        .find_map(|place| version(cluster.0.pointer(place)?).first().copied())
+    let named = places.iter().find_map(|place| cluster.0.pointer(place))?;
+version(named).first().copied()
 }

@@ -203,6 +203,22 @@ fn kubernetes_kinds_are_judged_alike_directly_and_inside_an_object() {
 }
 
 #[test]
+fn a_size_or_version_that_cannot_be_read_is_not_taken_for_harmless() {
+    check(
+        r#"
+        Cluster.postgresql.cnpg.io .spec.imageName postgresql:16.4 postgresql:latest => Uncertain Rule
+        Cluster.postgresql.cnpg.io .spec.imageName postgresql:16.4 postgresql@sha256:16ab => Uncertain Rule
+        Cluster.postgresql.cnpg.io .spec.imageName - postgresql:17 => Uncertain Rule
+        Cluster.postgresql.cnpg.io .spec.imageName postgresql:16.4 postgresql:16.5@sha256:17ab => Reversible Rule
+        Cluster.postgresql.cnpg.io .spec.storage.size 10Gi 5GB => Uncertain Rule
+        Instance.rds.aws.upbound.io engineVersion "15.4" latest => Uncertain Rule
+        Release.helm.crossplane.io values.image.tag stable "2.0" => Uncertain Rule
+        Bucket.storage.azure.upbound.io minTlsVersion default TLS1_2 => Reversible Rule
+    "#,
+    );
+}
+
+#[test]
 fn the_rest_of_a_resource_can_decide() {
     check(
         r#"
