@@ -78,7 +78,10 @@ pub async fn pursue<T>(
             Ok(Judged::AskAgain(at)) => Err((NotPassed::Wait(at), Some(at))),
             Err(setback) => match turn.weigh(&setback, span) {
                 sequel @ Sequel::Retry { at, .. } => {
-                    Err((NotPassed::Weighed(setback, sequel), Some(at)))
+                    // After the clock was set back, the old attempt would seem to have just ended until it has caught up.
+                    let is_set_back = turn.trouble_since > Some(turn.now());
+                    let due = if is_set_back { turn.now() } else { at };
+                    Err((NotPassed::Weighed(setback, sequel), Some(due)))
                 }
                 Sequel::GiveUp => Err((NotPassed::Weighed(setback, Sequel::GiveUp), None)),
             },

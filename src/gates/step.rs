@@ -82,7 +82,7 @@ impl GateStep<'_> {
         RetryPolicy {
             error_grace,
             timeout,
-            trouble_since: self.trouble_since,
+            trouble_since: self.trouble_since.map(|since| since.min(self.now())),
         }
         .after(setback, attempt)
     }

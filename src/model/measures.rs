@@ -97,7 +97,11 @@ mod tests {
     use super::*;
 
     fn total(before: f64, planned: f64) -> MeasureTotal {
-        let measured = ClaimMeasure { before: Some(before), planned: Some(planned), ..ClaimMeasure::default() };
+        let measured = ClaimMeasure {
+            before: Some(before),
+            planned: Some(planned),
+            ..ClaimMeasure::default()
+        };
         MeasureSums::of_claim(&[measured], true).totals().remove(0)
     }
 
@@ -105,7 +109,10 @@ mod tests {
     fn tebibytes_in_bytes_keep_their_rise() {
         let tebibyte = 1024_f64.powi(4);
         let found = total(10.0 * tebibyte, 20.0 * tebibyte);
-        assert_eq!((found.before, found.planned), (10.0 * tebibyte, 20.0 * tebibyte));
+        assert_eq!(
+            (found.before, found.planned),
+            (10.0 * tebibyte, 20.0 * tebibyte)
+        );
     }
 
     #[test]

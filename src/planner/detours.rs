@@ -8,11 +8,7 @@ use crate::{
         render_error::RenderError,
         revision::Revision,
     },
-    decide::resources::{
-        forecast::Forecast,
-        invent::Inventor,
-        passage,
-    },
+    decide::resources::{forecast::Forecast, invent::Inventor, passage},
     model::{field_path::FieldPath, tree::Tree},
 };
 
@@ -28,8 +24,10 @@ pub(super) async fn interruptions(
     }
     let is_unready = |key: &str, _: &Tree| unready.contains(key);
     let simulator = Simulator::new(look, Inventor::First).descending(&is_unready);
-// A pipeline that fails meanwhile deletes nothing.
-let simulation = look.unless_refused(simulator.run_for(&meanwhile, target, Some(1))).await?;
+    // A pipeline that fails meanwhile deletes nothing.
+    let simulation = look
+        .unless_refused(simulator.run_for(&meanwhile, target, Some(1)))
+        .await?;
     Ok(simulation
         .map(|simulation| passage::dropped_meanwhile(future, &simulation.tree, &unready))
         .unwrap_or_default())
@@ -48,13 +46,14 @@ pub(super) async fn unrestorable(
         return Ok(BTreeSet::new());
     }
     let returned = match current {
-    Some(current) => look.unless_refused(Simulator::new(look, Inventor::First).run(future, current)).await?,
-    None => None,
-};
+        Some(current) => {
+            look.unless_refused(Simulator::new(look, Inventor::First).run(future, current))
+                .await?
+        }
+        None => None,
+    };
     Ok(passage::not_returning(
         &at_risk,
         returned.as_ref().map_or(future, |returned| &returned.tree),
     ))
 }
-
-

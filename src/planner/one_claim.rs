@@ -65,11 +65,11 @@ pub async fn assess(inspector: &dyn Inspector, case: &Case<'_>) -> Result<Assess
     };
     let variables = variables(case.run, subject, target, &preview.changes);
     let (rules, undoes) = (&case.course.rules, case.change.undoes);
-let mut ruling = Ruling::on(rules, &preview.changes, &variables, undoes);
-if preview.record.open_ended && undoes.is_none() {
-    ruling = ruling.with_unseen_stages(rules);
-}
-ruling.record_in(&mut preview);
+    let mut ruling = Ruling::on(rules, &preview.changes, &variables, undoes);
+    if preview.record.open_ended && undoes.is_none() {
+        ruling = ruling.with_unseen_stages(rules);
+    }
+    ruling.record_in(&mut preview);
     let hold = eligibility.hold(&preview, &variables, &health);
     Ok(Assessment {
         is_fix: eligibility.is_fix(&preview, &health),

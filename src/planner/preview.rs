@@ -179,7 +179,8 @@ async fn plan(
     if !is_quiet {
         target.interrupted = interruptions(look, change.target, &target.tree).await?;
     }
-    if baseline.is_some() { let forecast = Forecast {
+    if baseline.is_some() {
+        let forecast = Forecast {
             live,
             target: &target,
             again: &again.tree,
@@ -187,7 +188,7 @@ async fn plan(
             now: Timestamp::now(),
         };
         let way_back = rendered.map(|current| &*current.revision);
-target.unrestorable = unrestorable(look, &forecast, way_back).await?;
+        target.unrestorable = unrestorable(look, &forecast, way_back).await?;
     }
     let current = rendered
         .map(|baseline| &baseline.simulation)
@@ -222,7 +223,10 @@ target.unrestorable = unrestorable(look, &forecast, way_back).await?;
     let (measures, unmeasured) = measure::of_move(
         change.measures,
         live,
-        Some(measure::Futures { trees: [&target.tree, &again.tree], is_open_ended: target.is_cut_short }),
+        Some(measure::Futures {
+            trees: [&target.tree, &again.tree],
+            is_open_ended: target.is_cut_short,
+        }),
         &redactor,
     );
     preview.record.measures = measures;

@@ -134,7 +134,9 @@ impl When {
     pub(super) fn is_undecided(self, from: &Value, to: &Value) -> bool {
         let is_readable = |value: &Value| match self {
             Self::Grows | Self::Shrinks => quantity(value).is_some(),
-            Self::MajorVersionChanges | Self::VersionGoesDown | Self::VersionGoesUp => !version(value).is_empty(),
+            Self::MajorVersionChanges | Self::VersionGoesDown | Self::VersionGoesUp => {
+                !version(value).is_empty()
+            }
             Self::Changes | Self::TurnsOn | Self::TurnsOff | Self::Dropped => true,
         };
         !(is_readable(from) && is_readable(to))

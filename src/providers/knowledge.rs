@@ -146,28 +146,39 @@ impl Knowledge {
     }
 
     /// The first rule that applies to a change of this resource, and the first warning before it that may apply.
-pub(super) fn rules_for(
-    &self,
-    resource: &Object,
-    path: &FieldPath,
-    from: Option<&Value>,
-    to: Option<&Value>,
-) -> (Option<&Rule>, Option<&Rule>) {
-    let has = |(field, value): (&String, &Value)| {
-        field.parse().is_ok_and(|field: FieldPath| field.get(&resource.0) == Some(value))
-    };
-    let (kind, mut undecided) = (resource.kind(), None);
-    for rule in self.rules_on(&kind, path).filter(|rule| rule.conditions.iter().all(has)) {
-        let is_harmless = rule.effect == Effect::Reversible;
-        if (is_harmless && rule.when == When::Changes) || rule.when.holds(from, to.unwrap_or(&Value::Null)) {
-            return (Some(rule), undecided);
+    pub(super) fn rules_for(
+        &self,
+        resource: &Object,
+        path: &FieldPath,
+        from: Option<&Value>,
+        to: Option<&Value>,
+    ) -> (Option<&Rule>, Option<&Rule>) {
+        let has = |(field, value): (&String, &Value)| {
+            field
+                .parse()
+                .is_ok_and(|field: FieldPath| field.get(&resource.0) == Some(value))
+        };
+        let (kind, mut undecided) = (resource.kind(), None);
+        for rule in self
+            .rules_on(&kind, path)
+            .filter(|rule| rule.conditions.iter().all(has))
+        {
+            let is_harmless = rule.effect == Effect::Reversible;
+            if (is_harmless && rule.when == When::Changes)
+                || rule.when.holds(from, to.unwrap_or(&Value::Null))
+            {
+                return (Some(rule), undecided);
+            }
+            if !is_harmless
+                && from
+                    .zip(to)
+                    .is_some_and(|(from, to)| rule.when.is_undecided(from, to))
+            {
+                undecided = undecided.or(Some(rule));
+            }
         }
-        if !is_harmless && from.zip(to).is_some_and(|(from, to)| rule.when.is_undecided(from, to)) {
-            undecided = undecided.or(Some(rule));
-        }
+        (None, undecided)
     }
-    (None, undecided)
-}
 
     /// The rule for giving a field a new value. `from` is what the provider has now, if that is known.
     pub fn rule(

@@ -6,8 +6,8 @@ use revroll::api::{
 };
 
 use crate::{
+    crossplane::revision_of,
     ledger::{Breach, Ledger, require},
-    promises::status,
     schedule::{Action, ClaimEdit, Fault, Part, PlatformEdit, RunEdit, Schedule},
 };
 
@@ -19,11 +19,15 @@ pub fn has_control(ledger: &Ledger, api: &crate::api::Api, failed: &ClaimPromoti
             && !crate::ledger::slots(run)
                 .iter()
                 .any(|slot| slot == other.name());
-        let is_unmoved = is_idle && !other.spec.repair && !run.is_rollback();
-        (is_unmoved || other.phase() == PromotionPhase::Verified)
-            && api
-                .get(&other.spec.claim.kind, &other.spec.claim.name)
-                .is_some()
+        let Some(claim) = api.get(&other.spec.claim.kind, &other.spec.claim.name) else {
+            return false;
+        };
+        // One that is on the target and not verified could fail for the revision's sake too.
+        let is_unmoved = is_idle
+            && !other.spec.repair
+            && !run.is_rollback()
+            && revision_of(&claim) != Some(&other.spec.target.name);
+        is_unmoved || other.phase() == PromotionPhase::Verified
     })
 }
 
@@ -76,12 +80,7 @@ pub fn only_the_revision(ledger: &Ledger, schedule: &Schedule) -> Result<(), Bre
             // These say that the run cannot do its job, and blame no revision.
             "Escaped" | "RollbackUnsafe" => true,
             "TargetChanged" => is_tampered,
-            "EmptyCohort" => {
-                !was_opened
-                    || ledger.promotions_of(run).any(|one| {
-                        matches!(status(one).reason.as_str(), "Skipped" | "ManagedElsewhere")
-                    })
-            }
+            "EmptyCohort" => !was_opened || ledger.deserted.contains(&run.run_ref().uid),
             _ => false,
         };
         require(

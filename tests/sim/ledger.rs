@@ -83,6 +83,8 @@ pub struct Ledger {
     pub qualities: BTreeMap<String, Quality>,
     /// By promotion: the resource version at which it was last planned anew.
     pub returns: BTreeMap<String, u64>,
+    /// The UIDs of the runs from which a person has taken a claim.
+    pub deserted: BTreeSet<String>,
     pub has_failure: bool,
     /// Some claim has failed with no other claim to compare it with.
     pub has_failed_alone: bool,
@@ -207,6 +209,12 @@ impl Ledger {
         }
         let is_news = before.is_none_or(|before| before.phase() != after.phase());
         self.has_failure |= is_failure;
+        if matches!(
+            promises::status(&after).reason.as_str(),
+            "Skipped" | "ManagedElsewhere"
+        ) {
+            self.deserted.insert(run.uid.clone());
+        }
         self.has_failed_alone |= is_failure && is_news && !blame::has_control(self, api, &after);
         self.promotions.insert(after.name().to_owned(), after);
         // The failure itself stops later runs, whether or not its run lives to report it.

@@ -81,11 +81,13 @@ impl RunPass<'_> {
         Ok(())
     }
 
-    /// Before the run completes, the API server is asked for claims that the cache has not seen.
+    /// Before the run completes, the API server is asked for claims and promotions that the cache has not seen.
     pub(super) async fn last_call(
         &mut self,
         rules: &RunRules,
     ) -> Result<Option<Waiting>, ApiError> {
+        // Another leader may have redrafted a holdout, which the counts need not show.
+        self.reread_promotions().await?;
         let target = self.check_target().await?;
         if self.status.phase.is_stopped()
             || self.retry_holdouts(rules, target.as_ref(), true).await?

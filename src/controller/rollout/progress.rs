@@ -162,7 +162,8 @@ impl<'a> RunPass<'a> {
         self.status.waiting_for.is_none()
     }
 
-    /// Settles again under the same lock, so that a failure stored meanwhile is seen before any claim is admitted.
+    /// Settles and asks again under the same lock, so that no claim is admitted past a failure that was stored meanwhile,
+    /// or a window that has closed.
     fn admit(
         &mut self,
         rules: &RunRules,
@@ -194,8 +195,12 @@ impl<'a> RunPass<'a> {
                     tally,
                     now,
                 };
-                self.status.waiting_for =
-                    admission.admit(&mut self.status, repairs_only, &state.roster, elsewhere);
+                self.status.waiting_for = match admission.permission(state.approvals.values()) {
+                    Ok(_) => {
+                        admission.admit(&mut self.status, repairs_only, &state.roster, elsewhere)
+                    }
+                    Err(waiting) => Some(waiting),
+                };
             }
         });
     }

@@ -554,11 +554,11 @@ impl<'a> Simulator<'a> {
                 continue;
             };
             let render = async {
-    let revision = revision_of(self.look, xrd, &member.object).await?;
-    self.render(key, member, &member.object, &revision).await
-};
-// One that does not render for a cause of its own is a matter of the claim's health.
-self.look.unless_refused(render).await?;
+                let revision = revision_of(self.look, xrd, &member.object).await?;
+                self.render(key, member, &member.object, &revision).await
+            };
+            // One that does not render for a cause of its own is a matter of the claim's health.
+            self.look.unless_refused(render).await?;
         }
         Ok(self.written.reads() > reads)
     }

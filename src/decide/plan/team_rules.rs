@@ -29,8 +29,7 @@ const MESSAGE_BYTES: usize = 240;
 pub(crate) struct Ruling {
     pub denial: Option<Objection>,
     /// Those that do not deny.
-pub matches: Vec<RuleMatch>,
-
+    pub matches: Vec<RuleMatch>,
 }
 
 impl Ruling {
@@ -62,48 +61,58 @@ impl Ruling {
                 })
             };
             let mut matched = |message: &str| {
-    ruling.matches.push(RuleMatch {
-        name: rule.name.clone(),
-        effect: rule.effect,
-        message: clip(&redactor.text(message), MESSAGE_BYTES),
-    });
-    None
-};
-let name = &rule.name;
-let denial = match (finding(rule, &changes, variables), rule.effect) {
-    (None, _) => None,
-    (Some(Finding::Match(message)), RuleEffect::Deny) => deny(Reason::RuleDenied, format!("the rule {name} denies it: {message}")),
-    (Some(Finding::Match(message)), _) => matched(&message),
-    (Some(Finding::Hidden(subject)), RuleEffect::Deny) => deny(
-        Reason::ExpressionError,
-        format!("the rule {name} cannot judge {subject}, whose value is secret or not yet known. To let such a value pass, have it test change.known"),
-    ),
-    (Some(Finding::Hidden(subject)), _) => matched(&format!("it cannot judge {subject}, whose value is secret or not yet known")),
-    (Some(Finding::Error(subject, error)), _) => deny(
-        Reason::ExpressionError,
-        format!("the rule {name} cannot judge {subject}: {error}. Have it test change.path or change.known first"),
-    ),
-};
-ruling.denial = ruling.denial.or(denial);
-}
-ruling
-}
+                ruling.matches.push(RuleMatch {
+                    name: rule.name.clone(),
+                    effect: rule.effect,
+                    message: clip(&redactor.text(message), MESSAGE_BYTES),
+                });
+                None
+            };
+            let name = &rule.name;
+            let denial = match (finding(rule, &changes, variables), rule.effect) {
+                (None, _) => None,
+                (Some(RuleFinding::Match(message)), RuleEffect::Deny) => deny(
+                    Reason::RuleDenied,
+                    format!("the rule {name} denies it: {message}"),
+                ),
+                (Some(RuleFinding::Match(message)), _) => matched(&message),
+                (Some(RuleFinding::Hidden(subject)), RuleEffect::Deny) => deny(
+                    Reason::ExpressionError,
+                    format!(
+                        "the rule {name} cannot judge {subject}, whose value is secret or not yet known. To let such a value pass, have it test change.known"
+                    ),
+                ),
+                (Some(RuleFinding::Hidden(subject)), _) => matched(&format!(
+                    "it cannot judge {subject}, whose value is secret or not yet known"
+                )),
+                (Some(RuleFinding::Error(subject, error)), _) => deny(
+                    Reason::ExpressionError,
+                    format!(
+                        "the rule {name} cannot judge {subject}: {error}. Have it test change.path or change.known first"
+                    ),
+                ),
+            };
+            ruling.denial = ruling.denial.or(denial);
+        }
+        ruling
+    }
 
-/// No rule sees the stages that a plan could not reach, so a person decides in the place of one that can stop a claim.
-#[must_use]
-pub fn with_unseen_stages(mut self, rules: &[CompiledRule]) -> Self {
-    let binding = rules.iter().find(|rule| rule.effect != RuleEffect::Warn);
-    self.matches.extend(binding.map(|rule| RuleMatch {
-        name: rule.name.clone(),
-        effect: RuleEffect::RequireApproval,
-        message: "it cannot judge the target's later stages, which are not yet known".to_owned(),
-    }));
-    self
-}
+    /// No rule sees the stages that a plan could not reach, so a person decides in the place of one that can stop a claim.
+    #[must_use]
+    pub fn with_unseen_stages(mut self, rules: &[CompiledRule]) -> Self {
+        let binding = rules.iter().find(|rule| rule.effect != RuleEffect::Warn);
+        self.matches.extend(binding.map(|rule| RuleMatch {
+            name: rule.name.clone(),
+            effect: RuleEffect::RequireApproval,
+            message:
+                "it cannot judge the target's later stages, which are not yet known".to_owned(),
+        }));
+        self
+    }
 
-pub fn record_in(self, preview: &mut Preview) {
+    pub fn record_in(self, preview: &mut Preview) {
         preview.warnings.extend(self.matches.iter().map(sentence));
-        
+
         preview.record.rules = self.matches;
         preview.denial = self.denial;
     }
@@ -148,11 +157,15 @@ fn remove_hidden(value: &mut Value) {
 /// A rule about a field must also see it in a new resource, and in a map or list that comes or goes whole.
 fn with_its_fields(change: &Change) -> Vec<Change> {
     let base = FieldPath::default();
-let at = |whole: &Option<Value>, path: &FieldPath| path.get(whole.as_ref()?).cloned();
-let whole_path = |inner: String| {
-    let dot = if change.path.is_empty() || inner.starts_with('[') { "" } else { "." };
-    format!("{}{dot}{inner}", change.path)
-};
+    let at = |whole: &Option<Value>, path: &FieldPath| path.get(whole.as_ref()?).cloned();
+    let whole_path = |inner: String| {
+        let dot = if change.path.is_empty() || inner.starts_with('[') {
+            ""
+        } else {
+            "."
+        };
+        format!("{}{dot}{inner}", change.path)
+    };
     let leaves = [&change.to, &change.from]
         .into_iter()
         .flatten()
@@ -184,7 +197,7 @@ let whole_path = |inner: String| {
         .collect()
 }
 
-enum Finding {
+enum RuleFinding {
     /// With the message for it.
     Match(String),
     /// The answer for this subject depends on a value that the plan does not show.
@@ -193,19 +206,21 @@ enum Finding {
 }
 
 /// The first change that matches or cannot be evaluated, or else the first that might match.
-fn finding(rule: &CompiledRule, changes: &[Change], variables: &Variables) -> Option<Finding> {
-    let mut doubt: Option<Finding> = None;
+fn finding(rule: &CompiledRule, changes: &[Change], variables: &Variables) -> Option<RuleFinding> {
+    let mut doubt: Option<RuleFinding> = None;
     for change in changes {
         let mut seen = as_seen(change);
         let shown = variables.clone().with("change", &seen);
         match rule.when.is_true(&shown) {
-            Err(error) => return Some(Finding::Error(change.subject(), error)),
-            Ok(true) => return Some(Finding::Match(message(rule, change, &shown))),
+            Err(error) => return Some(RuleFinding::Error(change.subject(), error)),
+            Ok(true) => return Some(RuleFinding::Match(message(rule, change, &shown))),
             Ok(false) if seen["known"] == true || doubt.is_some() => {}
             Ok(false) => {
                 remove_hidden(&mut seen);
                 let answer = rule.when.is_true(&variables.clone().with("change", &seen));
-                doubt = answer.is_err().then(|| Finding::Hidden(change.subject()));
+                doubt = answer
+                    .is_err()
+                    .then(|| RuleFinding::Hidden(change.subject()));
             }
         }
     }
@@ -214,7 +229,19 @@ fn finding(rule: &CompiledRule, changes: &[Change], variables: &Variables) -> Op
 
 /// Every field is there, so that no rule needs `has`.
 fn as_seen(change: &Change) -> Value {
-    let Change { resource, kind, group, action, path, from, to, reversible, fate, basis, .. } = change;
+    let Change {
+        resource,
+        kind,
+        group,
+        action,
+        path,
+        from,
+        to,
+        reversible,
+        fate,
+        basis,
+        ..
+    } = change;
     let known = ![from, to].into_iter().flatten().any(hides);
     json!({
         "resource": resource, "kind": kind, "group": group, "action": action, "path": path,
@@ -226,11 +253,17 @@ fn message(rule: &CompiledRule, change: &Change, variables: &Variables) -> Strin
     let what = if change.action == Action::Create && change.path.is_empty() {
         change.subject()
     } else {
-        Change { note: String::new(), ..change.clone() }.to_string()
+        Change {
+            note: String::new(),
+            ..change.clone()
+        }
+        .to_string()
     };
     match &rule.message {
         Some(own) => {
-            let own = own.render(variables, Escape::None).unwrap_or_else(|error| error.to_string());
+            let own = own
+                .render(variables, Escape::None)
+                .unwrap_or_else(|error| error.to_string());
             format!("{own} ({what})")
         }
         None => what,
@@ -267,7 +300,10 @@ pub(crate) fn broken_limit(measures: &[CompiledMeasure], totals: &[MeasureTotal]
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{api::plan::{NOT_YET_KNOWN, REDACTED}, decide::run::progress::fixtures::run};
+    use crate::{
+        api::plan::{NOT_YET_KNOWN, REDACTED},
+        decide::run::progress::fixtures::run,
+    };
 
     fn change(action: Action, path: &str, to: Value) -> Change {
         Change {
@@ -382,41 +418,92 @@ mod tests {
     #[test]
     fn a_hidden_value_passes_only_a_rule_that_does_not_depend_on_it() {
         let field = |path: &str, to: Value| change(Action::Update, path, to);
-        let created = change(Action::Create, "", json!({"spec": {"public": NOT_YET_KNOWN, "size": 1}}));
+        let created = change(
+            Action::Create,
+            "",
+            json!({"spec": {"public": NOT_YET_KNOWN, "size": 1}}),
+        );
         let public = "change.path.endsWith('public') && change.to == true";
         for (when, found, is_doubted) in [
             (public, field("spec.public", json!(NOT_YET_KNOWN)), true),
             (public, field("spec.public", json!(REDACTED)), true),
             (public, field("spec.other", json!(NOT_YET_KNOWN)), false),
             (public, created.clone(), true),
-            ("change.to == true && change.path.endsWith('public')", field("spec.other", json!(NOT_YET_KNOWN)), false),
-            (&format!("change.known && {public}"), field("spec.public", json!(NOT_YET_KNOWN)), false),
-            ("change.path == 'spec.cidrs' && '0.0.0.0/0' in change.to", field("spec.cidrs", json!(["a", NOT_YET_KNOWN])), true),
-            ("change.path == '' && change.to.spec.public == true", created.clone(), true),
-            ("change.path == '' && change.to.spec.size > 5", created, false),
+            (
+                "change.to == true && change.path.endsWith('public')",
+                field("spec.other", json!(NOT_YET_KNOWN)),
+                false,
+            ),
+            (
+                &format!("change.known && {public}"),
+                field("spec.public", json!(NOT_YET_KNOWN)),
+                false,
+            ),
+            (
+                "change.path == 'spec.cidrs' && '0.0.0.0/0' in change.to",
+                field("spec.cidrs", json!(["a", NOT_YET_KNOWN])),
+                true,
+            ),
+            (
+                "change.path == '' && change.to.spec.public == true",
+                created.clone(),
+                true,
+            ),
+            (
+                "change.path == '' && change.to.spec.size > 5",
+                created,
+                false,
+            ),
         ] {
-            assert_eq!(ruling(when, "Deny", found.clone()).denial.is_some(), is_doubted, "{when}: {found}");
+            assert_eq!(
+                ruling(when, "Deny", found.clone()).denial.is_some(),
+                is_doubted,
+                "{when}: {found}"
+            );
             let asking = ruling(when, "RequireApproval", found.clone());
             assert!(asking.denial.is_none());
-            assert_eq!(asking.matches.len(), usize::from(is_doubted), "{when}: {found}");
+            assert_eq!(
+                asking.matches.len(),
+                usize::from(is_doubted),
+                "{when}: {found}"
+            );
         }
     }
 
     #[test]
     fn stages_that_no_rule_could_see_need_an_approval_unless_the_rules_only_warn() {
         for (effect, asked) in [("Deny", 1), ("RequireApproval", 1), ("Warn", 0)] {
-            let (_, rules) = run(json!({"rules": [{"name": "ours", "when": "false", "effect": effect}]}));
+            let (_, rules) =
+                run(json!({"rules": [{"name": "ours", "when": "false", "effect": effect}]}));
             let matches = Ruling::default().with_unseen_stages(&rules.rules).matches;
             assert_eq!(matches.len(), asked);
-            assert!(matches.iter().all(|one| one.effect == RuleEffect::RequireApproval));
+            assert!(
+                matches
+                    .iter()
+                    .all(|one| one.effect == RuleEffect::RequireApproval)
+            );
         }
     }
 
     #[test]
     fn a_field_keeps_its_whole_path_whatever_its_keys_hold() {
-        let found = change(Action::Update, "spec.tags[a]b]", json!({"x.y": 1, "z": [{"on": true}]}));
-        let paths: Vec<String> = with_its_fields(&found).into_iter().map(|field| field.path).collect();
-        assert_eq!(paths, ["spec.tags[a]b]", "spec.tags[a]b][x.y]", "spec.tags[a]b].z[0].on"]);
+        let found = change(
+            Action::Update,
+            "spec.tags[a]b]",
+            json!({"x.y": 1, "z": [{"on": true}]}),
+        );
+        let paths: Vec<String> = with_its_fields(&found)
+            .into_iter()
+            .map(|field| field.path)
+            .collect();
+        assert_eq!(
+            paths,
+            [
+                "spec.tags[a]b]",
+                "spec.tags[a]b][x.y]",
+                "spec.tags[a]b].z[0].on"
+            ]
+        );
     }
 
     #[test]

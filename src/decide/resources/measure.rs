@@ -9,7 +9,8 @@ use crate::{
     decide::spec::team_rules::CompiledMeasure,
     expr::Variables,
     model::{
-        field_path::FieldPath, measures::is_countable,
+        field_path::FieldPath,
+        measures::is_countable,
         object::Object,
         redact::Redactor,
         stand_in::mask_key,
@@ -48,12 +49,17 @@ pub(crate) fn of_move(
         };
         let of = |tree| sum(each, tree, Cow::Borrowed);
         let before = noted(of(live));
-        let planned = futures.and_then(|Futures { trees: [first, second], is_open_ended }| match of(first) {
-Ok(sum) if is_open_ended || of(second) != Ok(sum) => {
-                noted(Err("it follows from what is not yet known".to_owned()))
-            }
-            sum => noted(sum),
-        });
+        let planned = futures.and_then(
+            |Futures {
+                 trees: [first, second],
+                 is_open_ended,
+             }| match of(first) {
+                Ok(sum) if is_open_ended || of(second) != Ok(sum) => {
+                    noted(Err("it follows from what is not yet known".to_owned()))
+                }
+                sum => noted(sum),
+            },
+        );
         measured.push(ClaimMeasure {
             name: each.measure.name.clone(),
             before,
@@ -115,11 +121,11 @@ fn sum<'a>(
                 mask_key(&key)
             )
         })?;
-}
-if !is_countable(sum) {
-    return Err(format!("its sum of {sum:e} is too large to count"));
-}
-Ok(sum)
+    }
+    if !is_countable(sum) {
+        return Err(format!("its sum of {sum:e} is too large to count"));
+    }
+    Ok(sum)
 }
 
 fn number(value: &Value) -> Option<f64> {

@@ -110,7 +110,12 @@ impl SecondChances<'_> {
             .status
             .as_ref()
             .is_some_and(|stored| stored.slots.contains(&entry.name));
-        let has_attempts = entry.attempt < MOST_ATTEMPTS || self.sole_hope_of(entry).is_some();
+        let has_rested = !keeps_failing(entry)
+            || entry.finished.is_none_or(|held| {
+                self.now < held || self.run.spec.strategy.timeout.after(held) <= self.now
+            });
+        let has_attempts =
+            entry.attempt < MOST_ATTEMPTS || (has_rested && self.sole_hope_of(entry).is_some());
         has_attempts
             && !(has_slot || entry.was_moved || entry.needs_cleanup || self.run.skips(&entry.claim))
     }
@@ -157,6 +162,11 @@ impl SecondChances<'_> {
     fn needs_approval(&self, entry: &PromotionEntry) -> bool {
         entry.needs_approval || requires_approval(self.rules, &entry.cohort)
     }
+}
+
+/// Each attempt begins a new wait, so none of them would last long enough to call a person.
+fn keeps_failing(entry: &PromotionEntry) -> bool {
+    entry.attempt >= MOST_ATTEMPTS && entry.hold == Some(HoldReason::UnhealthyBefore)
 }
 
 fn requires_approval(rules: &RunRules, cohort: &str) -> bool {
@@ -239,9 +249,10 @@ pub(crate) fn await_candidate(
         "the cohort {cohort} has verified no claim: {} is held ({reason}), and no other claim can stand in for it",
         latest.claim
     );
-    let is_overdue = latest
-        .finished
-        .is_some_and(|since| run.spec.strategy.timeout.after(since) <= now);
+    let is_overdue = keeps_failing(latest)
+        || latest
+            .finished
+            .is_some_and(|since| run.spec.strategy.timeout.after(since) <= now);
     status.waiting_for = Some(
         Waiting::new(WaitReason::Candidate, message)
             .about(&latest.claim)

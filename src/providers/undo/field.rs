@@ -78,7 +78,9 @@ impl<'a> Leaf<'a> {
 
     /// The team's own rule decides, and so does one about a special case. The table can make any other's answer graver.
     fn as_field(self) -> Prognosis {
-        let (rule, undecided) = self.knowledge.rules_for(self.change.before, self.path, self.from, self.to);
+        let (rule, undecided) =
+            self.knowledge
+                .rules_for(self.change.before, self.path, self.from, self.to);
         let by_rule = rule.map(|rule| {
             let is_implied = self.to.is_none()
                 && rule.when == When::Changes
@@ -105,9 +107,15 @@ impl<'a> Leaf<'a> {
             .in_context()
             .filter(|_| rule.is_none_or(|rule| rule.is_shipped));
         let possible = undecided.map(|rule| {
-    doubted(Prognosis::new(rule.effect, Basis::Rule, &rule.because), "the two values cannot be compared")
-});
-in_context.into_iter().chain(possible).fold(found, Prognosis::or_worse)
+            doubted(
+                Prognosis::new(rule.effect, Basis::Rule, &rule.because),
+                "the two values cannot be compared",
+            )
+        });
+        in_context
+            .into_iter()
+            .chain(possible)
+            .fold(found, Prognosis::or_worse)
     }
 
     /// The paths of the fields that it lies in, and its own.

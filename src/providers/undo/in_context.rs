@@ -45,14 +45,19 @@ impl Leaf<'_> {
                     "a database cannot return to an earlier major version",
                 ))?
             }
-            ["spec", "imageName"] | ["spec", "imageCatalogRef", "major"] if before.kind().group() == "postgresql.cnpg.io" => {
-    match postgres_major(before).zip(postgres_major(after)) {
-        Some((from, to)) if from == to => return None,
-        Some(_) => (Effect::OneWay, "the data is upgraded in place, and CloudNativePG refuses an earlier major version"),
-        None => (Effect::Uncertain, "this may be another major version"),
-    }
-}
-_ => return None,
+            ["spec", "imageName"] | ["spec", "imageCatalogRef", "major"]
+                if before.kind().group() == "postgresql.cnpg.io" =>
+            {
+                match postgres_major(before).zip(postgres_major(after)) {
+                    Some((from, to)) if from == to => return None,
+                    Some(_) => (
+                        Effect::OneWay,
+                        "the data is upgraded in place, and CloudNativePG refuses an earlier major version",
+                    ),
+                    None => (Effect::Uncertain, "this may be another major version"),
+                }
+            }
+            _ => return None,
         };
         Some(Prognosis::new(effect, Basis::Rule, because))
     }
@@ -73,12 +78,11 @@ fn may_be_another_major(from: &Value, to: &Value) -> bool {
 
 /// Of a CloudNativePG Cluster, which can name it in either of two fields, or leave it to the operator.
 fn postgres_major(cluster: &Object) -> Option<u64> {
-    
     let places = [
         "/spec/imageCatalogRef/major",
         "/spec/imageName",
         "/status/image",
     ];
     let named = places.iter().find_map(|place| cluster.0.pointer(place))?;
-version(named).first().copied()
+    version(named).first().copied()
 }

@@ -151,23 +151,25 @@ fn a_value_that_a_child_reads_from_its_parents_resource_is_planned_in_the_child(
 fn a_child_whose_function_does_not_answer_is_not_taken_to_stay_as_it_is() {
     let reading = "require: {source: {apiVersion: v1, kind: ConfigMap, name: '{{ params.source }}', namespace: '{{ xr.metadata.namespace }}'}}\n";
     let (fleet, nested) = child("f-silent", reading.to_owned());
-let mut step = fleet.step("render", reading);
-step["functionRef"]["name"] = json!("function-lab-v1beta1");
-fleet.publish_pipeline(json!([step]));
-let parent = |version: &str| {
+    let mut step = fleet.step("render", reading);
+    step["functionRef"]["name"] = json!("function-lab-v1beta1");
+    fleet.publish_pipeline(json!([step]));
+    let parent = |version: &str| {
         json!({"resources": {"a": nested, "z": config_map(NAME, json!({"version": version}))}, "ready": {"z": true}}).to_string()
     };
     let pair = templated("f-asker", &parent("15"));
     let target = json!({"revision": pair.fleet.publish_template(&parent("17")).number});
-let run = Run::object(&pair.fleet, "plan", target, json!({}));
-let file = pair.lab.write("f-asker.json", run.to_string());
-pair.lab.revroll(&["plan", "-f", &file]).success();
+    let run = Run::object(&pair.fleet, "plan", target, json!({}));
+    let file = pair.lab.write("f-asker.json", run.to_string());
+    pair.lab.revroll(&["plan", "-f", &file]).success();
 
-let closing = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-let address = format!("function-lab-v1beta1={}", closing.local_addr().unwrap());
-std::thread::spawn(move || closing.incoming().for_each(drop));
-let plan = pair.lab.revroll(&["plan", "-f", &file, "--function", &address]);
-assert_eq!(plan.code, 1, "{}", plan.stdout);
+    let closing = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = format!("function-lab-v1beta1={}", closing.local_addr().unwrap());
+    std::thread::spawn(move || closing.incoming().for_each(drop));
+    let plan = pair
+        .lab
+        .revroll(&["plan", "-f", &file, "--function", &address]);
+    assert_eq!(plan.code, 1, "{}", plan.stdout);
     assert_says(plan.stderr, "the plan cannot be completed");
 }
 
