@@ -68,6 +68,7 @@ fn a_run_that_waits_verifies_nothing_until_the_engine_runs_the_new_version() {
     );
     assert_eq!(revisions(&pair.fleet, &pair.claims), [2, 1]);
 
+    run.waiting_for("MaintenanceWindow");
     aws.open_maintenance_window(&db);
     aws.open_maintenance_window(&pending(&pair, &pair.claims[1]));
     pair.completes_only_after(&run, |claim| {

@@ -29,7 +29,9 @@ fn a_function_that_is_away_past_the_grace_delays_a_good_revision_and_a_bad_one()
         &run.waiting_for("Outage")["waitingFor"]["message"],
         "its previous revision does not render now either",
     );
+    let mut follow = next_step(&run, "--watch");
     pair.fleet.stop_function(false);
+    Output::of(&mut follow).success();
     run.verifies(2);
 
     let bad = pair
@@ -80,6 +82,73 @@ fn status_says_when_the_leaders_lease_has_run_out_and_keeps_its_exit_code() {
     assert_says(status("table").stdout, "No controller is running");
     assert_says(status("json").stderr, "No controller is running");
     assert_says(lab.revroll(&["doctor"]).stdout, "no controller is leading");
+}
+
+/// These waits are brief or hard to bring about, so each is written into the status of a real run whose controller is gone.
+#[test]
+fn the_steps_that_the_rarer_waits_name_take_a_run_to_its_end() {
+    let lab = Lab::start(revroll_lab::Options::default());
+    let controller = lab.start_controller(&[], &[]);
+    let options = revroll_lab::FleetOptions {
+        layout: Layout::Namespaced,
+        template: Some(store("a")),
+        ..Default::default()
+    };
+    let fleet = lab.fleet_with("o-rare", options);
+    let claims = fleet.populate(Claim::sample(2));
+    let target = json!({"revision": fleet.publish_template(&store("b")).number});
+    let run =
+        Ref::of(&lab.apply_object(&Run::object(&fleet, "r2", target, json!({"suspend": true}))));
+    lab.wait_for(&run, "a plan", |run| {
+        run["status"]["waitingFor"]["reason"] == "Resume"
+    });
+    drop(controller);
+    let lease =
+        Ref::new("coordination.k8s.io/v1", "Lease", "revroll-leader").within("revroll-system");
+    let hold_lease = |holder: Value| {
+        lab.patch(
+            &lease,
+            json!({"spec": {"holderIdentity": holder, "leaseDurationSeconds": 3600}}),
+        )
+    };
+    hold_lease(json!("gone"));
+
+    let subject = format!("{}/{}", claims[1].namespace, claims[1].name);
+    let steps = |reason: &str| -> Vec<String> {
+        let waiting = json!({"reason": reason, "message": "", "subject": subject});
+        lab.patch_status(&run, json!({"status": {"waitingFor": waiting}}));
+        let shown = lab.revroll(&["status", &run.name]).stdout;
+        shown
+            .lines()
+            .skip_while(|line| *line != "Next:")
+            .skip(1)
+            .map(str::to_owned)
+            .collect()
+    };
+    let passing = [
+        "ErrorBudget",
+        "Pace",
+        "CircuitBreaker",
+        "Cleanup",
+        "Soak",
+        "Settling",
+        "MaintenanceWindow",
+    ]
+    .map(steps);
+    let stuck = ["Pinning", "Cluster"].map(steps);
+    let paste = |step: &String| Output::of(&mut lab.shell(step));
+    for steps in &stuck {
+        assert_says(paste(&steps[0]).stdout, "Crossplane");
+        paste(&steps[1]).success();
+    }
+
+    hold_lease(Value::Null);
+    let _controller = lab.start_controller(&[], &[]);
+    lab.revroll(&["resume", &run.name]).success();
+    for steps in &passing {
+        assert_says(paste(&steps[0]).success().stdout, "Completed");
+    }
+    assert_eq!(revisions(&fleet, &claims), [2, 1]);
 }
 
 #[test]
