@@ -114,6 +114,34 @@ fn overwriting_a_password_is_irreversible_only_if_the_old_revision_would_not_ren
     }
 }
 
+#[test]
+fn a_password_does_not_return_with_a_revision_that_no_longer_renders() {
+    let login = |password: &str| {
+        format!(
+            "resources:\n  login: {{apiVersion: v1, kind: Secret, data: {{password: {password} }} }}\nready: {{login: true}}\n"
+        )
+    };
+    let pair = templated(
+        "f-gone",
+        &(login("Zmlyc3Qtb25l") + "{% if params.broken %}fatal: cannot{% endif %}"),
+    );
+    let target = pair.fleet.publish_template(&login("c2Vjb25kLW9uZQ=="));
+    pair.lab.patch(
+        &pair.claims[0],
+        json!({"spec": {"parameters": {"broken": true}}}),
+    );
+    let plan = pair.run_plan(&target, json!({}), "json").json();
+    let verdict = |claim: &Ref| {
+        let mut claims = plan["claims"].as_array().unwrap().iter();
+        claims.find(|found| found["name"] == claim.name).unwrap()["rollback"]["verdict"].clone()
+    };
+    assert_eq!(
+        [verdict(&pair.claims[0]), verdict(&pair.claims[1])],
+        ["Unsafe", "Safe"],
+        "{plan:#}"
+    );
+}
+
 fn child(name: &str, template: String) -> (Fleet, Value) {
     let options = FleetOptions {
         layout: Layout::Namespaced,

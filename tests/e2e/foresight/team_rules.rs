@@ -74,6 +74,26 @@ fn a_rule_denies_warns_or_asks_for_an_approval_and_measures_follow_the_run() {
 }
 
 #[test]
+fn stages_that_the_plan_cannot_reach_get_past_no_rule_and_no_limit() {
+    let pair = Pair::new("f-unseen", store(json!({})));
+    let files = bucket(json!({"size": 10}));
+    let target = pair.fleet.publish_template(&format!(
+        "resources:\n  files: {files}\n  first: {files}\n{{% if observed.first %}}fatal: not on these values{{% endif %}}"
+    ));
+    let asked = pair.run_plan(&target, json!({"rules": rule("Deny")}), "table");
+    assert_says(
+        asked.success().stdout,
+        "the rule no-public requires an approval: it cannot judge the target's later stages",
+    );
+    let limited = pair.run_plan(
+        &target,
+        json!({"measures": measure(json!({"max": 999}))}),
+        "table",
+    );
+    assert_eq!(limited.code, 3, "{}", limited.stdout);
+}
+
+#[test]
 fn a_limit_that_is_passed_or_cannot_be_checked_halts_the_run_before_anything_moves() {
     let pair = Pair::new("f-limit", store(json!({})));
     let target = pair.publish(store(json!({"size": 13})));
