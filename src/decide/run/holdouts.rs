@@ -62,9 +62,12 @@ impl SecondChances<'_> {
             .filter(|claim| claim.reference().uid == entry.claim.uid)?;
         let composers: Vec<Claim> = self.roster.composers(&claim).collect();
         // An owner who has chosen another revision since has not asked for the target.
+        let asks_for_another = claim
+            .desired()
+            .is_some_and(|asked| asked != entry.from && asked != entry.target);
         let is_where_it_was = entry.from.is_empty()
-            || claim.current() == Some(&entry.from)
-            || claim.is_on(&entry.target);
+            || (!asks_for_another
+                && (claim.current() == Some(&entry.from) || claim.is_on(&entry.target)));
         if !is_where_it_was
             || holds::standing_among(&claim, &composers, &entry.target, self.now).is_some()
         {
@@ -110,10 +113,14 @@ impl SecondChances<'_> {
             .status
             .as_ref()
             .is_some_and(|stored| stored.slots.contains(&entry.name));
-        let has_rested = !keeps_failing(entry)
-            || entry.finished.is_none_or(|held| {
-                self.now < held || self.run.spec.strategy.timeout.after(held) <= self.now
-            });
+        let rest = if keeps_failing(entry) {
+            self.run.spec.strategy.timeout
+        } else {
+            RECHECKS.shortest
+        };
+        let has_rested = entry
+            .finished
+            .is_none_or(|held| self.now < held || rest.after(held) <= self.now);
         let has_attempts =
             entry.attempt < MOST_ATTEMPTS || (has_rested && self.sole_hope_of(entry).is_some());
         has_attempts
