@@ -52,12 +52,28 @@ spec:
                 - Warn
                 - None
                 type: string
+              guardFunctions:
+                default: Warn
+                description: >-
+                  What happens to a change or deletion of the package of a Function that a pinned
+                  claim's revision calls.
+                enum:
+                - Deny
+                - Warn
+                - None
+                type: string
               pin:
                 default: true
                 description: >-
                   Keep every claim off Automatic without moving it, and start new claims on the
                   proven revision.
                 type: boolean
+              recheck:
+                description: "How often each claim is planned against its own revision, to report drift and changed inputs. Omitted: never."
+                maxLength: 32
+                nullable: true
+                pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+)$
+                type: string
               start:
                 default: Never
                 description: |-
@@ -1298,7 +1314,9 @@ spec:
             nullable: true
             properties:
               conditions:
-                description: Ready, Reconciling and Stalled, as kstatus defines them.
+                description: >-
+                  Ready, Reconciling and Stalled, as kstatus defines them. With `recheck`, also
+                  Drifted.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -1345,6 +1363,13 @@ spec:
                   - type
                   type: object
                 type: array
+              functions:
+                description: >-
+                  The Functions that the revisions of pinned claims call, and those of the proven
+                  and the targeted revisions.
+                items:
+                  type: string
+                type: array
               lastRollout:
                 description: The Composition's most recent run.
                 nullable: true
@@ -1377,6 +1402,58 @@ spec:
                   no second one for it.
                 nullable: true
                 type: string
+              recheck:
+                description: What the latest recheck found.
+                nullable: true
+                properties:
+                  changedInputs:
+                    additionalProperties:
+                      format: date-time
+                      type: string
+                    description: The inputs that have changed within the last day, each with when that was seen.
+                    type: object
+                  checkedAt:
+                    format: date-time
+                    type: string
+                  claims:
+                    default: 0
+                    description: How many claims were looked at.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  drifted:
+                    default: 0
+                    description: >-
+                      Those whose resources are not what their own revision renders now, or for which
+                      it no longer renders.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  findings:
+                    description: What was found for the first few of either.
+                    items:
+                      type: string
+                    type: array
+                  inputs:
+                    additionalProperties:
+                      type: string
+                    description: The version of each unpinned input, to compare the next recheck with.
+                    type: object
+                  unchecked:
+                    default: 0
+                    description: Those that could not be planned.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  untrackedInputs:
+                    default: 0
+                    description: How many further inputs there are, whose changes show only as drift.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                required:
+                - checkedAt
+                type: object
               unpinned:
                 default: 0
                 description: Claims that would jump to a new revision.

@@ -34,6 +34,8 @@ mod draft;
 
 mod drill;
 
+mod review;
+
 pub mod report;
 
 pub mod cli;

@@ -74,6 +74,8 @@ rbac:
   viewers: []
   operators: []
   approvers: []
+  # Who may plan pull requests. They read no Secret but Crossplane's client certificate.
+  planners: []
 
 admission:
   # Limit what the controller may write. Without it, RBAC alone lets it edit and delete any claim.

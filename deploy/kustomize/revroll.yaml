@@ -500,6 +500,103 @@ spec:
         'no rollout has proven ' + variables.to + ' yet, so this resource waits to be pinned. If its manifest ' +
         'says compositionUpdatePolicy: Automatic, remove that line'
 ---
+# Every revision calls a Function's one active package, so new code reaches pinned claims with no run. Crossplane's own
+# upgrade of a Configuration's dependency is such an update too.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: revroll-functions-deny
+  labels: {app.kubernetes.io/name: revroll}
+spec:
+  failurePolicy: Fail
+  paramKind: {apiVersion: revroll.dev/v1alpha1, kind: RolloutPolicy}
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [pkg.crossplane.io], apiVersions: ["*"], operations: [UPDATE, DELETE], resources: [functions]}
+  matchConditions:
+    - name: guarded
+      expression: >-
+        params.spec.?guardFunctions.orValue('Warn') == 'Deny'
+        && oldObject.metadata.name in params.?status.functions.orValue([])
+  variables:
+    - {name: was, expression: "oldObject.spec.package.split('@sha256:')"}
+    - {name: now, expression: "object.spec.package.split('@sha256:')"}
+    # Crossplane names a Function's revision after the first twelve digits of its package's digest.
+    - name: isSameDigest
+      expression: >-
+        size(variables.now) == 2 && size(variables.now[1]) == 64
+        && (size(variables.was) == 2 ? variables.was[1] == variables.now[1]
+        : oldObject.?status.currentIdentifier.orValue('') == oldObject.spec.package
+        && oldObject.?status.currentRevision.orValue('').endsWith('-' + variables.now[1].substring(0, 12)))
+    - name: beginsToFollowTag
+      expression: >-
+        size(variables.now) == 1 && object.spec.?packagePullPolicy.orValue('') == 'Always'
+        && oldObject.spec.?packagePullPolicy.orValue('') != 'Always'
+  validations:
+    - expression: >-
+        request.operation == 'DELETE' || variables.isSameDigest
+        || (object.spec.package == oldObject.spec.package && !variables.beginsToFollowTag)
+        || object.metadata.?annotations['revroll.dev/allow-package'].orValue('') == object.spec.package
+      messageExpression: >-
+        'pinned claims of ' + params.metadata.name + ' call this Function, and would all run its new code at once. ' +
+        '`revroll stamp` installs that beside the old code, for a run to roll out. For an urgent fix, check it with ' +
+        '`revroll plan -f FILE --candidate-function ' + object.metadata.name + '=ADDRESS`, and add the annotation ' +
+        'revroll.dev/allow-package: ' + object.spec.package
+    - expression: >-
+        request.operation != 'DELETE' || oldObject.metadata.?annotations['revroll.dev/allow-deletion'].orValue('') == 'true'
+      messageExpression: >-
+        'pinned claims of ' + params.metadata.name + ' call this Function, and could no longer be composed. Move them ' +
+        'off it; `revroll revisions ' + params.metadata.name + ' -o wide` names them. To delete it anyway, first add ' +
+        'the annotation revroll.dev/allow-deletion: "true"'
+---
+# The same for `guardFunctions: Warn`.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: revroll-functions-warn
+  labels: {app.kubernetes.io/name: revroll}
+spec:
+  failurePolicy: Ignore
+  paramKind: {apiVersion: revroll.dev/v1alpha1, kind: RolloutPolicy}
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [pkg.crossplane.io], apiVersions: ["*"], operations: [UPDATE, DELETE], resources: [functions]}
+  matchConditions:
+    - name: guarded
+      expression: >-
+        params.spec.?guardFunctions.orValue('Warn') == 'Warn'
+        && oldObject.metadata.name in params.?status.functions.orValue([])
+  variables:
+    - {name: was, expression: "oldObject.spec.package.split('@sha256:')"}
+    - {name: now, expression: "object.spec.package.split('@sha256:')"}
+    # Crossplane names a Function's revision after the first twelve digits of its package's digest.
+    - name: isSameDigest
+      expression: >-
+        size(variables.now) == 2 && size(variables.now[1]) == 64
+        && (size(variables.was) == 2 ? variables.was[1] == variables.now[1]
+        : oldObject.?status.currentIdentifier.orValue('') == oldObject.spec.package
+        && oldObject.?status.currentRevision.orValue('').endsWith('-' + variables.now[1].substring(0, 12)))
+    - name: beginsToFollowTag
+      expression: >-
+        size(variables.now) == 1 && object.spec.?packagePullPolicy.orValue('') == 'Always'
+        && oldObject.spec.?packagePullPolicy.orValue('') != 'Always'
+  validations:
+    - expression: >-
+        request.operation == 'DELETE' || variables.isSameDigest
+        || (object.spec.package == oldObject.spec.package && !variables.beginsToFollowTag)
+        || object.metadata.?annotations['revroll.dev/allow-package'].orValue('') == object.spec.package
+      messageExpression: >-
+        'pinned claims of ' + params.metadata.name + ' call this Function, and would all run its new code at once. ' +
+        '`revroll stamp` installs that beside the old code, for a run to roll out. For an urgent fix, check it with ' +
+        '`revroll plan -f FILE --candidate-function ' + object.metadata.name + '=ADDRESS`, and add the annotation ' +
+        'revroll.dev/allow-package: ' + object.spec.package
+    - expression: >-
+        request.operation != 'DELETE' || oldObject.metadata.?annotations['revroll.dev/allow-deletion'].orValue('') == 'true'
+      messageExpression: >-
+        'pinned claims of ' + params.metadata.name + ' call this Function, and could no longer be composed. Move them ' +
+        'off it; `revroll revisions ' + params.metadata.name + ' -o wide` names them. To delete it anyway, first add ' +
+        'the annotation revroll.dev/allow-deletion: "true"'
+---
 # An approval names whoever created it, cluster administrators included. The CRD keeps it from being edited.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -608,6 +705,26 @@ metadata:
 spec:
   policyName: revroll-proven-only
   validationActions: [Deny]
+  paramRef: {selector: {}, parameterNotFoundAction: Allow}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: revroll-functions-deny
+  labels: {app.kubernetes.io/name: revroll}
+spec:
+  policyName: revroll-functions-deny
+  validationActions: [Deny]
+  paramRef: {selector: {}, parameterNotFoundAction: Allow}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: revroll-functions-warn
+  labels: {app.kubernetes.io/name: revroll}
+spec:
+  policyName: revroll-functions-warn
+  validationActions: [Warn]
   paramRef: {selector: {}, parameterNotFoundAction: Allow}
 ---
 apiVersion: admissionregistration.k8s.io/v1

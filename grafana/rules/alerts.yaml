@@ -113,6 +113,15 @@ groups:
           summary: "{{ $value }} claims of {{ $labels.composition }} would jump to a new revision"
           playbook: playbooks/claims-unpinned.md
 
+      # A recheck that finds drift is repeated within five minutes, so a claim that was only caught in mid-change is over by then.
+      - alert: RevrollPinnedClaimsChanged
+        expr: max by (cluster, composition) (revroll_inputs_changed + revroll_claims_drifted + revroll_claims_unchecked) > 0
+        for: 15m
+        labels: {severity: ticket}
+        annotations:
+          summary: "The pinned claims of {{ $labels.composition }} have changed with no run, or cannot be checked"
+          playbook: playbooks/pinned-claims-changed.md
+
       - alert: RevrollUnsupportedRevisions
         expr: max by (cluster, composition) (max_over_time(revroll_claims_unsupported[5m])) > 0
         for: 1d

@@ -102,6 +102,9 @@ tests:
       - {series: 'revroll_scratch_leftovers{composition="pg"}', values: 1x1450}
       - {series: 'revroll_claims_unpinned{composition="pg"}', values: 3x1450}
       - {series: 'revroll_claims_unsupported{composition="pg"}', values: 4x1450}
+      - {series: 'revroll_inputs_changed{composition="pg"}', values: 1x1450}
+      - {series: 'revroll_claims_drifted{composition="pg"}', values: 0x1450}
+      - {series: 'revroll_claims_unchecked{composition="pg"}', values: 0x1450}
       - {series: 'revroll_reconciles_total{reconciler="rollout", result="ok"}', values: 0+1x1450}
       - {series: 'revroll_reconciles_total{reconciler="rollout", result="error"}', values: 0+1x1450}
       - {series: 'revroll_deliveries_total{destination="slack", result="failed"}', values: 0x1400 1x49}
@@ -115,6 +118,7 @@ tests:
           - {labels: '{alertname="RevrollClaimsEscaped"}', value: 1}
           - {labels: '{alertname="RevrollClaimsUnpinned"}', value: 1}
           - {labels: '{alertname="RevrollDeliveriesFailing"}', value: 1}
+          - {labels: '{alertname="RevrollPinnedClaimsChanged"}', value: 1}
           - {labels: '{alertname="RevrollReconcileErrors"}', value: 1}
           - {labels: '{alertname="RevrollRolloutWaiting"}', value: 1}
           - {labels: '{alertname="RevrollScratchLeftovers"}', value: 1}

@@ -28,6 +28,10 @@ pub const FLEET_LABEL: &str = "revroll.dev/fleet";
 /// On such a run: what the hub last told it, and at which generation of the fleet.
 pub const FLEET_ORDER: &str = "revroll.dev/fleet-order";
 pub const FLEET_GENERATION: &str = "revroll.dev/fleet-generation";
+/// On a Function that `revroll stamp` wrote: the name that it had before.
+pub(crate) const STAMPED_FROM: &str = "revroll.dev/stamped-from";
+/// On a Function: the one package that it may be changed to although pinned revisions call it.
+pub(crate) const ALLOW_PACKAGE: &str = "revroll.dev/allow-package";
 /// Marks the Leases that lock a Composition.
 pub const LOCK_LABEL: &str = "revroll.dev/lock";
 

@@ -1,15 +1,17 @@
 //! `RolloutPolicy`: standing rules for the Composition of the same name.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::strategy::Strategy;
+use super::{duration::Duration, strategy::Strategy};
 
 /// Standing rules for the Composition that has this object's name.
-#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "revroll.dev",
     version = "v1alpha1",
@@ -33,6 +35,12 @@ pub struct RolloutPolicySpec {
     /// What happens to an edit of the Composition while some claim would jump to it.
     #[serde(default)]
     pub guard: Guard,
+    /// What happens to a change or deletion of the package of a Function that a pinned claim's revision calls.
+    #[serde(default = "warn", rename = "guardFunctions")]
+    pub guard_functions: Guard,
+    /// How often each claim is planned against its own revision, to report drift and changed inputs. Omitted: never.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recheck: Option<Duration>,
     /// OnPublish creates a run from the template for each new revision, and a follow-up when a holdout's reason
     /// clears. It never supersedes a halt.
     #[serde(default)]
@@ -43,6 +51,24 @@ pub struct RolloutPolicySpec {
     /// The strategy of the runs that the policy starts. Other runs take from it the lists that they omit.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub template: Option<Strategy>,
+}
+
+impl Default for RolloutPolicySpec {
+    fn default() -> Self {
+        Self {
+            pin: false,
+            guard: Guard::default(),
+            guard_functions: warn(),
+            recheck: None,
+            start: Start::default(),
+            supported: None,
+            template: None,
+        }
+    }
+}
+
+fn warn() -> Guard {
+    Guard::Warn
 }
 
 fn yes() -> bool {
@@ -93,9 +119,42 @@ pub struct PolicyStatus {
     /// The Composition's most recent run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_rollout: Option<String>,
-    /// Ready, Reconciling and Stalled, as kstatus defines them.
+    /// The Functions that the revisions of pinned claims call, and those of the proven and the targeted revisions.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub functions: Vec<String>,
+    /// What the latest recheck found.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recheck: Option<Recheck>,
+    /// Ready, Reconciling and Stalled, as kstatus defines them. With `recheck`, also Drifted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Recheck {
+    pub checked_at: Timestamp,
+    /// How many claims were looked at.
+    #[serde(default)]
+    pub claims: u32,
+    /// Those whose resources are not what their own revision renders now, or for which it no longer renders.
+    #[serde(default)]
+    pub drifted: u32,
+    /// Those that could not be planned.
+    #[serde(default)]
+    pub unchecked: u32,
+    /// What was found for the first few of either.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<String>,
+    /// The version of each unpinned input, to compare the next recheck with.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub inputs: BTreeMap<String, String>,
+    /// How many further inputs there are, whose changes show only as drift.
+    #[serde(default)]
+    pub untracked_inputs: u32,
+    /// The inputs that have changed within the last day, each with when that was seen.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub changed_inputs: BTreeMap<String, Timestamp>,
 }
 
 /// Ordered by time, and then by name.

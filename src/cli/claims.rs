@@ -49,6 +49,17 @@ pub fn require_composition(name: &str, revisions: &Revisions) -> anyhow::Result<
     }
 }
 
+pub(super) async fn require_published(
+    cluster: &dyn Reader,
+    composition: &str,
+) -> anyhow::Result<()> {
+    let without_claims = Inventory::of_xrds(cluster, Catalog::default(), None).await;
+    require_composition(
+        composition,
+        &without_claims.map_err(runs::explain)?.revisions,
+    )
+}
+
 /// Every claim of one Composition's kinds, for commands that would mislead or do harm with only some.
 pub async fn load_for(
     cluster: &dyn Reader,

@@ -18,7 +18,7 @@ use crate::{
     cluster::access::Reader,
     crossplane::{
         inventory::Inventory,
-        revision::{Revision, revision_kind},
+        revision::{Revision, active_functions, revision_kind},
     },
     decide::policy::support,
     report::{
@@ -93,14 +93,19 @@ async fn survey<T>(
             None => Inventory::load(cluster, namespace).await,
         }
     };
-    let (inventory, policies) = tokio::join!(load, policies(cluster));
+    let (inventory, policies, active) =
+        tokio::join!(load, policies(cluster), active_functions(cluster));
     let inventory = inventory.map_err(runs::explain)?;
     let claims = select(&inventory, composition, filter)?;
     let unsupported: BTreeSet<&str> = policies
         .iter()
         .flat_map(|policy| support::unsupported(policy, &inventory.revisions))
         .collect();
-    show(&Listing::new(&inventory, &claims, &unsupported))
+    show(&Listing {
+        // Without the right to read them, Functions are named without their packages.
+        unpinned: inventory.unpinned(&claims, &active.unwrap_or_default()),
+        ..Listing::new(&inventory, &claims, &unsupported)
+    })
 }
 
 /// The inventory works where revroll is not installed, and for people who may not read its kinds.

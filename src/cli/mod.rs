@@ -26,11 +26,14 @@ mod lint;
 mod pin;
 mod plan;
 mod probe;
+mod prune;
 mod report;
 mod retry;
+mod revisions;
 mod rollback;
 mod skip;
 mod spread;
+mod stamp;
 mod status;
 mod steer;
 mod unpin;
@@ -73,6 +76,9 @@ enum Command {
     Init(init::InitArgs),
     Plan(plan::PlanArgs),
     Lint(lint::LintArgs),
+    Stamp(stamp::StampArgs),
+    Revisions(revisions::RevisionsArgs),
+    Prune(prune::PruneArgs),
     Status(status::StatusArgs),
     Holdouts(holdouts::HoldoutsArgs),
     Report(report::ReportArgs),
@@ -102,6 +108,9 @@ impl Command {
             Self::Doctor(args) => doctor::run(args, connection).await,
             Self::Plan(args) => plan::run(args, connection).await,
             Self::Lint(args) => lint::run(&args),
+            Self::Stamp(args) => stamp::run(&args),
+            Self::Revisions(args) => revisions::run(args, connection).await,
+            Self::Prune(args) => prune::run(args, connection).await,
             Self::Status(args) => status::run(args, connection).await,
             Self::Holdouts(args) => holdouts::run(args, connection).await,
             Self::Report(args) => report::run(args, connection).await,

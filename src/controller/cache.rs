@@ -24,6 +24,7 @@ use crate::{
         inventory::summarise,
         relatives::kin_of,
         revision::revision_kind,
+        unpinned,
     },
     model::{
         claim::{Claim, Facet},
@@ -31,6 +32,7 @@ use crate::{
         findings::Revisions,
         object::Object,
         promotion_index::{PromotionEntry, PromotionIndex},
+        unpinned::DeclaredInputs,
     },
 };
 
@@ -50,6 +52,7 @@ pub struct State {
     /// The kinds that have been listed in full.
     pub listed: BTreeSet<Kind>,
     pub revisions: Revisions,
+    pub declared: DeclaredInputs,
     pub runs: BTreeMap<String, Arc<RevisionRollout>>,
     /// By the run's UID. The run itself may be gone.
     pub tallies: BTreeMap<String, PromotionIndex>,
@@ -152,7 +155,13 @@ impl State {
                     Ok(policy) => drop(self.policies.insert(name.clone(), Arc::new(policy))),
                     Err(error) => drop(self.malformed_policies.insert(name.clone(), error)),
                 }
-                self.around(&name, |_| false)
+                let rechecks = self
+                    .policies
+                    .get(&name)
+                    .is_some_and(|policy| policy.spec.recheck.is_some());
+                let mut keys = self.around(&name, |_| false);
+                keys.extend(rechecks.then_some(Key::Recheck(name)));
+                keys
             }
             (GROUP, "FleetRollout") => object
                 .parse()
@@ -161,6 +170,8 @@ impl State {
             _ if kind == revision_kind() => {
                 let summary = summarise(object);
                 let keys = self.around(&summary.composition, |phase| phase == Phase::Progressing);
+                self.declared
+                    .insert(name.clone(), unpinned::declared(object));
                 self.revisions.insert(name, summary);
                 keys
             }
@@ -215,10 +226,13 @@ impl State {
                 .remove(name)
                 .map_or(Vec::new(), |_| self.pending_fleets()),
             _ if kind == xrd_kind() => self.define(name, None),
-            _ if kind == revision_kind() => (self.revisions.remove(name))
-                .map_or(Vec::new(), |gone| {
+            _ if kind == revision_kind() => {
+                self.declared.remove(name);
+                let gone = self.revisions.remove(name);
+                gone.map_or(Vec::new(), |gone| {
                     self.around(&gone.composition, |phase| phase == Phase::Progressing)
-                }),
+                })
+            }
             _ => {
                 let keys = self.concerned_with(object, true);
                 self.roster.remove(object);

@@ -37,6 +37,10 @@ fn compositions(state: &State) -> BTreeMap<String, CompositionState> {
     }
     for (name, policy) in &state.policies {
         if let Some(composition) = compositions.get_mut(name) {
+            composition.recheck = policy
+                .status
+                .as_ref()
+                .and_then(|status| status.recheck.clone());
             composition.unpinned = policy
                 .status
                 .as_ref()

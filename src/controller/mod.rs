@@ -12,6 +12,7 @@ pub mod lock;
 mod policy;
 mod promotion;
 pub mod queue;
+mod recheck;
 mod rollout;
 pub(crate) mod run;
 mod stored_plans;
@@ -37,6 +38,7 @@ pub struct Memory {
     fleet: Option<Box<fleet::FleetMemory>>,
     promotion: promotion::PromotionMemory,
     policy: policy::PolicyMemory,
+    recheck: recheck::RecheckMemory,
 }
 
 /// One pass over one piece of work.
@@ -61,6 +63,9 @@ pub async fn reconcile(
             .await
         }
         Key::History(composition) => history::reconcile(context, composition).await,
+        Key::Recheck(name) => {
+            Box::pin(recheck::reconcile(context, name, &mut memory.recheck)).await
+        }
     };
     // Losing a compare-and-swap is how concurrent edits are meant to go.
     let failure = result.as_ref().err().filter(|error| !error.is_conflict());

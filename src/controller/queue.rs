@@ -30,6 +30,8 @@ pub enum Key {
     Policy(String),
     /// Pruning, by Composition.
     History(String),
+    /// Planning claims against their own revisions, by Composition.
+    Recheck(String),
 }
 
 impl Key {
@@ -40,6 +42,7 @@ impl Key {
             Self::Fleet(_) => "fleet",
             Self::Policy(_) => "policy",
             Self::History(_) => "history",
+            Self::Recheck(_) => "recheck",
         }
     }
 }
@@ -50,7 +53,8 @@ impl fmt::Display for Key {
         | Self::Promotion(name)
         | Self::Fleet(name)
         | Self::Policy(name)
-        | Self::History(name)) = self;
+        | Self::History(name)
+        | Self::Recheck(name)) = self;
         write!(formatter, "{} {name}", self.reconciler())
     }
 }

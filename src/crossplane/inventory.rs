@@ -1,6 +1,9 @@
 //! Every claim in the cluster, with the revisions that they can refer to.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use futures::{StreamExt, stream};
 
@@ -8,6 +11,7 @@ use super::{
     catalog::{Catalog, Xrd},
     claim_reader,
     revision::{COMPOSITION_LABEL, revision_kind},
+    unpinned,
 };
 use crate::{
     api::{promotion::ClaimPromotion, reference::Kind, selector::Labels},
@@ -16,10 +20,11 @@ use crate::{
         promotions::{alleged_creators, readable_promotions},
     },
     model::{
-        claim::Facet,
+        claim::{Claim, Facet},
         claim_index::ClaimIndex,
         findings::{RevisionSummary, Revisions},
         object::Object,
+        unpinned::{DeclaredInputs, UnpinnedInput},
     },
 };
 
@@ -40,6 +45,8 @@ pub struct Inventory {
     pub roster: ClaimIndex,
     pub revisions: Revisions,
     pub unlisted: Vec<Unlisted>,
+    /// What each revision declares.
+    pub inputs: DeclaredInputs,
 }
 
 impl Inventory {
@@ -58,8 +65,10 @@ impl Inventory {
         let (roster, unlisted) = list_claims(cluster, &catalog.xrds, namespace).await;
         // After the claims, so that a revision published meanwhile does not look missing.
         let mut revisions = Revisions::new();
+        let mut inputs = DeclaredInputs::new();
         let mut keep = |revision: Object| {
-            drop(revisions.insert(revision.name().to_owned(), summarise(&revision)))
+            inputs.insert(revision.name().to_owned(), unpinned::declared(&revision));
+            revisions.insert(revision.name().to_owned(), summarise(&revision));
         };
         cluster
             .for_each(&revision_kind(), None, "", &mut keep)
@@ -69,7 +78,39 @@ impl Inventory {
             roster,
             revisions,
             unlisted,
+            inputs,
         })
+    }
+
+    /// By Composition: what the pins of these claims do not hold. `active` has the FunctionRevisions.
+    pub(crate) fn unpinned(
+        &self,
+        claims: &[Claim],
+        active: &BTreeMap<String, Object>,
+    ) -> BTreeMap<String, Vec<UnpinnedInput>> {
+        let mut in_use: BTreeMap<&str, (&Claim, BTreeSet<&str>)> = BTreeMap::new();
+        for claim in claims {
+            if let Some((composition, revision)) = claim.composition().zip(claim.current()) {
+                in_use
+                    .entry(composition)
+                    .or_insert((claim, BTreeSet::new()))
+                    .1
+                    .insert(revision);
+            }
+        }
+        let describe = |(composition, (claim, revisions)): (&str, (&Claim, BTreeSet<&str>))| {
+            let declared = revisions
+                .into_iter()
+                .filter_map(|name| self.inputs.get(name))
+                .flatten()
+                .cloned();
+            let xrd = self.catalog.defining(&claim.reference().kind());
+            (
+                composition.to_owned(),
+                unpinned::described(declared, xrd, active),
+            )
+        };
+        in_use.into_iter().map(describe).collect()
     }
 
     pub fn is_complete(&self) -> bool {

@@ -22,6 +22,10 @@ pub fn composition_kind() -> Kind {
     Kind::new(EXTENSIONS, "Composition")
 }
 
+pub(crate) fn function_kind() -> Kind {
+    Kind::new("pkg.crossplane.io/v1", "Function")
+}
+
 pub fn revision_kind() -> Kind {
     Kind::new(EXTENSIONS, "CompositionRevision")
 }
@@ -84,23 +88,37 @@ impl Revision {
         self.object.text("/spec/mode") == Some("Pipeline")
     }
 
+    /// The Functions that its pipeline names.
+    pub(crate) fn functions(&self) -> impl Iterator<Item = &str> {
+        let steps = self
+            .object
+            .items("/spec/pipeline")
+            .iter()
+            .filter(|_| self.is_pipeline());
+        steps.filter_map(|step| step["functionRef"]["name"].as_str())
+    }
+
+    /// The revision that would follow this one if only the code of its functions changed.
+    pub(crate) fn republished(&self) -> Self {
+        let mut object = self.object.clone();
+        let name = format!("{}-candidate", self.composition());
+        object.0["metadata"] = json!({"name": name, "labels": self.object.labels()});
+        object.0["spec"]["revision"] = self.reference.revision.saturating_add(1).into();
+        Self::new(object)
+    }
+
     /// The package of each Function that the pipeline names and that has an active revision.
     pub async fn function_packages(
         &self,
         cluster: &dyn Reader,
     ) -> Result<BTreeMap<String, String>, ApiError> {
-        let steps = if self.is_pipeline() {
-            self.object.items("/spec/pipeline")
-        } else {
-            &[]
-        };
-        if steps.is_empty() {
+        if self.functions().next().is_none() {
             return Ok(BTreeMap::new());
         }
         let mut active = active_functions(cluster).await?;
-        let called = steps
-            .iter()
-            .filter_map(|step| active.remove_entry(step["functionRef"]["name"].as_str()?));
+        let called = self
+            .functions()
+            .filter_map(|name| active.remove_entry(name));
         Ok(called
             .map(|(name, function)| {
                 (

@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// The fields of a composite's spec that Crossplane or revroll sets.
-const MACHINERY: [&str; 11] = [
+pub(super) const MACHINERY: [&str; 11] = [
     "crossplane",
     "claimRef",
     "compositionRef",

@@ -13,7 +13,7 @@ use crate::{
     },
     cluster::access::{ApiError, Reader},
     decide::spec::validate,
-    model::{name::is_name_for_label, problem::Problem},
+    model::{name::is_name_for_label, package::Package, problem::Problem},
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -214,11 +214,10 @@ pub(crate) async fn check(
         changed => return Ok(changed),
     };
     let now = revision.function_packages(reader).await?;
-    let changed = fixed
-        .functions
-        .keys()
-        .chain(now.keys())
-        .find(|name| fixed.functions.get(*name) != now.get(*name));
+    let changed = fixed.functions.keys().chain(now.keys()).find(|name| {
+        let both = fixed.functions.get(*name).zip(now.get(*name));
+        !both.is_some_and(|(was, is)| Package(was).is_same_code("", Package(is)))
+    });
     Ok(changed.map_or(TargetCheck::Unchanged(revision), |name| {
         let [was, is] = [&fixed.functions, &now]
             .map(|packages| packages.get(name).map_or("none", String::as_str));

@@ -6,12 +6,9 @@ use super::diagnosis::{Diagnosis, or_ok};
 use crate::{
     api::text::counted,
     cluster::access::{ApiError, Reader},
-    crossplane::{
-        inventory::Inventory,
-        revision::{Revision, active_functions},
-    },
+    crossplane::{inventory::Inventory, revision::active_functions},
     decide::policy::support::newest_first,
-    model::claim::Claim,
+    model::{claim::Claim, unpinned},
 };
 
 /// Every Function that a revision in use, or the newest of a Composition in use, calls.
@@ -31,15 +28,12 @@ pub async fn check(
         .collect();
     let mut callers: BTreeMap<String, &str> = BTreeMap::new();
     for name in names {
-        let revision = Revision::get(cluster, name)
-            .await?
-            .filter(Revision::is_pipeline);
-        let steps = revision
-            .iter()
-            .flat_map(|revision| revision.object.items("/spec/pipeline"));
-        callers.extend(
-            steps.filter_map(|step| Some((step["functionRef"]["name"].as_str()?.to_owned(), name))),
-        );
+        let called = inventory
+            .inputs
+            .get(name)
+            .into_iter()
+            .flat_map(|inputs| unpinned::functions(inputs));
+        callers.extend(called.map(|function| (function.to_owned(), name)));
     }
     let active = active_functions(cluster).await?;
     let trouble = callers.iter().filter_map(|(function, caller)| {

@@ -15,7 +15,10 @@ use crate::{
         text::digest,
     },
     cluster::access::{ApiError, Reader},
-    crossplane::{inventory::Inventory, revision::composition_kind},
+    crossplane::{
+        inventory::Inventory,
+        revision::{composition_kind, function_kind},
+    },
     model::{claim::UpdatePolicy, object::Object},
 };
 
@@ -24,6 +27,8 @@ const PUBLISH_DENY: &str = "revroll-publish-deny";
 const PUBLISH_WARN: &str = "revroll-publish-warn";
 const PROVEN_ONLY: &str = "revroll-proven-only";
 const APPROVER: &str = "revroll-approver";
+const FUNCTIONS_DENY: &str = "revroll-functions-deny";
+const FUNCTIONS_WARN: &str = "revroll-functions-warn";
 
 pub async fn probe(
     cluster: &dyn Reader,
@@ -35,7 +40,19 @@ pub async fn probe(
         "{} guards | kubectl{} apply --server-side -f -",
         invocation.program, invocation.flags
     );
-    let missing = missing(cluster).await?;
+    let guards_functions = policies
+        .iter()
+        .any(|policy| policy.spec.guard_functions == Guard::Deny);
+    // Guards from before there were any for Functions keep all that a policy without Deny promises.
+    let lacking = missing(cluster, &[FUNCTIONS_DENY, FUNCTIONS_WARN]).await?;
+    let mut missing = missing(
+        cluster,
+        &[PUBLISH_DENY, PUBLISH_WARN, PROVEN_ONLY, APPROVER],
+    )
+    .await?;
+    if guards_functions || !missing.is_empty() {
+        missing.extend(&lacking);
+    }
     if !missing.is_empty() {
         let message = format!("not installed: {}", missing.join(", "));
         // A policy promises what only the guards can keep.
@@ -63,7 +80,20 @@ pub async fn probe(
             jump(inventory, policies),
             "a jump to an unproven revision",
         ),
+        (
+            FUNCTIONS_DENY,
+            upgrade(cluster, policies).await?,
+            "new code in a Function that pinned claims call",
+        ),
     ] {
+        if lacking.contains(&name) {
+            checks.push(Diagnosis::warning(
+                "guards",
+                format!("not installed: {}", lacking.join(", ")),
+                &install,
+            ));
+            continue;
+        }
         let Some(bait) = bait else {
             checks.push(Diagnosis::ok(
                 "guards",
@@ -89,9 +119,32 @@ pub async fn probe(
     Ok(checks)
 }
 
-async fn missing(cluster: &dyn Reader) -> Result<Vec<&'static str>, ApiError> {
+async fn upgrade(
+    cluster: &dyn Reader,
+    policies: &[RolloutPolicy],
+) -> Result<Option<Object>, ApiError> {
+    let denying = policies
+        .iter()
+        .filter(|policy| policy.spec.guard_functions == Guard::Deny);
+    for name in denying
+        .flat_map(|policy| &policy.status)
+        .flat_map(|status| &status.functions)
+    {
+        let function = function_kind().named(None, name);
+        if cluster.get(&function).await?.is_some() {
+            let package = json!({"spec": {"package": format!("{PROBE}.invalid/probe:v0")}});
+            return Ok(Some(manifest(&function, package)));
+        }
+    }
+    Ok(None)
+}
+
+async fn missing(
+    cluster: &dyn Reader,
+    names: &[&'static str],
+) -> Result<Vec<&'static str>, ApiError> {
     let mut missing: Vec<&str> = Vec::new();
-    for name in [PUBLISH_DENY, PUBLISH_WARN, PROVEN_ONLY, APPROVER] {
+    for &name in names {
         let policy = cluster
             .get(&Kind::of::<ValidatingAdmissionPolicy>().named(None, name))
             .await?;

@@ -11,6 +11,7 @@ mod install;
 mod rights;
 mod runs;
 mod stalls;
+mod unpinned;
 
 pub(crate) use self::{
     account::Account,
@@ -54,6 +55,10 @@ pub(crate) async fn examine(
             checks.extend(Diagnosis::or_unknown(
                 "functions",
                 functions::check(reader, &inventory).await,
+            ));
+            checks.extend(Diagnosis::or_unknown(
+                "inputs",
+                unpinned::check(reader, &inventory, &policies).await,
             ));
             checks.extend(claims::check(&inventory, &policies, invocation));
             checks.extend(stalls::check(

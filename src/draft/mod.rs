@@ -93,6 +93,7 @@ metadata:
 spec:
   pin: true     # keep claims off Automatic, and start new ones on the last proven revision
   guard: Deny   # refuse to publish while some claim would jump
+  guardFunctions: Deny  # refuse new code in a Function that pinned claims call; see `revroll stamp`
   start: Never  # OnPublish starts a run for each new revision
   template:
 {}",

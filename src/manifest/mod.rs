@@ -1,6 +1,7 @@
 //! The files that `-f` names, as people save them, read the way kubectl and the API server would read them.
 
 mod encoding;
+pub(crate) mod folder;
 
 pub(crate) mod lint;
 mod node;
@@ -70,6 +71,20 @@ impl fmt::Display for Mistake {
 #[derive(Debug, thiserror::Error)]
 #[error("{}", .0.iter().map(Mistake::to_string).collect::<Vec<String>>().join("\n"))]
 pub struct Invalid(pub Vec<Mistake>);
+
+impl Invalid {
+    pub(crate) fn unless_sound(document: &Document, problems: &[Problem]) -> Result<(), Self> {
+        let mistakes: Vec<Mistake> = problems
+            .iter()
+            .map(|problem| document.locate(problem))
+            .collect();
+        if mistakes.is_empty() {
+            Ok(())
+        } else {
+            Err(Self(mistakes))
+        }
+    }
+}
 
 /// One object in a file.
 #[derive(Debug)]
@@ -239,15 +254,7 @@ impl Manifest {
 
     /// Fails, with line numbers, if there are any problems.
     pub fn refuse(&self, document: &Document, problems: Vec<Problem>) -> Result<(), Invalid> {
-        let mistakes: Vec<Mistake> = problems
-            .iter()
-            .map(|problem| document.locate(problem))
-            .collect();
-        if mistakes.is_empty() {
-            Ok(())
-        } else {
-            Err(Invalid(mistakes))
-        }
+        Invalid::unless_sound(document, &problems)
     }
 }
 

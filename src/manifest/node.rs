@@ -118,6 +118,17 @@ impl Node {
         Ok(())
     }
 
+    /// As `collect_objects`, but passes over what does not claim to be an object, such as a chart's values.
+    pub fn collect_manifests(self, objects: &mut Vec<Self>) -> Result<(), Mistake> {
+        match self.content {
+            Content::List(items) => items
+                .into_iter()
+                .try_for_each(|item| item.collect_manifests(objects)),
+            _ if self.get("apiVersion").or(self.get("kind")).is_none() => Ok(()),
+            _ => self.collect_objects(objects),
+        }
+    }
+
     /// Adds the objects that this document holds: itself, or the items of a `List` or an array.
     pub fn collect_objects(self, objects: &mut Vec<Self>) -> Result<(), Mistake> {
         let is_list = self

@@ -3,6 +3,13 @@
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
+#[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr)]
+pub(crate) enum Truth {
+    True,
+    False,
+    Unknown,
+}
+
 /// Builds an object's conditions anew. Each keeps its time for as long as its status stays the same.
 pub struct Conditions<'a> {
     pub before: &'a [Condition],
@@ -12,7 +19,22 @@ pub struct Conditions<'a> {
 
 impl Conditions<'_> {
     pub fn one(&self, kind: &str, is_true: bool, reason: &str, message: &str) -> Condition {
-        let status = if is_true { "True" } else { "False" };
+        self.of_truth(
+            kind,
+            if is_true { Truth::True } else { Truth::False },
+            reason,
+            message,
+        )
+    }
+
+    pub(crate) fn of_truth(
+        &self,
+        kind: &str,
+        truth: Truth,
+        reason: &str,
+        message: &str,
+    ) -> Condition {
+        let status: &str = truth.into();
         let unchanged = self
             .before
             .iter()

@@ -14,7 +14,7 @@ use crate::{
         gate::GateRecord,
         plan::{Change, PlanRecord},
     },
-    model::claim::Claim,
+    model::{claim::Claim, unpinned::UnpinnedInput},
 };
 
 /// A gate's reason to stop a claim.
@@ -61,6 +61,8 @@ pub struct Preview {
     pub denial: Option<Objection>,
     /// The names that the move takes, where the Composition chooses them.
     pub takes: Vec<TakenName>,
+    /// What the functions required of the cluster, each with a hash of its version.
+    pub required: Vec<(UnpinnedInput, String)>,
 }
 
 /// A name that only one resource can have.

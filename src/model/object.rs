@@ -160,6 +160,12 @@ impl Object {
         self.0["metadata"]["labels"][key].as_str()
     }
 
+    /// Whether it has each `key=value` of a label selector.
+    pub(crate) fn has_labels(&self, selector: &str) -> bool {
+        let mut terms = selector.split(',').filter_map(|term| term.split_once('='));
+        terms.all(|(key, value)| self.label(key) == Some(value))
+    }
+
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self.0["metadata"]["annotations"][key].as_str()
     }

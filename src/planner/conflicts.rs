@@ -18,15 +18,16 @@ use crate::{
     model::{object::Object, redact::Redactor, tree::Tree},
 };
 
-/// A revision, and its first pass over the live tree.
+/// A revision, the tree that it starts from, and its first pass over that.
 #[derive(Clone, Copy)]
 pub struct Side<'a> {
+    pub look: &'a Look<'a>,
     pub revision: &'a Revision,
+    pub start: &'a Tree,
     pub plain: &'a Tree,
 }
 
 pub struct Search<'a> {
-    pub look: &'a Look<'a>,
     pub claim: &'a Object,
     pub live: &'a Tree,
     pub current: Side<'a>,
@@ -131,7 +132,7 @@ impl Search<'_> {
         settings: &[Setting],
         probe: Disturbance,
     ) -> Result<Option<Tree>, ApiError> {
-        let mut disturbed = self.live.clone();
+        let mut disturbed = side.start.clone();
         settings
             .iter()
             .filter(|setting| setting.allows(probe))
@@ -139,7 +140,7 @@ impl Search<'_> {
         disturbed
             .schema
             .fill_defaults(&mut Arc::make_mut(&mut disturbed.object).0);
-        let simulation = Simulator::new(self.look, Inventor::First)
+        let simulation = Simulator::new(side.look, Inventor::First)
             .run_for(&disturbed, side.revision, Some(1))
             .await;
         match simulation {

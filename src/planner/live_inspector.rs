@@ -21,6 +21,7 @@ use crate::{
             call::{CallObserver, Functions},
             dial::FunctionAddress,
         },
+        proposal::Proposal,
         render::{
             Look, Platform,
             candidate::{CandidateError, candidate},
@@ -109,6 +110,23 @@ impl LiveInspector {
             Ok(revision) => Ok(Ok(revision)),
             Err(CandidateError::Refused(problem)) => Ok(Err(problem)),
             Err(CandidateError::Api(error)) => Err(error),
+        }
+    }
+
+    pub(crate) fn platform(&self) -> &Platform {
+        &self.platform
+    }
+
+    /// From now on, a plan's target side is rendered as it would be after the proposal.
+    pub(crate) async fn propose(&mut self, proposal: Proposal) -> Result<(), ApiError> {
+        self.platform.propose(proposal).await
+    }
+
+    /// One that sees nothing but the cluster after the proposal.
+    pub(crate) fn after(&self, proposal: &Proposal) -> Self {
+        Self {
+            platform: self.platform.after(proposal),
+            may_ask_providers: false,
         }
     }
 

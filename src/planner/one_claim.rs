@@ -9,7 +9,7 @@ use crate::{
     cluster::access::ApiError,
     crossplane::{revision::Revision, subject::Subject},
     decide::{
-        plan::{claim_plan::Assessment, eligibility::Eligibility, team_rules::Ruling},
+        plan::{claim_plan::Assessment, eligibility::Eligibility, team_rules::apply_rules},
         spec::rules::RunRules,
     },
     expr::Variables,
@@ -64,12 +64,12 @@ pub async fn assess(inspector: &dyn Inspector, case: &Case<'_>) -> Result<Assess
         Health::Healthy
     };
     let variables = variables(case.run, subject, target, &preview.changes);
-    let (rules, undoes) = (&case.course.rules, case.change.undoes);
-    let mut ruling = Ruling::on(rules, &preview.changes, &variables, undoes);
-    if preview.record.open_ended && undoes.is_none() {
-        ruling = ruling.with_unseen_stages(rules);
-    }
-    ruling.record_in(&mut preview);
+    apply_rules(
+        &case.course.rules,
+        &variables,
+        case.change.undoes,
+        &mut preview,
+    );
     let hold = eligibility.hold(&preview, &variables, &health);
     Ok(Assessment {
         is_fix: eligibility.is_fix(&preview, &health),

@@ -91,6 +91,7 @@ pub async fn preview(look: &Look<'_>, change: Move<'_>) -> Result<Preview, ApiEr
         None => Vec::new(),
     };
     Ok(Preview {
+        required: look.inputs(),
         losses,
         is_healthy,
         reaches_trouble,
@@ -153,19 +154,24 @@ async fn plan(
     live: &Tree,
     withheld: &[String],
 ) -> Result<Preview, RenderError> {
-    let mut target = Simulator::new(look, Inventor::First)
-        .run(live, change.target)
+    let proposed = look.proposed(&change.subject.claim, live).await?;
+    let (target_look, start) = proposed
+        .as_ref()
+        .map_or((look, live), |(look, start)| (look, start));
+    let mut target = Simulator::new(target_look, Inventor::First)
+        .run(start, change.target)
         .await?;
     let surroundings = look.surroundings(live);
-    let is_in_place = change.subject.revision() == Some(change.target.name());
+    let is_in_place = proposed.is_none() && change.subject.revision() == Some(change.target.name());
+    let is_stored = !live.object.resource_version().is_empty();
     // A target that leaves the tree as it is needs no second opinion, and no baseline to share the blame with.
     let is_quiet = target.passes == 0 && withheld.is_empty();
     let again = if is_quiet {
         target.clone()
     } else {
-        again(look, live, change.target, &target).await?
+        again(target_look, start, change.target, &target).await?
     };
-    let baseline = if is_quiet || is_in_place {
+    let baseline = if is_quiet || is_in_place || !is_stored {
         None
     } else {
         Some(match baseline(look, change, live).await {
@@ -177,7 +183,7 @@ async fn plan(
         .as_ref()
         .and_then(|baseline| baseline.as_ref().ok());
     if !is_quiet {
-        target.interrupted = interruptions(look, change.target, &target.tree).await?;
+        target.interrupted = interruptions(target_look, change.target, &target.tree).await?;
     }
     if baseline.is_some() {
         let forecast = Forecast {
@@ -256,15 +262,18 @@ async fn plan(
             simulation,
         })) => {
             let current = Side {
+                look,
                 revision,
+                start: live,
                 plain: &simulation.after_first_pass,
             };
             let target = Side {
+                look: target_look,
                 revision: change.target,
+                start,
                 plain: &target.after_first_pass,
             };
             let search = Search {
-                look,
                 claim: &change.subject.claim,
                 live,
                 current,

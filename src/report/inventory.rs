@@ -11,6 +11,7 @@ use crate::{
     model::{
         claim::{AppliedEvidence, Claim, UpdatePolicy},
         findings::{Finding, Revisions, findings},
+        unpinned::UnpinnedInput,
     },
 };
 
@@ -21,6 +22,9 @@ pub struct Listing<'a> {
     /// The kinds whose claims are missing.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unlisted: Vec<UnlistedKind>,
+    /// By Composition: what can change its claims although they are pinned.
+    #[serde(rename = "unpinnedInputs")]
+    pub unpinned: BTreeMap<String, Vec<UnpinnedInput>>,
 }
 
 #[derive(Debug, Serialize)]
@@ -93,6 +97,7 @@ impl<'a> Listing<'a> {
         let unlisted = inventory.unlisted.iter();
         Self {
             complete: inventory.is_complete(),
+            unpinned: BTreeMap::new(),
             claims: rows,
             unlisted: unlisted
                 .map(|one| UnlistedKind {
@@ -155,8 +160,18 @@ impl<'a> Listing<'a> {
             return "No claims found.".to_owned();
         }
         let compositions = self.claims.chunk_by(|a, b| a.composition == b.composition);
+        let inputs = |rows: &[Row]| {
+            let inputs = self
+                .unpinned
+                .get(rows.first()?.composition?)
+                .filter(|inputs| !inputs.is_empty())?;
+            Some(format!(
+                "\n  Not held by a pin: {}",
+                super::unpinned::brief(inputs)
+            ))
+        };
         compositions
-            .map(|rows| format!("\n{}", spread(rows)))
+            .map(|rows| format!("\n{}{}", spread(rows), inputs(rows).unwrap_or_default()))
             .collect()
     }
 }

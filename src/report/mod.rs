@@ -11,10 +11,13 @@ mod plan_data;
 mod plan_groups;
 mod plan_markdown;
 mod plan_text;
+pub(crate) mod proposal;
+pub(crate) mod revisions;
 pub mod run;
 #[cfg(test)]
 mod samples;
 pub mod status;
 pub mod table;
 pub mod terminal;
+mod unpinned;
 mod value_diff;

@@ -12,7 +12,7 @@ use crate::{
         plan::run_plan::{ClaimPlan, RunPlan, Verdict, measure_totals},
         spec::validate_gates,
     },
-    model::reason::Reason,
+    model::{reason::Reason, unpinned::UnpinnedInput},
 };
 
 pub struct PlanReport<'a> {
@@ -22,6 +22,9 @@ pub struct PlanReport<'a> {
     /// Those that `-n` and `-l` leave.
     pub(super) claims: Vec<&'a ClaimPlan>,
     pub(super) groups: Vec<ClaimGroup<'a>>,
+    pub(super) inputs: &'a [UnpinnedInput],
+    /// No run stands before these changes, so they have no cohorts.
+    pub(super) is_at_once: bool,
 }
 
 impl<'a> PlanReport<'a> {
@@ -38,10 +41,31 @@ impl<'a> PlanReport<'a> {
             method,
             groups: groups(plan, &claims),
             claims,
+            inputs: &[],
+            is_at_once: false,
+        }
+    }
+
+    #[must_use]
+    pub(crate) fn with_inputs(self, inputs: &'a [UnpinnedInput]) -> Self {
+        Self { inputs, ..self }
+    }
+
+    #[must_use]
+    pub(crate) fn at_once(mut self) -> Self {
+        self.groups
+            .iter_mut()
+            .for_each(|group| group.is_untried = false);
+        Self {
+            is_at_once: true,
+            ..self
         }
     }
 
     pub(super) fn title(&self) -> String {
+        if self.is_at_once {
+            return format!("{}, at once and with no run", self.composition);
+        }
         let target = self.plan.target.as_ref().map_or_else(
             || "each claim's previous revision".to_owned(),
             ToString::to_string,

@@ -23,6 +23,7 @@ impl PlanReport<'_> {
             "gatesCreate": self.gates_create(),
             "measures": measure_totals(&self.plan.claims),
             "warnings": self.warnings(),
+            "unpinnedInputs": self.inputs,
             "claims": self.claims.iter().map(|claim| claim_data(claim)).collect::<Value>(),
         })
     }

@@ -5,17 +5,22 @@ use super::{
     plan::{PlanReport, abridged},
     plan_groups::ClaimGroup,
     terminal::line,
+    unpinned::by_kind,
 };
 use crate::api::text::{clip, some_of};
 
 /// GitHub refuses a comment of more than 65,536 characters.
-const MAX_BYTES: usize = 60_000;
+pub(super) const MAX_BYTES: usize = 60_000;
 const MAX_ENTRIES: usize = 15;
 const MAX_DIFF_LINES: usize = 120;
 const MAX_LINE_BYTES: usize = 400;
 
 impl PlanReport<'_> {
     pub fn markdown(&self) -> String {
+        self.markdown_within(MAX_BYTES)
+    }
+
+    pub(super) fn markdown_within(&self, bytes: usize) -> String {
         let halt = self
             .halt()
             .map(|halt| format!(" {}", brief(&halt)))
@@ -32,26 +37,29 @@ impl PlanReport<'_> {
             .map(|(reason, message, names)| format!("{} ({reason}): {message}", some_of(&names)));
         let mut sections = vec![opening, list("Warnings", self.warnings())];
         sections.extend(self.groups.iter().map(group));
+        let cohorts = table(["Cohort", "Claims", "Gates", "First"], self.cohort_rows());
+        sections.extend((!self.is_at_once).then(|| format!("### Cohorts\n\n{cohorts}")));
         let closing = [
-            format!(
-                "### Cohorts\n\n{}",
-                table(["Cohort", "Claims", "Gates", "First"], self.cohort_rows())
-            ),
             list("Measures", self.measures()),
             list("Held", holdouts.collect()),
             list("What depends on them", self.dependents()),
             list("What the gates will create", self.gates_create()),
+            list("Not held by a pin", by_kind(self.inputs)),
             list("Notes", self.notes()),
         ];
         sections.extend(closing);
         sections.retain(|section| !section.is_empty());
-        format!("{}\n{}\n", fitted(&sections), text(self.method_sentence()))
+        format!(
+            "{}\n{}\n",
+            fitted(&sections, bytes),
+            text(self.method_sentence())
+        )
     }
 }
 
 /// The sections that there is room for, in their order.
-fn fitted(sections: &[String]) -> String {
-    let (mut kept, mut room) = (Vec::new(), MAX_BYTES);
+pub(super) fn fitted(sections: &[String], mut room: usize) -> String {
+    let mut kept = Vec::new();
     for section in sections {
         if let Some(left) = room.checked_sub(section.len() + 1) {
             kept.push(section.clone());
@@ -69,7 +77,7 @@ fn brief(sentence: &str) -> String {
     text(clip(sentence, MAX_LINE_BYTES))
 }
 
-fn list(heading: &str, entries: Vec<String>) -> String {
+pub(super) fn list(heading: &str, entries: Vec<String>) -> String {
     let items: String = abridged(entries, MAX_ENTRIES)
         .iter()
         .map(|entry| format!("- {}\n", brief(entry)))

@@ -5,6 +5,7 @@ use super::{
     plan_groups::{ClaimGroup, Line},
     table::Table,
     terminal::{bad, caution, faint, good, line, strong},
+    unpinned::by_kind,
 };
 use crate::{
     api::{plan::RollbackVerdict, text::some_of},
@@ -51,11 +52,17 @@ impl PlanReport<'_> {
                 .map(|group| group_text(group, is_wide)),
         );
         sections.extend((hidden > 0).then(|| format!("{hidden} more groups; see -o wide\n")));
-        sections.push(cohorts.text(false));
+        sections.extend((!self.is_at_once).then(|| cohorts.text(false)));
         sections.extend(list("Measures", self.measures()));
         sections.extend(list("Held", holdouts.collect()));
         sections.extend(list("What depends on them", self.dependents()));
         sections.extend(list("What the gates will create", self.gates_create()));
+        let inputs = if is_wide {
+            self.inputs.iter().map(ToString::to_string).collect()
+        } else {
+            by_kind(self.inputs)
+        };
+        sections.extend(list("Not held by a pin", inputs));
         sections.extend(list("Notes", self.notes()));
         sections.push(self.closing(most));
         sections.join("\n")

@@ -84,6 +84,29 @@ impl Gauges {
                 unpinned,
             );
         }
+        if let Some(found) = &state.recheck {
+            let help = "Claims whose resources are not what their own revision renders now.";
+            self.set("claims_drifted", help, &[of], found.drifted);
+            self.set(
+                "claims_unchecked",
+                "Claims that the latest recheck could not plan.",
+                &[of],
+                found.unchecked,
+            );
+            let help = "Unpinned inputs that have changed within the last day.";
+            self.set(
+                "inputs_changed",
+                help,
+                &[of],
+                found.changed_inputs.len() as f64,
+            );
+            self.set(
+                "recheck_time_seconds",
+                "When the latest recheck ended.",
+                &[of],
+                unix_seconds(found.checked_at),
+            );
+        }
         let help = "Finished promotions whose scratch objects are not gone.";
         self.set("scratch_leftovers", help, &[of], state.scratch_leftovers);
     }

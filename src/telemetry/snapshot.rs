@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use crate::api::{fleet::FleetRollout, rollout::RevisionRollout};
+use crate::api::{fleet::FleetRollout, policy::Recheck, rollout::RevisionRollout};
 
 /// Answers from memory, since a scrape waits for it.
 pub trait GaugeSource: Send + Sync {
@@ -28,6 +28,8 @@ pub struct CompositionState {
     pub unpinned: Option<u32>,
     /// Finished promotions whose scratch objects are not gone.
     pub scratch_leftovers: u32,
+    /// What the latest recheck found, if the policy asks for them.
+    pub recheck: Option<Recheck>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -159,7 +159,7 @@ fn the_story_needs_no_more_than_the_charts_rights_and_outlives_the_chart() {
     let user = |name: &str| json!([{"kind": "User", "name": name}]);
     let lab = installed(&json!({"rbac": {
         "viewers": user("viewer"), "operators": user("operator"), "approvers": user("approver"),
-        "dryRunGroups": ["db.lab.example.org"],
+        "planners": user("planner"), "dryRunGroups": ["db.lab.example.org"],
     }}));
     let fleet = lab.fleet_with(
         "story",
@@ -181,6 +181,7 @@ fn the_story_needs_no_more_than_the_charts_rights_and_outlives_the_chart() {
         condition(policy, "Ready")["status"] == "True"
     });
     await_guards(&lab, "story");
+    crate::pull_requests::a_planner_reads_no_connection_secret(&lab, &fleet, &claims[0]);
 
     create_as(
         &lab,
@@ -238,6 +239,10 @@ fn the_story_needs_no_more_than_the_charts_rights_and_outlives_the_chart() {
     );
 
     each_forbidden_write_is_refused(&lab, &fleet, &claims[0]);
+    crate::functions::an_upgrade_in_place_is_refused_unless_it_is_deliberate_and_is_then_noticed(
+        &lab,
+        &controller,
+    );
     drop(controller);
     an_upgrade_updates_the_crds(&lab);
 

@@ -184,6 +184,7 @@ fn adopt_and_release(reader: &mut Reader, fleet: &Fleet) {
     await_guards(lab, "adopted");
     reader.follow("claims-unpinned#Look", "adopted");
     reader.follow("claims-unpinned#Pin by hand", "");
+    reader.follow("pinned-claims-changed#Look", "function-lab");
 
     let rules = story("unused", fleet, &fleet.revisions()[0])["spec"].clone();
     let template = json!({"cohorts": rules["cohorts"], "conflicts": rules["conflicts"], "gates": [rules["gates"][0]]});

@@ -10,7 +10,7 @@ use std::{
 };
 
 use anyhow::Result;
-use axum::http::{Request as HttpRequest, Uri};
+use axum::http::{HeaderValue, Request as HttpRequest, Uri};
 use function_sdk_rust::proto::v1::{
     RunFunctionRequest, RunFunctionResponse,
     function_runner_service_server::{FunctionRunnerService, FunctionRunnerServiceServer},
@@ -59,8 +59,9 @@ impl Function {
         })
     }
 
-    /// Serves the protocol at `path` alone, until the runtime ends. Returns the port.
-    pub async fn serve(self: &Arc<Self>, pki: &Pki, path: &'static str) -> Result<u16> {
+    /// Serves the protocol at `path` alone, until the runtime ends. Templates see `code`. Returns the port.
+    pub async fn serve(self: &Arc<Self>, pki: &Pki, path: &'static str, code: &str) -> Result<u16> {
+        let code = HeaderValue::from_str(code)?;
         let incoming = TcpIncoming::bind(([127, 0, 0, 1], 0).into())?.with_nodelay(Some(true));
         let port = incoming.local_addr()?.port();
         let tls = ServerTlsConfig::new()
@@ -73,6 +74,7 @@ impl Function {
                 "/unimplemented"
             };
             *request.uri_mut() = Uri::from_static(served);
+            request.headers_mut().insert("code", code.clone());
             request
         });
         let service = FunctionRunnerServiceServer::from_arc(self.clone());
@@ -111,7 +113,12 @@ impl FunctionRunnerService for Function {
     ) -> Result<Response<RunFunctionResponse>, Status> {
         self.brake.released().await;
         let internal = |error: anyhow::Error| Status::internal(format!("{error:#}"));
-        let request = protocol::to_json(call.get_ref()).map_err(internal)?;
+        let mut request = protocol::to_json(call.get_ref()).map_err(internal)?;
+        request["code"] = json!(
+            call.metadata()
+                .get("code")
+                .and_then(|code| code.to_str().ok())
+        );
         if lock(&self.away_for).contains(text(
             &request["observed"]["composite"]["resource"]["apiVersion"],
         )) {

@@ -52,6 +52,7 @@ fn variables(request: &Value) -> Value {
             .collect::<Value>()
     };
     json!({
+        "code": request["code"],
         "xr": xr,
         "params": map_or_empty(&xr["spec"]["parameters"]),
         "observed": each(observed, |entry| entry["resource"].clone()),

@@ -29,6 +29,7 @@ const SETS: &[(&str, &[&str])] = &[
     ("mysql", &["mysql-server=9.6.0", "mysql-client=9.6.0"]),
     ("helm", &["kubernetes-helm=4.2.0"]),
     ("jq", &["jq=1.8.2"]),
+    ("curl", &["curl=8.23.0"]),
     ("lua", &["lua=5.3.5"]),
     ("actionlint", &["actionlint=1.7.12"]),
     (

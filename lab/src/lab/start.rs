@@ -159,9 +159,36 @@ impl Lab {
             (function::NAME, protocol::V1),
             (function::V1BETA1_NAME, protocol::V1BETA1),
         ] {
-            self.register_function(name, self.block_on(function.serve(pki, path))?)?;
+            self.register_function(name, self.block_on(function.serve(pki, path, ""))?)?;
         }
         Ok(())
+    }
+
+    /// Serves another version of the lab's function, whose templates see this `code`. Returns its port.
+    #[track_caller]
+    pub fn serve_function(&self, code: &str) -> u16 {
+        self.block_on(self.0.function.serve(&self.0.pki, protocol::V1, code))
+            .or_panic()
+    }
+
+    /// Does for a Function what the package manager would: its one active revision gets its package, and runs `code`.
+    #[track_caller]
+    pub fn install_function(&self, manifest: &Value, code: &str) {
+        let mut paused = manifest.clone();
+        paused["metadata"]["annotations"]["crossplane.io/paused"] = json!("true");
+        self.apply_object(&paused);
+        let name = Ref::of(manifest).name;
+        self.register_function(&name, self.serve_function(code))
+            .or_panic();
+        let revision = Ref::new(
+            "pkg.crossplane.io/v1",
+            "FunctionRevision",
+            &format!("{name}-1"),
+        );
+        self.patch(
+            &revision,
+            json!({"spec": {"image": manifest["spec"]["package"]}}),
+        );
     }
 
     pub(crate) fn register_function(&self, name: &str, port: u16) -> Result<()> {

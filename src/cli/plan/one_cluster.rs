@@ -8,18 +8,19 @@ use jiff::Timestamp;
 
 use super::args::{Files, PlanArgs, PlanFormat};
 use crate::{
-    api::{plan::Method, reference::Kind, rollout::RevisionRollout},
+    api::{reference::Kind, rollout::RevisionRollout, text::some_of},
     cli::{Answer, Usage, connection::Connection, filter::Filter, output},
-    cluster::{access::Reader, cached_reader::CachedReader, live::LiveCluster},
+    cluster::{access::Reader, live::LiveCluster},
     crossplane::{
-        render::platform::DryRun,
+        functions::dial::FunctionAddress,
+        proposal::Proposal,
         revision::Revision,
         target::{self, Resolution},
     },
-    decide::plan::run_plan::{RunPlan, Verdict},
+    decide::plan::run_plan::{ClaimPlan, RunPlan, Verdict},
     manifest::{Document, Manifest},
     model::problem::Problem,
-    planner::{live_inspector::LiveInspector, whole_run::Planner},
+    planner::{live_inspector::LiveInspector, unpinned, whole_run::Planner},
     report::plan::PlanReport,
 };
 
@@ -29,17 +30,21 @@ pub(super) async fn run(
     connection: &Connection,
 ) -> anyhow::Result<Answer> {
     let (run, document) = files.manifest.run()?;
-    let show = |report: &PlanReport| match args.format {
+    let show = |report: &PlanReport| print(report, args.format);
+    let (verdict, _) = plan_in(args, files, document, run, connection.cluster(), show).await?;
+    Ok((verdict == Verdict::Pass).into())
+}
+
+pub(super) fn print(report: &PlanReport, format: PlanFormat) -> anyhow::Result<()> {
+    match format {
         PlanFormat::Table | PlanFormat::Wide => {
-            output::out(report.text(args.format == PlanFormat::Wide))
+            output::out(report.text(format == PlanFormat::Wide))
         }
         PlanFormat::Json => output::json(&report.data()),
         PlanFormat::Yaml => output::yaml(&report.data()),
         PlanFormat::Csv => output::out(report.table().csv()),
         PlanFormat::Markdown => output::out(report.markdown()),
-    };
-    let (verdict, _) = plan_in(args, files, document, run, connection.cluster(), show).await?;
-    Ok((verdict == Verdict::Pass).into())
+    }
 }
 
 /// Plans in one cluster, hands the result to `show`, and returns its verdict and target.
@@ -61,24 +66,12 @@ pub(super) async fn plan_in(
         .map(|file| composition_of(&run, separate.as_ref().unwrap_or(manifest), file))
         .transpose()?;
 
-    let cluster = cluster.await?;
-    let reader: Arc<dyn Reader> = Arc::new(CachedReader::new(Arc::clone(&cluster)));
-    let (dry_run, method) = if args.server_dry_run {
-        (DryRun::Required, Method::ServerDryRun)
-    } else {
-        (DryRun::Never, Method::Predicted)
-    };
-    let inspector = LiveInspector::new(
-        cluster,
-        args.inspector.options.clone(),
-        knowledge.clone(),
-        dry_run,
-    )
-    .reading_from(Arc::clone(&reader));
+    let mut inspector = args.inspector(cluster.await?, knowledge);
+    let reader = Arc::clone(&inspector.platform().reader);
     // A file from `kubectl get` carries the status of a run that is over.
     run.status = None;
     manifest.refuse(document, target::prepare(&*reader, &mut run).await?)?;
-    let target = match candidate {
+    let mut target = match candidate {
         Some(candidate) => Some(
             inspector
                 .candidate(candidate.with_sound_metadata()?)
@@ -87,6 +80,9 @@ pub(super) async fn plan_in(
         ),
         None => resolve(&*reader, &run, document).await?,
     };
+    if !args.candidate_functions.is_empty() {
+        target = Some(with_new_code(&mut inspector, target, &args.candidate_functions).await?);
+    }
     let plan = plan(
         Planner {
             reader: &*reader,
@@ -98,14 +94,45 @@ pub(super) async fn plan_in(
     )
     .await?;
 
-    let shown = shown(&*reader, &plan, &args.filter).await?;
-    let report = PlanReport::new(&plan, &run.spec.composition, method, |claim| {
-        shown
-            .as_ref()
-            .is_none_or(|uids| uids.contains(&claim.claim.uid))
-    });
-    show(&report)?;
+    let is_shown = shown(&*reader, &plan, &args.filter).await?;
+    let inputs = unpinned::of_plan(inspector.platform(), &plan, target.as_ref()).await?;
+    show(
+        &PlanReport::new(&plan, &run.spec.composition, args.method(), is_shown)
+            .with_inputs(&inputs),
+    )?;
     Ok((plan.verdict(), target))
+}
+
+/// New code makes the target another revision, or the claims that are on it would have nothing to move to.
+async fn with_new_code(
+    inspector: &mut LiveInspector,
+    target: Option<Revision>,
+    functions: &[FunctionAddress],
+) -> anyhow::Result<Revision> {
+    let target = target
+        .ok_or_else(|| Usage("--candidate-function makes no sense for a rollback".to_owned()))?;
+    let active = inspector.platform().active_functions().await?;
+    let is_known =
+        |name: &str| active.contains_key(name) || target.functions().any(|called| called == name);
+    if let Some(unknown) = functions.iter().find(|given| !is_known(&given.name)) {
+        let called: Vec<&str> = target.functions().collect();
+        anyhow::bail!(
+            "--candidate-function names {}, but the target calls {}",
+            unknown.name,
+            some_of(&called)
+        );
+    }
+    inspector
+        .propose(Proposal {
+            functions: functions.to_vec(),
+            ..Proposal::default()
+        })
+        .await?;
+    Ok(if target.object.uid().is_empty() {
+        target
+    } else {
+        target.republished()
+    })
 }
 
 /// The run's Composition, from a file that may hold others too.
@@ -174,19 +201,17 @@ async fn plan(
     plan.context("cannot plan")
 }
 
-/// The UIDs of the claims that the filter admits. `None` without a filter.
-async fn shown(
+/// Which claims the filter admits.
+pub(super) async fn shown(
     reader: &dyn Reader,
     plan: &RunPlan,
     filter: &Filter,
-) -> anyhow::Result<Option<HashSet<String>>> {
-    if filter.is_empty() {
-        return Ok(None);
-    }
-    let mut uids = HashSet::new();
+) -> anyhow::Result<impl Fn(&ClaimPlan) -> bool + use<>> {
+    let (shows_all, mut uids) = (filter.is_empty(), HashSet::new());
     for kind in plan
         .claims
         .iter()
+        .filter(|_| !shows_all)
         .map(|claim| claim.claim.kind())
         .collect::<HashSet<Kind>>()
     {
@@ -196,5 +221,5 @@ async fn shown(
             .filter(|claim| filter.admits(claim.namespace(), &claim.labels()));
         uids.extend(admitted.map(|claim| claim.uid().to_owned()));
     }
-    Ok(Some(uids))
+    Ok(move |claim: &ClaimPlan| shows_all || uids.contains(&claim.claim.uid))
 }

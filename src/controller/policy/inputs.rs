@@ -24,6 +24,7 @@ use crate::{
         claim::{Claim, FacetRole},
         findings::Revisions,
         object::Object,
+        unpinned::DeclaredInputs,
     },
 };
 
@@ -34,6 +35,7 @@ pub(super) struct PolicyInputs {
     /// What gates created is not counted, but admission holds it back like any claim.
     pub scratch: Vec<Claim>,
     pub revisions: Revisions,
+    pub declared: DeclaredInputs,
     /// Oldest first.
     pub runs: Vec<Arc<RevisionRollout>>,
 }
@@ -61,11 +63,18 @@ impl PolicyInputs {
                 .unwrap_or(Timestamp::MAX);
             (run.metadata.creation_timestamp.clone(), started)
         });
+        let revisions: Revisions = revisions.collect();
+        let declared = revisions
+            .keys()
+            .filter_map(|name| state.declared.get_key_value(name));
         Some(Self {
             policy,
             claims,
             scratch,
-            revisions: revisions.collect(),
+            declared: declared
+                .map(|(name, inputs)| (name.clone(), inputs.clone()))
+                .collect(),
+            revisions,
             runs,
         })
     }

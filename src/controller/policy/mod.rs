@@ -23,7 +23,7 @@ use crate::{
     cluster::access::ApiError,
     decide::{
         policy::{
-            Situation,
+            Situation, functions,
             pins::PinLedger,
             proven::proven,
             status::{Obstacles, status},
@@ -173,7 +173,16 @@ pub async fn reconcile(
         )
         .await?;
     }
-    let status = status(&situation, proven, findings.published, &findings.obstacles);
+    let functions = functions::guarded(
+        &situation,
+        &snapshot.declared,
+        proven.revision.as_deref(),
+        findings.obstacles.unlisted.is_none(),
+    );
+    let status = PolicyStatus {
+        functions,
+        ..status(&situation, proven, findings.published, &findings.obstacles)
+    };
     if snapshot.policy.status.as_ref() != Some(&status) {
         memory.count_write(now);
         store(context, &snapshot.policy, status).await?;

@@ -25,6 +25,23 @@ pub(crate) async fn candidate(
     platform: &Platform,
     composition: &Object,
 ) -> Result<Revision, CandidateError> {
+    match unpublished(platform, composition).await? {
+        (revision, Some(_)) => Ok(revision),
+        (_, None) => {
+            let message = format!(
+                "the cluster has no Composition {}, so no claim would move",
+                composition.name()
+            );
+            Err(Problem::new("metadata.name", message).into())
+        }
+    }
+}
+
+/// With the newest published revision, unless the Composition is new.
+pub(crate) async fn unpublished(
+    platform: &Platform,
+    composition: &Object,
+) -> Result<(Revision, Option<Revision>), CandidateError> {
     let (name, schema) = (
         composition.name(),
         platform.schema(&composition_kind()).await?,
@@ -37,14 +54,7 @@ pub(crate) async fn candidate(
     let Some(mut spec) = stored["spec"].as_object().cloned() else {
         return Err(Problem::new("spec", "is missing").into());
     };
-    let published = Revision::of(&*platform.reader, name).await?;
-    let Some(newest) = published.last() else {
-        return Err(Problem::new(
-            "metadata.name",
-            format!("the cluster has no Composition {name}, so no claim would move"),
-        )
-        .into());
-    };
+    let newest = Revision::of(&*platform.reader, name).await?.pop();
     let mode = if spec.contains_key("pipeline") {
         "Pipeline"
     } else {
@@ -53,7 +63,10 @@ pub(crate) async fn candidate(
     spec.entry("mode").or_insert_with(|| mode.into());
     spec.insert(
         "revision".to_owned(),
-        newest.reference.revision.saturating_add(1).into(),
+        newest
+            .as_ref()
+            .map_or(1, |newest| newest.reference.revision.saturating_add(1))
+            .into(),
     );
     let mut labels = composition.labels();
     labels.insert(COMPOSITION_LABEL.to_owned(), name.to_owned());
@@ -61,13 +74,16 @@ pub(crate) async fn candidate(
     let revision = Revision::new(Object(
         json!({"apiVersion": EXTENSIONS, "kind": revision_kind().kind, "metadata": metadata, "spec": spec}),
     ));
-    let composes = newest.composes();
-    if revision.composes() != composes {
+    if let Some(composes) = newest
+        .as_ref()
+        .map(Revision::composes)
+        .filter(|composes| *composes != revision.composes())
+    {
         let message = format!(
             "cannot be changed; it is {} {}",
             composes.api_version, composes.kind
         );
         return Err(Problem::new("spec.compositeTypeRef", message).into());
     }
-    Ok(revision)
+    Ok((revision, newest))
 }

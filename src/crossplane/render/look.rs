@@ -1,7 +1,7 @@
 //! One look at one claim: its resource tree, and what has been read and learnt along the way.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     sync::{
         Arc, Mutex,
         atomic::{AtomicBool, Ordering},
@@ -12,18 +12,23 @@ use std::{
 use futures::future::try_join_all;
 use serde_json::{Value, json};
 
-use super::Platform;
+use super::{Platform, platform::Proposed};
 use crate::{
     api::{names::PREFIX, reference::Kind, text::brief_digest},
     cluster::{
         access::{ApiError, Reader},
         ttl_cache::{TtlCache, locked},
     },
-    crossplane::{catalog::Catalog, render_error::RenderError, tree_reader},
+    crossplane::{
+        catalog::Catalog, proposal::edited, render_error::RenderError, tree_reader, unpinned,
+    },
     model::{
+        health::Trouble,
         object::Object,
+        reason::Reason,
         redact::Redactor,
         tree::{ConnectionDetails, Tree},
+        unpinned::UnpinnedInput,
     },
     providers::object::inner_reference,
 };
@@ -43,12 +48,22 @@ pub struct Wanted {
 pub struct Look<'a> {
     pub platform: &'a Platform,
     pub catalog: &'a Catalog,
-    redactor: Mutex<Redactor>,
+    learnt: Arc<Learnt>,
+    /// It is the target side of a look whose platform has a proposal.
+    is_proposed: bool,
     /// Every render of one look sees the same inputs, and the next look reads them afresh.
     required: TtlCache<Wanted, Arc<Vec<Object>>>,
     credentials: TtlCache<(String, String), ConnectionDetails>,
+}
+
+/// What both sides of a look have found out.
+#[derive(Default)]
+struct Learnt {
+    redactor: Mutex<Redactor>,
     /// The UID and version of each required resource that was read.
     versions: Mutex<BTreeSet<String>>,
+    /// What functions have required, each with a hash that a change of status leaves alone.
+    inputs: Mutex<BTreeMap<UnpinnedInput, String>>,
     has_met_silence: AtomicBool,
 }
 
@@ -58,21 +73,92 @@ impl<'a> Look<'a> {
         Self {
             platform,
             catalog,
-            redactor: Mutex::default(),
+            learnt: Arc::default(),
+            is_proposed: false,
             required,
             credentials,
-            versions: Mutex::default(),
-            has_met_silence: AtomicBool::new(false),
         }
     }
 
+    /// The look for the target side and the tree that it starts from, if the platform has a proposal.
+    pub(crate) async fn proposed(
+        &self,
+        claim: &Object,
+        live: &Tree,
+    ) -> Result<Option<(Self, Tree)>, RenderError> {
+        let Some(Proposed {
+            platform,
+            catalog,
+            proposal,
+        }) = self.platform.proposed.as_deref()
+        else {
+            return Ok(None);
+        };
+        let look = Self {
+            learnt: Arc::clone(&self.learnt),
+            is_proposed: true,
+            ..Self::new(platform, catalog)
+        };
+        let schema = platform.schema(&live.object.kind()).await?;
+        let mut root = Object::clone(&live.object);
+        schema.prune(&mut root.0);
+        if let Some(manifest) = proposal.edit_of(claim) {
+            let unedited = root.clone();
+            root = edited(&root, claim, manifest);
+            schema.fill_defaults(&mut root.0);
+            if let Some(why) = schema.refusal(&root.0, Some(&unedited.0)) {
+                let message = format!("the API server would refuse its manifest: {why}");
+                return Err(RenderError::Cannot(Trouble::new(
+                    Reason::InvalidResource,
+                    message,
+                )));
+            }
+        }
+        schema.fill_defaults(&mut root.0);
+        Ok(Some((
+            look,
+            Tree {
+                object: Arc::new(root),
+                schema,
+                ..live.clone()
+            },
+        )))
+    }
+
+    /// A proposal can reach a nested composite resource whose own spec stays the same.
+    pub(super) fn compares_proposal(&self) -> bool {
+        self.is_proposed || self.platform.proposed.is_some()
+    }
+
+    /// What functions have required so far, each with a hash of its version.
+    pub(crate) fn inputs(&self) -> Vec<(UnpinnedInput, String)> {
+        locked(&self.learnt.inputs).clone().into_iter().collect()
+    }
+
+    pub(super) fn note_input(&self, wanted: &Wanted, found: &[Object]) {
+        let version = |object: &Object| match object.generation() {
+            0 => json!([object.uid(), object.resource_version()]),
+            generation => json!([object.uid(), generation]),
+        };
+        let selection = unpinned::selected(
+            wanted.namespace.as_deref(),
+            wanted.name.as_deref(),
+            Some(&wanted.labels),
+        );
+        let input =
+            UnpinnedInput::required(&wanted.kind.kind, &self.redactor(&[]).text(&selection));
+        locked(&self.learnt.inputs)
+            .entry(input)
+            .or_insert_with(|| brief_digest(&found.iter().map(version).collect()));
+    }
+
     pub(super) fn note_silence(&self) {
-        self.has_met_silence.store(true, Ordering::Relaxed);
+        self.learnt.has_met_silence.store(true, Ordering::Relaxed);
     }
 
     /// Whether some function has not answered.
     pub(crate) fn has_met_silence(&self) -> bool {
-        self.has_met_silence.load(Ordering::Relaxed)
+        self.learnt.has_met_silence.load(Ordering::Relaxed)
     }
 
     /// For a render beside the plan's own, whose refusal is no objection: `None` if a pipeline refuses. A function
@@ -110,7 +196,11 @@ impl<'a> Look<'a> {
             .into_values()
             .filter(|tree| tree.is_composite);
         let nested: Vec<i64> = nested.map(|tree| tree.object.generation()).collect();
-        brief_digest(&json!([*locked(&self.versions), annotations, nested]))
+        brief_digest(&json!([
+            *locked(&self.learnt.versions),
+            annotations,
+            nested
+        ]))
     }
 
     pub fn reader(&self) -> &'a (dyn Reader + 'static) {
@@ -119,7 +209,7 @@ impl<'a> Look<'a> {
 
     /// Knows the secrets that were read so far, and those in these trees.
     pub fn redactor(&self, trees: &[&Tree]) -> Redactor {
-        let mut redactor = locked(&self.redactor).clone();
+        let mut redactor = locked(&self.learnt.redactor).clone();
         trees.iter().for_each(|tree| redactor.learn_tree(tree));
         redactor
     }
@@ -186,7 +276,7 @@ impl<'a> Look<'a> {
             secret
                 .0
                 .iter()
-                .for_each(|(key, value)| locked(&self.redactor).learn(key, value));
+                .for_each(|(key, value)| locked(&self.learnt.redactor).learn(key, value));
             Ok(secret.0)
         };
         self.credentials
@@ -212,8 +302,8 @@ impl<'a> Look<'a> {
             });
             found
                 .iter()
-                .for_each(|object| locked(&self.redactor).learn_object(&object.0));
-            locked(&self.versions).extend(
+                .for_each(|object| locked(&self.learnt.redactor).learn_object(&object.0));
+            locked(&self.learnt.versions).extend(
                 found
                     .iter()
                     .map(|object| format!("{} {}", object.uid(), object.resource_version())),

@@ -282,6 +282,7 @@ async fn fetch(
     let mut fetched = HashMap::new();
     for (name, wanted) in all {
         let found = look.required(wanted.clone()).await?;
+        look.note_input(&wanted, &found);
         let items = written
             .over(&wanted, &found)
             .into_iter()

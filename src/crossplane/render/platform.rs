@@ -12,8 +12,9 @@ use crate::{
         ttl_cache::TtlCache,
     },
     crossplane::{
-        catalog::xrd_kind,
+        catalog::{Catalog, xrd_kind},
         functions::call::Functions,
+        proposal::Proposal,
         revision::{Revision, active_functions},
     },
     model::{field_path::FieldPath, object::Object, schema::Schema},
@@ -41,12 +42,20 @@ pub struct Platform {
     pub functions: Functions,
     pub knowledge: Knowledge,
     pub dry_run: DryRun,
+    /// Where a plan's target side is rendered, if that is to be after a proposal.
+    pub(super) proposed: Option<Box<Proposed>>,
     schemas: TtlCache<Kind, Arc<Schema>>,
     published: TtlCache<Kind, Arc<Value>>,
     edition: TtlCache<(), Edition>,
     revisions: TtlCache<String, Option<Arc<Revision>>>,
     active: TtlCache<(), Arc<BTreeMap<String, Object>>>,
     identities: TtlCache<String, Option<Arc<SecretData>>>,
+}
+
+pub(super) struct Proposed {
+    pub platform: Platform,
+    pub catalog: Catalog,
+    pub proposal: Proposal,
 }
 
 impl Platform {
@@ -61,6 +70,7 @@ impl Platform {
             functions,
             knowledge,
             dry_run,
+            proposed: None,
             schemas: TtlCache::new(LONGER),
             published: TtlCache::new(LONGER),
             edition: TtlCache::new(LONGER),
@@ -68,6 +78,35 @@ impl Platform {
             active: TtlCache::new(BRIEF),
             identities: TtlCache::new(BRIEF),
         }
+    }
+
+    /// This platform as it would be after the proposal.
+    pub(crate) fn after(&self, proposal: &Proposal) -> Self {
+        let functions = Functions {
+            observer: None,
+            client: self.functions.client.clone(),
+            namespace: self.functions.namespace.clone(),
+            addresses: [self.functions.addresses.as_slice(), &proposal.functions].concat(),
+            connections: Default::default(),
+            ..self.functions
+        };
+        Self::new(
+            proposal.reader(Arc::clone(&self.reader)),
+            functions,
+            self.knowledge.clone(),
+            self.dry_run,
+        )
+    }
+
+    pub(crate) async fn propose(&mut self, proposal: Proposal) -> Result<(), ApiError> {
+        let platform = self.after(&proposal);
+        let catalog = Catalog::load(&*platform.reader).await?;
+        self.proposed = Some(Box::new(Proposed {
+            platform,
+            catalog,
+            proposal,
+        }));
+        Ok(())
     }
 
     /// Whether anything was old enough to have changed.

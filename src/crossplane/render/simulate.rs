@@ -343,12 +343,9 @@ impl<'a> Simulator<'a> {
     /// Functions that were reached by `--function` alone.
     async fn uninstalled(&self, revision: &Revision) -> Result<Vec<String>, RenderError> {
         let active = self.look.platform.active_functions().await?;
-        let called = revision
-            .object
-            .items("/spec/pipeline")
-            .iter()
-            .filter_map(|step| step["functionRef"]["name"].as_str());
-        let missing = called.filter(|name| revision.is_pipeline() && !active.contains_key(*name));
+        let missing = revision
+            .functions()
+            .filter(|name| !active.contains_key(*name));
         Ok(missing
             .map(|name| {
                 format!("the function {name} is not installed, and must be before Crossplane can run this revision")
@@ -576,7 +573,8 @@ impl<'a> Simulator<'a> {
                     prior.object.0["status"].clone(),
                 );
             }
-            let is_due = prior.applied.is_none() && (self.descend)(key, prior);
+            let is_due = prior.applied.is_none()
+                && (self.look.compares_proposal() || (self.descend)(key, prior));
             if !is_due
                 && content(&prior.object) == content(&tree.object)
                 && !self.has_news_for(key, &tree).await?

@@ -50,10 +50,6 @@ impl Written {
     /// What the API server would answer, where it now answers `found`.
     pub fn over<'a>(&'a self, wanted: &Wanted, found: &'a [Object]) -> Vec<&'a Object> {
         let is_wanted = |object: &Object| {
-            let has_label = |term: &str| {
-                term.split_once('=')
-                    .is_none_or(|(key, value)| object.label(key) == Some(value))
-            };
             object.kind().same_as(&wanted.kind)
                 && wanted
                     .namespace
@@ -61,7 +57,7 @@ impl Written {
                     .zip(object.namespace())
                     .is_none_or(|(wanted, its)| wanted == its)
                 && wanted.name.as_deref().map_or_else(
-                    || wanted.labels.split(',').all(has_label),
+                    || object.has_labels(&wanted.labels),
                     |name| name == object.name(),
                 )
         };

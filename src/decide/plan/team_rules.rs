@@ -99,7 +99,7 @@ impl Ruling {
 
     /// No rule sees the stages that a plan could not reach, so a person decides in the place of one that can stop a claim.
     #[must_use]
-    pub fn with_unseen_stages(mut self, rules: &[CompiledRule]) -> Self {
+    fn with_unseen_stages(mut self, rules: &[CompiledRule]) -> Self {
         let binding = rules.iter().find(|rule| rule.effect != RuleEffect::Warn);
         self.matches.extend(binding.map(|rule| RuleMatch {
             name: rule.name.clone(),
@@ -109,13 +109,22 @@ impl Ruling {
         }));
         self
     }
+}
 
-    pub fn record_in(self, preview: &mut Preview) {
-        preview.warnings.extend(self.matches.iter().map(sentence));
-
-        preview.record.rules = self.matches;
-        preview.denial = self.denial;
+/// Records in a plan what the rules say to it.
+pub(crate) fn apply_rules(
+    rules: &[CompiledRule],
+    variables: &Variables,
+    undoes: Option<&PlanRecord>,
+    preview: &mut Preview,
+) {
+    let mut ruling = Ruling::on(rules, &preview.changes, variables, undoes);
+    if preview.record.open_ended && undoes.is_none() {
+        ruling = ruling.with_unseen_stages(rules);
     }
+    preview.warnings.extend(ruling.matches.iter().map(sentence));
+    preview.record.rules = ruling.matches;
+    preview.denial = ruling.denial;
 }
 
 pub(crate) fn sentence(matched: &RuleMatch) -> String {

@@ -1,14 +1,17 @@
 //! What a `RolloutPolicy` asks for: which claims to pin, which revision is proven, and which run to start.
 
 pub mod collect;
+pub(crate) mod functions;
 pub mod pins;
 pub mod proven;
 pub mod publish;
+pub(crate) mod recheck;
 pub(crate) mod retention;
 pub mod status;
 pub mod support;
 #[cfg(test)]
 mod tests;
+pub(crate) mod usage;
 
 use jiff::Timestamp;
 

@@ -4,6 +4,7 @@ use super::{
     Situation,
     pins::{Pin, pin, would_jump},
     proven::Proven,
+    recheck,
 };
 use crate::{
     api::{
@@ -54,7 +55,17 @@ pub fn status(
     };
     let condition =
         |kind: &str| conditions.one(kind, kind == state, reason, &clip(&message, MESSAGE_BYTES));
+    let recheck = before
+        .recheck
+        .clone()
+        .filter(|_| policy.spec.recheck.is_some());
+    let drifted = policy.spec.recheck.map(|_| {
+        let (truth, reason, message) = recheck::drifted(recheck.as_ref());
+        conditions.of_truth("Drifted", truth, reason, &clip(&message, MESSAGE_BYTES))
+    });
     PolicyStatus {
+        functions: before.functions.clone(),
+        recheck,
         observed_generation: policy.metadata.generation.unwrap_or_default(),
         // An inventory with a gap must not open the publishing guard.
         unpinned: jumping
@@ -74,6 +85,7 @@ pub fn status(
             .into_iter()
             .chain((state != "Ready").then_some(state))
             .map(condition)
+            .chain(drifted)
             .collect(),
     }
 }

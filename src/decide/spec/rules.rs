@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// The one cohort of a run that lists none.
-pub(super) const ONLY_COHORT: &str = "all";
+pub(crate) const ONLY_COHORT: &str = "all";
 const DEFAULT_SETTLE: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Debug)]

@@ -96,9 +96,16 @@ pub(crate) fn unknown_cohorts(rules: &Rules, cohorts: &[Cohort], field: &str) ->
 }
 
 pub fn policy_problems(spec: &RolloutPolicySpec) -> Vec<Problem> {
+    let ceaseless = spec.recheck.filter(|every| *every == Duration::ZERO);
     spec.template
         .iter()
         .flat_map(|template| strategy_problems(template, "spec.template"))
+        .chain(ceaseless.map(|_| {
+            Problem::new(
+                "spec.recheck",
+                "must be longer than 0, such as 1h; omit it for no rechecks",
+            )
+        }))
         .collect()
 }
 

@@ -29,7 +29,7 @@ pub fn problems(gate: &Gate, field: &str) -> Vec<Problem> {
         )];
     };
     let mut found: Vec<Problem> = Vec::new();
-    let mut outer = Review::new(field, &mut found);
+    let mut outer = GateReview::new(field, &mut found);
     outer.require(
         gate.timeout != Some(Duration::ZERO),
         "timeout",
@@ -74,7 +74,7 @@ pub fn problems(gate: &Gate, field: &str) -> Vec<Problem> {
 /// The mistakes in a run's `probes`.
 pub fn probes_problems(probes: &Probes, field: &str) -> Vec<Problem> {
     let mut found: Vec<Problem> = Vec::new();
-    let mut review = Review::new(field, &mut found);
+    let mut review = GateReview::new(field, &mut found);
     review.require(
         probes.timeout != Some(Duration::ZERO),
         "timeout",
@@ -139,13 +139,13 @@ pub fn creates(gate: &Gate, probes: &Probes) -> Vec<String> {
 }
 
 /// Collects the problems below one field.
-struct Review<'a> {
+struct GateReview<'a> {
     path: String,
     variables: Vec<&'static str>,
     found: &'a mut Vec<Problem>,
 }
 
-impl<'a> Review<'a> {
+impl<'a> GateReview<'a> {
     fn new(path: &str, found: &'a mut Vec<Problem>) -> Self {
         Self {
             path: path.to_owned(),
@@ -154,8 +154,8 @@ impl<'a> Review<'a> {
         }
     }
 
-    fn within(&mut self, field: &str, more: &[&'static str]) -> Review<'_> {
-        Review {
+    fn within(&mut self, field: &str, more: &[&'static str]) -> GateReview<'_> {
+        GateReview {
             path: format!("{}.{field}", self.path),
             variables: [&self.variables, more].concat(),
             found: self.found,
