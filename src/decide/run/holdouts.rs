@@ -73,6 +73,13 @@ impl SecondChances<'_> {
         {
             return None;
         }
+        // One that is on the target is tried without any sign of recovery, so two such would take turns for ever.
+        if keeps_failing(entry)
+            && entry.from == entry.target
+            && claim.edited.generation <= entry.claim_generation
+        {
+            return None;
+        }
         let held_since = entry.finished.unwrap_or(self.now).min(self.now);
         let has_changed = last.is_some_and(|last| last.claim != claim);
         let is_recheck_due = RECHECKS.next(
