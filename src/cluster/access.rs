@@ -58,6 +58,14 @@ impl ApiError {
     }
 }
 
+/// A kind that the cluster does not serve has no objects.
+pub(crate) fn if_served<T: Default>(answer: Result<T, ApiError>) -> Result<T, ApiError> {
+    match answer {
+        Err(ApiError::UnknownKind(_)) => Ok(T::default()),
+        other => other,
+    }
+}
+
 /// How the API server serves a kind.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Served {

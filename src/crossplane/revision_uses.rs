@@ -15,7 +15,7 @@ use crate::{
         names, policy::RolloutPolicy, promotion::ClaimPromotion, reference::Kind,
         rollout::RevisionRollout, selector::Labels,
     },
-    cluster::access::{ApiError, Reader},
+    cluster::access::{ApiError, Reader, if_served},
     decide::policy::usage::{StampedFunction, StoredRevision, Uses},
     model::{claim::Claim, object::Object},
 };
@@ -168,13 +168,5 @@ fn stored(revision: &Revision) -> StoredRevision {
         labels: revision.object.labels(),
         created: revision.object.created().unwrap_or_default(),
         functions: revision.functions().map(str::to_owned).collect(),
-    }
-}
-
-/// A kind that the cluster does not serve has no objects.
-fn if_served<T: Default>(answer: Result<T, ApiError>) -> Result<T, ApiError> {
-    match answer {
-        Err(ApiError::UnknownKind(_)) => Ok(T::default()),
-        other => other,
     }
 }

@@ -6,7 +6,12 @@ use serde_json::{Value, json};
 
 use crate::{
     api::{names::STAMPED_FROM, text::sha256_hex},
-    model::{name::is_label_value, object::Object, package::Package, problem::Problem},
+    model::{
+        name::{is_label_value, is_object_name},
+        object::Object,
+        package::Package,
+        problem::Problem,
+    },
 };
 
 /// Crossplane cuts a Function's name to 50 characters to name its revision.
@@ -65,6 +70,15 @@ pub(crate) fn stamp(objects: &[&Object]) -> Result<Stamped, (usize, Problem)> {
     Ok(result)
 }
 
+/// Whether `name` is `given`, or a version that was stamped from it.
+pub(crate) fn is_version_of(name: &str, given: &str) -> bool {
+    let stamp = name.strip_prefix(&format!("{}-", stem(given)));
+    name == given
+        || stamp.is_some_and(|stamp| {
+            stamp.len() == STAMP_DIGITS && stamp.bytes().all(|byte| byte.is_ascii_hexdigit())
+        })
+}
+
 pub(crate) fn is_function(object: &Object) -> bool {
     let kind = object.kind();
     (kind.group(), kind.kind.as_str()) == ("pkg.crossplane.io", "Function")
@@ -95,10 +109,10 @@ fn of_function(
     warnings: &mut Vec<String>,
 ) -> Result<Object, Problem> {
     let base = function.label(STAMPED_FROM).unwrap_or(function.name());
-    if base.is_empty() || !is_label_value(base) {
+    if !is_object_name(base) || !is_label_value(base) {
         return Err(Problem::new(
             "metadata.name",
-            "must be a name of at most 63 characters",
+            "must be at most 63 lower-case letters, digits, dashes and dots",
         ));
     }
     let package = Package(
@@ -120,7 +134,7 @@ fn of_function(
             ));
         }
         warnings.push(format!(
-            "{base} is named by a tag, which must never be pushed again; a digest cannot be"
+            "{base} names its package by a tag. Never push other code under that tag, or name it by digest"
         ));
     }
     let runtime = function

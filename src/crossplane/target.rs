@@ -214,7 +214,8 @@ pub(crate) async fn check(
         changed => return Ok(changed),
     };
     let now = revision.function_packages(reader).await?;
-    let changed = fixed.functions.keys().chain(now.keys()).find(|name| {
+    // One that was not installed yet has run no code that a plan could rest on.
+    let changed = fixed.functions.keys().find(|name| {
         let both = fixed.functions.get(*name).zip(now.get(*name));
         !both.is_some_and(|(was, is)| Package(was).is_same_code("", Package(is)))
     });

@@ -8,6 +8,7 @@ mod diagnosis;
 mod functions;
 mod guards;
 mod install;
+mod packages;
 mod rights;
 mod runs;
 mod stalls;
@@ -59,6 +60,10 @@ pub(crate) async fn examine(
             checks.extend(Diagnosis::or_unknown(
                 "inputs",
                 unpinned::check(reader, &inventory, &policies).await,
+            ));
+            checks.extend(Diagnosis::or_unknown(
+                "packages",
+                packages::check(reader).await,
             ));
             checks.extend(claims::check(&inventory, &policies, invocation));
             checks.extend(stalls::check(

@@ -6,7 +6,7 @@ use crate::{
         policy::{Guard, RolloutPolicy},
         text::some_of,
     },
-    cluster::access::{ApiError, Reader},
+    cluster::access::{ApiError, Reader, if_served},
     crossplane::{
         inventory::Inventory,
         revision::{active_functions, function_kind},
@@ -27,10 +27,7 @@ pub(super) async fn check(
     policies: &[RolloutPolicy],
 ) -> Result<Vec<Diagnosis>, ApiError> {
     let claims: Vec<Claim> = inventory.roster.claims().collect();
-    let functions = match cluster.list(&function_kind(), None, "").await {
-        Err(ApiError::UnknownKind(_)) => Vec::new(),
-        other => other?,
-    };
+    let functions = if_served(cluster.list(&function_kind(), None, "").await)?;
     let by_composition = inventory.unpinned(&claims, &active_functions(cluster).await?);
     let checks = by_composition
         .iter()

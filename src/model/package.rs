@@ -17,6 +17,14 @@ impl<'a> Package<'a> {
         Some(last.split_once(':')?.1)
     }
 
+    pub fn repository(self) -> &'a str {
+        let tagged = self.0.split('@').next().unwrap_or(self.0);
+        let untagged = self
+            .tag()
+            .and_then(|tag| tagged.strip_suffix(tag)?.strip_suffix(':'));
+        untagged.unwrap_or(tagged)
+    }
+
     /// The start of the digest where that is known, and else the reference. `revision` is the name of the
     /// FunctionRevision that was made from this reference, or empty.
     pub fn code(self, revision: &'a str) -> &'a str {

@@ -36,7 +36,7 @@ impl PlanReport<'_> {
             .into_iter()
             .map(|(reason, message, names)| format!("{} ({reason}): {message}", some_of(&names)));
         let mut sections = vec![opening, list("Warnings", self.warnings())];
-        sections.extend(self.groups.iter().map(group));
+        sections.extend(self.groups.iter().map(|each| group(each, self.is_at_once)));
         let cohorts = table(["Cohort", "Claims", "Gates", "First"], self.cohort_rows());
         sections.extend((!self.is_at_once).then(|| format!("### Cohorts\n\n{cohorts}")));
         let closing = [
@@ -89,7 +89,7 @@ pub(super) fn list(heading: &str, entries: Vec<String>) -> String {
     }
 }
 
-fn group(group: &ClaimGroup<'_>) -> String {
+fn group(group: &ClaimGroup<'_>, is_at_once: bool) -> String {
     let mut section = format!(
         "### {}\n\nClaims: {}\n",
         group.heading(),
@@ -102,11 +102,10 @@ fn group(group: &ClaimGroup<'_>) -> String {
         .map(|each| format!("{} {}", each.sign, line(clip(&each.text, MAX_LINE_BYTES))));
     let diff = abridged(diff.collect(), MAX_DIFF_LINES);
     if !diff.is_empty() {
-        section += &format!(
-            "\n```diff\n{}\n```\n\nRollback: {}\n",
-            diff.join("\n"),
-            group.rollback_sentence()
-        );
+        section += &format!("\n```diff\n{}\n```\n", diff.join("\n"));
+    }
+    if !diff.is_empty() && !is_at_once {
+        section += &format!("\nRollback: {}\n", group.rollback_sentence());
     }
     if let Some((reason, message)) = group.blocked() {
         section += &format!(

@@ -49,7 +49,7 @@ impl PlanReport<'_> {
             outliers
                 .iter()
                 .chain(rest.last())
-                .map(|group| group_text(group, is_wide)),
+                .map(|group| group_text(group, is_wide, self.is_at_once)),
         );
         sections.extend((hidden > 0).then(|| format!("{hidden} more groups; see -o wide\n")));
         sections.extend((!self.is_at_once).then(|| cohorts.text(false)));
@@ -92,13 +92,13 @@ fn named(names: &[String], is_wide: bool) -> String {
     }
 }
 
-fn group_text(group: &ClaimGroup<'_>, is_wide: bool) -> String {
+fn group_text(group: &ClaimGroup<'_>, is_wide: bool, is_at_once: bool) -> String {
     let (diff, rollback) = (
         group.diff(is_wide),
         format!("Rollback: {}", group.rollback_sentence()),
     );
     let rollback = match group.rollback() {
-        _ if diff.is_empty() => None,
+        _ if diff.is_empty() || is_at_once => None,
         RollbackVerdict::Safe => Some(faint(rollback)),
         _ => Some(caution(rollback)),
     };

@@ -41,6 +41,13 @@ struct Reached {
     new: Vec<Subject>,
 }
 
+/// What would become of a new claim.
+enum Creation {
+    /// Its Composition, and the claim with its defaults.
+    Under(String, Box<Subject>),
+    Refused(String),
+}
+
 impl Reviewing<'_> {
     pub(super) async fn plan_at_once(&self, review: &mut Review) -> anyhow::Result<()> {
         if !self.has_manifests() {
@@ -84,15 +91,19 @@ impl Reviewing<'_> {
         }
         for subject in &differences.new_claims {
             match self.as_created(subject).await? {
-                Ok((composition, subject)) => {
-                    reached.entry(composition).or_default().new.push(subject)
+                Creation::Under(composition, subject) => {
+                    reached.entry(composition).or_default().new.push(*subject)
                 }
-                Err(why) => review
+                Creation::Refused(why) => review
                     .blockers
                     .push(format!("the new claim {} {why}", subject.claim.reference())),
             }
         }
         for (composition, reached) in reached.into_iter().filter(|(name, _)| self.covers(name)) {
+            if !reached.new.is_empty() && differences.candidates.contains_key(&composition) {
+                let new = counted(reached.new.len(), "new claim");
+                review.notes.push(format!("{composition}: the run will also move {new} to the new revision, which its plan cannot show yet"));
+            }
             let mut plan = self.plan_reached(&composition, &reached).await?;
             let looked_at = plan.claims.len();
             plan.claims
@@ -100,7 +111,7 @@ impl Reviewing<'_> {
             let unchanged = looked_at - plan.claims.len();
             review.notes.extend((unchanged > 0).then(|| {
                 format!(
-                    "{composition}: no resource of {} changes before a run",
+                    "{composition}: on their present revisions, {} would stay the same",
                     counted(unchanged, "claim")
                 )
             }));
@@ -207,22 +218,20 @@ impl Reviewing<'_> {
         in_place.plan(&subject, target).await.map(Some)
     }
 
-    /// A new claim's Composition and the claim with its defaults, or why it would not come about.
-    async fn as_created(
-        &self,
-        subject: &Subject,
-    ) -> Result<Result<(String, Subject), String>, ApiError> {
+    async fn as_created(&self, subject: &Subject) -> Result<Creation, ApiError> {
         let (platform, mut subject) = (self.after.platform(), subject.clone());
         let (Some(composite), Some(xrd)) = (
             &mut subject.composite,
             self.sorted.catalog.defining(&subject.claim.kind()),
         ) else {
-            return Ok(Err("has no XRD".to_owned()));
+            return Ok(Creation::Refused("has no XRD".to_owned()));
         };
         let schema = platform.schema(&xrd.composite).await?;
         schema.fill_defaults(&mut composite.0);
         if let Some(why) = schema.refusal(&composite.0, None) {
-            return Ok(Err(format!("would be refused by the API server: {why}")));
+            return Ok(Creation::Refused(format!(
+                "would be refused by the API server: {why}"
+            )));
         }
         let fields = xrd.layout.fields(composite);
         let default = xrd
@@ -245,9 +254,10 @@ impl Reviewing<'_> {
             .await?
             .into_iter()
             .find(fits);
-        Ok(chosen
-            .map(|composition| (composition.name().to_owned(), subject))
-            .ok_or_else(|| "has no Composition".to_owned()))
+        Ok(match chosen {
+            Some(composition) => Creation::Under(composition.name().to_owned(), subject.into()),
+            None => Creation::Refused("has no Composition".to_owned()),
+        })
     }
 }
 

@@ -6,7 +6,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use super::{Review, sorting::Sorted};
 use crate::{
-    cluster::access::ApiError,
+    cluster::access::if_served,
     crossplane::{
         catalog::{Catalog, Xrd},
         proposal::{Proposal, edited, new_subject},
@@ -165,12 +165,6 @@ async fn stored_claim(
             .invalid(&Problem::new("metadata.namespace", message))
             .into());
     }
-    match platform
-        .reader
-        .get(&kind.named(object.namespace(), object.name()))
-        .await
-    {
-        Err(ApiError::UnknownKind(_)) => Ok(None),
-        other => Ok(other?),
-    }
+    let reference = kind.named(object.namespace(), object.name());
+    Ok(if_served(platform.reader.get(&reference).await)?)
 }

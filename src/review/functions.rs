@@ -11,10 +11,10 @@ use crate::{
         policy::Guard,
         text::some_of,
     },
-    cluster::access::ApiError,
+    cluster::access::{ApiError, if_served},
     crossplane::{
-        functions::dial::FunctionAddress, inventory::Inventory, render::Platform,
-        revision::function_kind, stamp::called,
+        inventory::Inventory, proposal::for_versions, render::Platform, revision::function_kind,
+        stamp::called,
     },
     manifest::Document,
     model::{claim::Claim, object::Object, package::Package, problem::Problem, unpinned},
@@ -31,38 +31,32 @@ pub(super) async fn compare(
     let active = platform.active_functions().await?;
     let objects = || sorted.functions.iter().map(|document| &document.object);
     for given in brief.functions {
-        // A stamped name is not known beforehand, so the one that it was made from stands for it.
-        let stamped =
-            objects().filter(|function| function.label(STAMPED_FROM) == Some(&given.name));
-        let stamped: Vec<&str> = stamped.map(Object::name).collect();
-        if !stamped.is_empty() {
-            let new = stamped
-                .into_iter()
-                .filter(|name| !active.contains_key(*name));
-            differences
-                .proposal
-                .functions
-                .extend(new.map(|name| FunctionAddress {
-                    name: name.to_owned(),
-                    ..given.clone()
-                }));
-            continue;
-        }
-        let is_called = differences
-            .proposal
-            .objects
-            .iter()
-            .any(|object| called(object).any(|name| name == given.name));
-        if active.contains_key(&given.name) {
-            differences.upgraded.insert(given.name.clone());
-        } else if !is_called && !objects().any(|function| function.name() == given.name) {
+        // Stamped code goes beside what is installed, and replaces none of it.
+        let is_stamped =
+            objects().any(|function| function.label(STAMPED_FROM) == Some(&given.name));
+        let called = differences.proposal.objects.iter().flat_map(called);
+        let known: BTreeSet<&str> = active
+            .keys()
+            .map(String::as_str)
+            .chain(objects().map(Object::name))
+            .chain(called)
+            .collect();
+        let mut versions = for_versions(given, known.into_iter());
+        if versions.is_empty() {
             bail!(
                 "--candidate-function names {}, but the installed Functions are {}",
                 given.name,
-                some_of(&active.keys().collect::<Vec<&String>>())
+                some_of(&Vec::from_iter(active.keys()))
             );
         }
-        differences.proposal.functions.push(given.clone());
+        versions.retain(|version| !(is_stamped && active.contains_key(&version.name)));
+        let installed = versions
+            .iter()
+            .filter(|version| active.contains_key(&version.name));
+        differences
+            .upgraded
+            .extend(installed.map(|version| version.name.clone()));
+        differences.proposal.functions.extend(versions);
     }
     for document in &sorted.functions {
         let (function, name) = (&document.object, document.object.name());
@@ -122,14 +116,9 @@ async fn is_installed(
     {
         return Ok(true);
     }
-    match platform
-        .reader
-        .get(&function_kind().named(None, function.name()))
-        .await
-    {
-        Err(ApiError::UnknownKind(_)) => Ok(false),
-        stored => Ok(stored?.is_some_and(|stored| stored.text("/spec/package") == Some(package.0))),
-    }
+    let reference = function_kind().named(None, function.name());
+    let stored = if_served(platform.reader.get(&reference).await)?;
+    Ok(stored.is_some_and(|stored| stored.text("/spec/package") == Some(package.0)))
 }
 
 /// The Compositions with a claim whose revision calls the Function.

@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use self::{differences::Differences, sorting::Sorted};
 use crate::{
     api::policy::RolloutPolicy,
-    cluster::access::{ApiError, Reader},
+    cluster::access::{Reader, if_served},
     crossplane::{functions::dial::FunctionAddress, inventory::Inventory},
     decide::{
         plan::run_plan::{RunPlan, Verdict},
@@ -137,10 +137,7 @@ async fn policy_after(
     sorted: &Sorted<'_>,
     composition: &str,
 ) -> anyhow::Result<Option<RolloutPolicy>> {
-    let stored = match reader.get_typed::<RolloutPolicy>(None, composition).await {
-        Err(ApiError::UnknownKind(_)) => None,
-        other => other?,
-    };
+    let stored: Option<RolloutPolicy> = if_served(reader.get_typed(None, composition).await)?;
     let Some(document) = sorted
         .policies
         .iter()

@@ -11,7 +11,7 @@ use crate::{
         rollout_status::Phase,
         text::counted,
     },
-    cluster::access::ApiError,
+    cluster::access::{ApiError, if_served},
     crossplane::{
         revision::Revision,
         target::{self, Resolution},
@@ -111,14 +111,8 @@ impl Reviewing<'_> {
     ) -> anyhow::Result<Option<(RevisionRollout, Option<Revision>)>> {
         let mut run: RevisionRollout = document.typed()?;
         let composition = run.spec.composition.clone();
-        let stored = match self
-            .reader
-            .get_typed::<RevisionRollout>(None, run.name())
-            .await
-        {
-            Err(ApiError::UnknownKind(_)) => None,
-            other => other?,
-        };
+        let stored: Option<RevisionRollout> =
+            if_served(self.reader.get_typed(None, run.name()).await)?;
         let written = Phase::deserialize(&document.object.0["status"]["phase"]).unwrap_or_default();
         let phase = stored.as_ref().map_or(written, RevisionRollout::phase);
         if phase.is_stopped() {

@@ -120,7 +120,14 @@ fn stamped_code_stops_at_one_claim_goes_back_and_is_pruned() {
     let (first, good) = release("v1", "good");
     let claims = fleet.populate(Claim::sample(2));
 
-    let (file, _) = stamped("v2");
+    let by_plain_name = lab.revroll(&[
+        "plan",
+        "--composition",
+        name,
+        &candidate(lab, name, "faulty"),
+    ]);
+    assert_says(by_plain_name.success().stdout, "NetworkRule");
+    let (file, objects) = stamped("v2");
     let planned = lab
         .revroll(&[
             "plan",
@@ -136,15 +143,32 @@ fn stamped_code_stops_at_one_claim_goes_back_and_is_pruned() {
         planned["plans"][0]["claims"][0]["changes"][0]["kind"], "NetworkRule",
         "{planned:#}"
     );
-    let (second, faulty) = release("v2", "faulty");
+    // The run starts before the package manager has made the new Function's revision.
+    let mut paused = objects[0].clone();
+    paused["metadata"]["annotations"]["crossplane.io/paused"] = json!("true");
+    let (second, faulty) = (
+        Ref::of(&lab.apply_object(&paused)),
+        fleet.publish_object(objects[1].clone()),
+    );
     let gates = json!([{"name": "login", "connectivity": {"postgres": {}}}]);
     let run = Run::start(
         &fleet,
         "faulty",
         &faulty,
-        json!({"gates": gates, "errorGrace": "2s"}),
+        json!({"gates": gates, "errorGrace": "15s"}),
     );
-    assert_eq!(run.wait("Halted")["halt"]["reason"], "LoginRefused");
+    run.until("another plan", |status| {
+        status["waitingFor"]["message"]
+            .to_string()
+            .contains("no endpoint yet")
+    });
+    lab.install_function(&objects[0], "faulty");
+    let halted = run.wait("Halted");
+    assert_eq!(halted["halt"]["reason"], "LoginRefused", "{halted:#}");
+    assert_eq!(
+        halted["target"]["functions"][&second.name],
+        objects[0]["spec"]["package"]
+    );
     assert_eq!(revisions(&fleet, &claims), [faulty.number, good.number]);
 
     let (third, fixed) = release("v3", "good");

@@ -51,7 +51,7 @@ kind: ClusterRole
   resources: [compositeresourcedefinitions, compositions, compositionrevisions, environmentconfigs, usages]
   verbs: [get, list, watch]
 - apiGroups: [pkg.crossplane.io]
-  resources: [functions, functionrevisions]
+  resources: [functions, functionrevisions, locks]
   verbs: [get, list, watch]
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]

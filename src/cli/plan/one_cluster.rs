@@ -13,7 +13,7 @@ use crate::{
     cluster::{access::Reader, live::LiveCluster},
     crossplane::{
         functions::dial::FunctionAddress,
-        proposal::Proposal,
+        proposal::{Proposal, for_versions},
         revision::Revision,
         target::{self, Resolution},
     },
@@ -112,22 +112,22 @@ async fn with_new_code(
     let target = target
         .ok_or_else(|| Usage("--candidate-function makes no sense for a rollback".to_owned()))?;
     let active = inspector.platform().active_functions().await?;
-    let is_known =
-        |name: &str| active.contains_key(name) || target.functions().any(|called| called == name);
-    if let Some(unknown) = functions.iter().find(|given| !is_known(&given.name)) {
+    let mut proposal = Proposal::default();
+    for given in functions {
+        let versions = for_versions(
+            given,
+            active.keys().map(String::as_str).chain(target.functions()),
+        );
         let called: Vec<&str> = target.functions().collect();
-        anyhow::bail!(
+        anyhow::ensure!(
+            !versions.is_empty(),
             "--candidate-function names {}, but the target calls {}",
-            unknown.name,
+            given.name,
             some_of(&called)
         );
+        proposal.functions.extend(versions);
     }
-    inspector
-        .propose(Proposal {
-            functions: functions.to_vec(),
-            ..Proposal::default()
-        })
-        .await?;
+    inspector.propose(proposal).await?;
     Ok(if target.object.uid().is_empty() {
         target
     } else {

@@ -128,11 +128,22 @@ impl RunPass<'_> {
     /// The target, if it is still what the run was planned with. If it is not, the run halts. A rollback has none: its
     /// promotions each check their own.
     pub(super) async fn check_target(&mut self) -> Result<Option<Revision>, ApiError> {
-        let Some(fixed) = &self.status.target else {
+        let Some(fixed) = &mut self.status.target else {
             return Ok(None);
         };
-        match target::check(self.context.reader.as_ref(), fixed).await? {
-            TargetCheck::Unchanged(revision) => Ok(Some(revision)),
+        let reader = self.context.reader.as_ref();
+        match target::check(reader, fixed).await? {
+            TargetCheck::Unchanged(revision) => {
+                if revision
+                    .functions()
+                    .any(|name| !fixed.functions.contains_key(name))
+                {
+                    for (name, package) in revision.function_packages(reader).await? {
+                        fixed.functions.entry(name).or_insert(package);
+                    }
+                }
+                Ok(Some(revision))
+            }
             TargetCheck::Changed(message) => {
                 let halt = Halt {
                     reason: Reason::TargetChanged.to_string(),

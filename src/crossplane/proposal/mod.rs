@@ -11,7 +11,7 @@ pub(crate) use self::{
     definition::ProposedXrd,
     edit::{edited, new_subject},
 };
-use super::functions::dial::FunctionAddress;
+use super::{functions::dial::FunctionAddress, stamp::is_version_of};
 use crate::{cluster::access::Reader, model::object::Object};
 
 /// Only what differs from the cluster.
@@ -23,6 +23,20 @@ pub(crate) struct Proposal {
     pub objects: Vec<Object>,
     /// The manifests of claims that exist.
     pub claims: Vec<Object>,
+}
+
+/// The address under each of `names` that it stands for: its own, and those of its stamped versions.
+pub(crate) fn for_versions<'a>(
+    given: &FunctionAddress,
+    names: impl Iterator<Item = &'a str>,
+) -> Vec<FunctionAddress> {
+    let versions = names.filter(|name| is_version_of(name, &given.name));
+    versions
+        .map(|name| FunctionAddress {
+            name: name.to_owned(),
+            ..given.clone()
+        })
+        .collect()
 }
 
 impl Proposal {

@@ -10,6 +10,7 @@ use crate::{
         },
         render::Look,
         render_error::RenderError,
+        revision::function_kind,
     },
     model::{object::Object, redact::Untrusted},
 };
@@ -39,6 +40,14 @@ pub(super) async fn run_function(
         })
 }
 
+/// One apply can bring a Function and its first caller, and the package manager takes a while.
+async fn is_being_installed(look: &Look<'_>, name: &str) -> Result<bool, RenderError> {
+    match look.reader().get(&function_kind().named(None, name)).await {
+        Err(error) if error.is_transient() => Err(error.into()),
+        function => Ok(function.is_ok_and(|function| function.is_some())),
+    }
+}
+
 async fn route(
     look: &Look<'_>,
     name: &str,
@@ -61,12 +70,14 @@ async fn route(
         revision.and_then(|revision| revision.text("/status/endpoint")?.parse::<Address>().ok());
     let given = functions.given_address(name);
     let Some(address) = given.or(endpoint.as_ref()).cloned() else {
-        return Err(unusable(if revision.is_some() {
-            look.note_silence();
-            "has no endpoint yet"
-        } else {
-            "is not installed: it has no active FunctionRevision"
-        }));
+        return Err(unusable(
+            if revision.is_some() || is_being_installed(look, name).await? {
+                look.note_silence();
+                "has no endpoint yet"
+            } else {
+                "is not installed: it has no active FunctionRevision"
+            },
+        ));
     };
     let home = endpoint.as_ref().and_then(Address::namespace);
     let namespace = functions

@@ -121,7 +121,8 @@ pub(crate) fn settle(
     length: Duration,
     now: Timestamp,
 ) -> Option<Timestamp> {
-    let since = status.settling_since.unwrap_or(now);
+    // A clock that was set back starts it over, rather than put its end off.
+    let since = status.settling_since.map_or(now, |since| since.min(now));
     let until = length.after(since);
     if is_settling && now < until {
         let message = format!(

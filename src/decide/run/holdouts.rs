@@ -34,6 +34,12 @@ const RECHECKS: Backoff = Backoff {
     longest: Duration::from_secs(300),
 };
 
+/// For the claims that a run cannot go on without.
+const WHILE_AWAITED: Backoff = Backoff {
+    longest: Duration::from_secs(30),
+    ..RECHECKS
+};
+
 /// A plan that left a claim where it was.
 #[derive(Clone, Debug)]
 pub(crate) struct LastTry {
@@ -82,7 +88,12 @@ impl SecondChances<'_> {
         }
         let held_since = entry.finished.unwrap_or(self.now).min(self.now);
         let has_changed = last.is_some_and(|last| last.claim != claim);
-        let is_recheck_due = RECHECKS.next(
+        let rechecks = if self.sole_hope_of(entry).is_some() {
+            &WHILE_AWAITED
+        } else {
+            &RECHECKS
+        };
+        let is_recheck_due = rechecks.next(
             held_since,
             last.map_or(held_since, |last| last.at.min(self.now)),
         ) <= self.now;
