@@ -6,6 +6,7 @@ use crate::{
     api::{
         duration::Duration,
         promotion::{ClaimPromotion, PromotionPhase},
+        rollout_status::{WaitReason, Waiting},
     },
     cluster::access::ApiError,
     controller::{
@@ -177,6 +178,9 @@ impl RunPass<'_> {
             };
             if let Some(wanted) = wanted {
                 self.require_same_phase().await?;
+                if passes {
+                    self.call_off_completion().await?;
+                }
                 planning::store(context, wanted).await?;
             }
             placed += usize::from(passes);
@@ -206,6 +210,23 @@ impl RunPass<'_> {
                 .for_each(|one| drop(self.memory.tries.remove(&one.entry.name)));
         });
         Ok(placed > 0)
+    }
+
+    /// While every claim is decided, a former leader's write that completes the run may be on its way. This one fails it.
+    async fn call_off_completion(&mut self) -> Result<(), ApiError> {
+        let counts = self
+            .context
+            .cache
+            .read(|state| state.tally(&self.run.run_ref()).counts(None));
+        if counts.decided() == counts.total {
+            let mut status = self.run.status.clone().unwrap_or_default();
+            status.waiting_for = Some(Waiting::new(
+                WaitReason::Planning,
+                "planning a holdout anew",
+            ));
+            self.run = super::store(self.context, &self.run, status, None).await?;
+        }
+        Ok(())
     }
 
     /// The stored promotion, if it is what the cache says. Its version then guards the write that replaces it.
