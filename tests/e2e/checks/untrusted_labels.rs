@@ -17,7 +17,7 @@ fn a_claim_with_the_scratch_label_is_an_ordinary_one_even_with_a_real_promotions
 
     let listed = pair
         .lab
-        .revroll(&["inventory", "-n", &pair.claims[0].namespace, "-o", "csv"])
+        .revroll(&["inventory", &pair.fleet.composition, "-o", "csv"])
         .success()
         .stdout;
     assert!(
