@@ -133,6 +133,19 @@ impl Machine<'_> {
         self.status.deadline = Some(self.strategy().timeout.after(self.now));
     }
 
+    /// For the first moment at which the target can be tried: a claim gets at least half of its time from then on.
+    pub(super) fn make_up_for_lost_time(&mut self) {
+        let timeout = self.strategy().timeout;
+        let halfway = Duration::from(timeout.std() / 2).after(self.now);
+        if self
+            .status
+            .deadline
+            .is_some_and(|deadline| deadline < halfway)
+        {
+            self.status.deadline = Some(timeout.after(self.now));
+        }
+    }
+
     fn is_planned(&self) -> bool {
         self.memory.planned.as_deref() == Some(self.claim_version)
     }
@@ -201,6 +214,8 @@ impl Machine<'_> {
         if self.status.misgiving.is_some() {
             self.renew_deadline();
         }
+        // A patch can land long after it was sent, with no pass in between to notice the wait.
+        self.make_up_for_lost_time();
         self.status.phase = PromotionPhase::Verifying;
         self.status.waiting_for = None;
         self.status.writes = self.writes();

@@ -240,17 +240,10 @@ impl Machine<'_> {
 
     /// If Crossplane returns when most of the claim's time has gone, that time starts over.
     fn make_up_for_outage(&mut self, is_untried: bool) {
-        let timeout = self.strategy().timeout;
         let has_returned =
             std::mem::replace(&mut self.memory.was_untried, is_untried) && !is_untried;
-        let halfway = Duration::from(timeout.std() / 2).after(self.now);
-        if has_returned
-            && self
-                .status
-                .deadline
-                .is_some_and(|deadline| deadline < halfway)
-        {
-            self.status.deadline = Some(timeout.after(self.now));
+        if has_returned {
+            self.make_up_for_lost_time();
         }
     }
 
