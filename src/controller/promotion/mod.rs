@@ -66,6 +66,7 @@ pub async fn reconcile(
     if record.status.phase.is_final() {
         return cleanup::clean_up(context, &mut record).await;
     }
+    let began = context.now();
     let end = match advance(context, &mut record, memory).await {
         Ok(None) => return Ok(Next::Done),
         Ok(Some(end)) => end,
@@ -79,10 +80,11 @@ pub async fn reconcile(
     match end {
         PassEnd::WaitUntil(moment)
         | PassEnd::WakeRun(moment)
-        | PassEnd::AskProviders(_, moment) => record
-            .store()
-            .await
-            .map(|()| Next::at(moment, context.now())),
+        | PassEnd::AskProviders(_, moment) => {
+            record.store().await?;
+            // A clock that was set back during the pass must not make the pause longer.
+            Ok(Next::at(moment, context.now().max(began)))
+        }
         PassEnd::End(ending) | PassEnd::CallOff(ending) => {
             record.end(ending).await?;
             cleanup::clean_up(context, &mut record).await
