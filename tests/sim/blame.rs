@@ -76,10 +76,15 @@ pub fn only_the_revision(ledger: &Ledger, schedule: &Schedule) -> Result<(), Bre
             .iter()
             .flat_map(|status| &status.cohorts)
             .any(|cohort| cohort.name == halt.cohort && cohort.opened_at.is_some());
+        // A rollback's target is what the earlier run recorded, and that goes with the run.
+        let has_lost_its_record = ledger.runs.values().any(|earlier| {
+            run.spec.target.before.as_deref() == Some(earlier.name())
+                && earlier.metadata.deletion_timestamp.is_some()
+        });
         let is_fair = match halt.reason.as_str() {
             // These say that the run cannot do its job, and blame no revision.
             "Escaped" | "RollbackUnsafe" => true,
-            "TargetChanged" => is_tampered,
+            "TargetChanged" => is_tampered || has_lost_its_record,
             "EmptyCohort" => !was_opened || ledger.deserted.contains(&run.run_ref().uid),
             _ => false,
         };
