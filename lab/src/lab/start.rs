@@ -178,21 +178,19 @@ impl Lab {
         paused["metadata"]["annotations"]["crossplane.io/paused"] = json!("true");
         self.apply_object(&paused);
         let name = Ref::of(manifest).name;
-        self.register_function(&name, self.serve_function(code))
-            .or_panic();
-        let revision = Ref::new(
-            "pkg.crossplane.io/v1",
-            "FunctionRevision",
-            &format!("{name}-1"),
-        );
-        self.patch(
-            &revision,
-            json!({"spec": {"image": manifest["spec"]["package"]}}),
-        );
+        let port = self.serve_function(code);
+        let mut revision = crossplane::function_revision(&name, port, self.0.options.crossplane);
+        // A run that saw another image first would rightly halt when it changed.
+        revision["spec"]["image"] = manifest["spec"]["package"].clone();
+        self.store_function_revision(revision).or_panic();
     }
 
     pub(crate) fn register_function(&self, name: &str, port: u16) -> Result<()> {
-        let mut revision = crossplane::function_revision(name, port, self.0.options.crossplane);
+        let revision = crossplane::function_revision(name, port, self.0.options.crossplane);
+        self.store_function_revision(revision)
+    }
+
+    fn store_function_revision(&self, mut revision: Value) -> Result<()> {
         let status = json!({"status": remove(&mut revision, "status")});
         self.try_apply_object(&revision)?;
         self.block_on(self.0.api.merge(&Ref::of(&revision), "/status", &status))
