@@ -46,6 +46,8 @@ pub struct RunMemory {
     provisional_since: Option<Timestamp>,
     /// By promotion: the last plan that did not get its claim a place.
     tries: HashMap<String, LastTry>,
+    /// When the status was last written only to say what the run waits for.
+    last_rewording: Option<Timestamp>,
 }
 
 /// One pass over one run: `run` as stored, and `status` as it is to be.

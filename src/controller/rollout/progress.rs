@@ -45,12 +45,30 @@ impl<'a> RunPass<'a> {
         if self.status.phase.is_stopped() {
             self.count_escaped();
         }
+        let resting = self.rest_from_rewording();
         self.count_and_store().await?;
         drop(decided?);
+        if let Some(until) = resting {
+            return Ok(Next::at(until, context.now()));
+        }
         Ok(Next::at(
             self.next_look(has_census && self.memory.skipped_sweeps == 0),
             context.now(),
         ))
+    }
+
+    /// Puts off a new wait that comes on the heels of another, and says until when.
+    fn rest_from_rewording(&mut self) -> Option<Timestamp> {
+        let (stored, now) = (self.run.status.as_ref()?, self.context.now());
+        if !progress::only_rewords(stored, &self.status) {
+            return None;
+        }
+        let until = progress::next_rewording(self.memory.last_rewording, now);
+        match until {
+            Some(_) => self.status.waiting_for.clone_from(&stored.waiting_for),
+            None => self.memory.last_rewording = Some(now),
+        }
+        until
     }
 
     /// Returns the turn among relatives if it took one, which is kept until the slots are stored.

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use super::playbook;
 use crate::{
     api::{
+        duration::Duration,
         promotion::{HoldReason, PromotionPhase},
         rollout_status::{CohortStatus, Halt, MESSAGE_BYTES, Phase, RolloutStatus},
         strategy::OnBlocked,
@@ -86,6 +87,23 @@ pub fn is_behind(tally: &PromotionIndex, status: &RolloutStatus) -> bool {
         || seen.failed < known.failed
         || seen.verified < known.verified
         || seen.decided() < was_decided
+}
+
+/// Whether the two differ in what the run waits for, and in nothing else.
+pub(crate) fn only_rewords(stored: &RolloutStatus, wanted: &RolloutStatus) -> bool {
+    stored.waiting_for != wanted.waiting_for
+        && *stored
+            == RolloutStatus {
+                waiting_for: stored.waiting_for.clone(),
+                ..wanted.clone()
+            }
+}
+
+/// `None` if the wait may be written now. A leader on its way out may see another one, and the two would answer each
+/// other's every write.
+pub(crate) fn next_rewording(last: Option<Timestamp>, now: Timestamp) -> Option<Timestamp> {
+    let last = last.filter(|last| *last <= now)?;
+    Some(Duration::from_secs(1).after(last)).filter(|next| now < *next)
 }
 
 /// Frees the slots of decided claims. A failure halts the run in the same status, so no claim starts in between.
