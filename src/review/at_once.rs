@@ -54,7 +54,9 @@ impl Reviewing<'_> {
             return Ok(());
         }
         let differences = &self.differences;
-        let reaches_any = differences.changes_environment || !differences.upgraded.is_empty();
+        let reaches_any = differences.changes_environment
+            || differences.changes_code
+            || !differences.upgraded.is_empty();
         // A kind that is not served has no claims.
         for unlisted in self
             .inventory

@@ -30,6 +30,8 @@ pub(super) struct Differences {
     pub candidates: BTreeMap<String, Revision>,
     /// The installed Functions that get new code.
     pub upgraded: BTreeSet<String>,
+    /// Some Function's manifest names other code than is installed, whether or not that code was given.
+    pub changes_code: bool,
     pub changes_environment: bool,
     pub new_claims: Vec<Subject>,
 }

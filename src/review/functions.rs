@@ -78,6 +78,7 @@ pub(super) async fn compare(
         if is_installed(platform, revision, function, package).await? {
             continue;
         }
+        differences.changes_code = true;
         let callers = callers(inventory, name);
         if !callers.is_empty() && !differences.upgraded.contains(name) {
             let callers = some_of(&Vec::from_iter(&callers));
