@@ -149,6 +149,10 @@ pub(super) fn drifted(recheck: Option<&Recheck>) -> (Truth, &'static str, String
         }),
         claims(found.drifted, "drifted"),
         claims(found.unchecked, "not checked"),
+        (found.untracked_inputs > 0).then(|| {
+            let inputs = counted(found.untracked_inputs as usize, "input");
+            format!("{inputs} past the {MOST_INPUTS} that are tracked not compared")
+        }),
         found.findings.first().cloned(),
     ];
     let message = parts
@@ -160,7 +164,7 @@ pub(super) fn drifted(recheck: Option<&Recheck>) -> (Truth, &'static str, String
         (Truth::True, "InputsChanged", message)
     } else if found.drifted > 0 {
         (Truth::True, "ResourcesDiffer", message)
-    } else if found.unchecked > 0 {
+    } else if found.unchecked > 0 || found.untracked_inputs > 0 {
         (Truth::Unknown, "NotChecked", message)
     } else {
         (
@@ -235,6 +239,9 @@ mod tests {
         );
         assert!(found.inputs.contains_key("EnvironmentConfig shared"));
         assert_eq!((found.inputs.len(), found.untracked_inputs), (200, 101));
+        let (truth, reason, message) = drifted(Some(&found));
+        assert_eq!((truth, reason), (Truth::Unknown, "NotChecked"));
+        assert!(message.starts_with("101 inputs past the 200"), "{message}");
     }
 
     #[test]
