@@ -1370,6 +1370,11 @@ spec:
                 items:
                   type: string
                 type: array
+              functionsKnown:
+                description: >-
+                  Every claim could be listed, so `functions` is whole. Until then
+                  `guardFunctions` covers every Function.
+                type: boolean
               lastRollout:
                 description: The Composition's most recent run.
                 nullable: true

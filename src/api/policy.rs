@@ -8,7 +8,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{duration::Duration, strategy::Strategy};
+use super::{duration::Duration, schema::is_default, strategy::Strategy};
 
 /// Standing rules for the Composition that has this object's name.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -122,6 +122,9 @@ pub struct PolicyStatus {
     /// The Functions that the revisions of pinned claims call, and those of the proven and the targeted revisions.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub functions: Vec<String>,
+    /// Every claim could be listed, so `functions` is whole. Until then `guardFunctions` covers every Function.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub functions_known: bool,
     /// What the latest recheck found.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub recheck: Option<Recheck>,

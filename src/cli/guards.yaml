@@ -149,8 +149,12 @@ spec:
     - name: guarded
       expression: >-
         params.spec.?guardFunctions.orValue('Warn') == 'Deny'
-        && oldObject.metadata.name in params.?status.functions.orValue([])
+        && (oldObject.metadata.name in params.?status.functions.orValue([]) || !params.?status.functionsKnown.orValue(false))
   variables:
+    - name: callers
+      expression: >-
+        'pinned claims of ' + params.metadata.name + (oldObject.metadata.name in params.?status.functions.orValue([])
+        ? ' call this Function' : ', which revroll has not listed in full yet, may call this Function')
     - {name: was, expression: "oldObject.spec.package.split('@sha256:')"}
     - {name: now, expression: "object.spec.package.split('@sha256:')"}
     # Crossplane names a Function's revision after the first twelve digits of its package's digest.
@@ -170,14 +174,14 @@ spec:
         || (object.spec.package == oldObject.spec.package && !variables.beginsToFollowTag)
         || object.metadata.?annotations['revroll.dev/allow-package'].orValue('') == object.spec.package
       messageExpression: >-
-        'pinned claims of ' + params.metadata.name + ' call this Function, and would all run its new code at once. ' +
+        variables.callers + ', and would all run its new code at once. ' +
         '`revroll stamp` installs that beside the old code, for a run to roll out. For an urgent fix, check it with ' +
         '`revroll plan -f FILE --candidate-function ' + object.metadata.name + '=ADDRESS`, and add the annotation ' +
         'revroll.dev/allow-package: ' + object.spec.package
     - expression: >-
         request.operation != 'DELETE' || oldObject.metadata.?annotations['revroll.dev/allow-deletion'].orValue('') == 'true'
       messageExpression: >-
-        'pinned claims of ' + params.metadata.name + ' call this Function, and could no longer be composed. Move them ' +
+        variables.callers + ', and could no longer be composed. Move them ' +
         'off it; `revroll revisions ' + params.metadata.name + ' -o wide` names them. To delete it anyway, first add ' +
         'the annotation revroll.dev/allow-deletion: "true"'
 ---
@@ -207,8 +211,12 @@ spec:
     - name: guarded
       expression: >-
         params.spec.?guardFunctions.orValue('Warn') == 'Warn'
-        && oldObject.metadata.name in params.?status.functions.orValue([])
+        && (oldObject.metadata.name in params.?status.functions.orValue([]) || !params.?status.functionsKnown.orValue(false))
   variables:
+    - name: callers
+      expression: >-
+        'pinned claims of ' + params.metadata.name + (oldObject.metadata.name in params.?status.functions.orValue([])
+        ? ' call this Function' : ', which revroll has not listed in full yet, may call this Function')
     - {name: was, expression: "oldObject.spec.package.split('@sha256:')"}
     - {name: now, expression: "object.spec.package.split('@sha256:')"}
     # Crossplane names a Function's revision after the first twelve digits of its package's digest.
@@ -228,14 +236,14 @@ spec:
         || (object.spec.package == oldObject.spec.package && !variables.beginsToFollowTag)
         || object.metadata.?annotations['revroll.dev/allow-package'].orValue('') == object.spec.package
       messageExpression: >-
-        'pinned claims of ' + params.metadata.name + ' call this Function, and would all run its new code at once. ' +
+        variables.callers + ', and would all run its new code at once. ' +
         '`revroll stamp` installs that beside the old code, for a run to roll out. For an urgent fix, check it with ' +
         '`revroll plan -f FILE --candidate-function ' + object.metadata.name + '=ADDRESS`, and add the annotation ' +
         'revroll.dev/allow-package: ' + object.spec.package
     - expression: >-
         request.operation != 'DELETE' || oldObject.metadata.?annotations['revroll.dev/allow-deletion'].orValue('') == 'true'
       messageExpression: >-
-        'pinned claims of ' + params.metadata.name + ' call this Function, and could no longer be composed. Move them ' +
+        variables.callers + ', and could no longer be composed. Move them ' +
         'off it; `revroll revisions ' + params.metadata.name + ' -o wide` names them. To delete it anyway, first add ' +
         'the annotation revroll.dev/allow-deletion: "true"'
 ---

@@ -35,6 +35,28 @@ fn on_own_function(lab: &Lab, name: &str) -> (Fleet, Vec<Ref>) {
     (fleet, claims)
 }
 
+/// Lets the user `name` do all but list claims.
+fn without_claims(lab: &Lab, name: &str) {
+    let rules = json!([
+        {"apiGroups": ["apiextensions.crossplane.io", "pkg.crossplane.io", "ops.crossplane.io", "revroll.dev"], "resources": ["*"], "verbs": ["*"]},
+        {"apiGroups": ["", "apiextensions.k8s.io"], "resources": ["secrets", "customresourcedefinitions"], "verbs": ["get"]},
+    ]);
+    let role =
+        json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": name});
+    for (kind, body) in [
+        ("ClusterRole", json!({"rules": rules})),
+        (
+            "ClusterRoleBinding",
+            json!({"roleRef": role, "subjects": [{"kind": "User", "name": name}]}),
+        ),
+    ] {
+        lab.apply_object(&merged(
+            Ref::new("rbac.authorization.k8s.io/v1", kind, name).stub(),
+            body,
+        ));
+    }
+}
+
 fn candidate(lab: &Lab, name: &str, code: &str) -> String {
     format!(
         "--candidate-function={name}=localhost:{}",
@@ -76,6 +98,10 @@ fn new_code_that_renames_a_key_is_blocked_however_it_is_planned() {
     let unseen = plan(&["-f", &upgrade]);
     assert_eq!(unseen.code, 3);
     assert_says(unseen.stdout, "pass --candidate-function fn-plan=ADDRESS");
+    without_claims(lab, name);
+    let blind = plan(&["--as", name, "-f", &upgrade]);
+    assert_eq!(blind.code, 3, "{}{}", blind.stdout, blind.stderr);
+    assert_says(blind.stdout, "whose claims may change");
     assert_says(
         plan(&[
             "--composition",
@@ -199,21 +225,7 @@ fn stamped_code_stops_at_one_claim_goes_back_and_is_pruned() {
         json!(["InUse", "Rollback"])
     );
 
-    let rules = json!([{"apiGroups": ["apiextensions.crossplane.io", "pkg.crossplane.io", "ops.crossplane.io", "revroll.dev"], "resources": ["*"], "verbs": ["*"]}]);
-    let role =
-        json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": name});
-    for (kind, body) in [
-        ("ClusterRole", json!({"rules": rules})),
-        (
-            "ClusterRoleBinding",
-            json!({"roleRef": role, "subjects": [{"kind": "User", "name": name}]}),
-        ),
-    ] {
-        lab.apply_object(&merged(
-            Ref::new("rbac.authorization.k8s.io/v1", kind, name).stub(),
-            body,
-        ));
-    }
+    without_claims(lab, name);
     let blind = lab.revroll(&["--as", name, "prune", name, "--yes"]);
     assert_eq!(
         (blind.code, fleet.revisions().len()),
@@ -257,6 +269,7 @@ pub fn an_upgrade_in_place_is_refused_unless_it_is_deliberate_and_is_then_notice
         })
     };
     assert_eq!(drifted("AsPinned")["status"]["functions"], json!([name]));
+    an_unlisted_composition_guards_every_function(lab);
 
     let kubectl = |verb: &str, more: &[&str]| {
         lab.kubectl(
@@ -320,6 +333,30 @@ pub fn an_upgrade_in_place_is_refused_unless_it_is_deliberate_and_is_then_notice
         let output = kubectl("delete", &[]);
         output.code == 0 && output.stderr.contains("Warning")
     });
+}
+
+/// A policy that the controller cannot read never gets a status.
+fn an_unlisted_composition_guards_every_function(lab: &Lab) {
+    let name = "fn-unlisted";
+    lab.install_function(&function(name, "v1"), "old");
+    let spec =
+        json!({"guardFunctions": "Deny", "template": {"cohorts": [{"name": "all", "size": -1}]}});
+    let policy = Ref::of(&lab.apply_object(&json!({"apiVersion": "revroll.dev/v1alpha1", "kind": "RolloutPolicy", "metadata": {"name": name}, "spec": spec})));
+    let deletion = || {
+        lab.kubectl(&[
+            "delete",
+            "function.pkg.crossplane.io",
+            name,
+            "--dry-run=server",
+        ])
+    };
+    lab.wait_until("the guard to refuse", || deletion().code != 0);
+    assert_says(
+        deletion().stderr,
+        "which revroll has not listed in full yet",
+    );
+    lab.delete(&policy);
+    lab.wait_until("the guard to let go", || deletion().code == 0);
 }
 
 #[test]

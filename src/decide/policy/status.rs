@@ -64,7 +64,8 @@ pub fn status(
         conditions.of_truth("Drifted", truth, reason, &clip(&message, MESSAGE_BYTES))
     });
     PolicyStatus {
-        functions: before.functions.clone(),
+        functions: Vec::new(),
+        functions_known: obstacles.unlisted.is_none(),
         recheck,
         observed_generation: policy.metadata.generation.unwrap_or_default(),
         // An inventory with a gap must not open the publishing guard.
