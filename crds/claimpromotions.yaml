@@ -152,6 +152,10 @@ spec:
                 - name
                 - revision
                 type: object
+              targetComposition:
+                description: The run's `target.composition`.
+                nullable: true
+                type: string
               undoes:
                 description: "In a rollback: the promotion whose move this one undoes."
                 nullable: true
@@ -263,6 +267,10 @@ spec:
                 items:
                   description: What one gate ran and saw for one claim.
                   properties:
+                    backup:
+                      description: The ClaimBackup that the gate keeps.
+                      nullable: true
+                      type: string
                     backupAge:
                       description: How old the restored backup was.
                       maxLength: 32
@@ -293,7 +301,7 @@ spec:
                     name:
                       type: string
                     outcome:
-                      description: Absent until the gate has looked after the move.
+                      description: "Absent until the gate has looked after the move, or with `when: Before` ahead of it."
                       enum:
                       - Passed
                       - Failed
@@ -418,6 +426,7 @@ spec:
                           - Update
                           - Replace
                           - Delete
+                          - Move
                           type: string
                         basis:
                           description: What a verdict on undoing a change rests on, the weakest first.
@@ -489,7 +498,9 @@ spec:
                         reversible:
                           type: boolean
                         to:
-                          description: The new value, or the content of a new resource.
+                          description: >-
+                            The new value, or the content of a new resource. A Move has the old key in
+                            `from`.
                           x-kubernetes-preserve-unknown-fields: true
                       required:
                       - action
@@ -558,6 +569,26 @@ spec:
                     - Predicted
                     - ServerDryRun
                     type: string
+                  moved:
+                    description: The entries of `moved` that a rollback reverses.
+                    items:
+                      description: A key that the target spells differently.
+                      properties:
+                        from:
+                          description: The key in the claim's present revision. One `*` stands for any text.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        to:
+                          description: The key in the target. Its `*` is the text that the one in `from` matched.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                      required:
+                      - from
+                      - to
+                      type: object
+                    type: array
                   notRestored:
                     description: "After a rollback: what is not as it was before the move."
                     items:
@@ -580,9 +611,50 @@ spec:
                       Later stages of the pipeline could not be foreseen, so it may create more than
                       `changes` lists.
                     type: boolean
+                  rekeys:
+                    description: The resources whose keys are rewritten in the claim's slot.
+                    items:
+                      description: One live resource whose key a move rewrites.
+                      properties:
+                        from:
+                          type: string
+                        object:
+                          description: >-
+                            One Kubernetes object. It prints as `namespace/name`, or `name` where there is
+                            no namespace.
+                          properties:
+                            apiVersion:
+                              type: string
+                            kind:
+                              type: string
+                            name:
+                              type: string
+                            namespace:
+                              nullable: true
+                              type: string
+                            uid:
+                              description: Tells the object from a later one of the same name.
+                              type: string
+                          required:
+                          - apiVersion
+                          - kind
+                          - name
+                          type: object
+                        to:
+                          type: string
+                      required:
+                      - from
+                      - object
+                      - to
+                      type: object
+                    type: array
                   rollback:
                     description: Whether returning to the previous revision undoes the move.
                     properties:
+                      backup:
+                        description: The ClaimBackup that was taken before the move.
+                        nullable: true
+                        type: string
                       basis:
                         description: What a verdict on undoing a change rests on, the weakest first.
                         enum:

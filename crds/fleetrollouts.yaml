@@ -276,6 +276,76 @@ spec:
                         advisory:
                           description: Record the verdict without acting on it.
                           type: boolean
+                        backup:
+                          description: Takes a backup, waits until it is usable, and keeps it.
+                          nullable: true
+                          properties:
+                            keep:
+                              description: >-
+                                The least time for which they are kept once they are ready. They also stay
+                                while the claim is failed or unverified.
+                              maxLength: 32
+                              pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+)$
+                              type: string
+                            restore:
+                              description: >-
+                                How to restore it, for `revroll backups` to show. May contain `{{ CEL }}` over
+                                the claim and `steps`.
+                              maxLength: 4096
+                              nullable: true
+                              type: string
+                            steps:
+                              description: Objects that are created in order, awaited, and kept.
+                              items:
+                                properties:
+                                  failWhen:
+                                    description: A CEL expression over `object`. When it is true, the gate fails at once.
+                                    maxLength: 4096
+                                    nullable: true
+                                    type: string
+                                  name:
+                                    description: Later steps, `verify` and `restore` see the object as `steps.<name>`.
+                                    maxLength: 63
+                                    nullable: true
+                                    pattern: ^[a-zA-Z][a-zA-Z0-9_]*$
+                                    type: string
+                                  object:
+                                    description: >-
+                                      The object. Its name must be made from `{{ scratch }}`, and its string values
+                                      may contain `{{ CEL }}`.
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  waitFor:
+                                    description: "Omitted: the Ready condition; Complete for a Job; nothing for a ConfigMap or Secret."
+                                    nullable: true
+                                    properties:
+                                      condition:
+                                        description: The type of a condition that must be True.
+                                        maxLength: 316
+                                        minLength: 1
+                                        nullable: true
+                                        type: string
+                                      when:
+                                        description: >-
+                                          A CEL expression over `object` that must be true. Until it can be evaluated, it
+                                          counts as false.
+                                        maxLength: 4096
+                                        nullable: true
+                                        type: string
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - message: give exactly one of condition, when
+                                      rule: "[has(self.condition), has(self.when)].exists_one(given, given)"
+                                required:
+                                - object
+                                type: object
+                              maxItems: 8
+                              minItems: 1
+                              type: array
+                          required:
+                          - keep
+                          - steps
+                          type: object
                         backupRestore:
                           description: Restores a backup into scratch objects and reads from the copy.
                           nullable: true
@@ -309,7 +379,7 @@ spec:
                                     nullable: true
                                     type: string
                                   name:
-                                    description: Later steps and `verify` see the object as `steps.<name>`.
+                                    description: Later steps, `verify` and `restore` see the object as `steps.<name>`.
                                     maxLength: 63
                                     nullable: true
                                     pattern: ^[a-zA-Z][a-zA-Z0-9_]*$
@@ -970,6 +1040,7 @@ spec:
                                     - Update
                                     - Replace
                                     - Delete
+                                    - Move
                                     - null
                                     nullable: true
                                     type: string
@@ -1013,7 +1084,7 @@ spec:
                               type: array
                           type: object
                         timeout:
-                          description: "How long an inconclusive gate is retried before it fails. Omitted: 1h for backupRestore, 15m for job, else 5m."
+                          description: "How long an inconclusive gate is retried before it fails. Omitted: 1h for backupRestore and backup, 15m for job, else 5m."
                           maxLength: 32
                           nullable: true
                           pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+)$
@@ -1063,14 +1134,21 @@ spec:
                           required:
                           - url
                           type: object
+                        when:
+                          description: "For job, webhook and backup: whether it runs before the move or after it. Omitted: After."
+                          enum:
+                          - Before
+                          - After
+                          nullable: true
+                          type: string
                       required:
                       - name
                       type: object
                       x-kubernetes-validations:
                       - message: >-
                           give exactly one of providerDiff, connectivity, backupRestore, burnRate,
-                          prometheus, job, webhook
-                        rule: "[has(self.providerDiff), has(self.connectivity), has(self.backupRestore), has(self.burnRate), has(self.prometheus), has(self.job), has(self.webhook)].exists_one(given, given)"
+                          prometheus, job, webhook, backup
+                        rule: "[has(self.providerDiff), has(self.connectivity), has(self.backupRestore), has(self.burnRate), has(self.prometheus), has(self.job), has(self.webhook), has(self.backup)].exists_one(given, given)"
                     maxItems: 12
                     nullable: true
                     type: array
@@ -1124,6 +1202,27 @@ spec:
                     x-kubernetes-list-map-keys:
                     - name
                     x-kubernetes-list-type: map
+                  moved:
+                    description: Resources whose key the target renames.
+                    items:
+                      description: A key that the target spells differently.
+                      properties:
+                        from:
+                          description: The key in the claim's present revision. One `*` stands for any text.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        to:
+                          description: The key in the target. Its `*` is the text that the one in `from` matched.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                      required:
+                      - from
+                      - to
+                      type: object
+                    maxItems: 64
+                    type: array
                   onBlocked:
                     default: Halt
                     description: "What a plan that fails its gate does: Halt the run before anything moves, or Hold that claim alone."
@@ -1278,6 +1377,14 @@ spec:
                     properties:
                       before:
                         description: "Makes this run a rollback: each claim that the named run moved goes to the revision that it had before."
+                        maxLength: 63
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      composition:
+                        description: |-
+                          Another Composition of the same XRD, which the claims move to and whose revision is meant. A rollback repeats that of
+                          the run that it undoes.
                         maxLength: 63
                         minLength: 1
                         nullable: true

@@ -285,6 +285,76 @@ spec:
                         advisory:
                           description: Record the verdict without acting on it.
                           type: boolean
+                        backup:
+                          description: Takes a backup, waits until it is usable, and keeps it.
+                          nullable: true
+                          properties:
+                            keep:
+                              description: >-
+                                The least time for which they are kept once they are ready. They also stay
+                                while the claim is failed or unverified.
+                              maxLength: 32
+                              pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+)$
+                              type: string
+                            restore:
+                              description: >-
+                                How to restore it, for `revroll backups` to show. May contain `{{ CEL }}` over
+                                the claim and `steps`.
+                              maxLength: 4096
+                              nullable: true
+                              type: string
+                            steps:
+                              description: Objects that are created in order, awaited, and kept.
+                              items:
+                                properties:
+                                  failWhen:
+                                    description: A CEL expression over `object`. When it is true, the gate fails at once.
+                                    maxLength: 4096
+                                    nullable: true
+                                    type: string
+                                  name:
+                                    description: Later steps, `verify` and `restore` see the object as `steps.<name>`.
+                                    maxLength: 63
+                                    nullable: true
+                                    pattern: ^[a-zA-Z][a-zA-Z0-9_]*$
+                                    type: string
+                                  object:
+                                    description: >-
+                                      The object. Its name must be made from `{{ scratch }}`, and its string values
+                                      may contain `{{ CEL }}`.
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  waitFor:
+                                    description: "Omitted: the Ready condition; Complete for a Job; nothing for a ConfigMap or Secret."
+                                    nullable: true
+                                    properties:
+                                      condition:
+                                        description: The type of a condition that must be True.
+                                        maxLength: 316
+                                        minLength: 1
+                                        nullable: true
+                                        type: string
+                                      when:
+                                        description: >-
+                                          A CEL expression over `object` that must be true. Until it can be evaluated, it
+                                          counts as false.
+                                        maxLength: 4096
+                                        nullable: true
+                                        type: string
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - message: give exactly one of condition, when
+                                      rule: "[has(self.condition), has(self.when)].exists_one(given, given)"
+                                required:
+                                - object
+                                type: object
+                              maxItems: 8
+                              minItems: 1
+                              type: array
+                          required:
+                          - keep
+                          - steps
+                          type: object
                         backupRestore:
                           description: Restores a backup into scratch objects and reads from the copy.
                           nullable: true
@@ -318,7 +388,7 @@ spec:
                                     nullable: true
                                     type: string
                                   name:
-                                    description: Later steps and `verify` see the object as `steps.<name>`.
+                                    description: Later steps, `verify` and `restore` see the object as `steps.<name>`.
                                     maxLength: 63
                                     nullable: true
                                     pattern: ^[a-zA-Z][a-zA-Z0-9_]*$
@@ -979,6 +1049,7 @@ spec:
                                     - Update
                                     - Replace
                                     - Delete
+                                    - Move
                                     - null
                                     nullable: true
                                     type: string
@@ -1022,7 +1093,7 @@ spec:
                               type: array
                           type: object
                         timeout:
-                          description: "How long an inconclusive gate is retried before it fails. Omitted: 1h for backupRestore, 15m for job, else 5m."
+                          description: "How long an inconclusive gate is retried before it fails. Omitted: 1h for backupRestore and backup, 15m for job, else 5m."
                           maxLength: 32
                           nullable: true
                           pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+)$
@@ -1072,14 +1143,21 @@ spec:
                           required:
                           - url
                           type: object
+                        when:
+                          description: "For job, webhook and backup: whether it runs before the move or after it. Omitted: After."
+                          enum:
+                          - Before
+                          - After
+                          nullable: true
+                          type: string
                       required:
                       - name
                       type: object
                       x-kubernetes-validations:
                       - message: >-
                           give exactly one of providerDiff, connectivity, backupRestore, burnRate,
-                          prometheus, job, webhook
-                        rule: "[has(self.providerDiff), has(self.connectivity), has(self.backupRestore), has(self.burnRate), has(self.prometheus), has(self.job), has(self.webhook)].exists_one(given, given)"
+                          prometheus, job, webhook, backup
+                        rule: "[has(self.providerDiff), has(self.connectivity), has(self.backupRestore), has(self.burnRate), has(self.prometheus), has(self.job), has(self.webhook), has(self.backup)].exists_one(given, given)"
                     maxItems: 12
                     nullable: true
                     type: array

@@ -58,7 +58,7 @@ rbac:
   fleetNamespaces: []
   # API groups of composed resources on which plans may ask the API server for a dry run.
   dryRunGroups: []
-  # API groups in which backupRestore steps create objects other than claims and composites.
+  # API groups in which the steps of backupRestore and backup gates create objects other than claims and composites.
   scratchGroups: []
   # Kinds that Compositions create or require, other than managed resources. The controller may get, list and watch
   # them in every namespace. `revroll doctor` prints the entries that are missing. Secrets cannot be listed here.
@@ -68,6 +68,12 @@ rbac:
   # Let the controller set one annotation on Helm Releases and Objects, so that their providers report news at once
   # and not at their next poll.
   refreshProviders: false
+  # Kinds whose keys a run's `moved` may rewrite. With any entry, the controller may also pause a composite resource
+  # while it does so. Secrets cannot be listed here.
+  #   - {apiGroups: [rds.aws.m.upbound.io], resources: [instances]}
+  movedResources: []
+  # Let a run with `target.composition` change a claim's compositionRef.
+  changeComposition: false
   # More RBAC rules for the controller, taken as they are.
   extraRules: []
   # Who gets each of the three roles, as RBAC subjects: [{kind: Group, name: platform}].

@@ -105,6 +105,14 @@ groups:
 
   - name: revroll.claims
     rules:
+      - alert: RevrollCompositeLeftPaused
+        expr: max by (cluster, composition) (revroll_composites_left_paused) > 0
+        for: 5m
+        labels: {severity: page}
+        annotations:
+          summary: revroll cannot resume composite resources of {{ $labels.composition }} that it paused to move their keys
+          playbook: playbooks/composite-left-paused.md
+
       - alert: RevrollClaimsUnpinned
         expr: max by (cluster, composition) (revroll_claims_unpinned) > 0
         for: 30m

@@ -100,6 +100,7 @@ tests:
       - {series: 'revroll_rollout_waiting{composition="redis", rollout="r2", reason="Window"}', values: 1x1450}
       - {series: 'revroll_rollout_escaped_claims{composition="pg", rollout="r9"}', values: 2x1450}
       - {series: 'revroll_scratch_leftovers{composition="pg"}', values: 1x1450}
+      - {series: 'revroll_composites_left_paused{composition="pg"}', values: 0x1400 1x49}
       - {series: 'revroll_claims_unpinned{composition="pg"}', values: 3x1450}
       - {series: 'revroll_claims_unsupported{composition="pg"}', values: 4x1450}
       - {series: 'revroll_inputs_changed{composition="pg"}', values: 1x1450}
@@ -112,6 +113,9 @@ tests:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 10m
         exp_samples: [{labels: '{alertname="RevrollClaimsEscaped"}', value: 1}]
+      - expr: count by (severity) (ALERTS{alertstate="firing", alertname="RevrollCompositeLeftPaused"})
+        eval_time: 1410m
+        exp_samples: [{labels: '{severity="page"}', value: 1}]
       - expr: count by (alertname) (ALERTS{alertstate="firing", severity="ticket"})
         eval_time: 1445m
         exp_samples:

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     duration::Duration,
     fleet_status::FleetStatus,
+    moved::Moved,
     number::Amount,
     reference::{Kind, ObjectRef, RunRef},
     rollout::{RevisionRolloutSpec, Target, edit_rules},
@@ -82,6 +83,10 @@ pub struct RunTemplate {
     pub composition: String,
     /// The revision. A number or name is the first cluster's, and `before` names a FleetRollout.
     pub target: Target,
+    /// Resources whose key the target renames.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64))]
+    pub moved: Vec<Moved>,
     #[serde(flatten)]
     pub strategy: Strategy,
     /// In each cluster, wait until the Composition has a RolloutPolicy.
@@ -105,6 +110,7 @@ impl RunTemplate {
         let Self {
             composition,
             target,
+            moved,
             strategy,
             require_policy,
             adopt,
@@ -114,6 +120,7 @@ impl RunTemplate {
         RevisionRolloutSpec {
             composition,
             target,
+            moved,
             strategy,
             require_policy,
             adopt,

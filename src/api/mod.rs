@@ -2,6 +2,7 @@
 
 pub mod approval;
 pub mod blame;
+pub(crate) mod claim_backup;
 pub mod duration;
 pub mod fleet;
 pub mod fleet_membership;
@@ -9,6 +10,7 @@ pub mod fleet_status;
 pub mod gate;
 #[cfg(test)]
 mod manual;
+pub mod moved;
 pub mod names;
 pub mod number;
 pub mod plan;
@@ -37,5 +39,6 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
         fleet::FleetRollout::crd(),
         fleet_membership::FleetMembership::crd(),
         promotion_plan::PromotionPlan::crd(),
+        claim_backup::ClaimBackup::crd(),
     ]
 }

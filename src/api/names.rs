@@ -47,3 +47,11 @@ pub const PINNED_FROM: &str = "revroll.dev/pinned-from";
 pub const CALLED_OFF: &str = "revroll.dev/called-off";
 /// On a composed resource: when the controller last asked its provider to look at it again.
 pub(crate) const LOOK_AGAIN: &str = "revroll.dev/look-again";
+/// Marks what a `backup` gate keeps. Its value is the name of the ClaimBackup.
+pub(crate) const BACKUP_LABEL: &str = "revroll.dev/backup";
+/// Marks a run with `moved`, for the admission guard.
+pub(crate) const MOVES_KEYS_LABEL: &str = "revroll.dev/moves-keys";
+/// On a composite resource that revroll has paused: whose keys are being rewritten, and how far that has come.
+pub(crate) const REKEYING: &str = "revroll.dev/rekeying";
+/// On a claim: the revision that its resources' keys fit, and to which admission therefore lets it go.
+pub(crate) const KEYS_FIT: &str = "revroll.dev/keys-fit";

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
+    moved::{Moved, Rekey},
     reference::{Kind, ObjectRef},
     schema::{any_value, is_default},
     text::{clip, sha256_hex},
@@ -83,6 +84,8 @@ pub enum Action {
     Update,
     Replace,
     Delete,
+    // The same object under a new key, by the run's `moved`.
+    Move,
 }
 
 /// What becomes of a resource that is deleted or replaced.
@@ -173,7 +176,7 @@ pub struct Change {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "any_value")]
     pub from: Option<Value>,
-    /// The new value, or the content of a new resource.
+    /// The new value, or the content of a new resource. A Move has the old key in `from`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "any_value")]
     pub to: Option<Value>,
@@ -344,6 +347,12 @@ pub struct PlanRecord {
     /// The objects that must go, as `namespace/name` by `Kind apiVersion`. No names: any of that kind.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub leaving: BTreeMap<String, Vec<String>>,
+    /// The resources whose keys are rewritten in the claim's slot.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rekeys: Vec<Rekey>,
+    /// The entries of `moved` that a rollback reverses.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub moved: Vec<Moved>,
     /// The team's rules that warn of the move, or want it approved.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rules: Vec<RuleMatch>,
@@ -440,6 +449,7 @@ impl PlanRecord {
                 verdict: self.rollback.verdict,
                 basis: self.rollback.basis,
                 because: self.rollback.because.iter().take(MOST).cloned().collect(),
+                backup: self.rollback.backup.clone(),
             },
             method: self.method,
             open_ended: self.open_ended,
@@ -449,6 +459,8 @@ impl PlanRecord {
             settings: self.settings.clone(),
             surroundings: String::new(),
             leaving: BTreeMap::new(),
+            rekeys: Vec::new(),
+            moved: Vec::new(),
             rules: self.rules.iter().take(MOST).cloned().collect(),
             measures: self.measures.clone(),
             not_restored: self.not_restored.iter().take(MOST).cloned().collect(),
@@ -541,6 +553,9 @@ pub struct Rollback {
     /// A verdict that has none stands as it is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub basis: Option<Basis>,
+    /// The ClaimBackup that was taken before the move.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub backup: Option<String>,
 }
 
 #[derive(
@@ -559,8 +574,19 @@ impl Rollback {
         self.verdict == RollbackVerdict::Safe && self.basis.is_none_or(|basis| basis == Basis::Rule)
     }
 
+    /// A sentence to add to a message, where there is a backup.
+    pub(crate) fn backup_advice(&self) -> String {
+        let advice = |name: &String| {
+            format!(
+                ". Its backup from before the move is {name}: `revroll backups {name}` shows how to restore it"
+            )
+        };
+        self.backup.as_ref().map(advice).unwrap_or_default()
+    }
+
     /// Takes in the verdict on further changes.
     pub(crate) fn include(&mut self, other: &Self) {
+        self.backup = other.backup.clone().or(self.backup.take());
         if self.verdict == RollbackVerdict::Safe && other.verdict == RollbackVerdict::Safe {
             self.basis = self.basis.into_iter().chain(other.basis).min();
         } else if other.verdict as u8 > self.verdict as u8 {
@@ -589,7 +615,7 @@ impl Rollback {
                 " for all that is known, with no rule behind it, so not automatic"
             }
         };
-        format!("{}{basis}", self.verdict)
+        format!("{}{basis}{}", self.verdict, self.backup_advice())
     }
 
     /// Lowers the verdict to `verdict`, if there are causes and it is not as low already.

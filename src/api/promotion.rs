@@ -51,6 +51,9 @@ pub const MAX_PROMOTION_BYTES: usize = 4096;
 pub struct ClaimPromotionSpec {
     pub rollout: RunRef,
     pub composition: String,
+    /// The run's `target.composition`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target_composition: Option<String>,
     /// A Crossplane claim, or a composite resource without one.
     pub claim: ObjectRef,
     /// The claim's generation when it was planned. A later one tells a policy that a holdout was edited.
@@ -255,6 +258,7 @@ pub enum HoldReason {
     PlanTooLarge,
     Inaccessible,
     Skipped,
+    Rekeying,
 }
 
 impl HoldReason {
@@ -297,6 +301,11 @@ impl ClaimPromotion {
     pub(crate) fn scratch_name(&self, gate: &str) -> String {
         let uid = self.metadata.uid.as_deref().unwrap_or_default();
         unique_name("revroll", &format!("{uid}/{gate}"), 20)
+    }
+
+    /// The same for what a `backup` gate keeps. A claim that is planned anew gets a new backup.
+    pub(crate) fn backup_name(&self, gate: &str) -> String {
+        self.scratch_name(&format!("{gate}/{}", self.spec.attempt))
     }
 
     /// Those of the gates whose objects may exist now.

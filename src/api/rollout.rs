@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    moved::Moved,
     number::RevisionNumber,
     reference::{ObjectRef, RunRef},
     rollout_status::RolloutStatus,
@@ -44,6 +45,10 @@ pub struct RevisionRolloutSpec {
     pub composition: String,
     /// The revision that they move to.
     pub target: Target,
+    /// Resources whose key the target renames. Each is kept under its new key, rather than deleted and created anew.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64))]
+    pub moved: Vec<Moved>,
     #[serde(flatten)]
     pub strategy: Strategy,
     /// Wait until the Composition has a RolloutPolicy, rather than start without the rules that it would give.
@@ -100,7 +105,8 @@ pub const IMMUTABLE_FIELDS: [&str; 15] = [
 ];
 
 /// The same for later fields, since the length of `IMMUTABLE_FIELDS` is part of its released type.
-const FURTHER_IMMUTABLE_FIELDS: [&str; 6] = [
+const FURTHER_IMMUTABLE_FIELDS: [&str; 7] = [
+    "moved",
     "settle",
     "onDeferred",
     "requirePolicy",
@@ -130,6 +136,11 @@ pub(super) fn edit_rules(immutable: &[&str]) -> Vec<serde_json::Value> {
     "[has(self.revision), has(self.name), has(self.matchLabels), has(self.digest), has(self.before)].exists_one(given, given)"
 ).message("give exactly one of revision, name, matchLabels, digest and before"))]
 pub struct Target {
+    /// Another Composition of the same XRD, which the claims move to and whose revision is meant. A rollback repeats that of
+    /// the run that it undoes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 63))]
+    pub composition: Option<String>,
     /// The revision's number when the run starts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<RevisionNumber>,
@@ -149,6 +160,38 @@ pub struct Target {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 63))]
     pub before: Option<String>,
+}
+
+impl Target {
+    /// This target with no revision named, for a run that follows.
+    pub(crate) fn same_composition(&self) -> Self {
+        Self {
+            composition: self.composition.clone(),
+            ..Self::default()
+        }
+    }
+}
+
+impl RevisionRolloutSpec {
+    /// The Composition that the target is a revision of.
+    pub(crate) fn destination(&self) -> &str {
+        self.target
+            .composition
+            .as_deref()
+            .unwrap_or(&self.composition)
+    }
+
+    pub(crate) fn changes_composition(&self) -> bool {
+        self.destination() != self.composition
+    }
+
+    /// The Compositions that the run locks. Every run takes its locks in this order, so none can wait in a circle.
+    pub(crate) fn compositions(&self) -> Vec<&str> {
+        let mut both = vec![self.composition.as_str(), self.destination()];
+        both.sort_unstable();
+        both.dedup();
+        both
+    }
 }
 
 impl RevisionRollout {

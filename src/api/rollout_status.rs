@@ -36,6 +36,9 @@ pub struct RolloutStatus {
     /// Claims on the target that revroll neither moved nor verified. Kept current while the run is halted.
     #[serde(default)]
     pub escaped: u32,
+    /// With `moved`: the revisions that have the old keys. Admission keeps claims from leaving them by another way.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub old_keys: Vec<String>,
     /// Present once every claim is planned.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub cohorts: Vec<CohortStatus>,

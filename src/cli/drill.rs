@@ -152,6 +152,12 @@ async fn prepare(
         return Err(Usage(format!("--without-gate: the run has no gate {unknown}")).into());
     }
     gates.retain(|gate| !args.without_gate.contains(&gate.name));
+    for gate in gates.extract_if(.., |gate| gate.backup.is_some()) {
+        output::note(format!(
+            "note: the gate {} is left out, since its backups would outlive the drill",
+            gate.name
+        ));
+    }
 
     let template = match &args.claim {
         Some(path) => only_of(path, original.xrd.kinds())?,

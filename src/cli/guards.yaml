@@ -280,3 +280,106 @@ metadata:
 spec:
   policyName: revroll-approver
   validationActions: [Deny]
+---
+# Crossplane deletes a resource whose key its revision lacks. So while a run with `moved` exists, a claim crosses between
+# the old keys and the new only with the word that its keys fit.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: revroll-moved-keys
+  labels: {app.kubernetes.io/name: revroll}
+spec:
+  # Claims can be of any kind, and a fault here must not stop writes to all of them.
+  failurePolicy: Ignore
+  paramKind: {apiVersion: revroll.dev/v1alpha1, kind: RevisionRollout}
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: ["*"], apiVersions: ["*"], operations: [UPDATE], resources: ["*"]}
+    excludeResourceRules:
+      - apiGroups: ["", apps, autoscaling, batch, policy, apiextensions.k8s.io, coordination.k8s.io, discovery.k8s.io,
+          events.k8s.io, networking.k8s.io, rbac.authorization.k8s.io, storage.k8s.io, apiextensions.crossplane.io,
+          pkg.crossplane.io, revroll.dev]
+        apiVersions: ["*"]
+        operations: [UPDATE]
+        resources: ["*"]
+  matchConditions:
+    - name: has-a-revision
+      expression: >-
+        params.?status.target.hasValue()
+        && (oldObject.?spec.crossplane.compositionRevisionRef.hasValue() || oldObject.?spec.compositionRevisionRef.hasValue())
+  variables:
+    - {name: now, expression: "object.spec.?crossplane.orValue(object.spec)"}
+    - {name: from, expression: "oldObject.spec.?crossplane.orValue(oldObject.spec).compositionRevisionRef.name"}
+    - {name: to, expression: "variables.now.?compositionRevisionRef.name.orValue('')"}
+    - {name: old, expression: "params.status.?oldKeys.orValue([])"}
+    # Until the claims are planned, any revision may have the old keys.
+    - name: forward
+      expression: >-
+        variables.to != '' && (params.status.phase == 'Pending'
+        ? variables.to == params.status.target.name : variables.from in variables.old && !(variables.to in variables.old))
+    # A new claim's composite starts on the newest revision, and must be able to follow its claim from there.
+    - name: back
+      expression: variables.from == params.status.target.name && variables.to in variables.old && !has(variables.now.claimRef)
+  validations:
+    - expression: >-
+        variables.to == variables.from || !(variables.forward || variables.back)
+        || object.metadata.?annotations['revroll.dev/keys-fit'].orValue('') == variables.to
+      messageExpression: >-
+        'the run ' + params.metadata.name + ' renames keys, so going from ' + variables.from + ' to ' + variables.to +
+        ' may delete resources and their data. Let a run or `revroll rollback` move it. If its keys do fit, add the ' +
+        'annotation revroll.dev/keys-fit: ' + variables.to
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: revroll-moved-keys
+  labels: {app.kubernetes.io/name: revroll}
+spec:
+  policyName: revroll-moved-keys
+  validationActions: [Deny]
+  paramRef:
+    selector: {matchLabels: {revroll.dev/moves-keys: "true"}}
+    parameterNotFoundAction: Allow
+---
+# The controller acts on the journal of a composite that is paused for its keys, so only it may write one.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: revroll-rekeying
+  labels: {app.kubernetes.io/name: revroll}
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: ["*"], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: ["*"]}
+    excludeResourceRules:
+      - apiGroups: ["", apps, autoscaling, batch, policy, apiextensions.k8s.io, coordination.k8s.io, discovery.k8s.io,
+          events.k8s.io, networking.k8s.io, rbac.authorization.k8s.io, storage.k8s.io, apiextensions.crossplane.io,
+          pkg.crossplane.io, revroll.dev]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: ["*"]
+  matchConditions:
+    - name: has-a-journal
+      expression: "'revroll.dev/rekeying' in object.metadata.?annotations.orValue({})"
+  variables:
+    - name: isUnchanged
+      expression: >-
+        oldObject != null
+        && oldObject.metadata.?annotations[?'revroll.dev/rekeying'] == object.metadata.annotations[?'revroll.dev/rekeying']
+  validations:
+    - expression: variables.isUnchanged || authorizer.group('revroll.dev').resource('claimpromotions').check('update').allowed()
+      message: only revroll may write the annotation revroll.dev/rekeying
+    - expression: object.metadata.annotations[?'crossplane.io/paused'].orValue('') == 'true'
+      message: >-
+        revroll has paused this to rewrite its resources' keys, and resuming it now may delete them. See
+        playbooks/composite-left-paused.md
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: revroll-rekeying
+  labels: {app.kubernetes.io/name: revroll}
+spec:
+  policyName: revroll-rekeying
+  validationActions: [Deny]

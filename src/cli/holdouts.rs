@@ -11,7 +11,13 @@ use super::{
     spread::{Spread, note_gaps},
 };
 use crate::{
-    api::{promotion::HoldReason, rollout::RevisionRollout, selector::Labels, text::counted},
+    api::{
+        promotion::HoldReason,
+        reference::ObjectRef,
+        rollout::RevisionRollout,
+        selector::Labels,
+        text::{counted, some_of},
+    },
     cluster::access::Reader,
     crossplane::{catalog::Layout, inventory::Inventory},
     model::claim::{Claim, UpdatePolicy},
@@ -86,7 +92,7 @@ pub async fn run(args: HoldoutsArgs, connection: &Connection) -> anyhow::Result<
     let run = runs::load(&*cluster, &args.run).await?;
     let (held, inventory) = select(&args, &*cluster, &run).await?;
     let Some(format) = args.output.plain() else {
-        return print_patches(&held, &inventory, connection, run.name());
+        return print_patches(&held, &inventory, connection, &run);
     };
     Output { format }.print(&json!({"holdouts": held}), &table(&held))?;
     if held.is_empty()
@@ -183,9 +189,9 @@ fn print_patches(
     held: &[Holdout],
     inventory: &Inventory,
     connection: &Connection,
-    run: &str,
+    run: &RevisionRollout,
 ) -> anyhow::Result<Answer> {
-    let mut printed: usize = 0;
+    let (mut printed, mut withheld): (usize, Vec<&ObjectRef>) = (0, Vec::new());
     for holdout in held
         .iter()
         .filter(|holdout| holdout.reason == HoldReason::ManagedElsewhere)
@@ -194,27 +200,60 @@ fn print_patches(
             .roster
             .claim(&holdout.claim)
             .filter(|claim| !claim.is_on(&holdout.target));
-        if let (Some(claim), Some(xrd)) = (claim, inventory.catalog.defining(&holdout.claim.kind()))
+        let (Some(claim), Some(xrd)) = (claim, inventory.catalog.defining(&holdout.claim.kind()))
+        else {
+            continue;
+        };
+        let owner = inventory
+            .revisions
+            .get(&holdout.target)
+            .map(|revision| revision.composition.as_str());
+        let composition = owner
+            .filter(|owner| run.spec.changes_composition() && claim.composition() != Some(owner));
+        let mut fields =
+            composition.map_or(json!({}), |name| json!({"compositionRef": {"name": name}}));
+        // A pinned claim keeps its revision under another Composition, and the run can then move it.
+        let advice = if composition.is_some()
+            && claim.manager().is_none()
+            && claim.policy() == UpdatePolicy::Manual
         {
-            let advice: String = advice(&claim)
-                .iter()
-                .map(|text| format!("# {}\n", line(text)))
-                .collect();
-            output::out(format!(
-                "---\n{advice}{}",
-                output::to_yaml(&patch(&claim, xrd.layout, &holdout.target))?
-            ))?;
-            printed += 1;
-        }
+            vec!["This leaves it on its revision, from which revroll moves it.".to_owned()]
+        } else if holdout.moves_keys {
+            withheld.push(&holdout.claim);
+            continue;
+        } else {
+            json_patch::merge(
+                &mut fields,
+                &json!({"compositionUpdatePolicy": UpdatePolicy::Manual, "compositionRevisionRef": {"name": holdout.target}}),
+            );
+            advice(&claim)
+        };
+        let advice: String = advice
+            .iter()
+            .map(|text| format!("# {}\n", line(text)))
+            .collect();
+        output::out(format!(
+            "---\n{advice}{}",
+            output::to_yaml(&patch(&claim, xrd.layout, fields))?
+        ))?;
+        printed += 1;
     }
-    output::note(match printed {
-        0 => "No holdout is waiting for a change to its manifest.".to_owned(),
-        _ => format!(
-            "Commit this for {}. Once it is applied, `{} retry {run}` verifies them in place.",
+    if printed > 0 {
+        output::note(format!(
+            "Commit this for {}. Once it is applied, `{} retry {}` verifies them in place.",
             counted(printed, "claim"),
-            connection.invocation()
-        ),
-    });
+            connection.invocation(),
+            run.name()
+        ));
+    } else if withheld.is_empty() {
+        output::note("No holdout is waiting for a change to its manifest.");
+    }
+    if !withheld.is_empty() {
+        output::note(format!(
+            "No patch for {}: a resource has its old key, and the move would delete it. Hand the revision over to revroll, as docs/refactoring.md shows, and retry.",
+            some_of(&withheld)
+        ));
+    }
     Ok(Answer::Yes)
 }
 
@@ -233,13 +272,13 @@ fn advice(claim: &Claim) -> Vec<String> {
 }
 
 /// The fields to merge into the claim's manifest. It is also a kustomize patch.
-fn patch(claim: &Claim, layout: Layout, target: &str) -> Value {
+fn patch(claim: &Claim, layout: Layout, fields: Value) -> Value {
     let object = claim.reference();
     let mut patch = json!({"apiVersion": object.api_version, "kind": object.kind, "metadata": {"name": object.name}});
     if let Some(namespace) = &object.namespace {
         patch["metadata"]["namespace"] = namespace.as_str().into();
     }
-    let fields = json!({"compositionUpdatePolicy": UpdatePolicy::Manual, "compositionRevisionRef": {"name": target}});
+
     json_patch::merge(&mut patch, &layout.patch(fields));
     patch
 }

@@ -6,6 +6,7 @@ pub mod output;
 pub mod runs;
 
 mod approve;
+mod backups;
 mod claim_edits;
 mod claims;
 mod completions;
@@ -89,6 +90,7 @@ enum Command {
     Abort(steer::Abort),
     Retry(retry::RetryArgs),
     Rollback(rollback::RollbackArgs),
+    Backups(backups::BackupsArgs),
     Drill(drill::DrillArgs),
     Probe(probe::ProbeArgs),
     Controller(Box<controller::ControllerArgs>),
@@ -121,6 +123,7 @@ impl Command {
             Self::Abort(args) => steer::abort(args, connection).await,
             Self::Retry(args) => retry::run(args, connection).await,
             Self::Rollback(args) => rollback::run(args, connection).await,
+            Self::Backups(args) => backups::run(args, connection).await,
             Self::Drill(args) => drill::run(args, connection).await,
             Self::Probe(args) => probe::run(args).await,
             Self::Controller(args) => controller::run(*args, connection).await,

@@ -96,7 +96,7 @@ fn warn_of_unsafe(moved: &[ClaimPromotion]) {
     let Some(first) = staying.first() else { return };
     let because = first
         .plan()
-        .map(|plan| plan.rollback.because.join("; "))
+        .map(|plan| plan.rollback.because.join("; ") + &plan.rollback.backup_advice())
         .unwrap_or_default();
     let names: Vec<String> = staying.iter().copied().map(claim_name).collect();
     output::note(format!(

@@ -6,17 +6,14 @@ use anyhow::{anyhow, bail};
 pub use crate::released::runs::*;
 use crate::{
     api::{
-        names::{GROUP, ROLLOUT_LABEL},
-        promotion::ClaimPromotion,
-        reference::Kind,
-        rollout::RevisionRollout,
+        names::GROUP, promotion::ClaimPromotion, reference::Kind, rollout::RevisionRollout,
         rollout_status::Phase,
     },
     cluster::{
         access::{ApiError, Reader},
         promotions::promotions_of,
     },
-    crossplane::{inventory::summarise, revision::Revision},
+    crossplane::{inventory::summarise, revision::Revision, target},
     decide::run::rollout::Rollout,
     model::findings::Revisions,
 };
@@ -45,22 +42,13 @@ pub async fn load_or_recover(cluster: &dyn Reader, name: &str) -> anyhow::Result
     if let Some(run) = cluster.get_typed(None, name).await.map_err(explain)? {
         return Ok(run);
     }
-    let left: Vec<ClaimPromotion> = cluster
-        .list_typed(&format!("{ROLLOUT_LABEL}={name}"))
-        .await
-        .unwrap_or_default();
-    let Some(newest) = left
-        .into_iter()
-        .max_by_key(|promotion| promotion.metadata.creation_timestamp.clone())
-    else {
+    let Some(mut run) = target::recover(cluster, name).await.unwrap_or_default() else {
         return Err(not_found(cluster, name).await);
     };
     super::output::note(format!(
         "note: {name} is gone, so its cohorts and gates come from the RolloutPolicy, if any"
     ));
-    let mut run = RevisionRollout::new(name, Default::default());
-    run.metadata.uid = Some(newest.spec.rollout.uid);
-    run.spec.composition = newest.spec.composition;
+
     // It may have halted, and then it still holds the lock.
     run.status.get_or_insert_default().phase = Phase::Halted;
     Ok(run)
@@ -76,9 +64,10 @@ pub async fn promotions(
 
 /// None for someone who may read only revroll's kinds, who still gets the numbers that the promotions recorded.
 pub async fn revisions(cluster: &dyn Reader, run: &RevisionRollout) -> Revisions {
-    let revisions = Revision::of(cluster, &run.spec.composition)
-        .await
-        .unwrap_or_default();
+    let mut revisions: Vec<Revision> = Vec::new();
+    for composition in run.spec.compositions() {
+        revisions.extend(Revision::of(cluster, composition).await.unwrap_or_default());
+    }
     revisions
         .iter()
         .map(|one| (one.name().to_owned(), summarise(&one.object)))

@@ -179,7 +179,8 @@ impl dyn Reader + '_ {
             .collect()
     }
 
-    /// The runs or fleets of one Composition, or of all. One that does not parse is left out only if it never started.
+    /// The runs or fleets of one Composition, or of all, with the runs that move claims to it. One that does not parse is
+    /// left out only if it never started.
     pub(crate) async fn list_runs<K>(&self, composition: Option<&str>) -> Result<Vec<K>, ApiError>
     where
         K: kube::Resource<DynamicType = ()> + DeserializeOwned,
@@ -189,10 +190,11 @@ impl dyn Reader + '_ {
             let its = object
                 .text("/spec/composition")
                 .or(object.text("/spec/template/composition"));
+            let destination = object.text("/spec/target/composition");
             match typed(&object) {
                 _ if composition
                     .zip(its)
-                    .is_some_and(|(wanted, its)| wanted != its) => {}
+                    .is_some_and(|(wanted, its)| wanted != its && Some(wanted) != destination) => {}
                 Ok(run) => runs.push(run),
                 Err(error) if object.text("/status/startedAt").is_some() => return Err(error),
                 Err(_) => {}

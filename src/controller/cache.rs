@@ -115,10 +115,11 @@ impl State {
         })
     }
 
+    /// Those that lock it.
     pub fn runs_of(&self, composition: &str) -> impl Iterator<Item = &Arc<RevisionRollout>> {
-        self.runs
-            .values()
-            .filter(move |run| run.spec.composition == composition)
+        self.runs.values().filter(move |run| {
+            run.spec.composition == composition || run.spec.destination() == composition
+        })
     }
 
     /// Takes in an object from a watch, a read or a write. One that is malformed goes to its reconciler, which says so.
@@ -200,7 +201,7 @@ impl State {
                     .iter()
                     .flat_map(|status| status.slots.clone())
                     .map(Key::Promotion);
-                let others = self.around(&run.spec.composition, |_| false);
+                let others = self.beside(&run);
                 slots
                     .chain(others)
                     .chain([
@@ -360,7 +361,7 @@ impl State {
             .collect();
         keys.push(Key::Run(run.name().to_owned()));
         if steady.is_none() {
-            keys.extend(self.around(&run.spec.composition, |_| false));
+            keys.extend(self.beside(&run));
         }
         self.runs.insert(run.name().to_owned(), Arc::new(run));
         keys
@@ -401,6 +402,15 @@ impl State {
         if entry.needs_cleanup || (entry.attempted.is_some() && !entry.phase.is_final()) {
             keys.push(Key::Promotion(entry.name.clone()));
         }
+        if entry.phase.is_final()
+            && promotion
+                .status
+                .iter()
+                .flat_map(|status| &status.gates)
+                .any(|gate| gate.backup.is_some())
+        {
+            keys.push(Key::Backups);
+        }
         if !self.tallies.contains_key(&entry.run.uid) {
             keys.push(Key::History(entry.composition.clone()));
         }
@@ -438,6 +448,7 @@ impl State {
                 facet.wishes.clone(),
                 facet.generation,
                 facet.paused,
+                facet.rekeying,
                 facet.ready,
             )
         };
@@ -458,25 +469,43 @@ impl State {
         let Some(claim) = self.roster.claim(object) else {
             return Vec::new();
         };
-        let Some(composition) = claim.composition() else {
-            return Vec::new();
-        };
-        let mut keys: Vec<Key> = self
-            .policies
-            .get(composition)
-            .map(|_| Key::Policy(composition.into()))
+        let paused = claim
+            .composite
+            .as_ref()
+            .filter(|composite| composite.rekeying.is_some());
+        let mut keys: Vec<Key> = paused
+            .map(|composite| Key::Rekeying(composite.object.clone().into()))
             .into_iter()
             .collect();
+        let Some(composition) = claim.composition() else {
+            return keys;
+        };
+        keys.extend(
+            self.policies
+                .get(composition)
+                .map(|_| Key::Policy(composition.into())),
+        );
         for run in self.runs_of(composition) {
             let entry = self.tally(&run.run_ref()).of_claim(&claim.reference().uid);
             let moving = entry.filter(|entry| entry.attempted.is_some() && !entry.phase.is_final());
             keys.extend(moving.map(|entry| Key::Promotion(entry.name.clone())));
-            let is_news = entry.is_none() || (runs_too && moving.is_none());
+            let is_news = entry.map_or(run.spec.composition == composition, |_| {
+                runs_too && moving.is_none()
+            });
             if is_news && matches!(run.phase(), Phase::Progressing | Phase::Halted) {
                 keys.push(Key::Run(run.name().to_owned()));
             }
         }
         keys
+    }
+
+    /// What may be waiting for one of this run's locks.
+    fn beside(&self, run: &RevisionRollout) -> Vec<Key> {
+        run.spec
+            .compositions()
+            .into_iter()
+            .flat_map(|composition| self.around(composition, |_| false))
+            .collect()
     }
 
     /// A Composition's policy, its pending runs, and those in a phase that `also` picks.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::cache::{Cache, State, fixed_kinds};
 use crate::{
     decide::policy::support::unsupported,
-    model::promotion_index::PromotionGroup,
+    model::{promotion_index::PromotionGroup, rekeying::RekeyState},
     telemetry::snapshot::{ClaimState, CompositionState, GaugeSource, Snapshot},
 };
 
@@ -90,6 +90,7 @@ fn count_claims(state: &State, compositions: &mut BTreeMap<String, CompositionSt
                 ready: claim.is_ready(),
             })
             .or_default() += 1;
+        composition.left_paused += u32::from(claim.rekeying() == Some(RekeyState::Stuck));
         composition.unsupported +=
             u32::from(claim.current().is_some_and(|name| retired.contains(name)));
     }

@@ -19,7 +19,8 @@ pub async fn reconcile(context: &Context, composition: &str) -> Result<Next, Api
             .cloned()
             .collect()
     });
-    let runs = context.live_runs_of(composition).await?;
+    let mut runs = context.live_runs_of(composition).await?;
+    runs.retain(|run| run.spec.composition == composition);
     let doomed: Vec<ObjectRef> = context.cache.read(|state| {
         expired(&runs, &entries, |claim| {
             let is_unknown = |xrd| {

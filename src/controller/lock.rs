@@ -7,9 +7,10 @@ use crate::{
     api::{
         names,
         reference::{Kind, RunRef},
+        rollout::RevisionRollout,
     },
     cluster::access::{ApiError, Reader, Writer},
-    model::object::Object,
+    model::{name::is_name_for_label, object::Object},
 };
 
 const HOLDER_UID: &str = "revroll.dev/holder-uid";
@@ -32,6 +33,24 @@ impl Lock {
                 "metadata": {"namespace": namespace, "name": lease.name, "labels": {names::LOCK_LABEL: "true"}},
             }))
         })))
+    }
+
+    /// Those that a run needs, in the order in which they are taken. A name that no Composition can have has none.
+    pub(super) async fn read_all<'a>(
+        reader: &dyn Reader,
+        namespace: &str,
+        run: &'a RevisionRollout,
+    ) -> Result<Vec<(&'a str, Self)>, ApiError> {
+        let mut locks: Vec<(&str, Self)> = Vec::new();
+        for composition in run.spec.compositions() {
+            if is_name_for_label(composition) {
+                locks.push((
+                    composition,
+                    Self::read(reader, namespace, composition).await?,
+                ));
+            }
+        }
+        Ok(locks)
     }
 
     pub fn holder(&self) -> Option<RunRef> {

@@ -1,5 +1,6 @@
 //! One reconciler for each kind, the one guarded writer, the lock, and leadership.
 
+mod backups;
 pub mod cache;
 mod composed;
 pub mod context;
@@ -13,6 +14,7 @@ mod policy;
 mod promotion;
 pub mod queue;
 mod recheck;
+mod rekeying;
 mod rollout;
 pub(crate) mod run;
 mod stored_plans;
@@ -63,6 +65,8 @@ pub async fn reconcile(
             .await
         }
         Key::History(composition) => history::reconcile(context, composition).await,
+        Key::Rekeying(composite) => Box::pin(rekeying::reconcile(context, composite)).await,
+        Key::Backups => Box::pin(backups::reconcile(context)).await,
         Key::Recheck(name) => {
             Box::pin(recheck::reconcile(context, name, &mut memory.recheck)).await
         }

@@ -14,7 +14,7 @@ use tokio::{
     time::Instant,
 };
 
-use crate::cluster::access::ApiError;
+use crate::{api::reference::ObjectRef, cluster::access::ApiError};
 
 /// Bounds the requests that promotions have under way. Other work never waits for them.
 const PROMOTIONS_AT_ONCE: usize = 32;
@@ -32,6 +32,10 @@ pub enum Key {
     History(String),
     /// Planning claims against their own revisions, by Composition.
     Recheck(String),
+    /// A composite resource that is paused for its keys.
+    Rekeying(Box<ObjectRef>),
+    /// Deleting the backups that have expired.
+    Backups,
 }
 
 impl Key {
@@ -43,19 +47,25 @@ impl Key {
             Self::Policy(_) => "policy",
             Self::History(_) => "history",
             Self::Recheck(_) => "recheck",
+            Self::Rekeying(_) => "rekeying",
+            Self::Backups => "backups",
         }
     }
 }
 
 impl fmt::Display for Key {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Self::Run(name)
-        | Self::Promotion(name)
-        | Self::Fleet(name)
-        | Self::Policy(name)
-        | Self::History(name)
-        | Self::Recheck(name)) = self;
-        write!(formatter, "{} {name}", self.reconciler())
+        formatter.write_str(self.reconciler())?;
+        match self {
+            Self::Run(name)
+            | Self::Promotion(name)
+            | Self::Fleet(name)
+            | Self::Policy(name)
+            | Self::History(name)
+            | Self::Recheck(name) => write!(formatter, " {name}"),
+            Self::Rekeying(composite) => write!(formatter, " {composite}"),
+            Self::Backups => Ok(()),
+        }
     }
 }
 

@@ -48,6 +48,7 @@ pub async fn lead(context: Arc<Context>, cluster: Arc<LiveCluster>) {
         {
             tracing::warn!("starting before every claim kind is listed");
         }
+        context.wakeups.wake([Key::Backups]);
         queue::serve(&context.wakeups, |key, mut memory: Memory| {
             let context = context.clone();
             async move {

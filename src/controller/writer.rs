@@ -7,11 +7,11 @@ use serde_json::Value;
 
 use crate::{
     api::{
-        names::{GROUP, PREFIX, SCRATCH_LABEL},
+        names::{GROUP, PREFIX, REKEYING, SCRATCH_LABEL},
         reference::{Kind, ObjectRef},
     },
     cluster::access::{ApiError, Reader, Writer},
-    model::object::Object,
+    model::{object::Object, rekeying::PAUSE_ANNOTATION, tree::KEY_ANNOTATION},
 };
 
 pub struct GuardedWriter {
@@ -27,7 +27,8 @@ fn is_own(kind: &Kind) -> bool {
         || (kind.group(), &*kind.kind) == ("coordination.k8s.io", "Lease")
 }
 
-/// Whether a merge patch is guarded, and sets only the update policy, the revision ref and revroll's annotations.
+/// Whether a merge patch is guarded, and sets only the update policy, the two refs and revroll's annotations. A pause
+/// comes and goes only with its journal, and a key is never removed.
 fn only_pins(patch: &Value) -> bool {
     let only = |value: &Value, allows: &dyn Fn(&str, &Value) -> bool| {
         value
@@ -35,7 +36,10 @@ fn only_pins(patch: &Value) -> bool {
             .is_some_and(|fields| fields.iter().all(|(key, inner)| allows(key, inner)))
     };
     let is_pin = |key: &str, value: &Value| {
-        matches!(key, "compositionUpdatePolicy" | "compositionRevisionRef") && !value.is_null()
+        matches!(
+            key,
+            "compositionUpdatePolicy" | "compositionRevisionRef" | "compositionRef"
+        ) && !value.is_null()
     };
     let is_guarded = ["uid", "resourceVersion"].iter().all(|key| {
         patch["metadata"][key]
@@ -45,7 +49,13 @@ fn only_pins(patch: &Value) -> bool {
     is_guarded
         && only(patch, &|key, value| match key {
             "metadata" => only(value, &|key, value| match key {
-                "annotations" => only(value, &|name, _| name.starts_with(PREFIX)),
+                "annotations" => only(value, &|name, text| match name {
+                    PAUSE_ANNOTATION => value
+                        .get(REKEYING)
+                        .is_some_and(|journal| journal.is_null() == text.is_null()),
+                    KEY_ANNOTATION => text.is_string() && patch.get("spec").is_none(),
+                    _ => name.starts_with(PREFIX),
+                }),
                 _ => matches!(key, "uid" | "resourceVersion"),
             }),
             "spec" => only(value, &|key, value| {
@@ -157,9 +167,23 @@ mod tests {
             json!({"spec": {"compositionUpdatePolicy": "Manual"}, "metadata": {"annotations": {"revroll.dev/x": "y"}}})
         ));
         assert!(!allows(json!({"spec": {"parameters": {"size": 1}}})));
-        assert!(!allows(
+        assert!(allows(
             json!({"spec": {"crossplane": {"compositionRef": {"name": "other"}}}})
         ));
+        assert!(!allows(
+            json!({"spec": {"crossplane": {"compositionRef": null}}})
+        ));
+        for (annotations, is_allowed) in [
+            (json!({PAUSE_ANNOTATION: "true", REKEYING: "{}"}), true),
+            (json!({PAUSE_ANNOTATION: null, REKEYING: null}), true),
+            (json!({PAUSE_ANNOTATION: null, REKEYING: "{}"}), false),
+            (json!({PAUSE_ANNOTATION: null}), false),
+            (json!({KEY_ANNOTATION: "database"}), true),
+            (json!({KEY_ANNOTATION: null}), false),
+        ] {
+            let patch = json!({"metadata": {"uid": "u", "resourceVersion": "1", "annotations": annotations}});
+            assert_eq!(only_pins(&patch), is_allowed, "{patch}");
+        }
         assert!(!allows(
             json!({"metadata": {"annotations": {"crossplane.io/paused": "true"}}})
         ));

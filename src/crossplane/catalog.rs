@@ -53,7 +53,9 @@ pub struct Xrd {
     pub layout: Layout,
     /// The OpenAPI schema of the referenceable version.
     pub schema: Value,
+    /// The enforced one, where there is one.
     pub default_composition: Option<String>,
+    pub enforced_composition: Option<String>,
     pub default_revision_selector: Value,
 }
 
@@ -70,9 +72,8 @@ impl Xrd {
             None | Some("LegacyCluster") => Layout::Legacy,
             Some(_) => Layout::Modern,
         };
-        let default = xrd
-            .text("/spec/enforcedCompositionRef/name")
-            .or(xrd.text("/spec/defaultCompositionRef/name"));
+        let enforced = xrd.text("/spec/enforcedCompositionRef/name");
+        let default = enforced.or(xrd.text("/spec/defaultCompositionRef/name"));
         Some(Self {
             name: xrd.name().to_owned(),
             composite: Kind::new(&api_version, xrd.text("/spec/names/kind")?),
@@ -82,6 +83,7 @@ impl Xrd {
             layout,
             schema: version["schema"]["openAPIV3Schema"].clone(),
             default_composition: default.map(str::to_owned),
+            enforced_composition: enforced.map(str::to_owned),
             default_revision_selector: xrd.0["spec"]["defaultCompositionRevisionSelector"].clone(),
         })
     }
@@ -106,6 +108,10 @@ impl Catalog {
                 .filter_map(Xrd::read)
                 .collect(),
         })
+    }
+
+    pub(crate) fn enforced_for(&self, kind: &Kind) -> Option<&str> {
+        self.defining(kind)?.enforced_composition.as_deref()
     }
 
     /// The XRD that defines this composite or claim kind.

@@ -12,10 +12,14 @@ use super::{
 use crate::{
     api::{names, reference::Kind, text::clip},
     cluster::projection::Outline::{self, Nothing, Only, Trimmed, Whole},
+    decide::resources::ownership::managers,
     model::{
-        claim::{AppliedEvidence, Claim, Facet, FacetRole, ParentRef, UpdatePolicy, Wishes},
+        claim::{
+            AppliedEvidence, Claim, Declarations, Facet, FacetRole, ParentRef, UpdatePolicy, Wishes,
+        },
         field_path::FieldPath,
         object::Object,
+        rekeying::{PAUSE_ANNOTATION, Rekeying},
     },
 };
 
@@ -43,7 +47,10 @@ pub const OUTLINE: Outline = {
     ]);
     const OWNED_METADATA: Outline = Only(&[(
         "f:annotations",
-        Only(&[("f:kubectl.kubernetes.io/last-applied-configuration", KEY)]),
+        Only(&[
+            ("f:kubectl.kubernetes.io/last-applied-configuration", KEY),
+            ("f:crossplane.io/paused", KEY),
+        ]),
     )]);
     const FIELDS: Outline = Only(&[("f:metadata", OWNED_METADATA), ("f:spec", OWNED_SPEC)]);
     const ENTRY: Outline = Only(&[
@@ -115,7 +122,8 @@ pub fn read(object: &Object, xrd: &Xrd) -> Facet {
         ready: object
             .condition("Ready")
             .is_some_and(|ready| ready.is_true()),
-        paused: object.annotation("crossplane.io/paused") == Some("true"),
+        paused: is_paused_by_owner(object),
+        rekeying: Rekeying::state_of(object).filter(|_| role == FacetRole::Composite),
         deleting: object.is_deleting(),
         scratch: object.label(names::SCRATCH_LABEL).is_some(),
         manager: manager(object, xrd.layout),
@@ -136,6 +144,44 @@ pub fn claim_of(subject: &Subject, catalog: &Catalog) -> Option<Claim> {
             .as_ref()
             .map(|composite| Arc::new(read(composite, xrd))),
     })
+}
+
+/// Under revroll's own pause, an owner's shows only in who else has applied the annotation.
+fn is_paused_by_owner(object: &Object) -> bool {
+    let path = FieldPath::of(&["metadata", "annotations", PAUSE_ANNOTATION]);
+    let is_shared = || {
+        managers(object)
+            .any(|manager| manager.name != names::FIELD_MANAGER && manager.owns(object, &path))
+            || last_applied(object)
+                .is_some_and(|manifest| manifest.annotation(PAUSE_ANNOTATION) == Some("true"))
+    };
+    object.annotation(PAUSE_ANNOTATION) == Some("true")
+        && (object.annotation(names::REKEYING).is_none() || is_shared())
+}
+
+fn last_applied(object: &Object) -> Option<Object> {
+    serde_json::from_str(object.annotation(LAST_APPLIED)?).ok()
+}
+
+pub(crate) fn declarations(subject: &Subject) -> Declarations {
+    let (layout, field) = (subject.layout, "compositionRef");
+    let objects = || std::iter::once(&subject.claim).chain(&subject.composite);
+    let declares = |object: &Object| {
+        declarer(
+            object,
+            layout,
+            |owned| owned.get(format!("f:{field}")).is_some(),
+            |manifest| layout.fields(manifest)[field].is_object(),
+        )
+    };
+    Declarations {
+        composition_manager: objects().find_map(declares),
+        composition_selector: Deserialize::deserialize(
+            &layout.fields(&subject.claim)["compositionSelector"]["matchLabels"],
+        )
+        .unwrap_or_default(),
+        mentions_pause: objects().any(|object| object.annotation(PAUSE_ANNOTATION).is_some()),
+    }
 }
 
 /// A pass on the old revision can stamp `Synced` with the new generation. `Responsive` is stamped as a pass begins.
@@ -171,6 +217,23 @@ fn wishes(object: &Object) -> Option<Wishes> {
 fn manager(object: &Object, layout: Layout) -> Option<String> {
     let is_automatic =
         |object: &Object| layout.fields(object)["compositionUpdatePolicy"] == "Automatic";
+    let owns = |owned: &Value| {
+        let has = |field: &str| owned.get(field).is_some();
+        has("f:compositionRevisionRef")
+            || (has("f:compositionUpdatePolicy") && is_automatic(object))
+    };
+    declarer(object, layout, owns, |manifest| {
+        is_automatic(manifest) || layout.fields(manifest)["compositionRevisionRef"].is_object()
+    })
+}
+
+/// Whoever `owns` something among Crossplane's fields by a server-side apply, or has applied a manifest that `says` it.
+fn declarer(
+    object: &Object,
+    layout: Layout,
+    owns: impl Fn(&Value) -> bool,
+    says: impl Fn(&Object) -> bool,
+) -> Option<String> {
     let entries = object.items("/metadata/managedFields");
     let name = |entry: &Value| entry["manager"].as_str().unwrap_or_default().to_owned();
     let applier = entries
@@ -183,12 +246,11 @@ fn manager(object: &Object, layout: Layout) -> Option<String> {
                 .fold(&entry["fieldsV1"], |fields, key| {
                     &fields[format!("f:{key}")]
                 });
-            let owns = |field: &str| owned.get(field).is_some();
+
             !RELAYING_MANAGERS
                 .iter()
                 .any(|relay| entry["manager"] == *relay)
-                && (owns("f:compositionRevisionRef")
-                    || (owns("f:compositionUpdatePolicy") && is_automatic(object)))
+                && owns(owned)
         });
     if let Some(applier) = applier.map(name) {
         let parent = object
@@ -198,15 +260,14 @@ fn manager(object: &Object, layout: Layout) -> Option<String> {
             format!("its parent {} {}", parent.kind, parent.name)
         }));
     }
-    let manifest = Object(serde_json::from_str(object.annotation(LAST_APPLIED)?).ok()?);
+    let manifest = last_applied(object)?;
     let writer = entries.iter().find(|entry| {
         entry["operation"] == "Update"
             && entry["fieldsV1"]["f:metadata"]["f:annotations"]
                 .get(format!("f:{LAST_APPLIED}"))
                 .is_some()
     });
-    (is_automatic(&manifest) || layout.fields(&manifest)["compositionRevisionRef"].is_object())
-        .then(|| writer.map_or_else(|| "kubectl apply".to_owned(), name))
+    says(&manifest).then(|| writer.map_or_else(|| "kubectl apply".to_owned(), name))
 }
 
 /// The parameters that name a parent, each with its tag.

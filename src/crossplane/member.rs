@@ -35,7 +35,7 @@ pub fn local_target(target: &Target, digest: Option<&str>) -> Target {
     match digest {
         Some(digest) if target.match_labels.is_none() => Target {
             digest: Some(digest.to_owned()),
-            ..Target::default()
+            ..target.same_composition()
         },
         _ => target.clone(),
     }

@@ -5,6 +5,7 @@ pub(crate) mod claim_reader;
 pub(crate) mod claim_secret;
 pub(crate) mod functions;
 pub(crate) mod inventory;
+pub(crate) mod kept_backups;
 pub(crate) mod member;
 pub(crate) mod proposal;
 pub(crate) mod relatives;

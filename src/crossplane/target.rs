@@ -16,6 +16,8 @@ use crate::{
     model::{name::is_name_for_label, package::Package, problem::Problem},
 };
 
+const DESTINATION: &str = "spec.target.composition";
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Resolution {
     Revision(Box<Revision>),
@@ -51,7 +53,7 @@ pub(crate) async fn policy_of(
 }
 
 pub async fn resolve(reader: &dyn Reader, run: &RevisionRollout) -> Result<Resolution, ApiError> {
-    let (composition, target) = (&run.spec.composition, &run.spec.target);
+    let (composition, target) = (run.spec.destination(), &run.spec.target);
     let may_come = target.match_labels.is_some() || target.digest.is_some();
     let missing = |field: &str, message: String| {
         let problem = Problem::new(field, message);
@@ -61,16 +63,33 @@ pub async fn resolve(reader: &dyn Reader, run: &RevisionRollout) -> Result<Resol
             Resolution::Invalid(problem)
         })
     };
-    if !is_name_for_label(composition)
-        || reader
-            .get(&composition_kind().named(None, composition))
-            .await?
-            .is_none()
+    let mut kinds: Vec<Kind> = Vec::new();
+    for name in run.spec.compositions() {
+        let found = if is_name_for_label(name) {
+            reader.get(&composition_kind().named(None, name)).await?
+        } else {
+            None
+        };
+        let Some(found) = found else {
+            let field = if name == run.spec.composition {
+                "spec.composition"
+            } else {
+                DESTINATION
+            };
+            return missing(
+                field,
+                format!("there is no Composition {name}; see `kubectl get compositions`"),
+            );
+        };
+        kinds.push(Revision::new(found).composes());
+    }
+    if let [one, other] = &kinds[..]
+        && !one.same_as(other)
     {
-        return missing(
-            "spec.composition",
-            format!("there is no Composition {composition}; see `kubectl get compositions`"),
+        let message = format!(
+            "one Composition is for {one} and the other for {other}; a claim cannot change its kind"
         );
+        return Ok(Resolution::Invalid(Problem::new(DESTINATION, message)));
     }
     if let Some(earlier) = &target.before {
         return check_rollback(reader, run, earlier).await;
@@ -133,37 +152,58 @@ async fn check_rollback(
     run: &RevisionRollout,
     earlier: &str,
 ) -> Result<Resolution, ApiError> {
-    let mut composition: Option<String> = None;
-    if is_name_for_label(earlier) && earlier != run.name() {
-        composition = reader
-            .get_typed::<RevisionRollout>(None, earlier)
-            .await?
-            .map(|found| found.spec.composition);
-        if composition.is_none() {
-            let left = reader
-                .list(
-                    &Kind::of::<ClaimPromotion>(),
-                    None,
-                    &format!("{ROLLOUT_LABEL}={earlier}"),
-                )
-                .await?;
-            composition = left
-                .first()
-                .and_then(|promotion| promotion.text("/spec/composition"))
-                .map(str::to_owned);
+    let undone = if is_name_for_label(earlier) && earlier != run.name() {
+        match reader.get_typed::<RevisionRollout>(None, earlier).await? {
+            Some(found) => Some(found),
+            None => recover(reader, earlier).await?,
         }
-    }
-    let message = match composition {
-        Some(composition) if composition == run.spec.composition => {
-            return Ok(Resolution::Rollback);
+    } else {
+        None
+    };
+    let message = match undone.map(|undone| {
+        (
+            undone.spec.destination().to_owned(),
+            undone.spec.composition,
+        )
+    }) {
+        Some((destination, composition)) if composition == run.spec.composition => {
+            let message = format!(
+                "{earlier} moved claims to the Composition {destination}, so name that here"
+            );
+            let is_same = destination == run.spec.destination();
+            return Ok(if is_same {
+                Resolution::Rollback
+            } else {
+                Resolution::Invalid(Problem::new(DESTINATION, message))
+            });
         }
-        Some(other) => format!("{earlier} is a run of the Composition {other}"),
+        Some((_, other)) => format!("{earlier} is a run of the Composition {other}"),
         None => format!("there is no other run {earlier}; see `kubectl get revisionrollouts`"),
     };
     Ok(Resolution::Invalid(Problem::new(
         "spec.target.before",
         message,
     )))
+}
+
+/// As much of a deleted run as its promotions tell.
+pub(crate) async fn recover(
+    reader: &dyn Reader,
+    name: &str,
+) -> Result<Option<RevisionRollout>, ApiError> {
+    let left: Vec<ClaimPromotion> = reader
+        .list_typed(&format!("{ROLLOUT_LABEL}={name}"))
+        .await?;
+    let newest = left
+        .into_iter()
+        .max_by_key(|promotion| promotion.metadata.creation_timestamp.clone());
+    Ok(newest.map(|ClaimPromotion { spec, .. }| {
+        let mut run = RevisionRollout::new(name, Default::default());
+        run.metadata.uid = Some(spec.rollout.uid);
+        run.spec.composition = spec.composition;
+        run.spec.target.composition = spec.target_composition;
+        run
+    }))
 }
 
 /// What is stored of the target, so that any later change to it shows.

@@ -270,6 +270,7 @@ mod tests {
             layout: Layout::Modern,
             schema: Value::Null,
             default_composition: None,
+            enforced_composition: None,
             default_revision_selector: serde_json::Value::Null,
         };
 

@@ -29,6 +29,8 @@ const PROVEN_ONLY: &str = "revroll-proven-only";
 const APPROVER: &str = "revroll-approver";
 const FUNCTIONS_DENY: &str = "revroll-functions-deny";
 const FUNCTIONS_WARN: &str = "revroll-functions-warn";
+const MOVED_KEYS: &str = "revroll-moved-keys";
+const REKEYING: &str = "revroll-rekeying";
 
 pub async fn probe(
     cluster: &dyn Reader,
@@ -45,6 +47,7 @@ pub async fn probe(
         .any(|policy| policy.spec.guard_functions == Guard::Deny);
     // Guards from before there were any for Functions keep all that a policy without Deny promises.
     let lacking = missing(cluster, &[FUNCTIONS_DENY, FUNCTIONS_WARN]).await?;
+    let for_keys = missing(cluster, &[MOVED_KEYS, REKEYING]).await?;
     let mut missing = missing(
         cluster,
         &[PUBLISH_DENY, PUBLISH_WARN, PROVEN_ONLY, APPROVER],
@@ -64,6 +67,16 @@ pub async fn probe(
         return Ok(vec![check]);
     }
     let mut checks: Vec<Diagnosis> = Vec::new();
+    if !for_keys.is_empty() {
+        checks.push(Diagnosis::warning(
+            "guards",
+            format!(
+                "not installed, and needed for a run with `moved`: {}",
+                for_keys.join(", ")
+            ),
+            &install,
+        ));
+    }
     for (name, bait, what) in [
         (
             APPROVER,

@@ -4,7 +4,7 @@ use super::diagnosis::{Diagnosis, Invocation, or_ok};
 use crate::{
     api::{names, policy::RolloutPolicy, reference::ObjectRef, text::some_of},
     decide::plan::holds,
-    model::{claim::Claim, claim_index::ClaimIndex},
+    model::{claim::Claim, claim_index::ClaimIndex, rekeying::RekeyState},
 };
 
 pub(super) fn check(
@@ -48,6 +48,12 @@ pub(super) fn check(
             &Claim::is_paused,
             "annotate",
             "crossplane.io/paused-",
+        ),
+        report(
+            "left paused while their keys were moved; see playbooks/composite-left-paused.md",
+            &|claim| claim.rekeying() == Some(RekeyState::Stuck),
+            "describe",
+            "",
         ),
         report(
             "not Ready, so a run would hold them",

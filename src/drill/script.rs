@@ -298,6 +298,7 @@ mod tests {
             layout: Layout::Legacy,
             schema: json!({"properties": {"spec": spec}}),
             default_composition: None,
+            enforced_composition: None,
             default_revision_selector: serde_json::Value::Null,
         }
     }

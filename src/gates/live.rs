@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use super::{
     contract::{GateContext, Gates},
     jobs,
-    kinds::{connectivity, job, metrics, restore, webhook},
+    kinds::{backup, connectivity, job, metrics, restore, webhook},
     runtime::{GateOptions, GateRuntime},
     step::{GateStep, NotPassed},
 };
@@ -61,6 +61,12 @@ impl Gates for LiveGates {
         record: &mut GateRecord,
         context: GateContext<'_>,
     ) -> Result<Progress, ApiError> {
+        // Such a gate does just what it would do after the move, and leaves the same evidence.
+        let stage = if gate.precedes_move() {
+            Stage::After
+        } else {
+            stage
+        };
         if !evidence::begin(record, stage, context.now) {
             return Ok(Progress::Passed);
         }
@@ -134,6 +140,7 @@ async fn step(turn: &GateStep<'_>, record: &mut GateRecord) -> Result<String, No
     match turn.gate.check() {
         Some(Check::Connectivity(gate)) => connectivity::step(gate, turn, record).await,
         Some(Check::BackupRestore(gate)) => restore::step(gate, turn, record).await,
+        Some(Check::Backup(gate)) => backup::step(gate, turn, record).await,
         Some(Check::BurnRate(gate)) => metrics::burn_step(gate, turn, record).await,
         Some(Check::Prometheus(gate)) => metrics::query_step(gate, turn, record).await,
         Some(Check::Job(gate)) => job::step(gate, turn).await,

@@ -15,6 +15,7 @@ mod prober;
 mod scratch;
 mod scratch_errors;
 mod secret;
+mod steps;
 
 pub use self::{live::LiveGates, runtime::GateOptions, scratch_errors::error_of};
 pub use crate::crossplane::tree_reader::resource_tree;

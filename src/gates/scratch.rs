@@ -1,4 +1,4 @@
-//! The objects that a restore creates: making, watching, counting and deleting them.
+//! The objects that steps create: making, watching, counting and deleting them.
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -25,6 +25,7 @@ use crate::{
     },
     crossplane::{
         catalog::{EXTENSIONS, Xrd},
+        revision::Revision,
         tree_reader::resource_tree,
     },
     expr::{Escape, ExpressionError, Template, Variables},
@@ -33,14 +34,14 @@ use crate::{
 
 const HASH_LABEL: &str = "crossplane.io/composition-hash";
 
-/// Where a step's object is. It depends on nothing that the claim's owner can change or delete.
+/// Where a step's object is, with `id` for `scratch`. It depends on nothing that the claim's owner can change or delete.
 pub fn reference(
     step: &Step,
-    gate: &Gate,
+    id: &str,
     promotion: &ClaimPromotion,
 ) -> Result<ObjectRef, ExpressionError> {
     let template = Object(step.object.clone());
-    let variables = Variables::default().with("scratch", &json!(scratch_name(gate, promotion)));
+    let variables = Variables::default().with("scratch", &json!(id));
     let namespace = template
         .namespace()
         .or(promotion.spec.claim.namespace.as_deref());
@@ -70,14 +71,7 @@ pub fn own_xrd<'a>(turn: &GateStep<'a>, kind: &Kind) -> Option<&'a Xrd> {
         .then_some(xrd)
 }
 
-pub async fn create(
-    turn: &GateStep<'_>,
-    step: &Step,
-    place: &ObjectRef,
-    variables: &Variables,
-) -> Result<Object, NotPassed> {
-    let mut object = Template::render_document(&step.object, variables)?;
-    let is_namespaced = turn.context.reader.served(&place.kind()).await?.namespaced;
+pub fn require_namespace(place: &ObjectRef, is_namespaced: bool) -> Result<(), NotPassed> {
     if is_namespaced && place.namespace.is_none() {
         let advice = format!(
             "the composite resource has no namespace, so the step's {} needs metadata.namespace",
@@ -85,9 +79,22 @@ pub async fn create(
         );
         return Err(Reason::InvalidGate.failure(advice).into());
     }
+    Ok(())
+}
+
+pub async fn create(
+    turn: &GateStep<'_>,
+    step: &Step,
+    place: &ObjectRef,
+    variables: &Variables,
+    metadata: &Value,
+) -> Result<Object, NotPassed> {
+    let mut object = Template::render_document(&step.object, variables)?;
+    let is_namespaced = turn.context.reader.served(&place.kind()).await?.namespaced;
+    require_namespace(place, is_namespaced)?;
     let namespace = place.namespace.as_ref().filter(|_| is_namespaced);
     json_patch::merge(&mut object, &json!({"metadata": {"namespace": namespace}}));
-    json_patch::merge(&mut object, &json!({"metadata": turn.ownership()}));
+    json_patch::merge(&mut object, &json!({"metadata": metadata}));
     if let Some(xrd) = own_xrd(turn, &place.kind()) {
         json_patch::merge(
             &mut object,
@@ -112,15 +119,21 @@ pub async fn create(
 /// claim is Automatic, with a selector that only the target matches.
 async fn pin(turn: &GateStep<'_>, xrd: &Xrd, kind: &Kind) -> Result<Value, ApiError> {
     let spec = &turn.context.promotion.spec;
+    let mut composition = spec.composition.clone();
+    if spec.target_composition.is_some()
+        && let Some(target) = Revision::get(turn.context.reader, &spec.target.name).await?
+    {
+        target.composition().clone_into(&mut composition);
+    }
     let mut fields = json!({
-        "compositionRef": {"name": spec.composition}, "compositionSelector": null,
+        "compositionRef": {"name": composition}, "compositionSelector": null,
         "compositionRevisionRef": {"name": spec.target.name}, "compositionRevisionSelector": null,
         "compositionUpdatePolicy": "Manual",
     });
     if xrd.composite.same_as(kind) {
         return Ok(fields);
     }
-    let selector = format!("crossplane.io/composition-name={}", spec.composition);
+    let selector = format!("crossplane.io/composition-name={composition}");
     let revisions = turn
         .context
         .reader
@@ -221,7 +234,7 @@ impl Sweeper {
             .iter()
             .flat_map(|restore| restore.steps.iter().rev())
         {
-            let Ok(place) = reference(step, gate, promotion) else {
+            let Ok(place) = reference(step, &key, promotion) else {
                 continue;
             };
             if !left.is_empty() {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::rekeying::RekeyState;
 use crate::api::{
     reference::{Kind, ObjectRef},
     selector::Labels,
@@ -71,13 +72,26 @@ pub struct Facet {
     pub revision_selector: Labels,
     pub applied: Option<AppliedEvidence>,
     pub ready: bool,
+    /// By someone other than revroll.
     pub paused: bool,
+    /// Set while revroll has it paused for a run's `moved`.
+    pub rekeying: Option<RekeyState>,
     pub deleting: bool,
     pub scratch: bool,
     /// Who declares the revision or Automatic, and so would take a move back.
     pub manager: Option<String>,
     pub pinned_from: Option<String>,
     pub wishes: Option<Box<Wishes>>,
+}
+
+/// What a claim's manifest says that only a change of keys or of Composition has to respect.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Declarations {
+    /// Who declares `compositionRef`.
+    pub composition_manager: Option<String>,
+    pub composition_selector: Labels,
+    /// It or its composite has Crossplane's pause annotation, with whatever value.
+    pub mentions_pause: bool,
 }
 
 /// The object that its owner edits, with its composite. Without a Crossplane claim they are the same.
@@ -162,6 +176,10 @@ impl Claim {
 
     pub fn is_paused(&self) -> bool {
         self.facets().iter().any(|facet| facet.paused)
+    }
+
+    pub(crate) fn rekeying(&self) -> Option<RekeyState> {
+        self.composite.as_ref()?.rekeying
     }
 
     pub fn is_deleting(&self) -> bool {

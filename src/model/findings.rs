@@ -7,6 +7,8 @@ use serde::Serialize;
 
 use super::claim::{Claim, UpdatePolicy};
 
+pub(crate) const REKEYING: &str = "revroll has paused its composite resource to rewrite keys; if that lasts, see playbooks/composite-left-paused.md";
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct RevisionSummary {
     pub name: String,
@@ -68,6 +70,9 @@ pub fn findings(claim: &Claim, revisions: &Revisions) -> Vec<Finding> {
     }
     if claim.is_paused() {
         flag(FindingKind::Paused, PAUSED.to_owned());
+    }
+    if claim.rekeying().is_some() {
+        flag(FindingKind::Paused, REKEYING.to_owned());
     }
     if claim.is_unbound() {
         flag(FindingKind::Unbound, why_unbound(claim));

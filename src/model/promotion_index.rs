@@ -87,6 +87,12 @@ impl PromotionEntry {
             .find(|gate| hold == Some(HoldReason::UnhealthyBefore) && gate.name == status.gate);
 
         let measures = status.plan.as_ref().map_or(&[][..], |plan| &plan.measures);
+        let advice = status
+            .plan
+            .as_ref()
+            .filter(|_| hold.is_none())
+            .map(|plan| plan.rollback.backup_advice())
+            .unwrap_or_default();
         Self {
             measures: MeasureSums::of_claim(
                 measures,
@@ -131,7 +137,7 @@ impl PromotionEntry {
                     claim,
                     gate: status.gate,
                     reason: status.reason,
-                    message: status.message,
+                    message: status.message + &advice,
                 })
             }),
             waiting: status.waiting_for.map(Box::new),

@@ -55,6 +55,8 @@ pub enum Reason {
     NeverApplied,
     /// One of the team's own rules denies a planned change.
     RuleDenied,
+    /// An entry of `moved` cannot keep the resource that it names.
+    NoMove,
 
     // From a gate.
     ExpectationFailed,
@@ -92,6 +94,7 @@ pub enum Reason {
     NotACopy,
     MarkerMissing,
     BackupTooOld,
+    BackupTimedOut,
 
     BudgetBurning,
     NoData,

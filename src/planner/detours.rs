@@ -1,16 +1,40 @@
-//! Further simulations of a move: while its resources are not Ready, and back again.
+//! Further simulations of a move: under new keys, while its resources are not Ready, and back again.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
+    api::moved::{Moved, Rekey},
     crossplane::{
         render::{Look, simulate::Simulator},
         render_error::RenderError,
         revision::Revision,
     },
-    decide::resources::{forecast::Forecast, invent::Inventor, passage},
-    model::{field_path::FieldPath, tree::Tree},
+    decide::resources::{forecast::Forecast, invent::Inventor, moves, passage},
+    model::{field_path::FieldPath, key_map::KeyMap, object::Object, tree::Tree},
 };
+
+/// The resources that `entries` name and whose new keys the target composes. A pattern may match others too.
+pub(super) async fn rekeys(
+    look: &Look<'_>,
+    claim: &Object,
+    live: &Tree,
+    target: &Revision,
+    entries: &[Moved],
+) -> Result<Vec<Rekey>, RenderError> {
+    let mut rekeys = moves::candidates(entries, live);
+    if !rekeys.is_empty() {
+        let renamed = KeyMap::of(&rekeys).tree(live);
+        let proposed = look.proposed(claim, &renamed).await?;
+        let (look, start) = proposed
+            .as_ref()
+            .map_or((look, &renamed), |(look, start)| (look, start));
+        let future = Simulator::new(look, Inventor::First)
+            .run(start, target)
+            .await?;
+        rekeys.retain(|rekey| future.tree.children.contains_key(&rekey.to));
+    }
+    Ok(rekeys)
+}
 
 /// The live resources that the target drops while others are being created or updated.
 pub(super) async fn interruptions(

@@ -32,6 +32,7 @@ pub(super) async fn preview_in_place(
         target: &target,
         undoes: None,
         measures: &[],
+        moved: &[],
     };
     planner.inspector.preview(change).await.map(Some)
 }
@@ -111,6 +112,7 @@ impl InPlace<'_> {
             target,
             undoes: None,
             measures: &[],
+            moved: &[],
         };
         let mut preview = inspector.preview(change).await?;
         apply_rules(

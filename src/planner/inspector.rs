@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 
 use crate::{
-    api::{gate::Gate, plan::PlanRecord},
+    api::{gate::Gate, moved::Moved, plan::PlanRecord},
     cluster::access::ApiError,
     crossplane::{catalog::Catalog, revision::Revision, subject::Subject},
     decide::{
@@ -26,6 +26,8 @@ pub struct Move<'a> {
     /// For a rollback: the stored plan of the move that it undoes.
     pub undoes: Option<&'a PlanRecord>,
     pub measures: &'a [CompiledMeasure],
+    /// The run's `moved`. A rollback takes its own from `undoes`.
+    pub moved: &'a [Moved],
 }
 
 /// An error means that the cluster could not be read, and is worth retrying. Anything else is an answer.

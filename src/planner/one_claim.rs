@@ -7,13 +7,21 @@ use super::inspector::{Inspector, Move};
 use crate::{
     api::{blame::LastRun, plan::Change, rollout::RevisionRollout},
     cluster::access::ApiError,
-    crossplane::{revision::Revision, subject::Subject},
+    crossplane::{claim_reader, revision::Revision, subject::Subject},
     decide::{
-        plan::{claim_plan::Assessment, eligibility::Eligibility, team_rules::apply_rules},
+        plan::{
+            allow_list::DEFAULT_GATE, claim_plan::Assessment, eligibility::Eligibility,
+            refactoring, team_rules::apply_rules,
+        },
         spec::rules::RunRules,
     },
     expr::Variables,
-    model::{claim::Claim, claim_index::Kin, health::Health, inspection::Preview},
+    model::{
+        claim::Claim,
+        claim_index::Kin,
+        health::Health,
+        inspection::{Objection, Preview},
+    },
 };
 
 /// One claim, ready to be assessed.
@@ -40,7 +48,10 @@ pub async fn assess(inspector: &dyn Inspector, case: &Case<'_>) -> Result<Assess
         target,
         ..
     } = case.change;
+    let enforced = catalog.enforced_for(&subject.claim.kind());
     let eligibility = Eligibility {
+        declared: &claim_reader::declarations(subject),
+        new_composition: refactoring::new_ref(case.run, target.composition(), enforced),
         run: case.run,
         rules: case.course,
         claim: case.claim,
@@ -58,6 +69,12 @@ pub async fn assess(inspector: &dyn Inspector, case: &Case<'_>) -> Result<Assess
     } else {
         Preview::default()
     };
+    if let Some(trouble) = refactoring::enforcement(case.run, enforced) {
+        preview.objection = Some(Objection {
+            gate: DEFAULT_GATE.to_owned(),
+            trouble,
+        });
+    }
     let health = if eligibility.rests_on_health() && !preview.is_healthy {
         inspector.health(catalog, subject).await?
     } else {

@@ -6,13 +6,14 @@ use jiff::Timestamp;
 
 use super::{
     conflicts::{Search, Side},
-    detours::{interruptions, unrestorable},
+    detours::{interruptions, rekeys, unrestorable},
     dry_run,
     inspector::Move,
     verify::of_all,
 };
 use crate::{
     api::{
+        moved::{Moved, Rekey},
         plan::{Action, Change, PlanRecord, Rollback, RollbackVerdict},
         text::digest,
     },
@@ -33,13 +34,14 @@ use crate::{
             forecast::{Forecast, Simulation},
             health::ailing,
             invent::Inventor,
-            measure, names,
+            measure, moves, names,
         },
     },
     model::{
         claim::Claim,
         health::{Health, Trouble},
         inspection::{Objection, Preview},
+        key_map::KeyMap,
         reason::Reason,
         redact::Redactor,
         stand_in::mask_key,
@@ -65,7 +67,22 @@ pub async fn preview(look: &Look<'_>, change: Move<'_>) -> Result<Preview, ApiEr
     };
     let mut live = look.tree(composite).await?;
     let withheld = look.attach_connections(&mut live).await?;
-    let preview = match plan(look, change, &live, &withheld).await {
+    let entries = change.undoes.map_or_else(
+        || change.moved.to_vec(),
+        |undone| Moved::undoing(&undone.moved),
+    );
+    let planned = async {
+        let mut found: Vec<Rekey> = Vec::new();
+        if change.subject.revision() != Some(change.target.name()) {
+            found = rekeys(look, &change.subject.claim, &live, change.target, &entries).await?;
+        }
+        live = KeyMap::of(&found).tree(&live);
+        look.use_keys_of(change.target.name(), KeyMap::of(&found));
+        let mut preview = plan(look, change, &live, &withheld, &found).await?;
+        moves::record(&mut preview, &entries, found);
+        Ok::<Preview, RenderError>(preview)
+    };
+    let preview = match planned.await {
         Ok(preview) => preview,
         Err(error) => {
             let redactor = look.redactor(&[&live]);
@@ -153,6 +170,7 @@ async fn plan(
     change: Move<'_>,
     live: &Tree,
     withheld: &[String],
+    rekeys: &[Rekey],
 ) -> Result<Preview, RenderError> {
     let proposed = look.proposed(&change.subject.claim, live).await?;
     let (target_look, start) = proposed
@@ -222,7 +240,8 @@ async fn plan(
     .await?;
     let redactor = look.redactor(&[live, &target.tree]);
     let mut preview = forecast.preview(confirmed.as_ref(), &look.platform.knowledge, &redactor);
-    preview.objection = names::collision(&target.tree)
+    preview.objection = moves::misfit(rekeys, &target)
+        .or_else(|| names::collision(&target.tree))
         .or_else(|| refusal(confirmed.as_ref().unwrap_or(&target.tree)))
         .map(|trouble| objection(trouble, &redactor));
     preview.takes = names::taken(&target.tree);
@@ -374,6 +393,7 @@ fn unrenderable(trouble: Trouble, redactor: &Redactor) -> Preview {
         verdict: RollbackVerdict::Unknown,
         because: vec!["the target could not be rendered".to_owned()],
         basis: None,
+        backup: None,
     };
     let record = PlanRecord {
         digest: digest(&trouble.reason.as_str().into()),

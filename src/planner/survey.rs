@@ -1,6 +1,6 @@
 //! What a plan reads once for all its claims.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use k8s_openapi::api::core::v1::Namespace;
 
@@ -40,6 +40,8 @@ pub struct Survey {
     pub returns: HashMap<String, RevisionRef>,
     /// For a rollback: the moves of the run that is undone.
     undone: History,
+    /// For a run to another Composition: each claim's UID with the revisions that runs of its first one have aimed it at.
+    aims: HashSet<(String, String)>,
     pub warnings: Vec<String>,
     /// The kinds of other XRDs that could not be listed.
     pub unlisted: Vec<Kind>,
@@ -88,11 +90,15 @@ impl Survey {
             history: History::default(),
             returns: HashMap::new(),
             undone: History::default(),
+            aims: HashSet::new(),
         };
         match survey.read_history(reader, run).await {
             // `plan` works where revroll is not installed.
             Err(ApiError::UnknownKind(_)) => {}
             other => other?,
+        }
+        if run.spec.changes_composition() {
+            survey.add_crossed(reader, run).await?;
         }
         if run.is_rollback() {
             survey
@@ -119,6 +125,29 @@ impl Survey {
             .or_else(|| self.undone.latest(claim_uid))
     }
 
+    /// Of the other Composition's claims, those that are still where such a run took them, or whose ref has gone ahead of
+    /// their revision. The rest are that Composition's own business.
+    async fn add_crossed(
+        &mut self,
+        reader: &dyn Reader,
+        run: &RevisionRollout,
+    ) -> Result<(), ApiError> {
+        let left = Revision::of(reader, &run.spec.composition).await?;
+        let has_crossed = |claim: &Claim| {
+            let (uid, asked) = (&claim.reference().uid, claim.desired().unwrap_or_default());
+            self.returns.contains_key(uid)
+                || self.aims.contains(&(uid.clone(), asked.to_owned()))
+                || left.iter().any(|revision| revision.name() == asked)
+        };
+        let crossed: Vec<Claim> = self
+            .roster
+            .of_composition(run.spec.destination())
+            .filter(has_crossed)
+            .collect();
+        self.claims.extend(crossed);
+        Ok(())
+    }
+
     async fn read_history(
         &mut self,
         reader: &dyn Reader,
@@ -132,33 +161,44 @@ impl Survey {
             .map(|other| other.run_ref().uid);
         let own = run.run_ref();
         let mut malformed: Result<(), ApiError> = Ok(());
-        let mut visit = |object: Object| match typed::<ClaimPromotion>(&object) {
-            Err(error) => malformed = Err(error),
-            Ok(promotion) if promotion.spec.rollout == own => {}
-            Ok(promotion) => {
-                let of = &promotion.spec.rollout;
-                let is_undone = Some(of.name.as_str()) == undone
-                    && undone_uid.as_ref().is_none_or(|uid| *uid == of.uid);
-                if let Some(previous) = promotion
-                    .status
-                    .as_ref()
-                    .and_then(|status| status.previous.clone())
-                    && is_undone
-                {
-                    self.returns
-                        .insert(promotion.spec.claim.uid.clone(), previous);
-                    self.undone.add(promotion.clone(), None);
-                }
-                let its_run = runs
-                    .iter()
-                    .find(|other| other.metadata.uid.as_ref() == Some(&of.uid));
-                self.history.add(promotion, its_run);
+        let mut aims: HashSet<(String, String)> = HashSet::new();
+        let mut note_aim = |promotion: &ClaimPromotion| {
+            if run.spec.changes_composition() {
+                aims.insert((
+                    promotion.spec.claim.uid.clone(),
+                    promotion.spec.target.name.clone(),
+                ));
             }
         };
+        let mut visit =
+            |object: Object| match typed::<ClaimPromotion>(&object).inspect(&mut note_aim) {
+                Err(error) => malformed = Err(error),
+                Ok(promotion) if promotion.spec.rollout == own => {}
+                Ok(promotion) => {
+                    let of = &promotion.spec.rollout;
+                    let is_undone = Some(of.name.as_str()) == undone
+                        && undone_uid.as_ref().is_none_or(|uid| *uid == of.uid);
+                    if let Some(previous) = promotion
+                        .status
+                        .as_ref()
+                        .and_then(|status| status.previous.clone())
+                        && is_undone
+                    {
+                        self.returns
+                            .insert(promotion.spec.claim.uid.clone(), previous);
+                        self.undone.add(promotion.clone(), None);
+                    }
+                    let its_run = runs
+                        .iter()
+                        .find(|other| other.metadata.uid.as_ref() == Some(&of.uid));
+                    self.history.add(promotion, its_run);
+                }
+            };
         let selector = format!("{COMPOSITION_LABEL}={}", run.spec.composition);
         reader
             .for_each(&Kind::of::<ClaimPromotion>(), None, &selector, &mut visit)
             .await?;
+        self.aims = aims;
         malformed
     }
 

@@ -36,6 +36,7 @@ use crate::{
     model::{
         health::{Health, Trouble, pending, worst},
         inspection::{Convergence, MoveProgress, Outlook},
+        key_map::KeyMap,
         object::Object,
         reason::Reason,
         redact::Redactor,
@@ -210,6 +211,7 @@ impl Verification<'_> {
         let Some(composite) = &subject.composite else {
             return Ok((not_yet(unbound()), Outlook::default()));
         };
+        look.use_keys_of(self.change.target.name(), KeyMap::of_plan(self.plan));
         let ran = self.ran(composite, progress.moved_generation);
         if ran != Health::Healthy {
             let excuse = Some((
@@ -614,6 +616,7 @@ impl Verification<'_> {
                 verdict: RollbackVerdict::Safe,
                 because,
                 basis: Some(Basis::Nothing),
+                backup: None,
             });
         }
         measure::observe(self.change.measures, live, &mut plan.measures);

@@ -27,7 +27,7 @@ use crate::{
             warnings::unguarded,
         },
     },
-    model::{claim::Claim, inspection::Preview},
+    model::{claim::Claim, inspection::Preview, key_map::KeyMap},
 };
 
 const CLAIMS_AT_ONCE: usize = 16;
@@ -258,12 +258,14 @@ impl Planning<'_> {
         };
         let mut undoes = undone.and_then(|undone| undone.plan.clone());
         try_to_make_whole(reader, undoes.as_mut()).await?;
+        let undoes = undoes.map(KeyMap::undone);
         let change = Move {
             catalog: &survey.catalog,
             subject: &subject,
             target,
             undoes: undoes.as_ref(),
             measures: &rules.measures,
+            moved: &run.spec.moved,
         };
         let case = Case {
             run,

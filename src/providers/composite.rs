@@ -10,6 +10,7 @@ use crate::{
         health::{Health, pending},
         object::Object,
         reason::Reason,
+        rekeying::has_stopped,
     },
 };
 
@@ -55,7 +56,8 @@ pub fn composite_ran(
             .and_then(|condition| condition.generation)
             .is_some_and(|stamp| stamp < generation)
     };
-    if lags("Synced") || (trust_responsive && lags("Responsive")) {
+    // A pass that finds a pause stamps its generation too.
+    if has_stopped(composite) || lags("Synced") || (trust_responsive && lags("Responsive")) {
         let waiting = || {
             pending(
                 Reason::NotApplied,

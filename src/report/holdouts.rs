@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::table::Table;
 use crate::{
     api::{
+        plan::Action,
         promotion::{ClaimPromotion, HoldReason, PromotionPhase},
         reference::ObjectRef,
         rollout::RevisionRollout,
@@ -31,6 +32,9 @@ pub struct Holdout {
     /// The name of the revision that it was to move to.
     #[serde(skip)]
     pub target: String,
+    /// The move would delete a resource unless its key is rewritten first, or that cannot be ruled out.
+    #[serde(skip)]
+    pub moves_keys: bool,
 }
 
 /// The held claims, and those that a stopped run will never start.
@@ -67,6 +71,12 @@ impl Holdout {
             promotion.spec.claim.clone(),
             promotion.spec.target.name.clone(),
         );
+        let plan = status.plan.unwrap_or_default();
+        let moves_keys = plan
+            .changes
+            .iter()
+            .any(|change| change.action == Action::Move)
+            || !(run.spec.moved.is_empty() || plan.has_fingerprints());
         let holder = status.held_by.as_ref().unwrap_or(&claim);
         let recorded = status
             .previous
@@ -87,6 +97,7 @@ impl Holdout {
                 .unwrap_or_else(|| advice(run, reason, &claim)),
             claim,
             target,
+            moves_keys,
         })
     }
 }
@@ -96,7 +107,10 @@ fn advice(run: &RevisionRollout, reason: HoldReason, claim: &ObjectRef) -> Strin
     let (object, name) = (claim.kubectl_args(), run.name());
     match reason {
         HoldReason::Deleting => "nothing; it is going away".to_owned(),
-        HoldReason::Unbound | HoldReason::UnhealthyBefore | HoldReason::ParentUnavailable => {
+        HoldReason::Rekeying
+        | HoldReason::Unbound
+        | HoldReason::UnhealthyBefore
+        | HoldReason::ParentUnavailable => {
             format!("kubectl describe {object}")
         }
         HoldReason::Inaccessible => "revroll doctor".to_owned(),

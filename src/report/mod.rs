@@ -1,6 +1,7 @@
 //! Tables, Markdown and HTML.
 
 pub mod approval;
+pub(crate) mod backups;
 mod bars;
 pub mod fleet;
 pub mod holdouts;

@@ -118,7 +118,13 @@ impl Reviewing<'_> {
         if phase.is_stopped() {
             notes.push(format!("ignored the run {}, which is {phase}", run.name()));
         }
-        if phase.is_stopped() || !self.covers(&composition) {
+        if phase.is_stopped()
+            || !run
+                .spec
+                .compositions()
+                .into_iter()
+                .any(|name| self.covers(name))
+        {
             return Ok(None);
         }
         run.status = None;
@@ -128,7 +134,7 @@ impl Reviewing<'_> {
             None => validate::take_policy(&mut run, policy.as_ref()),
         };
         Invalid::unless_sound(document, &problems)?;
-        let candidate = self.differences.candidates.get(&composition);
+        let candidate = self.differences.candidates.get(run.spec.destination());
         let target = match (
             target::resolve(&*self.after.platform().reader, &run).await?,
             candidate,

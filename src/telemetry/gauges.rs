@@ -107,6 +107,8 @@ impl Gauges {
                 unix_seconds(found.checked_at),
             );
         }
+        let help = "Composite resources that revroll has paused for their keys and cannot resume.";
+        self.set("composites_left_paused", help, &[of], state.left_paused);
         let help = "Finished promotions whose scratch objects are not gone.";
         self.set("scratch_leftovers", help, &[of], state.scratch_leftovers);
     }

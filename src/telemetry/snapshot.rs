@@ -28,6 +28,8 @@ pub struct CompositionState {
     pub unpinned: Option<u32>,
     /// Finished promotions whose scratch objects are not gone.
     pub scratch_leftovers: u32,
+    /// Composite resources that revroll has paused for their keys and cannot resume.
+    pub left_paused: u32,
     /// What the latest recheck found, if the policy asks for them.
     pub recheck: Option<Recheck>,
 }

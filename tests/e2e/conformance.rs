@@ -32,6 +32,7 @@ cases![
     a_manual_claim_never_shows_the_ref_that_its_xr_chose,
     editing_a_compositions_metadata_makes_a_revision_and_reverting_renumbers_one,
     a_renamed_or_dropped_key_deletes_the_data,
+    a_paused_xr_takes_a_new_revision_and_composition_and_keeps_a_rekeyed_resource,
     an_orphaned_database_survives_and_is_adopted_again,
     a_renamed_key_that_reuses_the_name_overrides_orphan,
     a_new_kind_under_the_same_key_leaks_the_old_resource,
@@ -300,6 +301,42 @@ fn a_renamed_or_dropped_key_deletes_the_data(lab: &Lab) {
             0
         );
     }
+}
+
+fn a_paused_xr_takes_a_new_revision_and_composition_and_keeps_a_rekeyed_resource(lab: &Lab) {
+    let fleet = lab.fleet("c-rekey");
+    let claim = one(&fleet, Claim::new("db"));
+    let (xr, instance) = (
+        Ref::of(&fleet.composite(&claim)),
+        fleet.resources(&claim).remove("instance").unwrap(),
+    );
+    let mut other = fleet.composition_for(&Change::RenamedKey.template());
+    other["metadata"]["name"] = json!("c-rekey-other");
+    let target = fleet.publish_object(other);
+    let annotate = |of: &Ref, key: &str, value: Value| {
+        lab.patch(of, json!({"metadata": {"annotations": {key: value}}}))
+    };
+
+    annotate(&xr, "crossplane.io/paused", json!("true"));
+    lab.wait_for(&xr, "a pause", |xr| {
+        condition(xr, "Synced")["reason"] == "ReconcilePaused"
+    });
+    annotate(
+        &Ref::of(&instance),
+        "crossplane.io/composition-resource-name",
+        json!("database"),
+    );
+    lab.patch(&claim, json!({"spec": {"compositionRef": {"name": "c-rekey-other"}, "compositionRevisionRef": {"name": target.name}}}));
+    let moved = lab.wait_for(&xr, "the target", |xr| {
+        xr["spec"]["compositionRevisionRef"]["name"] == target.name
+    });
+    assert_eq!(moved["spec"]["compositionRef"]["name"], "c-rekey-other");
+    annotate(&xr, "crossplane.io/paused", Value::Null);
+    let kept = lab.wait_for(&Ref::of(&instance), "the target's settings", |live| {
+        live["spec"]["forProvider"]["backupRetentionDays"] == 14
+    });
+    assert_eq!(kept["metadata"]["uid"], instance["metadata"]["uid"]);
+    assert_eq!(fleet.orders(&claim).unwrap(), 25);
 }
 
 fn an_orphaned_database_survives_and_is_adopted_again(lab: &Lab) {

@@ -33,6 +33,7 @@ mod policy_gitops;
 mod provider_conformance;
 mod provider_sql;
 mod pull_requests;
+mod refactoring;
 mod release;
 mod report;
 mod report_browser;

@@ -268,6 +268,7 @@ fn recover(reader: &mut Reader, fleet: &Fleet, canary: &Ref) {
 
 fn check_on_the_controller(reader: &mut Reader) {
     reader.follow("scratch-leftovers#Look", "");
+    reader.follow("composite-left-paused#Look", "");
     reader.follow("reconcile-errors#Look", "yes");
     reader.follow("deliveries-failing#Look", "4318");
     reader.follow("controller-down#Look", "deployment.apps/revroll");

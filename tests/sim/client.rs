@@ -44,7 +44,13 @@ impl Client {
 #[async_trait]
 impl Reader for Client {
     async fn served(&self, kind: &Kind) -> Result<Served, ApiError> {
-        Err(ApiError::UnknownKind(kind.clone()))
+        let served = Served {
+            plural: "snapshots".to_owned(),
+            namespaced: false,
+        };
+        (kind.kind == crate::crossplane::SNAPSHOT)
+            .then_some(served)
+            .ok_or_else(|| ApiError::UnknownKind(kind.clone()))
     }
 
     async fn get(&self, object: &ObjectRef) -> Result<Option<Object>, ApiError> {

@@ -10,7 +10,10 @@ use revroll::{
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::api::{Api, Change, Request, kind_of};
+use crate::{
+    api::{Api, Change, Request, kind_of},
+    schedule::{Feature, Setup},
+};
 
 pub const COMPOSITION: &str = "db";
 pub const VERSION: &str = "example.org/v1";
@@ -20,6 +23,12 @@ pub const COMPOSITE: &str = "XDatabase";
 pub const INSTANCE: &str = "Instance";
 pub const REVISION: &str = "CompositionRevision";
 pub const PAUSED: &str = "crossplane.io/paused";
+
+pub const SECOND_COMPOSITION: &str = "db2";
+pub const KEY: &str = "crossplane.io/composition-resource-name";
+pub const SNAPSHOT: &str = "Snapshot";
+/// The composite as Crossplane read it, for a pass that is under way.
+const PASS: &str = "Pass";
 
 /// What is wrong with a revision.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -88,19 +97,46 @@ pub fn edited(api: &Api, name: &str) -> Option<Arc<Object>> {
     })
 }
 
-pub fn install(api: &mut Api) {
+fn number(revision: &str) -> usize {
+    revision[1..].parse().unwrap()
+}
+
+fn has(api: &Api, feature: &str) -> bool {
+    api.get("Composition", COMPOSITION)
+        .is_some_and(|composition| composition.0["spec"][feature] == true)
+}
+
+/// The instance's key under a revision, where keys are modelled.
+pub fn key_of(api: &Api, revision: &str) -> Option<&'static str> {
+    has(api, "moved").then(|| ["even", "odd"][number(revision) % 2])
+}
+
+pub fn composition_of(api: &Api, revision: &str) -> &'static str {
+    if has(api, "crossing") && number(revision).is_multiple_of(2) {
+        SECOND_COMPOSITION
+    } else {
+        COMPOSITION
+    }
+}
+
+pub fn has_stopped(composite: &Object) -> bool {
+    composite.0["status"]["conditions"][0]["reason"] == "ReconcilePaused"
+}
+
+pub fn install(api: &mut Api, setup: &Setup) {
     let xrd = json!({
         "group": "example.org",
         "names": {"kind": COMPOSITE},
         "claimNames": {"kind": CLAIM},
         "versions": [{"name": "v1", "referenceable": true}],
     });
-    let composition = json!({"compositeTypeRef": Kind::new(VERSION, COMPOSITE)});
-    for (kind, spec) in [
-        ("CompositeResourceDefinition", xrd),
-        ("Composition", composition),
+    let composition = json!({"compositeTypeRef": Kind::new(VERSION, COMPOSITE), "moved": setup.has(Feature::Moved), "crossing": setup.has(Feature::Crossing)});
+    for (kind, name, spec) in [
+        ("CompositeResourceDefinition", COMPOSITION, &xrd),
+        ("Composition", COMPOSITION, &composition),
+        ("Composition", SECOND_COMPOSITION, &composition),
     ] {
-        let object = json!({"apiVersion": EXTENSIONS, "kind": kind, "metadata": {"name": COMPOSITION}, "spec": spec});
+        let object = json!({"apiVersion": EXTENSIONS, "kind": kind, "metadata": {"name": name}, "spec": spec});
         api.create(Object(object)).unwrap();
     }
 }
@@ -117,8 +153,8 @@ pub fn publish(api: &mut Api, quality: Quality) -> String {
     let revision = json!({
         "apiVersion": EXTENSIONS,
         "kind": REVISION,
-        "metadata": {"name": name, "labels": {COMPOSITION_LABEL: COMPOSITION}},
-        "spec": {"revision": number, "release": name, "quality": quality, "compositeTypeRef": Kind::new(VERSION, COMPOSITE)},
+        "metadata": {"name": name, "labels": {COMPOSITION_LABEL: composition_of(api, &name)}},
+        "spec": {"revision": number, "release": name, "key": key_of(api, &name), "quality": quality, "compositeTypeRef": Kind::new(VERSION, COMPOSITE)},
     });
     api.create(Object(revision)).unwrap();
     name
@@ -130,6 +166,7 @@ pub enum Chore {
     Sync,
     Compose,
     Provide,
+    Snapshot,
 }
 
 /// The chores that a change calls for.
@@ -138,7 +175,10 @@ pub fn chores(api: &Api, change: &Change) -> Vec<(Chore, String)> {
     match kind_of(change.object()) {
         CLAIM => vec![(Chore::Sync, name())],
         COMPOSITE => vec![(Chore::Sync, name()), (Chore::Compose, name())],
+        INSTANCE if has(api, "moved") => vec![(Chore::Provide, name()), (Chore::Compose, name())],
         INSTANCE => vec![(Chore::Provide, name())],
+        PASS => vec![(Chore::Compose, name())],
+        SNAPSHOT => vec![(Chore::Snapshot, name())],
         REVISION => api
             .all(COMPOSITE)
             .map(|composite| (Chore::Compose, composite.name().to_owned()))
@@ -154,6 +194,11 @@ impl Chore {
             Self::Sync => sync(api, name),
             Self::Compose => compose(api, name),
             Self::Provide => provide(api, name),
+            Self::Snapshot => {
+                let mut snapshot = Arc::unwrap_or_clone(api.get(SNAPSHOT, name)?);
+                snapshot.0["status"] = json!({"conditions": [{"type": "Ready", "status": "True"}]});
+                api.serve(Request::ReplaceStatus(snapshot)).ok().map(drop)
+            }
         }
     }
 }
@@ -195,25 +240,61 @@ fn sync(api: &mut Api, name: &str) -> Option<()> {
         .map(drop)
 }
 
+/// Where keys are modelled, a pass goes on with what it has read, whatever happens to the composite meanwhile.
 fn compose(api: &mut Api, name: &str) -> Option<()> {
-    let composite = api
-        .get(COMPOSITE, name)
-        .filter(|composite| composite.annotation(PAUSED).is_none())?;
-    let newest = api
-        .all(REVISION)
-        .max_by_key(|revision| revision.0["spec"]["revision"].as_u64())?
-        .name()
-        .to_owned();
+    if let Some(pass) = api.get(PASS, name) {
+        api.delete(&pass.reference()).ok()?;
+        let read = Object(pass.0["spec"].clone());
+        return api
+            .get(COMPOSITE, name)
+            .filter(|now| now.uid() == read.uid())
+            .and_then(|_| apply(api, &read));
+    }
+    let (composite, has_keys) = (api.get(COMPOSITE, name)?, has(api, "moved"));
+    if composite.annotation(PAUSED).is_some() {
+        let mut stopped = Object::clone(&composite);
+        stopped.0["status"]["conditions"] = json!([
+            {"type": "Synced", "status": "False", "reason": "ReconcilePaused", "observedGeneration": composite.generation()},
+            {"type": "Ready", "status": "True"},
+        ]);
+        return has_keys.then(|| drop(api.serve(Request::ReplaceStatus(stopped))));
+    }
+    let own = api.all(REVISION).filter(|revision| {
+        revision.label(COMPOSITION_LABEL) == composite.text("/spec/compositionRef/name")
+    });
+    let newest = own
+        .max_by_key(|revision| revision.0["spec"]["revision"].as_u64())
+        .map(|revision| revision.name().to_owned());
     let wanted = revision_of(&composite)
         .filter(|_| is_manual(&composite))
-        .unwrap_or(&newest);
+        .or(newest.as_deref())?;
     if revision_of(&composite) != Some(wanted) {
         let patch = json!({"spec": {"compositionRevisionRef": {"name": wanted}}});
         return api.merge(COMPOSITE, name, &patch).ok().map(drop);
     }
-    (composite.0["status"]["conditions"][0]["observedGeneration"] != composite.generation())
+    let has_other_key = api
+        .get(INSTANCE, name)
+        .is_some_and(|instance| instance.annotation(KEY) != key_of(api, wanted));
+    (composite.0["status"]["conditions"][0]["observedGeneration"] != composite.generation()
+        || has_stopped(&composite)
+        || has_other_key)
         .then_some(())?;
-    let revision = api.get(REVISION, wanted)?;
+    if has_keys {
+        api.get(REVISION, wanted)?;
+        return api.create(Object(json!({"apiVersion": VERSION, "kind": PASS, "metadata": {"name": name}, "spec": composite.0}))).ok().map(drop);
+    }
+    apply(api, &composite)
+}
+
+fn apply(api: &mut Api, composite: &Object) -> Option<()> {
+    let (name, wanted) = (composite.name(), revision_of(composite)?);
+    let (revision, key) = (api.get(REVISION, wanted)?, key_of(api, wanted));
+    if let Some(unwanted) = api
+        .get(INSTANCE, name)
+        .filter(|instance| instance.annotation(KEY) != key)
+    {
+        api.delete(&unwanted.reference()).ok()?;
+    }
     let mut spec = json!({"revision": wanted, "quality": revision.0["spec"]["quality"], "size": composite.0["spec"]["parameters"]["size"]});
     let mut instance = api.get(INSTANCE, name).map_or_else(
         || Object(json!({"apiVersion": VERSION, "kind": INSTANCE, "metadata": {"name": name}})),
@@ -229,6 +310,13 @@ fn compose(api: &mut Api, name: &str) -> Option<()> {
         };
     }
     instance.0["spec"] = spec;
+    if key.is_some() {
+        let owner = json!({"apiVersion": VERSION, "kind": COMPOSITE, "name": name, "uid": composite.uid(), "controller": true});
+        json_patch::merge(
+            &mut instance.0,
+            &json!({"metadata": {"annotations": {KEY: key}, "ownerReferences": [owner]}}),
+        );
+    }
     api.serve(if instance.uid().is_empty() {
         Request::Create(instance)
     } else {
@@ -236,7 +324,7 @@ fn compose(api: &mut Api, name: &str) -> Option<()> {
     })
     .ok()?;
     let stamp = |kind: &str| json!({"type": kind, "status": "True", "observedGeneration": composite.generation()});
-    let mut stamped = Object::clone(&composite);
+    let mut stamped = composite.clone();
     stamped.0["status"] = json!({"conditions": [stamp("Synced"), stamp("Ready")]});
     api.serve(Request::ReplaceStatus(stamped)).ok().map(drop)
 }

@@ -14,7 +14,8 @@ use crate::{
     ledger::{Author, Breach, require, slots},
     probes::SCRATCH,
     promises::status,
-    schedule::{Action, Fault, Moment, Part, Schedule},
+    refactoring::JOURNAL,
+    schedule::{Action, Fault, Feature, Moment, Part, Schedule},
     users::{POLICY, RUN},
     world::World,
 };
@@ -130,6 +131,16 @@ impl World {
             )?;
             live(slots(run).is_empty(), "a slot is never freed")?;
         }
+        live(
+            self.api
+                .all(COMPOSITE)
+                .all(|composite| composite.annotation(JOURNAL).is_none()),
+            "a composite is never resumed",
+        )?;
+        live(
+            !self.setup.has(Feature::Crossing) || self.ledger.second_lock == self.ledger.halted,
+            "the second lock does not name the halted run, and it alone",
+        )?;
         live(
             self.ledger.lock == self.ledger.halted,
             "the lock does not name the halted run, and it alone",

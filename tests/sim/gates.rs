@@ -147,7 +147,7 @@ impl Gates for WitnessedGates {
     }
 
     fn creates_objects(&self, gate: &Gate, probes: &Probes) -> bool {
-        gate.job.is_some() && self.real.creates_objects(gate, probes)
+        gate.connectivity.is_none() && self.real.creates_objects(gate, probes)
     }
 
     async fn advance(
@@ -157,6 +157,9 @@ impl Gates for WitnessedGates {
         record: &mut GateRecord,
         context: GateContext<'_>,
     ) -> Result<Progress, ApiError> {
+        if gate.backup.is_some() {
+            return self.real.advance(gate, stage, record, context).await;
+        }
         let instance = instance(context.reader, context.subject).await?;
         let changes = context
             .variables

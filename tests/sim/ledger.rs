@@ -18,9 +18,12 @@ use revroll::{
 use crate::{
     api::{Api, Change, kind_of},
     blame,
-    crossplane::{self, CLAIM, COMPOSITE, Quality, REVISION, is_manual, revision_of},
+    crossplane::{
+        self, CLAIM, COMPOSITE, INSTANCE, Quality, REVISION, SECOND_COMPOSITION, SNAPSHOT,
+        is_manual, revision_of,
+    },
     probes::{SCRATCH, Witness},
-    promises,
+    promises, refactoring,
     users::{LOCK, PROMOTION, RUN},
 };
 
@@ -68,6 +71,9 @@ pub struct Ledger {
     /// The promotions that exist, by name.
     pub promotions: BTreeMap<String, ClaimPromotion>,
     pub lock: Option<RunRef>,
+    pub second_lock: Option<RunRef>,
+    /// The names of the claims whose revision someone other than revroll has chosen, or may choose.
+    pub jumped: BTreeSet<String>,
     /// The run whose halt nobody has aborted or superseded.
     pub halted: Option<RunRef>,
     /// By run UID: the UIDs of the claims that existed when it started.
@@ -126,6 +132,8 @@ impl Ledger {
                 self.review_promotion(api, change)?
             }
             LOCK => self.review_lock(object),
+            INSTANCE => refactoring::instance_changed(self, api, change, author)?,
+            SNAPSHOT if change.after.is_none() => refactoring::backup_deleted(self, api, object)?,
             CLAIM | COMPOSITE => self.review_claim(api, change, author)?,
             SCRATCH if change.before.is_none() => {
                 let is_late = self
@@ -180,6 +188,8 @@ impl Ledger {
             let claims = api
                 .all(COMPOSITE)
                 .filter_map(|composite| crossplane::edited(api, composite.name()));
+            let claims = claims
+                .filter(|claim| claim.0["spec"]["compositionRef"]["name"] == run.spec.composition);
             self.fleets
                 .entry(reference.uid.clone())
                 .or_insert_with(|| claims.map(|one| one.uid().to_owned()).collect());
@@ -229,10 +239,15 @@ impl Ledger {
         let holder = lease
             .text("/spec/holderIdentity")
             .zip(lease.annotation("revroll.dev/holder-uid"));
-        self.lock = holder.map(|(name, uid)| RunRef {
+        let holder = holder.map(|(name, uid)| RunRef {
             name: name.to_owned(),
             uid: uid.to_owned(),
         });
+        if lease.name().ends_with(SECOND_COMPOSITION) {
+            self.second_lock = holder;
+            return;
+        }
+        self.lock = holder;
         if let Some(holder) = self.lock.as_ref().map(|holder| &self.runs[&holder.uid]) {
             self.halted.take_if(|halted| {
                 let undoes = &self.runs[&halted.uid].spec.target.before;
@@ -251,6 +266,14 @@ impl Ledger {
             self.trails.remove(name);
             return Ok(());
         };
+        let is_repinned_by_owner = author == Author::User
+            && change
+                .before
+                .as_deref()
+                .is_some_and(|before| revision_of(before) != revision_of(after));
+        if is_repinned_by_owner || !is_manual(after) {
+            self.jumped.insert(name.to_owned());
+        }
         let mut is_move = false;
         if let Some(before) = change
             .before

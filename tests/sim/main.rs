@@ -12,6 +12,7 @@ mod ledger;
 mod probes;
 mod process;
 mod promises;
+mod refactoring;
 mod safeguards;
 mod schedule;
 mod search;

@@ -12,6 +12,7 @@ use revroll::{
         blame::MisgivingCause,
         duration::Duration,
         gate::Gate,
+        moved::{Moved, Rekey},
         plan::{Action, Change, Evidence, PlanRecord, Rollback, RollbackVerdict},
         reference::Kind,
     },
@@ -197,7 +198,19 @@ impl Inspector for ModelInspector {
                 ..Preview::default()
             });
         }
-        let is_healthy = self.health(change.catalog, change.subject).await? == Health::Healthy;
+        let instance = instance(&*self.reader, change.subject).await?;
+        let is_healthy = self.health_of(&instance) == Health::Healthy;
+        let keys = instance
+            .annotation(crate::crossplane::KEY)
+            .zip(change.target.object.text("/spec/key"))
+            .filter(|(old, new)| old != new && from != to);
+        let entry = keys.map(|(old, new)| Moved {
+            from: old.to_owned(),
+            to: new.to_owned(),
+        });
+        let moved = entry
+            .clone()
+            .filter(|entry| change.moved.contains(entry) || change.undoes.is_some());
         let is_unsafe = Quality::of(&change.target.object.0["spec"]).irreversible && from != to;
         let verdict = if is_unsafe {
             RollbackVerdict::Unsafe
@@ -206,6 +219,11 @@ impl Inspector for ModelInspector {
         };
         let record = PlanRecord {
             digest: format!("{from} to {to} at size {}", parameters["size"]),
+            rekeys: Vec::from_iter(moved.clone().map(|Moved { from, to }| Rekey {
+                object: instance.reference(),
+                from,
+                to,
+            })),
             count: u32::from(from != to),
             changes: Vec::from_iter((from != to).then(|| Change {
                 reversible: true,
@@ -231,8 +249,8 @@ impl Inspector for ModelInspector {
         }
         let conflicts =
             (parameters["custom"] == true).then(|| "it would override a custom setting".to_owned());
-        let deletion =
-            (flaw_of(change) == Some(Flaw::Destructive)).then(|| instance_change(Action::Delete));
+        let deletion = (flaw_of(change) == Some(Flaw::Destructive) || entry != moved)
+            .then(|| instance_change(Action::Delete));
         Ok(Preview {
             changes: deletion.into_iter().collect(),
             record,
@@ -257,7 +275,13 @@ impl Inspector for ModelInspector {
             .composite
             .as_ref()
             .and_then(|composite| composite.condition("Synced")?.generation);
+        let has_stopped = change
+            .subject
+            .composite
+            .as_ref()
+            .is_some_and(crate::crossplane::has_stopped);
         let has_run = stamp >= Some(moved_generation)
+            && !has_stopped
             && instance.0["spec"]["revision"] == change.target.name();
         let health = if has_run {
             self.health_of(&instance)

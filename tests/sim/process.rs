@@ -137,6 +137,12 @@ impl Process {
             passes: Vec::new(),
         };
         (0..process.watches.len()).for_each(|watch| process.relist(api, watch, 0));
+        // A real leader always looks. Here that would only make the other schedules longer.
+        process.context.wakeups.wake(
+            api.all(crate::refactoring::BACKUP)
+                .next()
+                .map(|_| Key::Backups),
+        );
         process
     }
 

@@ -17,6 +17,7 @@ use crate::{
     crossplane::{self, CLAIM, COMPOSITE, Flaw, PAUSED, is_manual, revision_of},
     ledger::{Breach, Ledger, cohorts, require, slots},
     probes::{CONVERGENCE, CUT_PLAN, SCRATCH, SOAK, SOAKED},
+    refactoring::{self, JOURNAL},
     users::{APPROVAL, POLICY, RUN},
 };
 
@@ -79,6 +80,13 @@ pub fn claim_changed(
         "P8",
         "it changed a field that is not its to change",
     )?;
+    refactoring::pause_changed(ledger, api, before, after)?;
+    let is_crossing = before.0["spec"]["compositionRef"] != after.0["spec"]["compositionRef"];
+    require(
+        !is_crossing || ledger.second_lock.is_some(),
+        "P8",
+        "it changed a claim's Composition outside such a run",
+    )?;
     let Some(target) = revision_of(after).filter(|_| revision_of(after) != revision_of(before))
     else {
         return Ok(None);
@@ -125,6 +133,7 @@ pub fn claim_changed(
         "it moved a claim whose plan does not pass",
     )?;
     owner_consents(before, promotion, run)?;
+    refactoring::claim_moved(ledger, api, after, promotion, run)?;
     require(
         !ledger.held_parent.contains(after.name()),
         "P5",
@@ -176,15 +185,16 @@ fn was_proven(ledger: &Ledger, api: &Api, revision: &str) -> bool {
         })
 }
 
-/// A claim without what revroll may change.
+/// A claim without what revroll may change. The pause and the Composition have checks of their own.
 fn owners_part(claim: &Object) -> Value {
     let mut part = claim.0.clone();
     let mut annotations = claim.strings("/metadata/annotations");
     annotations.retain(|key, _| {
-        !key.starts_with(PREFIX) || [HOLD, ACCEPT, WINDOW].contains(&key.as_str())
+        (!key.starts_with(PREFIX) && key != PAUSED)
+            || [HOLD, ACCEPT, WINDOW].contains(&key.as_str())
     });
     let metadata = json!({"resourceVersion": null, "generation": null, "annotations": null});
-    let spec = json!({"compositionUpdatePolicy": null, "compositionRevisionRef": null});
+    let spec = json!({"compositionUpdatePolicy": null, "compositionRevisionRef": null, "compositionRef": null});
     json_patch::merge(
         &mut part,
         &json!({"metadata": metadata, "spec": spec, "annotations": annotations}),
@@ -204,7 +214,7 @@ fn owner_consents(
         "it moved a claim that its owner holds",
     )?;
     require(
-        claim.annotation(PAUSED).is_none(),
+        claim.annotation(PAUSED).is_none() || claim.annotation(JOURNAL).is_some(),
         "P5",
         "it moved a paused claim",
     )?;
@@ -533,7 +543,9 @@ fn verified(ledger: &Ledger, promotion: &ClaimPromotion) -> Result<(), Breach> {
     )?;
     let gates = run.spec.strategy.rules.gates.as_deref().unwrap_or_default();
     require(
-        gates.iter().all(|gate| saw(&gate.name)),
+        gates
+            .iter()
+            .all(|gate| saw(&gate.name) || gate.backup.is_some()),
         "P4",
         "it verified a claim that a gate did not pass on the target",
     )?;

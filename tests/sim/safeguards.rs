@@ -16,7 +16,31 @@ struct Safeguard {
     edit: &'static str,
 }
 
-const SAFEGUARDS: [Safeguard; 17] = [
+const SAFEGUARDS: [Safeguard; 21] = [
+Safeguard {
+    name: "keys wait until Crossplane has stopped",
+    file: "controller/rekeying.rs",
+    code: "has_stopped: has_stopped(composite)",
+    edit: "$CODE || $REMOVED",
+},
+Safeguard {
+    name: "a resource is fenced before its composite is resumed",
+    file: "controller/rekeying.rs",
+    code: "let patch = annotate(",
+    edit: "if $REMOVED && live.annotation(KEY_ANNOTATION) == Some(key) { return Ok(()); } $CODE",
+},
+Safeguard {
+    name: "a claim is fenced before its old keys return",
+    file: "controller/rekeying.rs",
+    code: "if subject.is_claimed()",
+    edit: "$CODE && !$REMOVED",
+},
+Safeguard {
+    name: "a backup stays while its claim is unverified",
+    file: "decide/gate/kept_backup.rs",
+    code: "if revision.is_none()",
+    edit: "$CODE || $REMOVED",
+},
     Safeguard {
         name: "slots are taken by compare-and-swap",
         file: "controller/rollout/mod.rs",
@@ -37,10 +61,7 @@ const SAFEGUARDS: [Safeguard; 17] = [
     Safeguard {
         name: "an edited claim is planned again",
         file: "decide/promotion/machine/moving.rs", code: "if self.is_planned()",
-        edit: "$CODE || $REMOVED",
-    },
-    Safeguard {
-        name: "the previous revision is stored before the patch",
+        edit: "if $REMOVED && !self.moves_keys() { self.announce_patch(revision) } else $CODE", }, Safeguard { name: "the previous revision is stored before the patch",
         file: "decide/promotion/machine/start.rs",
 code: "wait_until(self.now)",
 edit: "if $REMOVED { return self.carry(Feedback::None); } $CODE",
@@ -49,7 +70,7 @@ edit: "if $REMOVED { return self.carry(Feedback::None); } $CODE",
         name: "a run waits for the lock",
         file: "controller/rollout/start.rs",
         code: "LockTurn::Wait(why) =>",
-        edit: "LockTurn::Wait(_) if $REMOVED => None, $CODE",
+        edit: "LockTurn::Wait(_) if $REMOVED => {} $CODE",
     },
     Safeguard {
         name: "a halted run keeps the lock when it is deleted",

@@ -53,6 +53,12 @@ pub enum Feature {
     Windows,
     /// The claim `c0` composes `c1`, if that is a composite.
     Family,
+    /// Odd and even revisions give the instance different keys, and runs have `moved`.
+    Moved,
+    /// Even revisions are those of a second Composition, and runs go from one to the other.
+    Crossing,
+    /// A backup is taken before each move.
+    Backup,
 }
 
 /// What happens to all claims at once.
@@ -206,12 +212,19 @@ impl Setup {
             (OnPublish, 0.5),
             (Windows, 0.08),
             (Family, 0.15),
+            (Moved, 0.25),
+            (Crossing, 0.12),
+            (Backup, 0.1),
         ];
-        let options: Vec<Feature> = odds
+        let mut options: Vec<Feature> = odds
             .iter()
             .filter(|(_, odds)| rng.random_bool(*odds))
             .map(|pair| pair.0)
             .collect();
+        // A policy's own runs have neither `moved` nor another Composition.
+        if options.contains(&Pinning) {
+            options.retain(|option| !matches!(option, Crossing | Moved));
+        }
         let is_automatic = if options.contains(&Downgrade) || options.contains(&Pinning) {
             0.7
         } else {

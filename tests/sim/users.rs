@@ -16,6 +16,7 @@ use crate::{
         self, CLAIM, COMPOSITE, COMPOSITION, INSTANCE, PAUSED, Quality, REVISION, VERSION, edited,
     },
     probes::{OUTAGE, SOAK},
+    refactoring::{JOURNAL, KEEP},
     schedule::{ClaimEdit, Feature, RunEdit, Setup, Shape},
 };
 
@@ -65,9 +66,11 @@ fn strategy_with_nulls(setup: &Setup) -> Value {
     let job = setup
         .has(Feature::JobGate)
         .then(|| json!({"name": "smoke", "job": {"image": "smoke"}}));
+    let snapshot = json!({"apiVersion": VERSION, "kind": crossplane::SNAPSHOT, "metadata": {"name": "{{ scratch }}"}});
+    let backup = setup.has(Feature::Backup).then(|| json!({"name": "backup", "when": "Before", "backup": {"steps": [{"object": snapshot}], "keep": KEEP}}));
     json!({
         "cohorts": canary.into_iter().chain([rest]).collect::<Vec<Value>>(),
-        "gates": login.into_iter().chain(job).collect::<Vec<Value>>(),
+        "gates": login.into_iter().chain(backup).chain(job).collect::<Vec<Value>>(),
         "timeout": "5s",
         "errorGrace": "2s", "settle": "2s",
         "windows": choose(Feature::Windows, json!([{"kind": "Allow", "schedule": "*/2 * * * *", "duration": "1m", "timeZone": "UTC"}]), json!(null)),
@@ -78,7 +81,7 @@ fn strategy_with_nulls(setup: &Setup) -> Value {
 
 impl Users<'_> {
     pub fn create_fleet(&mut self) {
-        crossplane::install(self.api);
+        crossplane::install(self.api, self.setup);
         if self.setup.has(Feature::Downgrade) {
             crossplane::publish(self.api, self.setup.target);
         }
@@ -135,6 +138,18 @@ impl Users<'_> {
         let mut spec = strategy(self.setup);
         let own = json!({"composition": COMPOSITION, "target": {"name": target}, "supersedes": supersedes});
         json_patch::merge(&mut spec, &own);
+        if let Some(key) = crossplane::key_of(self.api, target) {
+            spec["moved"] = json!([{"from": if key == "odd" { "even" } else { "odd" }, "to": key}]);
+        }
+        if self.setup.has(Feature::Crossing) {
+            let destination = crossplane::composition_of(self.api, target);
+            spec["target"]["composition"] = json!(destination);
+            spec["composition"] = json!(if destination == COMPOSITION {
+                crossplane::SECOND_COMPOSITION
+            } else {
+                COMPOSITION
+            });
+        }
         self.create(RUN, &self.free_name(), spec);
     }
 
@@ -242,10 +257,32 @@ impl Users<'_> {
     pub fn make_way(&mut self) {
         let annotations = json!({"metadata": {"annotations": {HOLD: null, PAUSED: null, WINDOW: null, OUTAGE: null}}});
         for name in self.names() {
+            let journal = self.api.get(COMPOSITE, &name).and_then(|composite| {
+                serde_json::from_str::<Value>(composite.annotation(JOURNAL)?).ok()
+            });
+            // What the journal itself advises.
+            if let Some(journal) = journal.filter(|journal| {
+                journal["trouble"]
+                    .as_str()
+                    .is_some_and(|trouble| trouble.contains("put it on"))
+            }) {
+                let kind = kind_of(&edited(self.api, &name).unwrap()).to_owned();
+                self.api
+                    .merge(
+                        &kind,
+                        &name,
+                        &json!({"spec": pin(journal["from"].as_str().unwrap())}),
+                    )
+                    .unwrap();
+            }
             for kind in [CLAIM, COMPOSITE, INSTANCE] {
                 let Some(object) = self.api.get(kind, &name) else {
                     continue;
                 };
+                let mut annotations = annotations.clone();
+                if object.annotation(JOURNAL).is_some() {
+                    annotations["metadata"]["annotations"][PAUSED] = json!("true");
+                }
                 if [HOLD, PAUSED, WINDOW, OUTAGE]
                     .iter()
                     .any(|key| object.annotation(key).is_some())
@@ -286,7 +323,7 @@ impl Users<'_> {
     }
 
     fn create_claim(&mut self, name: &str, shape: Shape) {
-        let mut spec = json!({"compositionRef": {"name": COMPOSITION}, "parameters": {"size": 1}});
+        let mut spec = json!({"compositionRef": {"name": crossplane::composition_of(self.api, base(self.setup))}, "parameters": {"size": 1}});
         if matches!(shape, Shape::Claim | Shape::Composite) {
             json_patch::merge(&mut spec, &pin(base(self.setup)));
         }
@@ -338,6 +375,8 @@ impl Users<'_> {
             ClaimEdit::Window => {
                 json!({"metadata": {"annotations": {WINDOW: object.annotation(WINDOW).xor(Some("*/4 * * * *;1m"))}}})
             }
+            // Admission refuses that.
+            ClaimEdit::Pause if object.annotation(JOURNAL).is_some() => return None,
             ClaimEdit::Pause => toggle(PAUSED),
             ClaimEdit::Outage => toggle(OUTAGE),
             ClaimEdit::Customise => {

@@ -263,7 +263,9 @@ impl World {
         if !self.chores.is_empty() {
             // The provider is a program of its own.
             let is_away = self.ledger.witness.is_away(Part::Crossplane);
-            let goes_on = |index: &usize| !is_away || self.chores[*index].0 == Chore::Provide;
+            let goes_on = |index: &usize| {
+                !is_away || matches!(self.chores[*index].0, Chore::Provide | Chore::Snapshot)
+            };
             open.extend((0..self.chores.len()).filter(goes_on).map(Work::Chore));
         }
         if open.len() < 2 {

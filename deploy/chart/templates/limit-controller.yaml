@@ -16,7 +16,23 @@ spec:
       expression: >-
         request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:revroll' && !request.dryRun
   variables:
-    - {name: pin, expression: "['compositionUpdatePolicy', 'compositionRevisionRef']"}
+    - name: pin
+      expression: "['compositionUpdatePolicy', 'compositionRevisionRef'{{ if .Values.rbac.changeComposition }}, 'compositionRef'{{ end }}]"
+    {{- if .Values.rbac.movedResources }}
+    # That nothing but annotations changes is checked below, as for a claim.
+    - name: rewritesKey
+      expression: >-
+        object.?spec == oldObject.?spec && [[object, oldObject], [oldObject, object]].all(p,
+          'crossplane.io/composition-resource-name' in p[0].metadata.?annotations.orValue({})
+          && p[0].metadata.annotations.all(k, k in ['crossplane.io/composition-resource-name', 'revroll.dev/called-off']
+            || p[0].metadata.annotations[?k] == p[1].metadata.?annotations[?k]))
+    # A pause comes and goes with its journal.
+    - name: pausesForKeys
+      expression: >-
+        'revroll.dev/rekeying' in object.metadata.?annotations.orValue({})
+        ? object.metadata.annotations[?'crossplane.io/paused'].orValue('') == 'true'
+        : 'revroll.dev/rekeying' in oldObject.metadata.?annotations.orValue({})
+    {{- end }}
     - name: createsJob
       expression: request.operation == 'CREATE' && request.resource.group == 'batch'
     {{- if .Values.rbac.refreshProviders }}
@@ -40,7 +56,10 @@ spec:
         request.operation != 'UPDATE' || object.?spec.orValue({}).exists(k,
           k in variables.pin || k in ['compositionRef', 'resourceRef', 'crossplane'])
         {{- if .Values.rbac.refreshProviders }} || variables.asksToLookAgain{{ end }}
-    - message: revroll may change only the update policy, the revision ref and its own annotations
+        {{- if .Values.rbac.movedResources }} || variables.rewritesKey{{ end }}
+    - message: >-
+        revroll may change only the update policy, the revision ref and its own annotations; rbac.movedResources and
+        rbac.changeComposition in its chart grant more
       reason: Forbidden
       # Comparing in both directions catches added and removed fields alike.
       expression: >-
@@ -49,7 +68,11 @@ spec:
           && p[0].metadata.all(k,
             k in ['annotations', 'managedFields', 'generation'] || p[0].metadata[?k] == p[1].metadata[?k])
           && p[0].metadata.?annotations.orValue({}).all(k,
-            k.startsWith('revroll.dev/') || p[0].metadata.annotations[?k] == p[1].metadata.?annotations[?k])
+            k.startsWith('revroll.dev/') || p[0].metadata.annotations[?k] == p[1].metadata.?annotations[?k]
+            {{- if .Values.rbac.movedResources }}
+            || (k == 'crossplane.io/composition-resource-name' && variables.rewritesKey)
+            || (k == 'crossplane.io/paused' && variables.pausesForKeys)
+            {{- end }})
           && p[0].?spec.orValue({}).all(k, k in variables.pin || k == 'crossplane' || p[0].spec[?k] == p[1].?spec[?k])
           && p[0].?spec.crossplane.orValue({}).all(k,
             k in variables.pin || p[0].spec.crossplane[?k] == p[1].?spec.crossplane[?k]))
@@ -58,6 +81,12 @@ spec:
       expression: >-
         request.operation != 'UPDATE' || ['hold', 'hold-until', 'accept', 'window'].all(k,
           object.metadata.?annotations[?('revroll.dev/' + k)] == oldObject.metadata.?annotations[?('revroll.dev/' + k)])
+    - message: revroll may not take over a pause that is someone else's
+      reason: Forbidden
+      expression: >-
+        request.operation != 'UPDATE' || !('revroll.dev/rekeying' in object.metadata.?annotations.orValue({}))
+        || 'revroll.dev/rekeying' in oldObject.metadata.?annotations.orValue({})
+        || !('crossplane.io/paused' in oldObject.metadata.?annotations.orValue({}))
     - message: revroll's Jobs get no token, no privilege and nothing of the node
       reason: Forbidden
       expression: >-

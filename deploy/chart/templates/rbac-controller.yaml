@@ -1,6 +1,6 @@
 {{- $rbac := .Values.rbac -}}
-{{- if and (or $rbac.dryRunGroups $rbac.scratchGroups $rbac.refreshProviders) (not .Values.admission.limitController) }}
-{{- fail "rbac.dryRunGroups, rbac.scratchGroups and rbac.refreshProviders need admission.limitController, since RBAC alone cannot limit a write to dry runs, scratch objects or one annotation" }}
+{{- if and (or $rbac.dryRunGroups $rbac.scratchGroups $rbac.refreshProviders $rbac.movedResources) (not .Values.admission.limitController) }}
+{{- fail "rbac.dryRunGroups, rbac.scratchGroups, rbac.movedResources and rbac.refreshProviders need admission.limitController, since RBAC alone cannot limit a write to dry runs, scratch objects or one annotation" }}
 {{- end -}}
 # Crossplane adds a role for each XRD and provider. `view` reads them all. `ns-edit` is the narrowest that can patch
 # a claim; the admission policy takes back the rest of what it grants.
@@ -34,6 +34,9 @@ rules:
   - apiGroups: [revroll.dev]
     resources: [fleetmemberships]
     verbs: [get, create]
+  - apiGroups: [revroll.dev]
+    resources: [claimbackups]
+    verbs: [get, list, create, update, delete]
   {{- include "revroll.readCrossplane" . | nindent 2 }}
   - apiGroups: ["", events.k8s.io]
     resources: [events]
@@ -67,6 +70,11 @@ rules:
   - apiGroups: {{ toJson .apiGroups }}
     resources: {{ toJson .resources }}
     verbs: [get, list, watch]
+  {{- end }}
+  {{- range $rbac.movedResources }}
+  - apiGroups: {{ toJson .apiGroups }}
+    resources: {{ toJson .resources }}
+    verbs: [get, patch]
   {{- end }}
   {{- with $rbac.extraRules }}
   {{- toYaml . | nindent 2 }}

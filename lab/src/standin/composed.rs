@@ -131,7 +131,8 @@ impl Pass<'_> {
             .merge(
                 &Ref::of(resource),
                 "",
-                &json!({"metadata": {"labels": labels}}),
+                // Crossplane updates the copy in its cache, so it deletes nothing on the word of a stale one.
+&json!({"metadata": {"labels": labels, "resourceVersion": resource["metadata"]["resourceVersion"]}}),
             )
             .await?;
         let propagation = if self.core.version == Version::V2 {

@@ -1,5 +1,6 @@
 //! Gates: what they are told to check, and the evidence that they leave.
 
+mod backup;
 mod custom;
 mod metrics;
 mod probe;
@@ -10,6 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::{
+    backup::Backup,
     custom::{EnvSource, HttpAccess, JobGate, Webhook},
     metrics::{BurnRate, BurnWindow, PrometheusGate},
     probe::{Connectivity, Http, Keys, Probe, Probes, Protocol, Redis, RunIn, Sql, SslMode, Tcp},
@@ -23,6 +25,19 @@ use super::{
 };
 
 /// The fields of a gate that give it its type.
+pub(crate) const ALL_GATE_TYPES: [&str; 8] = [
+    "providerDiff",
+    "connectivity",
+    "backupRestore",
+    "burnRate",
+    "prometheus",
+    "job",
+    "webhook",
+    "backup",
+];
+
+/// Those of the first release.
+#[doc(hidden)]
 pub const GATE_TYPES: [&str; 7] = [
     "providerDiff",
     "connectivity",
@@ -36,7 +51,7 @@ pub const GATE_TYPES: [&str; 7] = [
 /// One check. It sets exactly one of the gate types.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[schemars(extend("x-kubernetes-validations" = [exactly_one_of(&GATE_TYPES)]))]
+#[schemars(extend("x-kubernetes-validations" = [exactly_one_of(&ALL_GATE_TYPES)]))]
 pub struct Gate {
     /// Unique within the run.
     #[schemars(length(max = 63), regex(pattern = NAME_PATTERN))]
@@ -45,12 +60,15 @@ pub struct Gate {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 32), inner(length(max = 63)))]
     pub cohorts: Option<Vec<String>>,
-    /// How long an inconclusive gate is retried before it fails. Omitted: 1h for backupRestore, 15m for job, else 5m.
+    /// How long an inconclusive gate is retried before it fails. Omitted: 1h for backupRestore and backup, 15m for job, else 5m.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub timeout: Option<Duration>,
     /// Record the verdict without acting on it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub advisory: bool,
+    /// For job, webhook and backup: whether it runs before the move or after it. Omitted: After.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub when: Option<GateTime>,
     /// Compares the target's resources with the live ones before the move, and checks what happened after it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub provider_diff: Option<ProviderDiff>,
@@ -72,6 +90,17 @@ pub struct Gate {
     /// Asks an HTTP service.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub webhook: Option<Webhook>,
+    /// Takes a backup, waits until it is usable, and keeps it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub backup: Option<Backup>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum GateTime {
+    /// Once the claim has its slot and its plan has passed. If the gate fails, the claim stays where it is.
+    Before,
+    /// Once the move has taken effect.
+    After,
 }
 
 /// A gate by its type.
@@ -84,6 +113,7 @@ pub enum Check<'a> {
     Prometheus(&'a PrometheusGate),
     Job(&'a JobGate),
     Webhook(&'a Webhook),
+    Backup(&'a Backup),
 }
 
 impl Gate {
@@ -91,6 +121,11 @@ impl Gate {
         self.cohorts
             .as_ref()
             .is_none_or(|cohorts| cohorts.iter().any(|name| name == cohort))
+    }
+
+    /// Whether it gives its verdict before the move, and none after it.
+    pub(crate) fn precedes_move(&self) -> bool {
+        self.when == Some(GateTime::Before)
     }
 
     /// `None` unless exactly one type is set.
@@ -103,6 +138,7 @@ impl Gate {
             self.prometheus.as_ref().map(Check::Prometheus),
             self.job.as_ref().map(Check::Job),
             self.webhook.as_ref().map(Check::Webhook),
+            self.backup.as_ref().map(Check::Backup),
         ])
     }
 
@@ -116,13 +152,14 @@ impl Gate {
             Some(Check::Prometheus(_)) => "prometheus",
             Some(Check::Job(_)) => "job",
             Some(Check::Webhook(_)) => "webhook",
+            Some(Check::Backup(_)) => "backup",
             None => "invalid",
         }
     }
 
     pub fn timeout_or_default(&self) -> Duration {
         let minutes = match self.check() {
-            Some(Check::BackupRestore(_)) => 60,
+            Some(Check::BackupRestore(_) | Check::Backup(_)) => 60,
             Some(Check::Job(_)) => 15,
             _ => 5,
         };

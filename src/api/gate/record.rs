@@ -15,7 +15,7 @@ use crate::api::{
 #[serde(rename_all = "camelCase")]
 pub struct GateRecord {
     pub name: String,
-    /// Absent until the gate has looked after the move.
+    /// Absent until the gate has looked after the move, or with `when: Before` ahead of it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outcome: Option<Outcome>,
     /// One word for why the gate did not pass.
@@ -53,6 +53,9 @@ pub struct GateRecord {
     /// How old the restored backup was.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub backup_age: Option<Duration>,
+    /// The ClaimBackup that the gate keeps.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub backup: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

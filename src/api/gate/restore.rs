@@ -32,7 +32,7 @@ pub struct BackupRestore {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Step {
-    /// Later steps and `verify` see the object as `steps.<name>`.
+    /// Later steps, `verify` and `restore` see the object as `steps.<name>`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 63), regex(pattern = "^[a-zA-Z][a-zA-Z0-9_]*$"))]
     pub name: Option<String>,

@@ -148,7 +148,7 @@ fn composition_of<'a>(
         ))
         .into());
     }
-    let wanted = &run.spec.composition;
+    let wanted = run.spec.destination();
     let named: Vec<&Document> = manifest
         .of_kind("Composition")
         .filter(|document| document.object.name() == wanted)

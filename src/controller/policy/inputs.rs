@@ -54,7 +54,12 @@ impl PolicyInputs {
         let revisions = newest_first(&state.revisions, name)
             .into_iter()
             .map(|one| (one.name.clone(), one.clone()));
-        let mut runs: Vec<Arc<RevisionRollout>> = state.runs_of(name).cloned().collect();
+        // A run between two Compositions proves and publishes nothing for either.
+        let mut runs: Vec<Arc<RevisionRollout>> = state
+            .runs_of(name)
+            .filter(|run| !run.spec.changes_composition())
+            .cloned()
+            .collect();
         runs.sort_by_key(|run| {
             let started = run
                 .status

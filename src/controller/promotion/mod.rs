@@ -3,6 +3,7 @@
 mod cleanup;
 mod controls;
 mod pass;
+mod pause;
 mod record;
 
 use std::sync::Arc;
@@ -34,7 +35,12 @@ use crate::{
         },
         spec::rules::RunRules,
     },
-    model::{health::Trouble, object::Object, reason::Reason},
+    model::{
+        health::Trouble,
+        object::Object,
+        reason::Reason,
+        rekeying::{Rekeying, annotate},
+    },
 };
 
 /// What saves work between passes. Losing it costs a repeated look, never a wrong verdict.
@@ -128,7 +134,7 @@ async fn advance(
     let gates = rules.gates_of(&record.spec().cohort);
     record.set_gates(&gates);
     let subject = subject?;
-    let Some((subject, claim)) = subject
+    let Some((subject, mut claim)) = subject
         .as_ref()
         .and_then(|found| Some((found, claim_reader::claim_of(found, &catalog)?)))
     else {
@@ -137,6 +143,18 @@ async fn advance(
             "it was deleted",
         ))));
     };
+    let rekeying = subject
+        .composite
+        .as_ref()
+        .and_then(Rekeying::on)
+        .and_then(Result::ok);
+    let rekeying = rekeying.filter(|journal| {
+        journal.promotion == record.name() && record.status.phase == PromotionPhase::Moving
+    });
+    // Its own pause does not hold it.
+    if let Some(composite) = claim.composite.as_mut().filter(|_| rekeying.is_some()) {
+        Arc::make_mut(composite).rekeying = None;
+    }
     if let Some(since) = memory.refused_since {
         outage::make_up_for(&mut record.status, since, context.now());
     }
@@ -166,6 +184,7 @@ async fn advance(
         catalog: &catalog,
         subject,
         claim: &claim,
+        rekeying: rekeying.as_ref(),
     };
     let end = pass.run().await?;
     match &end {
@@ -259,12 +278,8 @@ async fn is_fenced_off(context: &Context, record: &StoredPromotion<'_>) -> bool 
 /// A changed annotation wakes a resource's provider. If it cannot be written, the provider's poll comes all the same.
 async fn ask_to_look_again(context: &Context, resources: &[Arc<Object>]) {
     for resource in resources {
-        let annotations = json!({LOOK_AGAIN: context.now()});
-        let metadata = json!({"uid": resource.uid(), "resourceVersion": resource.resource_version(), "annotations": annotations});
-        let asked = context
-            .writer
-            .merge(&resource.reference(), &json!({"metadata": metadata}))
-            .await;
+        let patch = annotate(resource, &json!({LOOK_AGAIN: context.now()}));
+        let asked = context.writer.merge(&resource.reference(), &patch).await;
         if let Some(error) = asked.err().filter(|error| !error.is_conflict()) {
             tracing::warn!(resource = %resource.reference(), %error, "cannot ask its provider to look again");
         }
@@ -272,12 +287,11 @@ async fn ask_to_look_again(context: &Context, resources: &[Arc<Object>]) {
 }
 
 /// Gives the claim a new resource version, which makes any patch that is still on its way fail.
-async fn fence(context: &Context, claim: &Object) -> Result<(), ApiError> {
-    let version = claim.resource_version();
-    let metadata = json!({"uid": claim.uid(), "resourceVersion": version, "annotations": {CALLED_OFF: version}});
+pub(super) async fn fence(context: &Context, claim: &Object) -> Result<(), ApiError> {
+    let patch = annotate(claim, &json!({CALLED_OFF: claim.resource_version()}));
     context
         .writer
-        .merge(&claim.reference(), &json!({"metadata": metadata}))
+        .merge(&claim.reference(), &patch)
         .await
         .map(drop)
 }

@@ -18,13 +18,13 @@ use crate::{
     },
     decide::{
         gate::stage::{CohortGate, Stage},
-        plan::{claim_plan::Assessment, deferral, team_rules::Ruling},
+        plan::{claim_plan::Assessment, deferral, refactoring, team_rules::Ruling},
         promotion::{
             machine::{
                 self, Feedback, FreshPlan, LookResult, NextAction, Observation, PassEnd, SickChild,
                 TargetState, is_witness,
             },
-            patch::pin_patch,
+            patch::{pin_patch, refactoring_patch},
         },
         spec::rules::RunRules,
     },
@@ -34,7 +34,9 @@ use crate::{
         claim_index::{Kin, short_id},
         health::Health,
         inspection::MoveProgress,
+        key_map::KeyMap,
         promotion_index::PromotionGroup,
+        rekeying::Rekeying,
     },
     planner::{
         inspector::Move,
@@ -53,6 +55,7 @@ pub(super) struct PromotionPass<'a, 'b> {
     pub catalog: &'a Catalog,
     pub subject: &'a Subject,
     pub claim: &'a Claim,
+    pub rekeying: Option<&'a Rekeying>,
 }
 
 impl PromotionPass<'_, '_> {
@@ -78,6 +81,7 @@ impl PromotionPass<'_, '_> {
                 claim_version: self.subject.claim.resource_version(),
                 settings: &settings,
                 kin: &kin,
+                rekeying: self.rekeying,
                 has_repaired,
                 feedback,
             };
@@ -108,6 +112,8 @@ impl PromotionPass<'_, '_> {
                 NextAction::Patch(revision) => {
                     self.patch(&revision).await.map(|()| Feedback::Patched)?
                 }
+                NextAction::Pause => Feedback::Paused(self.pause().await?),
+                NextAction::TurnBack => self.turn_back().await.map(|()| Feedback::TurnedBack)?,
                 NextAction::Look => Feedback::Look(self.look().await?.into()),
                 NextAction::AskControls(check) => {
                     Feedback::Controls(self.ask_controls(&check).await?)
@@ -164,6 +170,7 @@ impl PromotionPass<'_, '_> {
             let undone = reader.get_typed::<ClaimPromotion>(None, name).await?;
             self.memory.undone = undone.and_then(|promotion| promotion.status?.plan);
             try_to_make_whole(reader, self.memory.undone.as_mut()).await?;
+            self.memory.undone = self.memory.undone.take().map(KeyMap::undone);
         }
         let checked = match self
             .run
@@ -195,6 +202,7 @@ impl PromotionPass<'_, '_> {
             target,
             undoes: self.memory.undone.as_ref(),
             measures: &self.rules.measures,
+            moved: &self.run.spec.moved,
         })
     }
 
@@ -297,17 +305,41 @@ impl PromotionPass<'_, '_> {
     }
 
     async fn patch(&self, revision: &str) -> Result<(), ApiError> {
-        let patch = pin_patch(
+        let (target, path) = (self.change()?.target, self.subject.layout.path());
+        let mut patch = pin_patch(
             self.claim,
             self.subject.claim.resource_version(),
-            self.subject.layout.path(),
+            path,
             revision,
         );
+        if revision == target.name() {
+            let enforced = self.catalog.enforced_for(&self.subject.claim.kind());
+            let composition = refactoring::new_ref(self.run, target.composition(), enforced);
+            json_patch::merge(
+                &mut patch,
+                &refactoring_patch(
+                    path,
+                    composition,
+                    self.are_keys_guarded().then_some(revision),
+                ),
+            );
+        }
         self.context
             .writer
             .merge(self.claim.reference(), &patch)
             .await
             .map(drop)
+    }
+
+    /// Whether admission may ask that the claim's keys fit. Its plan has shown that they do.
+    fn are_keys_guarded(&self) -> bool {
+        let composition = self.claim.composition().unwrap_or_default();
+        self.rekeying.is_some()
+            || self.context.cache.read(|state| {
+                state
+                    .runs_of(composition)
+                    .any(|run| !run.spec.moved.is_empty())
+            })
     }
 
     async fn look(&self) -> Result<LookResult, ApiError> {

@@ -9,7 +9,7 @@ use crate::{
         rollout_status::{Halt, WaitReason, Waiting},
     },
     cluster::access::ApiError,
-    controller::{cache::State, lock::Lock},
+    controller::cache::State,
     crossplane::{
         inventory::list_without_labels,
         revision::Revision,
@@ -33,28 +33,22 @@ use crate::{
 impl RunPass<'_> {
     pub(super) async fn take_census(&mut self, rules: &RunRules) -> Result<(), ApiError> {
         let context = self.context;
-        let lock = Lock::read(
-            context.reader.as_ref(),
-            &context.namespace,
-            &self.run.spec.composition,
-        )
-        .await?;
-        match lock.holder() {
-            None => self.take_lock(lock).await?,
-            Some(holder) if holder != self.run.run_ref() => {
-                let message = format!("the lock now names the run {}", holder.name);
-                progress::halt(
-                    &mut self.status,
-                    Halt {
-                        reason: Reason::LockLost.to_string(),
-                        message,
-                        ..Halt::default()
-                    },
-                    context.now(),
-                );
-                return Ok(());
+        let mut usurper: Option<String> = None;
+        for (_, lock) in self.locks().await? {
+            match lock.holder() {
+                None => self.take_lock(lock).await?,
+                Some(holder) if holder != self.run.run_ref() => usurper = Some(holder.name),
+                Some(_) => {}
             }
-            Some(_) => {}
+        }
+        if let Some(name) = usurper {
+            let halt = Halt {
+                reason: Reason::LockLost.to_string(),
+                message: format!("the lock now names the run {name}"),
+                ..Halt::default()
+            };
+            progress::halt(&mut self.status, halt, context.now());
+            return Ok(());
         }
         let target = self.check_target().await?;
         let is_sweep = !census::skips_claims(self.memory.skipped_sweeps, self.status.counts.total);

@@ -189,6 +189,15 @@ impl RunPass<'_> {
             .ok_or_else(moved_on)
     }
 
+    async fn locks(&self) -> Result<Vec<(&str, Lock)>, ApiError> {
+        Lock::read_all(
+            self.context.reader.as_ref(),
+            &self.context.namespace,
+            &self.run,
+        )
+        .await
+    }
+
     async fn take_lock(&self, lock: Lock) -> Result<(), ApiError> {
         self.require_same_phase().await?;
         lock.hand_to(self.context.writer.as_ref(), Some(&self.run.run_ref()))

@@ -33,7 +33,8 @@ const PLANS_AGAIN: Backoff = Backoff {
 };
 
 enum PlanAttempt {
-    Stored(Box<RunPlan>),
+    /// With the revisions that have the old keys.
+    Stored(Box<RunPlan>, Vec<String>),
     /// Why it is worth making again in a moment.
     Provisional(String),
 }
@@ -57,7 +58,10 @@ impl RunPass<'_> {
             () = ended(context, self.run.name()) => return Ok(Next::NOW),
         };
         let plan = match planned {
-            Ok(PlanAttempt::Stored(plan)) => *plan,
+            Ok(PlanAttempt::Stored(plan, old_keys)) => {
+                self.status.old_keys = old_keys;
+                *plan
+            }
             Ok(PlanAttempt::Provisional(why)) => return self.plan_later(&why, waited).await,
             Err(error) => {
                 self.status.waiting_for = Some(Waiting::new(
@@ -156,6 +160,11 @@ impl RunPass<'_> {
             strays.remove(&record::name_for(&run, &claim.claim));
         }
         self.delete_strays(strays.into_iter()).await?;
+        let old_keys = if self.run.spec.moved.is_empty() {
+            Vec::new()
+        } else {
+            plan.old_keys()
+        };
         let changed = std::mem::take(&mut plan.claims)
             .into_iter()
             .filter_map(|claim| {
@@ -167,7 +176,7 @@ impl RunPass<'_> {
                 (!stored.is_some_and(|entry| entry.is_planned_as(&wanted))).then_some(wanted)
             });
         store_all(context, changed).await?;
-        Ok(PlanAttempt::Stored(plan.into()))
+        Ok(PlanAttempt::Stored(plan.into(), old_keys))
     }
 
     /// Of promotions that the plan has no place for, deletes those whose claim is gone. Any other is held at its turn.

@@ -5,20 +5,21 @@ use std::time::Duration;
 use super::{RunPass, store};
 use crate::{
     api::{
+        names::MOVES_KEYS_LABEL,
         rollout::RevisionRollout,
         rollout_status::{Halt, Phase, WaitReason, Waiting},
     },
-    cluster::access::ApiError,
+    cluster::access::{ApiError, typed},
     controller::{lock::Lock, queue::Next},
     crossplane::target::{self, Resolution, TargetCheck},
     decide::{
         run::{
-            lock_order::{LockTurn, blocker_name, is_older, turn},
+            lock_order::{LockTurn, blocker_name, is_older, is_rival, turn},
             progress,
         },
         spec::validate,
     },
-    model::{name::is_name_for_label, problem::Problem, reason::Reason},
+    model::{problem::Problem, reason::Reason},
 };
 
 /// Leases and Compositions are not watched.
@@ -27,6 +28,7 @@ const RECHECK: Next = Next::After(Duration::from_secs(5));
 impl RunPass<'_> {
     pub(super) async fn start(&mut self) -> Result<Next, ApiError> {
         self.set_finalizer(true).await?;
+        self.invite_guard().await?;
         if self.status.started_at.is_none() {
             if !self.resolve().await? || !self.lock().await? {
                 return Ok(RECHECK);
@@ -40,6 +42,27 @@ impl RunPass<'_> {
             self.store(None).await?;
         }
         self.plan().await
+    }
+
+    /// Admission reads only the runs with this label.
+    async fn invite_guard(&mut self) -> Result<(), ApiError> {
+        let is_labelled = self
+            .run
+            .metadata
+            .labels
+            .as_ref()
+            .is_some_and(|labels| labels.contains_key(MOVES_KEYS_LABEL));
+        if !self.run.spec.moved.is_empty() && !is_labelled {
+            let patch = serde_json::json!({"metadata": {"resourceVersion": self.run.metadata.resource_version, "labels": {MOVES_KEYS_LABEL: "true"}}});
+            self.run = typed(
+                &self
+                    .context
+                    .writer
+                    .merge(&self.run.reference(), &patch)
+                    .await?,
+            )?;
+        }
+        Ok(())
     }
 
     /// False while the run is invalid or its target does not exist, which its status then says.
@@ -88,13 +111,14 @@ impl RunPass<'_> {
     /// A run takes the lock only once it has a target, and can be interrupted before it has stored which. Waiting for
     /// that target to return would keep every other run waiting too, with no halt to say so.
     async fn has_lost_its_target(&self) -> Result<bool, ApiError> {
-        let (context, composition) = (self.context, &self.run.spec.composition);
-        if !is_name_for_label(composition) {
-            return Ok(false);
-        }
-        let lock = Lock::read(context.reader.as_ref(), &context.namespace, composition).await?;
+        let context = self.context;
+        let has_a_lock = self
+            .locks()
+            .await?
+            .iter()
+            .any(|(_, lock)| lock.holder() == Some(self.run.run_ref()));
         // Looked for again, since another leader may have found it and taken the lock in the meantime.
-        Ok(lock.holder() == Some(self.run.run_ref())
+        Ok(has_a_lock
             && matches!(
                 target::resolve(context.reader.as_ref(), &self.run).await?,
                 Resolution::Awaited(_) | Resolution::Invalid(_)
@@ -115,42 +139,64 @@ impl RunPass<'_> {
 
     /// False while it is another run's turn, which the status then says.
     async fn lock(&mut self) -> Result<bool, ApiError> {
-        let context = self.context;
-        // The lock is read first: whoever it names is then in the list, unless it is really gone.
-        let lock = Lock::read(
-            context.reader.as_ref(),
-            &context.namespace,
-            &self.run.spec.composition,
-        )
-        .await?;
-        let mut others = context.live_runs_of(&self.run.spec.composition).await?;
-        others.retain(|other| other.name() != self.run.name());
+        let Some(waiting) = self.take_turn().await? else {
+            return Ok(true);
+        };
+        self.status.waiting_for = Some(waiting);
+        self.store(None).await.map(|()| false)
+    }
+
+    /// Takes no lock until all that the run needs can be had. Says what it waits for otherwise.
+    async fn take_turn(&self) -> Result<Option<Waiting>, ApiError> {
         let resolved = RevisionRollout {
             status: Some(self.status.clone()),
             ..self.run.clone()
         };
-        let holder = lock.holder();
-        let obstacle = match turn(&resolved, holder.as_ref(), &others) {
-            LockTurn::Held => None,
-            LockTurn::Free => self.take_lock(lock).await.map(|()| None)?,
-            LockTurn::Supersede(halted) => {
-                self.replace(halted).await?;
-                Some(format!("taking over from the run {}", halted.name()))
-            }
-            LockTurn::Wait(why) => Some(why),
-        };
-        if let Some(why) = obstacle {
-            let blocker = blocker_name(holder.as_ref(), &others).unwrap_or_default();
-            self.status.waiting_for = Some(Waiting::new(WaitReason::Lock, why).about(blocker));
-            return self.store(None).await.map(|()| false);
-        }
-        for older in others
+        // The locks are read first: whoever one names is then in the list, unless it is really gone.
+        let locks = self.locks().await?;
+        let has_a_lock = locks
             .iter()
-            .filter(|other| other.phase() == Phase::Pending && is_older(*other, &resolved))
-        {
-            self.replace(older).await?;
+            .any(|(_, lock)| lock.holder() == Some(self.run.run_ref()));
+        let mut free: Vec<Lock> = Vec::new();
+        let (mut halted, mut older): (Vec<RevisionRollout>, Vec<RevisionRollout>) =
+            Default::default();
+        for (composition, lock) in locks {
+            let (holder, mut others) =
+                (lock.holder(), self.context.live_runs_of(composition).await?);
+            if composition == self.run.spec.composition {
+                let is_overtaken = |other: &&RevisionRollout| {
+                    other.phase() == Phase::Pending
+                        && other.name() != resolved.name()
+                        && other.spec.composition == composition
+                        && is_older(*other, &resolved)
+                };
+                older.extend(others.iter().filter(is_overtaken).cloned());
+            }
+            others.retain(|other| is_rival(&resolved, other, holder.as_ref(), has_a_lock));
+            match turn(&resolved, holder.as_ref(), &others) {
+                LockTurn::Held => {}
+                LockTurn::Free => free.push(lock),
+                LockTurn::Supersede(other) => halted.push(other.clone()),
+                LockTurn::Wait(why) => {
+                    let blocker = blocker_name(holder.as_ref(), &others).unwrap_or_default();
+                    return Ok(Some(Waiting::new(WaitReason::Lock, why).about(blocker)));
+                }
+            }
         }
-        Ok(true)
+        if let Some(other) = halted.first() {
+            self.replace(other).await?;
+            let why = format!("taking over from the run {}", other.name());
+            return Ok(Some(
+                Waiting::new(WaitReason::Lock, why).about(other.name()),
+            ));
+        }
+        for lock in free {
+            self.take_lock(lock).await?;
+        }
+        for other in &older {
+            self.replace(other).await?;
+        }
+        Ok(None)
     }
 
     /// Ends another run in favour of this one.

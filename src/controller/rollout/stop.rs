@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::RunPass;
 use crate::{
-    api::rollout_status::Phase,
+    api::{reference::RunRef, rollout_status::Phase},
     cluster::access::ApiError,
     controller::{
         lock::Lock,
@@ -94,30 +94,39 @@ impl RunPass<'_> {
 
     /// The run's bid for the lock may still be on its way. Landing after the run is gone, it would read as a halt.
     async fn withdraw(&self) -> Result<(), ApiError> {
-        let (context, composition) = (self.context, &self.run.spec.composition);
-        if context.cache.read(|state| {
-            state
-                .revisions
-                .values()
-                .any(|revision| revision.composition == *composition)
-        }) {
-            let lock = Lock::read(context.reader.as_ref(), &context.namespace, composition).await?;
-            lock.fence(context.writer.as_ref(), &self.run.run_ref())
-                .await?;
+        let context = self.context;
+        for composition in self.run.spec.compositions() {
+            if context.cache.read(|state| {
+                state
+                    .revisions
+                    .values()
+                    .any(|revision| revision.composition == composition)
+            }) {
+                let lock =
+                    Lock::read(context.reader.as_ref(), &context.namespace, composition).await?;
+                lock.fence(context.writer.as_ref(), &self.run.run_ref())
+                    .await?;
+            }
         }
         Ok(())
     }
 
     async fn unlock(&self) -> Result<(), ApiError> {
-        let context = self.context;
-        let lock = Lock::read(
-            context.reader.as_ref(),
-            &context.namespace,
-            &self.run.spec.composition,
-        )
-        .await?;
-        if lock.holder() == Some(self.run.run_ref()) {
-            lock.hand_to(context.writer.as_ref(), None).await?;
+        let (locks, own) = (self.locks().await?, self.run.run_ref());
+        let has_a_lock = locks
+            .iter()
+            .any(|(_, lock)| lock.holder().as_ref() == Some(&own));
+        // A run that has taken over one of a halted run's two locks answers for the other too.
+        let is_its_own = |holder: RunRef| {
+            holder == own
+                || (has_a_lock
+                    && self.status.started_at.is_none()
+                    && self.run.spec.supersedes.as_ref() == Some(&holder.name))
+        };
+        for (_, lock) in locks.into_iter().rev() {
+            if lock.holder().is_some_and(is_its_own) {
+                lock.hand_to(self.context.writer.as_ref(), None).await?;
+            }
         }
         Ok(())
     }

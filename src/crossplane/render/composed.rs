@@ -112,7 +112,10 @@ fn labelled(kind: Kind, labels: &BTreeMap<String, String>) -> Wanted {
 /// The composite resource as its functions will see it once it is on `revision`.
 pub fn on_revision(composite: &Object, layout: Layout, revision: &Revision, pin: bool) -> Object {
     let mut fields = json!({"compositionRevisionRef": {"name": revision.name()}});
-    if layout.fields(composite)["compositionRef"].is_null() {
+    let own = layout.fields(composite);
+    if own["compositionRef"].is_null()
+        || (pin && own["compositionRevisionRef"]["name"] != revision.name())
+    {
         fields["compositionRef"] = json!({"name": revision.composition()});
     }
     if pin {

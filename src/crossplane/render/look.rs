@@ -3,7 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::{
-        Arc, Mutex,
+        Arc, Mutex, OnceLock,
         atomic::{AtomicBool, Ordering},
     },
     time::Duration,
@@ -24,6 +24,7 @@ use crate::{
     },
     model::{
         health::Trouble,
+        key_map::KeyMap,
         object::Object,
         reason::Reason,
         redact::Redactor,
@@ -65,6 +66,8 @@ struct Learnt {
     /// What functions have required, each with a hash that a change of status leaves alone.
     inputs: Mutex<BTreeMap<UnpinnedInput, String>>,
     has_met_silence: AtomicBool,
+    /// The target's name, and how it renames the keys of every other revision.
+    renaming: OnceLock<(String, KeyMap)>,
 }
 
 impl<'a> Look<'a> {
@@ -150,6 +153,21 @@ impl<'a> Look<'a> {
         locked(&self.learnt.inputs)
             .entry(input)
             .or_insert_with(|| brief_digest(&found.iter().map(version).collect()));
+    }
+
+    /// From now on trees have the target's keys, also those that another revision is given and returns.
+    pub(crate) fn use_keys_of(&self, target: &str, keys: KeyMap) {
+        if !keys.is_empty() {
+            self.learnt
+                .renaming
+                .get_or_init(|| (target.to_owned(), keys));
+        }
+    }
+
+    /// From this revision's keys to the target's, where they differ.
+    pub(super) fn renaming_after(&self, revision: &str) -> Option<&KeyMap> {
+        let (target, keys) = self.learnt.renaming.get()?;
+        (target != revision).then_some(keys)
     }
 
     pub(super) fn note_silence(&self) {

@@ -97,9 +97,13 @@ impl<'a> Simulator<'a> {
         revision: &Revision,
         limit: Option<usize>,
     ) -> Result<Simulation, RenderError> {
-        self.result.tree = self
-            .settle("", live.clone(), revision.clone(), limit)
-            .await?;
+        let renaming = self.look.renaming_after(revision.name());
+        let start = renaming.map_or_else(|| live.clone(), |keys| keys.reversed().tree(live));
+        self.result.tree = self.settle("", start, revision.clone(), limit).await?;
+        if let Some(keys) = renaming {
+            self.result.tree = keys.tree(&self.result.tree);
+            self.result.after_first_pass = keys.tree(&self.result.after_first_pass);
+        }
         if let Some(key) = self
             .awaited
             .values()
@@ -371,12 +375,14 @@ impl<'a> Simulator<'a> {
             .map_err(of_read)?
             .namespaced;
         // Only in Resources mode can a patch rename a resource, which makes another object.
-        let is_renamed = |old: &Tree| {
-            parent.write == ComposedWrite::Patch
-                && !["", old.object.name()].contains(&desired.name())
-        };
-        if observed.take_if(|old| is_renamed(old)).is_some() {
-            self.result.abandoned.insert(key.clone());
+        if observed.is_some_and(|old| !["", old.object.name()].contains(&desired.name())) {
+            self.result
+                .asked_names
+                .insert(key.clone(), desired.name().to_owned());
+            if parent.write == ComposedWrite::Patch {
+                observed = None;
+                self.result.abandoned.insert(key.clone());
+            }
         }
         let suffix = self.inventor.text(&format!("{key} name"));
         if let Some((asked, own)) = desired

@@ -17,7 +17,7 @@ pub fn retry(fleet: &FleetRollout, name: &str) -> FleetRollout {
     {
         spec.template.target = Target {
             digest: Some(digest),
-            ..Target::default()
+            ..fleet.spec.template.target.same_composition()
         };
     }
     FleetRollout::new(name, spec)
@@ -29,10 +29,11 @@ pub fn rollback(fleet: &FleetRollout, name: &str) -> FleetRollout {
     spec.waves.reverse();
     spec.template.target = Target {
         before: Some(fleet.name().to_owned()),
-        ..Target::default()
+        ..fleet.spec.template.target.same_composition()
     };
     spec.template.strategy.on_failure = OnFailure::Halt;
     spec.template.allow_unsafe.clear();
+    spec.template.moved.clear();
     spec.template.adopt = false;
     FleetRollout::new(name, spec)
 }

@@ -62,7 +62,7 @@ pub fn member_run(
     let target = Target {
         digest,
         before: membership.undoes.clone(),
-        ..Target::default()
+        ..fleet.spec.template.target.same_composition()
     };
     let spec = RevisionRolloutSpec {
         target,

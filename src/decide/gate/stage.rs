@@ -33,7 +33,14 @@ pub(crate) fn acts(gate: &Gate, stage: Stage) -> bool {
         Some(Check::ProviderDiff(_)) => false,
         Some(Check::Connectivity(_) | Check::BackupRestore(_)) => true,
         Some(Check::BurnRate(_) | Check::Prometheus(_)) => stage != Stage::Before,
-        Some(Check::Job(_) | Check::Webhook(_)) | None => stage == Stage::After,
+        Some(Check::Job(_) | Check::Webhook(_) | Check::Backup(_)) | None => {
+            stage
+                == if gate.precedes_move() {
+                    Stage::Before
+                } else {
+                    Stage::After
+                }
+        }
     }
 }
 

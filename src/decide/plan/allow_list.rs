@@ -121,7 +121,9 @@ impl<'a> DiffGate<'a> {
     }
 
     fn allows(&self, change: &Change) -> bool {
-        (self.allow.is_none() && !change.is_destructive())
+        // The run's `moved` is what allows a Move.
+        change.action == Action::Move
+            || (self.allow.is_none() && !change.is_destructive())
             || self.lists(change)
             || self.undoes.is_some_and(|undone| is_inverse(undone, change))
     }
@@ -330,6 +332,7 @@ fn unplanned_sentence(change: &Change) -> String {
         Action::Create => format!("{resource} ({}) was created", change.kind),
         Action::Replace => format!("{resource} ({}) was replaced", change.kind),
         Action::Delete => format!("{resource} is gone"),
+        Action::Move => format!("{resource} got its key"),
         Action::Update if path.is_empty() => {
             format!("the Composition now gives {resource} other fields than planned")
         }

@@ -2,7 +2,10 @@
 
 use jiff::Timestamp;
 
-use super::holds::{self, Disagreements, Hold};
+use super::{
+    holds::{self, Disagreements, Hold},
+    refactoring,
+};
 use crate::{
     api::{
         blame::LastRun,
@@ -17,7 +20,12 @@ use crate::{
         spec::rules::{RunRules, skips_windows},
     },
     expr::Variables,
-    model::{claim::Claim, claim_index::Kin, health::Health, inspection::Preview},
+    model::{
+        claim::{Claim, Declarations},
+        claim_index::Kin,
+        health::Health,
+        inspection::Preview,
+    },
 };
 
 pub(crate) struct Eligibility<'a> {
@@ -29,6 +37,9 @@ pub(crate) struct Eligibility<'a> {
     pub target_labels: &'a Labels,
     /// The Composition of the revision that the claim is on. `None` if that revision does not exist.
     pub current_composition: Option<&'a str>,
+    pub declared: &'a Declarations,
+    /// The Composition that its ref would be set to.
+    pub new_composition: Option<&'a str>,
     /// Its last move failed.
     pub is_repair: bool,
     pub is_health_judged: bool,
@@ -109,6 +120,7 @@ impl Eligibility<'_> {
                 .find_map(|child| holds::of_reached(child, calendar, self.now))
         };
         self.lost_data(preview)
+            .or_else(|| refactoring::hold(self.claim, self.declared, self.new_composition, preview))
             .or_else(held_child)
             .or_else(|| self.conflict(preview, variables))
             .or_else(unhealthy)
@@ -135,11 +147,16 @@ impl Eligibility<'_> {
 
     /// A rollback returns to what the owner had, so it overrides nothing.
     fn conflict(&self, preview: &Preview, variables: &Variables) -> Option<Hold> {
+        let unselected = self
+            .new_composition
+            .filter(|wanted| self.claim.composition() != Some(wanted))
+            .and_then(|wanted| refactoring::unselected(self.declared, wanted, self.target_labels));
         let rendered: Vec<String> = preview
             .conflicts
             .iter()
             .chain(self.unchecked(preview))
             .cloned()
+            .chain(unselected)
             .collect();
         let found = Disagreements {
             rules: &self.rules.conflicts,
@@ -147,7 +164,7 @@ impl Eligibility<'_> {
             rendered: &rendered,
             foreign: self
                 .current_composition
-                .filter(|owner| *owner != self.run.spec.composition),
+                .filter(|owner| !self.run.spec.compositions().contains(owner)),
             target_labels: self.target_labels,
         };
         holds::conflict(self.claim, self.target, &found).filter(|_| !self.run.is_rollback())
@@ -249,6 +266,8 @@ mod tests {
             },
             target_labels: &Labels::new(),
             current_composition: (!given.lost_revision).then_some("postgres"),
+            declared: &Declarations::default(),
+            new_composition: None,
             is_repair: given.is_repair,
             is_health_judged: false,
             last_run: None,

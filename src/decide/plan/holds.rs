@@ -17,7 +17,7 @@ use crate::{
     expr::{Escape, Variables},
     model::{
         claim::{Claim, UpdatePolicy},
-        findings::{DELETING, PAUSED, why_unbound},
+        findings::{DELETING, PAUSED, REKEYING, why_unbound},
     },
 };
 
@@ -57,6 +57,9 @@ pub fn standing(claim: &Claim, target: &str, now: Timestamp) -> Option<Hold> {
     }
     if claim.is_unbound() {
         return Some(Hold::new(HoldReason::Unbound, why_unbound(claim)));
+    }
+    if claim.rekeying().is_some() {
+        return Some(Hold::new(HoldReason::Rekeying, REKEYING));
     }
     if claim.is_paused() {
         return Some(Hold::new(HoldReason::Paused, PAUSED));

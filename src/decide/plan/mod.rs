@@ -9,6 +9,7 @@ pub(crate) mod eligibility;
 pub(crate) mod history;
 pub(crate) mod holds;
 pub(crate) mod provisional;
+pub(crate) mod refactoring;
 pub(crate) mod rollback_target;
 pub(crate) mod run_plan;
 pub(crate) mod team_rules;

@@ -8,6 +8,7 @@ use crate::{
         promotion::HoldReason,
         reference::{ObjectRef, RevisionRef},
         rollout::RevisionRollout,
+        text::clip,
     },
     model::claim::Claim,
 };
@@ -64,8 +65,15 @@ pub(super) fn verdict_hold(claim: &Claim, rollback: &Rollback, allowed: &[String
         .collect();
     let name = claim.reference();
     unsafe_because(format!(
-        "going back is {}{because}. To go back anyway, pass --allow-unsafe {name}",
-        rollback.verdict
+        "going back is {}{}. To go back anyway, pass --allow-unsafe {name}{}",
+        rollback.verdict,
+        // A promotion may keep no more than 400 bytes of a message.
+        if rollback.backup.is_some() {
+            clip(&because, 150)
+        } else {
+            because
+        },
+        rollback.backup_advice()
     ))
 }
 

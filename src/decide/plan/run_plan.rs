@@ -1,5 +1,7 @@
 //! What a run would do to each claim. `revroll plan` prints it, and the controller stores it.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use super::{history::Legacy, holds::Hold};
@@ -107,6 +109,22 @@ pub(crate) fn measure_totals(claims: &[ClaimPlan]) -> Vec<MeasureTotal> {
 }
 
 impl RunPlan {
+    /// The revisions that claims are on and whose keys the run rewrites, or may have to.
+    pub(crate) fn old_keys(&self) -> Vec<String> {
+        let may_have_them = |claim: &&ClaimPlan| {
+            let plan = &claim.preview.record;
+            !claim.from.is_empty()
+                && claim.from != claim.target.name
+                && (!plan.rekeys.is_empty() || !plan.has_fingerprints())
+        };
+        let names: BTreeSet<&String> = self
+            .claims
+            .iter()
+            .filter(may_have_them)
+            .map(|claim| &claim.from)
+            .collect();
+        names.into_iter().cloned().collect()
+    }
     /// Blocked if the run would halt, or would leave a claim behind because its plan does not pass.
     pub fn verdict(&self) -> Verdict {
         let is_blocked = self.halt.is_some()

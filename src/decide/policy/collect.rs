@@ -122,7 +122,9 @@ fn prospect(
         .is_some_and(|wishes| wishes.accept.as_ref() == Some(target));
     let cleared = match reason {
         _ if arrived => true,
-        HoldReason::OwnerHold | HoldReason::Paused | HoldReason::Unbound => true,
+        HoldReason::OwnerHold | HoldReason::Paused | HoldReason::Rekeying | HoldReason::Unbound => {
+            true
+        }
         HoldReason::ManagedElsewhere => status.started_at.is_none(),
         HoldReason::Conflict => accepted || edited,
         HoldReason::PlanBlocked | HoldReason::PlanTooLarge | HoldReason::NotSelected => edited,

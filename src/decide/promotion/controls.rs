@@ -67,5 +67,9 @@ pub(crate) fn may_serve(claim: &Claim, composers: &[Claim], now: Timestamp) -> b
     let is_held = std::iter::once(claim)
         .chain(composers)
         .any(|link| holds::owner_hold(link, now).is_some());
-    !(is_held || claim.is_paused() || claim.is_deleting() || claim.is_unbound())
+    !(is_held
+        || claim.is_paused()
+        || claim.rekeying().is_some()
+        || claim.is_deleting()
+        || claim.is_unbound())
 }

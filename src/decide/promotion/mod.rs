@@ -6,5 +6,6 @@ pub(crate) mod machine;
 pub(crate) mod outage;
 pub(crate) mod patch;
 pub(crate) mod record;
+pub(crate) mod rekeying;
 #[doc(hidden)]
 pub use crate::released::decide::promotion::*;

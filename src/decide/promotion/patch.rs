@@ -43,6 +43,21 @@ pub fn next_step<'a>(claim: &'a Claim, target: &'a str) -> MoveStep<'a> {
     }
 }
 
+/// What a move writes beside the pin: another Composition, and the word that admission asks for where keys have moved.
+pub(crate) fn refactoring_patch(
+    path: &[&str],
+    composition: Option<&str>,
+    fitting: Option<&str>,
+) -> Value {
+    let mut patch = composition.map_or(json!({}), |name| {
+        FieldPath::of(path).nest(json!({"compositionRef": {"name": name}}))
+    });
+    if let Some(revision) = fitting {
+        patch["metadata"] = json!({"annotations": {names::KEYS_FIT: revision}});
+    }
+    patch
+}
+
 /// A merge patch that sets Manual and `revision`, and remembers Automatic. It applies only to this very version of
 /// the claim. `path` leads to Crossplane's fields.
 pub fn pin_patch(claim: &Claim, resource_version: &str, path: &[&str], revision: &str) -> Value {

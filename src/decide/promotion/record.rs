@@ -140,6 +140,7 @@ pub fn from_plan(run: &RevisionRollout, plan: ClaimPlan, now: Timestamp) -> Clai
     let spec = ClaimPromotionSpec {
         rollout: run.run_ref(),
         composition: run.spec.composition.clone(),
+        target_composition: run.spec.target.composition.clone(),
         claim: plan.claim,
         claim_generation: plan.claim_generation,
         cohort: plan.cohort,

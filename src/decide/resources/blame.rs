@@ -141,7 +141,7 @@ impl Hindsight<'_> {
     fn reversed(&self, back: Difference) -> Difference {
         let created = || Some(content(&self.live.resources().get(&back.resource)?.object));
         let (action, from, to) = match back.action {
-            Action::Update => (Action::Update, back.to.clone(), back.from.clone()),
+            Action::Update | Action::Move => (back.action, back.to.clone(), back.from.clone()),
             Action::Create => (Action::Delete, None, None),
             Action::Delete => (Action::Create, None, created()),
             Action::Replace => (Action::Replace, None, created()),
@@ -189,7 +189,7 @@ impl Hindsight<'_> {
         match found.action {
             Action::Delete => excused_if(follows_edit && !sides.previous.contains_key(key)),
             Action::Replace if self.is_edited => Culprit::Unclear,
-            Action::Replace => Culprit::Revision,
+            Action::Replace | Action::Move => Culprit::Revision,
             Action::Create => excused_if(!is_targets_own || follows_edit),
             Action::Update if renders(&sides.target, &found.path) => {
                 excused_if(!is_targets_own || follows_edit)
@@ -278,9 +278,10 @@ impl Hindsight<'_> {
         }
         // Going back does not take every field out again, so the way back can lack a change that was made.
         let is_kept = |old: &&Change| {
-            !changes.iter().any(|new| is_same_change(old, new))
-                && old.from.is_none()
-                && still_holds(old, &classifier.after)
+            old.action == Action::Move
+                || (!changes.iter().any(|new| is_same_change(old, new))
+                    && old.from.is_none()
+                    && still_holds(old, &classifier.after))
         };
         let kept: Vec<Change> = self.plan.changes.iter().filter(is_kept).cloned().collect();
         changes.extend(kept);

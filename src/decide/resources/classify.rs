@@ -204,6 +204,7 @@ impl Classifier<'_> {
                 "the new key reuses the object's name, which overwrites its Orphan policy"
                     .to_owned()
             }),
+            successor.and_then(|(other, new)| self.advice(key, old, other, new)),
             (is_in_use(&old.object) && fate != Fate::Abandoned).then(|| {
                 "a Usage will block the deletion, and with it every other change".to_owned()
             }),
@@ -217,6 +218,22 @@ impl Classifier<'_> {
                 .collect::<Vec<String>>()
                 .join("; "),
         )
+    }
+
+    /// Only the root's own resources can be moved: the keys below are those of another Composition.
+    fn advice(&self, key: &str, old: &Tree, other: &str, new: &Tree) -> Option<String> {
+        let is_nested = |key: &str| {
+            self.before
+                .keys()
+                .chain(self.after.keys())
+                .any(|parent| is_below(key, parent))
+        };
+        let is_move = key != other
+            && new.object.kind().same_as(&old.object.kind())
+            && !is_nested(key)
+            && !is_nested(other);
+        let entry = serde_json::json!({"from": key, "to": mask_key(other)});
+        is_move.then(|| format!("to keep it, give the run `moved: [{entry}]`"))
     }
 
     fn consequence(&self, fate: Fate, old: &Tree, has_successor: bool) -> &'static str {
@@ -329,6 +346,7 @@ pub fn rollback_verdict(changes: &[Classified], doubts: Vec<String>) -> Rollback
             verdict,
             because: because.collect(),
             basis: bases.min(),
+            backup: None,
         };
     }
     let doubts = doubts
@@ -341,5 +359,6 @@ pub fn rollback_verdict(changes: &[Classified], doubts: Vec<String>) -> Rollback
         verdict,
         because: because.take(MAX_REASONS).collect(),
         basis: bases.max(),
+        backup: None,
     }
 }

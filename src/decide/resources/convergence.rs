@@ -63,7 +63,7 @@ impl<'a> Planned<'a> {
             changes: plan
                 .changes
                 .iter()
-                .filter(|change| change.resource == key)
+                .filter(|change| change.resource == key && change.action != Action::Move)
                 .collect(),
             is_unrecorded: plan.fingerprints_dropped && plan.changes.len() < plan.count as usize,
         }

@@ -51,6 +51,8 @@ pub struct Simulation {
     /// The keys whose live objects Crossplane would forget rather than delete.
     pub abandoned: BTreeSet<String>,
     pub notes: BTreeSet<String>,
+    /// By key: the name that the revision asks for, where the live object has another.
+    pub asked_names: BTreeMap<String, String>,
     /// The live resources that are dropped for a while on the way, each with the reason.
     pub interrupted: BTreeMap<String, String>,
     /// The fields, by their resource's key, whose present values the current revision would not bring back.
@@ -397,7 +399,7 @@ pub fn value_in(resources: &Resources<'_>, difference: &Difference) -> Option<Va
     match difference.action {
         Action::Update => difference.path.get(&tree.object.0).cloned(),
         Action::Create | Action::Replace => Some(content(&tree.object)),
-        Action::Delete => None,
+        Action::Delete | Action::Move => None,
     }
 }
 

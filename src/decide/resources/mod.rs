@@ -13,6 +13,7 @@ pub mod forecast;
 pub mod health;
 pub mod invent;
 pub(crate) mod measure;
+pub(crate) mod moves;
 pub(crate) mod names;
 pub mod ownership;
 pub(crate) mod passage;

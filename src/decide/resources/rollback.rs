@@ -10,6 +10,7 @@ use crate::{
     },
     model::{
         field_path::{FieldPath, Segment},
+        key_map::KeyMap,
         redact::{Redactor, is_secret_field},
         tree::{Resources, Tree},
     },
@@ -34,6 +35,7 @@ pub fn is_inverse(undone: &PlanRecord, change: &Change) -> bool {
             .any(|old| old.resource == change.resource && old.action == action && same_field(old))
     };
     match change.action {
+        Action::Move => is_recorded(Action::Move),
         Action::Update => {
             is_recorded(Action::Update)
                 || print
@@ -53,6 +55,8 @@ pub fn is_inverse(undone: &PlanRecord, change: &Change) -> bool {
 /// The record of a move that follows one that was never verified. A rollback goes back over both, so it is only as
 /// safe as the worse of them, and the values to return to are those from before the first.
 pub fn after_unsettled_move(mut record: PlanRecord, earlier: PlanRecord) -> PlanRecord {
+    let earlier = KeyMap::of(&record.rekeys).plan(earlier);
+    record.moved.splice(..0, earlier.moved.iter().cloned());
     record.rollback.include(&earlier.rollback);
     record.count += earlier.count.saturating_sub(earlier.changes.len() as u32);
     for old in earlier.changes {
@@ -93,9 +97,11 @@ pub(crate) fn refreshed(stored: PlanRecord, fresh: PlanRecord) -> PlanRecord {
         fingerprints,
         settings,
         surroundings,
+        rekeys,
         ..
     } = fresh;
     PlanRecord {
+        rekeys,
         fingerprints,
         settings,
         surroundings,
@@ -289,6 +295,7 @@ mod tests {
             ..PlanRecord::default()
         };
         let rollback = Rollback {
+            backup: None,
             basis: None,
             verdict: RollbackVerdict::Safe,
             because: Vec::new(),

@@ -23,7 +23,7 @@ pub fn retry(run: &RevisionRollout, name: &str) -> RevisionRollout {
     {
         spec.target = Target {
             name: Some(resolved.name.clone()),
-            ..Target::default()
+            ..run.spec.target.same_composition()
         };
     }
     RevisionRollout::new(name, spec)
@@ -34,10 +34,11 @@ pub fn rollback(run: &RevisionRollout, name: &str) -> RevisionRollout {
     let mut spec = successor(run);
     spec.target = Target {
         before: Some(run.name().to_owned()),
-        ..Target::default()
+        ..run.spec.target.same_composition()
     };
     spec.strategy.on_failure = OnFailure::Halt;
     spec.allow_unsafe.clear();
+    spec.moved.clear();
     spec.adopt = false;
     spec.repair = false;
     RevisionRollout::new(name, spec)

@@ -3,6 +3,7 @@
 use super::rollout::Rollout;
 use crate::api::{
     reference::RunRef,
+    rollout::RevisionRollout,
     rollout_status::{Phase, WaitReason},
 };
 
@@ -55,6 +56,19 @@ pub(crate) fn turn<'a, R: Rollout>(
         _ if releases_lock(blocker) => unless_newer_waits(run, others),
         _ => LockTurn::Wait(after_halt(name, "halted")),
     }
+}
+
+/// Whether `other`, which locks one of the same Compositions, counts in this run's turn for that lock. Of the runs that
+/// only wait, those for other claims do not, and none does once this run has a lock that they may be waiting for.
+pub(crate) fn is_rival(
+    run: &RevisionRollout,
+    other: &RevisionRollout,
+    holder: Option<&RunRef>,
+    has_a_lock: bool,
+) -> bool {
+    let only_waits = other.phase() == Phase::Pending && holder != Some(&other.run_ref());
+    other.name() != run.name()
+        && (!only_waits || (!has_a_lock && other.spec.composition == run.spec.composition))
 }
 
 /// The name of the run that is in the way.

@@ -5,5 +5,6 @@ pub(crate) mod team_rules;
 pub(crate) mod validate;
 pub(crate) mod validate_allow;
 pub(crate) mod validate_gates;
+pub(crate) mod validate_moved;
 pub(crate) mod warnings;
 pub(crate) mod windows;

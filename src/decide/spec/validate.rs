@@ -1,6 +1,6 @@
 //! The mistakes that can be found in a run without a cluster.
 
-use super::{rules::RunRules, validate_allow, validate_gates};
+use super::{rules::RunRules, validate_allow, validate_gates, validate_moved};
 use crate::{
     api::{
         duration::Duration,
@@ -27,6 +27,13 @@ pub fn problems(spec: &RevisionRolloutSpec) -> Vec<Problem> {
         problems.push(Problem::new(
             "spec.target",
             "give exactly one of revision, name, matchLabels, digest and before",
+        ));
+    }
+    problems.extend(validate_moved::problems(&spec.moved));
+    if target.before.is_some() && !spec.moved.is_empty() {
+        problems.push(Problem::new(
+            "spec.moved",
+            "a rollback moves keys back by itself; remove this",
         ));
     }
     if target.before.is_none() && !spec.allow_unsafe.is_empty() {

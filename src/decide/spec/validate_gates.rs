@@ -7,8 +7,8 @@ use crate::{
     api::{
         duration::Duration,
         gate::{
-            BackupRestore, BurnRate, Check, GATE_TYPES, Gate, HttpAccess, JobGate, Probe, Probes,
-            Protocol, RunIn, Step, Verify,
+            ALL_GATE_TYPES, BackupRestore, BurnRate, Check, Gate, HttpAccess, JobGate, Probe,
+            Probes, Protocol, RunIn, Step, Verify,
         },
         names,
     },
@@ -25,7 +25,7 @@ pub fn problems(gate: &Gate, field: &str) -> Vec<Problem> {
     let Some(check) = gate.check() else {
         return vec![Problem::new(
             field,
-            format!("give exactly one of {}", GATE_TYPES.join(", ")),
+            format!("give exactly one of {}", ALL_GATE_TYPES.join(", ")),
         )];
     };
     let mut found: Vec<Problem> = Vec::new();
@@ -34,6 +34,12 @@ pub fn problems(gate: &Gate, field: &str) -> Vec<Problem> {
         gate.timeout != Some(Duration::ZERO),
         "timeout",
         "must be longer than 0s",
+    );
+    let has_choice = matches!(check, Check::Job(_) | Check::Webhook(_) | Check::Backup(_));
+    outer.require(
+        has_choice || gate.when.is_none(),
+        "when",
+        "only a job, webhook or backup gate can have this",
     );
     let mut review = outer.within(gate.type_name(), &[]);
     match check {
@@ -47,6 +53,17 @@ pub fn problems(gate: &Gate, field: &str) -> Vec<Problem> {
             );
         }
         Check::BackupRestore(restore) => review.restore(restore),
+        Check::Backup(backup) => {
+            review.steps(&backup.steps);
+            review.require(
+                backup.keep > Duration::ZERO,
+                "keep",
+                "must be longer than 0s, such as 7d",
+            );
+            review
+                .within("restore", &["scratch", "steps"])
+                .template("", backup.restore.as_deref().unwrap_or_default());
+        }
         Check::BurnRate(burn) => review.burn_rate(burn),
         Check::Prometheus(prometheus) => {
             review.address(&prometheus.address, &prometheus.access);
@@ -115,6 +132,16 @@ pub fn creates(gate: &Gate, probes: &Probes) -> Vec<String> {
             "a Job in the claim's namespace that runs {}",
             job.image
         )],
+        Some(Check::Backup(backup)) => {
+            let kept = |step: &Step| {
+                format!(
+                    "a {} that is kept for {}",
+                    Object(step.object.clone()).kind(),
+                    backup.keep
+                )
+            };
+            backup.steps.iter().map(kept).collect()
+        }
         Some(Check::BackupRestore(restore)) => {
             let objects = restore.steps.iter().map(|step| {
                 let object = Object(step.object.clone());
@@ -348,13 +375,13 @@ impl<'a> GateReview<'a> {
         }
     }
 
-    fn restore(&mut self, restore: &BackupRestore) {
-        self.require(!restore.steps.is_empty(), "steps", "give at least one step");
-        for (index, step) in restore.steps.iter().enumerate() {
+    fn steps(&mut self, steps: &[Step]) {
+        self.require(!steps.is_empty(), "steps", "give at least one step");
+        for (index, step) in steps.iter().enumerate() {
             let mut review = self.within(&format!("steps[{index}]"), &["scratch", "steps"]);
             review.step(step);
             let identity = |step: &Step| Object(step.object.clone()).reference();
-            for earlier in restore.steps.iter().take(index) {
+            for earlier in steps.iter().take(index) {
                 review.require(
                     step.name.is_none() || step.name != earlier.name,
                     "name",
@@ -368,6 +395,10 @@ impl<'a> GateReview<'a> {
                 );
             }
         }
+    }
+
+    fn restore(&mut self, restore: &BackupRestore) {
+        self.steps(&restore.steps);
         self.within("verify", &["scratch", "steps"])
             .verify(&restore.verify);
         self.expression("backupTime", restore.backup_time.as_deref(), &["steps"]);

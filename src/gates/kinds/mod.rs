@@ -1,5 +1,6 @@
 //! One file for each kind of gate.
 
+pub(crate) mod backup;
 pub(crate) mod connectivity;
 pub(crate) mod job;
 pub(crate) mod metrics;

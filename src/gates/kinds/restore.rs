@@ -1,21 +1,20 @@
 //! The `backupRestore` gate: read the source, take the steps, read the copy.
 
 use jiff::Timestamp;
-use serde_json::{Map, Value, json};
+use serde_json::Value;
 
 use crate::{
     api::{
         duration::Duration,
         gate::{BackupRestore, GateRecord, Keys, Step},
         reference::ObjectRef,
-        text::clip,
     },
-    crossplane::{render::openapi, tree_reader::owned_by},
+    crossplane::tree_reader::owned_by,
     decide::gate::{
         retry::{Setback, next_poll},
         stage::Stage,
     },
-    expr::{Expression, ExpressionError, Variables},
+    expr::Variables,
     gates::{
         comparison::BaselineCheck,
         probe::Marker,
@@ -23,6 +22,7 @@ use crate::{
         scratch::{self, title},
         scratch_errors,
         step::{GateStep, NotPassed, brief, compile},
+        steps::{Steps, awaited_condition},
     },
     model::{object::Object, reason::Reason, redact::Redactor, tree::Tree},
 };
@@ -32,16 +32,10 @@ pub async fn step(
     turn: &GateStep<'_>,
     record: &mut GateRecord,
 ) -> Result<String, NotPassed> {
-    let variables = turn
-        .context
-        .variables
-        .clone()
-        .with("scratch", &json!(turn.id()))
-        .with("steps", &json!({}));
     let mut restore = Restore {
         gate,
         turn,
-        variables,
+        steps: Steps::new(turn, &turn.id()),
     };
     match turn.stage {
         Stage::Before => restore.try_source(record).await,
@@ -88,12 +82,16 @@ fn reads_source(gate: &BackupRestore, variables: &Variables) -> bool {
 struct Restore<'a> {
     gate: &'a BackupRestore,
     turn: &'a GateStep<'a>,
-    variables: Variables,
+    steps: Steps<'a>,
 }
 
 impl<'a> Restore<'a> {
     fn compares(&self, variable: &str) -> bool {
-        mentions(self.gate.verify.expectation(), variable, &self.variables)
+        mentions(
+            self.gate.verify.expectation(),
+            variable,
+            &self.steps.variables,
+        )
     }
 
     async fn prober(
@@ -110,7 +108,7 @@ impl<'a> Restore<'a> {
             marker: verify.marker.then_some(marker),
             expect: verify.expectation(),
         };
-        Prober::prepare(self.turn, &verify.probe, errand, &self.variables).await
+        Prober::prepare(self.turn, &verify.probe, errand, &self.steps.variables).await
     }
 
     async fn source(&self, marker: String) -> Result<Prober<'a>, NotPassed> {
@@ -122,7 +120,7 @@ impl<'a> Restore<'a> {
 
     /// A source that cannot be read or marked before the move is no verdict on the revision.
     async fn try_source(&self, record: &mut GateRecord) -> Result<String, NotPassed> {
-        if !reads_source(self.gate, &self.variables) {
+        if !reads_source(self.gate, &self.steps.variables) {
             return Ok(String::new());
         }
         let prober = self.source("before the move".to_owned()).await?;
@@ -143,7 +141,7 @@ impl<'a> Restore<'a> {
         self.await_earlier_copy().await?;
         // The wait for room comes first, or the source would have moved on by the time of the backup.
         self.wait_for_room(record).await?;
-        if reads_source(self.gate, &self.variables) {
+        if reads_source(self.gate, &self.steps.variables) {
             let is_needed = self.compares("source") || self.compares("before");
             record.source = self
                 .source(self.turn.id())
@@ -216,7 +214,7 @@ impl<'a> Restore<'a> {
     /// The steps' objects, once all are ready.
     async fn take_steps(&mut self, record: &mut GateRecord) -> Result<Vec<Object>, NotPassed> {
         let turn = self.turn;
-        let (mut objects, mut named): (Vec<Object>, Map<String, Value>) = Default::default();
+        let mut objects: Vec<Object> = Vec::new();
         for (index, step) in self.gate.steps.iter().enumerate() {
             let object = self.ensure(step, index == 0, record).await?;
             let began = objects
@@ -239,11 +237,7 @@ impl<'a> Restore<'a> {
                     again_at: next_poll(object.created().unwrap_or(began), turn.now()),
                 });
             }
-            named.extend(step.name.clone().map(|name| (name, object.0.clone())));
-            self.variables = self
-                .variables
-                .clone()
-                .with("steps", &Value::Object(named.clone()));
+            self.steps.note_ready(step, &object);
             objects.push(object);
         }
         Ok(objects)
@@ -255,38 +249,18 @@ impl<'a> Restore<'a> {
         is_first: bool,
         record: &mut GateRecord,
     ) -> Result<Object, NotPassed> {
-        let (turn, promotion) = (self.turn, self.turn.context.promotion);
-        let place: ObjectRef = scratch::reference(step, turn.gate, promotion)?;
-        match turn.context.reader.get(&place).await? {
-            Some(object) if !scratch::is_ours(&object, promotion) => Err(Reason::NameTaken
-                .failure(format!(
-                    "{} exists, and revroll did not create it",
-                    title(&object)
-                ))
-                .into()),
-            Some(object) if object.is_deleting() => Err(Reason::StepFailed
-                .inconclusive(format!("{} is being deleted", title(&object)))
-                .into()),
-            Some(object) => Ok(object),
-            None => {
-                record.restore_time = None;
-                // Counting and creating are one act, or claims that arrive together would all find room.
-                let _alone = turn.runtime.admission.lock().await;
-                if is_first {
-                    self.wait_for_room(record).await?;
-                }
-                scratch::create(turn, step, &place, &self.variables)
-                    .await
-                    .map_err(|refusal| match refusal {
-                        NotPassed::Setback(setback) => Setback {
-                            message: self.quoted(setback.message),
-                            ..setback
-                        }
-                        .into(),
-                        other => other,
-                    })
-            }
+        let turn = self.turn;
+        let place: ObjectRef = scratch::reference(step, &turn.id(), turn.context.promotion)?;
+        if let Some(object) = self.steps.find(&place).await? {
+            return Ok(object);
         }
+        record.restore_time = None;
+        // Counting and creating are one act, or claims that arrive together would all find room.
+        let _alone = turn.runtime.admission.lock().await;
+        if is_first {
+            self.wait_for_room(record).await?;
+        }
+        self.steps.create(step, &place, &turn.ownership()).await
     }
 
     /// What the step still waits for.
@@ -296,82 +270,11 @@ impl<'a> Restore<'a> {
         object: &Object,
         earlier: &[Object],
     ) -> Result<Option<String>, NotPassed> {
-        let variables = self.variables.clone().with("object", &object.0);
-        let holds = |source: &str| {
-            compile(source, &variables).and_then(|expression| expression.is_true(&variables))
-        };
-        if let Some(source) = step
-            .fail_when
-            .as_deref()
-            .filter(|source| holds(source) == Ok(true))
-        {
-            return Err(Reason::StepFailed
-                .failure(format!(
-                    "{}: `{}` is true",
-                    title(object),
-                    clip(source, 120)
-                ))
-                .into());
-        }
         let trees = owned_by(self.turn.context.reader, object).await?;
         self.check_revision(&trees).await?;
-        if let Some(trouble) = scratch_errors::StepTrouble::of(scratch_errors::health_of(&trees)) {
-            return Err(trouble
-                .setback(&self.redactor(object, earlier).await?)
-                .into());
-        }
-        let awaited = match step.wait_for.as_ref().and_then(|wait| wait.when.as_deref()) {
-            Some(source) => match holds(source) {
-                Ok(true) => None,
-                Ok(false) => Some(format!("awaits `{}`", clip(source, 120))),
-                Err(error) => Some(format!("awaits {}", self.quoted(error.to_string()))),
-            },
-            None => awaited_condition(step, object)
-                .filter(|kind| !object.condition(kind).is_some_and(|found| found.is_true()))
-                .map(|kind| format!("is not {kind} yet")),
-        };
-        if let Some(source) = step.fail_when.as_deref().filter(|_| awaited.is_none())
-            && let Err(error) = holds(source)
-        {
-            self.excuse(&compile(source, &variables)?, &variables, object, &error)
-                .await?;
-        }
-        Ok(awaited)
-    }
-
-    /// A field that reports a failure is often absent on success. Any other error in `failWhen` means that nothing was
-    /// checked, and so does a field that the kind cannot have.
-    async fn excuse(
-        &self,
-        expression: &Expression,
-        variables: &Variables,
-        object: &Object,
-        error: &ExpressionError,
-    ) -> Result<(), NotPassed> {
-        let fail = |why: String| {
-            Err(Reason::ExpressionError
-                .failure(format!("failWhen {why}"))
-                .into())
-        };
-        let Some(missing) = expression.missing_field(variables) else {
-            return fail(self.quoted(error.to_string()));
-        };
-        let schema = openapi::schema(self.turn.context.reader, &object.kind()).await?;
-        match schema.unknown_field(&expression.fields_of("object"), &missing) {
-            Some(unknown) => fail(format!(
-                "reads {}, which a {} never has",
-                self.quoted(unknown),
-                object.kind().kind
-            )),
-            None => Ok(()),
-        }
-    }
-
-    /// For an error that may repeat what a step took from an earlier one, such as a Secret.
-    fn quoted(&self, message: String) -> String {
-        let mut redactor = Redactor::default();
-        redactor.learn_object(&json!({"steps": self.variables.get("steps")}));
-        scratch_errors::quoted(&message.into(), &redactor)
+        self.steps
+            .awaited(step, object, &trees, self.redactor(object, earlier))
+            .await
     }
 
     /// Knows the secrets of the steps so far, and those of the source, which a copy often shares.
@@ -462,7 +365,7 @@ impl<'a> Restore<'a> {
         let Some(source) = &self.gate.backup_time else {
             return Ok(());
         };
-        let value = compile(source, &self.variables)?.evaluate(&self.variables)?;
+        let value = compile(source, &self.steps.variables)?.evaluate(&self.steps.variables)?;
         let taken = value
             .as_str()
             .and_then(|text| text.parse::<Timestamp>().ok());
@@ -493,7 +396,7 @@ impl<'a> Restore<'a> {
             .await?;
         let source = match self.source(String::new()).await {
             Err(NotPassed::Setback(_))
-                if !verify.source_login && !reads_source(self.gate, &self.variables) =>
+                if !verify.source_login && !reads_source(self.gate, &self.steps.variables) =>
             {
                 return Ok(copy);
             }
@@ -533,6 +436,7 @@ impl<'a> Restore<'a> {
                 seen += &format!(" (source: {})", brief(&source));
             }
             let variables = self
+                .steps
                 .variables
                 .clone()
                 .with("restored", &restored)
@@ -550,15 +454,5 @@ impl<'a> Restore<'a> {
             )
         };
         copy.result("copy", judge).await
-    }
-}
-
-fn awaited_condition<'a>(step: &'a Step, object: &Object) -> Option<&'a str> {
-    let kind = object.kind();
-    match (&step.wait_for, kind.group(), kind.kind.as_str()) {
-        (Some(wait), ..) => wait.condition.as_deref(),
-        (None, "", "ConfigMap" | "Secret") => None,
-        (None, "batch", "Job") => Some("Complete"),
-        (None, ..) => Some("Ready"),
     }
 }

@@ -4,7 +4,10 @@ use reqwest::{Method, StatusCode};
 use serde_json::{Value, json};
 
 use crate::{
-    api::{gate::Webhook, text::clip},
+    api::{
+        gate::{GateTime, Webhook},
+        text::clip,
+    },
     decide::gate::retry::Setback,
     expr::{Escape, Template, Variables},
     gates::{
@@ -48,6 +51,7 @@ pub async fn step(gate: &Webhook, turn: &GateStep<'_>) -> Result<String, NotPass
             "id": id, "gate": turn.gate.name, "rollout": spec.rollout, "composition": spec.composition,
             "cohort": spec.cohort, "claim": spec.claim, "target": spec.target, "changes": variables.get("changes"),
             "data": data,
+                "when": turn.gate.when.unwrap_or(GateTime::After),
         }),
         expect: gate.expect.clone(),
         variables: variables.clone(),

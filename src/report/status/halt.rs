@@ -71,9 +71,17 @@ impl StatusView<'_> {
             .iter()
             .find(|(failed, _)| failed == claim);
         let now = now.map(|(_, state)| format!("    now: {}", line(clip(state, MESSAGE_BYTES))));
-        std::iter::once(format!("  {}: {}", strong(claim), line(&status.message)))
-            .chain(now)
-            .collect()
+        let advice = status
+            .plan
+            .map(|plan| plan.rollback.backup_advice())
+            .unwrap_or_default();
+        std::iter::once(format!(
+            "  {}: {}",
+            strong(claim),
+            line(status.message + &advice)
+        ))
+        .chain(now)
+        .collect()
     }
 
     /// Who is on the revision that halted the run.

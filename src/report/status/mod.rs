@@ -110,9 +110,19 @@ impl StatusView<'_> {
     }
 
     fn title(&self, status: &RolloutStatus) -> String {
+        let other = self
+            .run
+            .spec
+            .target
+            .composition
+            .as_ref()
+            .map(|name| format!("{name}, "))
+            .unwrap_or_default();
         let destination = match (&status.target, &self.run.spec.target.before) {
             (_, Some(undone)) => format!(" back to where it was before {undone}"),
-            (Some(target), _) => format!(" to revision {} ({})", target.revision, target.name),
+            (Some(target), _) => {
+                format!(" to {other}revision {} ({})", target.revision, target.name)
+            }
             (None, None) => String::new(),
         };
         let took = status

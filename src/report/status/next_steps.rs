@@ -190,7 +190,8 @@ impl StatusView<'_> {
             Resume => vec![Some(self.step("resume", name, "start claims again"))],
             Target => {
                 let list = format!(
-                    "get compositionrevisions -l crossplane.io/composition-name={composition}"
+                    "get compositionrevisions -l crossplane.io/composition-name={}",
+                    self.run.spec.destination()
                 );
                 vec![
                     Some(self.kubectl(&list, "the run starts once its target is among these")),

@@ -331,21 +331,23 @@ fn a_restart_adopts_what_runs_and_the_controllers_limits_hold(lab: &Lab) -> Cont
 fn the_examples_are_valid_runs() {
     let lab = Lab::shared();
     lab.install_crds();
-    let examples = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/restore");
-    assert_eq!(
-        lab.revroll(&["lint", "-f", examples, "-o", "json"])
-            .success()
-            .json()["checked"],
-        3
-    );
-    lab.kubectl(&[
-        "create",
-        "--dry-run=server",
-        "--validate=strict",
-        "-f",
-        examples,
-    ])
-    .success();
+    for folder in ["restore", "backup"] {
+        let examples = &format!("{}/examples/{folder}", env!("CARGO_MANIFEST_DIR"));
+        assert_eq!(
+            lab.revroll(&["lint", "-f", examples, "-o", "json"])
+                .success()
+                .json()["checked"],
+            3
+        );
+        lab.kubectl(&[
+            "create",
+            "--dry-run=server",
+            "--validate=strict",
+            "-f",
+            examples,
+        ])
+        .success();
+    }
 }
 
 fn a_scratch_claim_gets_the_unproven_target_under_a_policy_too(lab: &Lab) {

@@ -2,12 +2,16 @@
 
 use jiff::Timestamp;
 
-use super::{Machine, NextAction, blame::Suspicion, wait_until};
+use super::{Machine, NextAction, blame::Suspicion, end, wait_until};
 use crate::{
-    api::gate::{GateRecord, Outcome},
+    api::{
+        gate::{Gate, GateRecord, Outcome},
+        promotion::HoldReason,
+    },
     decide::{
         gate::stage::{CohortGate, Progress, Stage},
-        promotion::deadlines::soak_round,
+        plan::holds::Hold,
+        promotion::{deadlines::soak_round, record::Ending},
     },
     model::{health::Trouble, inspection::Objection},
 };
@@ -15,9 +19,44 @@ use crate::{
 impl Machine<'_> {
     /// The first gate that has yet to take its look before or after the move.
     pub(super) fn next_gate(&mut self, stage: Stage) -> Option<NextAction> {
-        let index = (self.status.probed as usize..self.gates.len())
-            .find(|index| self.gates[*index].acts(stage))?;
+        let index = self.next_index(stage)?;
         Some(self.step_gate(index, stage))
+    }
+
+    fn next_index(&self, stage: Stage) -> Option<usize> {
+        let is_due = |candidate: &CohortGate| {
+            candidate.acts(stage)
+                && (stage != Stage::Before || self.is_needed_before(&candidate.gate))
+        };
+        (self.status.probed as usize..self.gates.len()).find(|index| is_due(&self.gates[*index]))
+    }
+
+    /// A rollback waits only for a backup, and only where going back may lose data.
+    fn is_needed_before(&self, gate: &Gate) -> bool {
+        let is_unsafe = || {
+            self.run
+                .spec
+                .allow_unsafe
+                .contains(&self.spec.claim.to_string())
+        };
+        !self.is_on_target()
+            && (!gate.precedes_move()
+                || !self.run.is_rollback()
+                || (gate.backup.is_some() && is_unsafe()))
+    }
+
+    /// Whether a gate with `when: Before` is next, and has not begun. It does so only for a plan that still passes.
+    pub(super) fn is_about_to_prepare(&self) -> bool {
+        self.next_index(Stage::Before)
+            .map(|index| &self.gates[index].gate)
+            .is_some_and(|gate| {
+                gate.precedes_move()
+                    && !self
+                        .status
+                        .gates
+                        .iter()
+                        .any(|record| record.name == gate.name)
+            })
     }
 
     fn step_gate(&mut self, index: usize, stage: Stage) -> NextAction {
@@ -53,6 +92,9 @@ impl Machine<'_> {
         progress: Progress,
     ) -> Option<NextAction> {
         let gate = &self.gates[index].gate;
+        if gate.precedes_move() {
+            return self.prepared(index, record, progress);
+        }
         let may_fail = gate.advisory
             || self.spec.repair
             || self.run.spec.repair
@@ -69,6 +111,43 @@ impl Machine<'_> {
             Progress::Failed(_) => self.pass_before(index, record.baseline_only()),
             Progress::Passed => self.pass_before(index, record),
         }
+        None
+    }
+
+    /// The verdict of a gate with `when: Before`. Not even a repair goes ahead without it.
+    fn prepared(
+        &mut self,
+        index: usize,
+        record: GateRecord,
+        progress: Progress,
+    ) -> Option<NextAction> {
+        match progress {
+            Progress::Running { again_at } => {
+                self.keep(record);
+                return Some(wait_until(again_at));
+            }
+            Progress::Failed(trouble) if !self.gates[index].gate.advisory => {
+                let (gate, message) = (
+                    record.name.clone(),
+                    format!(
+                        "the gate {} failed before the move: {}",
+                        record.name, trouble.message
+                    ),
+                );
+                self.keep(record);
+                return Some(end(Ending::HeldByGate(
+                    gate,
+                    Hold::new(HoldReason::UnhealthyBefore, message),
+                )));
+            }
+            Progress::Failed(_) => {}
+            Progress::Passed => {
+                if let Some(plan) = &mut self.status.plan {
+                    plan.rollback.backup = plan.rollback.backup.take().or(record.backup.clone());
+                }
+            }
+        }
+        self.pass_before(index, record);
         None
     }
 

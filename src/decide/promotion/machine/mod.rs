@@ -6,6 +6,7 @@ mod blame;
 mod gates;
 mod moving;
 mod owner;
+mod paused;
 mod start;
 #[cfg(test)]
 mod tests;
@@ -44,6 +45,7 @@ use crate::{
         inspection::{Convergence, Objection, Outlook},
         object::Object,
         reason::Reason,
+        rekeying::Rekeying,
     },
 };
 
@@ -61,6 +63,8 @@ pub(crate) struct Observation<'a> {
     /// A hash of its owner's settings.
     pub settings: &'a str,
     pub kin: &'a Kin,
+    /// The journal on its composite, if this promotion has paused it.
+    pub rekeying: Option<&'a Rekeying>,
     /// The run has verified a claim that failed a gate before its move.
     pub has_repaired: bool,
     pub feedback: Feedback,
@@ -82,6 +86,9 @@ pub(crate) enum Feedback {
     SickChildren(Vec<SickChild>),
     Stored,
     Patched,
+    /// False if Crossplane must first be seen to run.
+    Paused(bool),
+    TurnedBack,
     Look(Box<LookResult>),
     Controls(ControlFinding),
 }
@@ -151,6 +158,10 @@ pub(crate) enum NextAction {
     Store,
     /// Set Manual and this revision, on the version of the claim that was observed.
     Patch(String),
+    /// Pause the composite for the plan's keys, on the version that was observed.
+    Pause,
+    /// Have the old keys put back, and the composite resumed.
+    TurnBack,
     Look,
     /// See whether other claims have the same trouble.
     AskControls(ControlCheck),
@@ -198,6 +209,8 @@ pub(crate) struct Recollection {
     was_unapplied: bool,
     /// A gate that failed for another cause than the revision is not run again before this.
     rests_until: Option<Timestamp>,
+    /// How the promotion ends once its composite has its old keys again.
+    leaving: Option<Ending>,
 }
 
 /// One step under way.
@@ -233,6 +246,7 @@ pub(crate) fn step(
         claim_version,
         settings,
         kin,
+        rekeying,
         has_repaired,
         feedback,
     } = observation;
@@ -258,7 +272,12 @@ pub(crate) fn step(
     let action = match (machine.status.phase, feedback) {
         (_, Feedback::Controls(finding)) => machine.weigh_controls(finding),
         (PromotionPhase::Planned, feedback) => machine.start(feedback),
-        (PromotionPhase::Moving, feedback) => machine.carry(feedback),
+        (_, Feedback::Paused(true)) => machine.note_pause(),
+        (_, Feedback::Paused(false) | Feedback::TurnedBack) => machine.await_pause(None),
+        (PromotionPhase::Moving, feedback) => match rekeying {
+            Some(journal) => machine.carry_paused(journal, feedback),
+            None => machine.carry(feedback),
+        },
         (_, feedback) => machine.verify(feedback),
     };
     machine.keep_showing(misgiving, shown);

@@ -22,12 +22,17 @@ impl Machine<'_> {
     pub(super) fn carry(&mut self, feedback: Feedback) -> NextAction {
         let step = next_step(self.claim, &self.spec.target.name);
         let MoveStep::Write(revision) = step else {
+            self.memory.leaving = None;
             return self.await_composite(step);
         };
+        if let Some(ending) = self.memory.leaving.clone() {
+            return self.call_off(ending, step);
+        }
         match feedback {
             Feedback::Target(TargetState::Changed(how)) => self.call_off(target_changed(how), step),
             Feedback::Target(TargetState::AsPlanned) => self.prepare_patch(revision),
             Feedback::Plan(plan) => match self.weigh_plan(*plan) {
+                None if self.moves_keys() => NextAction::Pause,
                 None => self.announce_patch(revision),
                 Some(PassEnd::End(ending)) => self.call_off(ending, step),
                 Some(later) => NextAction::Finish(later),
@@ -87,7 +92,7 @@ impl Machine<'_> {
         wait_until(poll_after(started, self.now))
     }
 
-    fn reason_to_stop(&self, step: MoveStep<'_>) -> Option<Ending> {
+    pub(super) fn reason_to_stop(&self, step: MoveStep<'_>) -> Option<Ending> {
         let target = self.spec.target.name.as_str();
         let is_written = step == MoveStep::AwaitSync;
         if self.is_abandoned() || (!is_written && self.run.phase() != Phase::Progressing) {
@@ -146,6 +151,14 @@ impl Machine<'_> {
         }
     }
 
+    /// The list of keys is made in the very pass that pauses the composite.
+    fn moves_keys(&self) -> bool {
+        self.status
+            .plan
+            .as_ref()
+            .is_some_and(|plan| !plan.rekeys.is_empty())
+    }
+
     fn is_planned(&self) -> bool {
         self.memory.planned.as_deref() == Some(self.claim_version)
     }
@@ -154,7 +167,8 @@ impl Machine<'_> {
     fn prepare_patch(&mut self, revision: &str) -> NextAction {
         if revision != self.spec.target.name {
             NextAction::Patch(revision.to_owned())
-        } else if self.is_planned() || self.claim.current() == Some(revision) {
+        } else if self.is_planned() && !self.moves_keys() || self.claim.current() == Some(revision)
+        {
             self.announce_patch(revision)
         } else {
             // Its health was judged as the move began. Pinning it since then unsettles it for a moment.
@@ -166,7 +180,7 @@ impl Machine<'_> {
 
     /// Another leader may have seen an earlier version of the claim arrive. Only one of its write to the promotion and
     /// this one can succeed, so no patch follows an arrival.
-    fn announce_patch(&mut self, revision: &str) -> NextAction {
+    pub(super) fn announce_patch(&mut self, revision: &str) -> NextAction {
         if self.status.claim_version == self.claim_version {
             return NextAction::Patch(revision.to_owned());
         }
@@ -179,7 +193,7 @@ impl Machine<'_> {
         self.status.writes.max(self.memory.writes)
     }
 
-    fn count_write(&mut self) -> NextAction {
+    pub(super) fn count_write(&mut self) -> NextAction {
         self.memory.writes = self.writes() + 1;
         if self.memory.writes > 1 {
             self.status.writes = self.memory.writes;
@@ -200,7 +214,7 @@ impl Machine<'_> {
     }
 
     /// Ends a move. If the claim does not have the target, a patch may still be on its way.
-    fn call_off(&mut self, ending: Ending, step: MoveStep<'_>) -> NextAction {
+    pub(super) fn call_off(&mut self, ending: Ending, step: MoveStep<'_>) -> NextAction {
         self.status.writes = self.writes();
         if step != MoveStep::AwaitSync {
             return NextAction::Finish(PassEnd::CallOff(ending));
@@ -224,7 +238,7 @@ impl Machine<'_> {
         wait_until(self.now)
     }
 
-    fn composite_generation(&self) -> Option<i64> {
+    pub(super) fn composite_generation(&self) -> Option<i64> {
         self.claim
             .composite
             .as_ref()

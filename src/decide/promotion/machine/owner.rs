@@ -58,10 +58,17 @@ impl Machine<'_> {
         }
     }
 
-    /// Convergence, the gates and the soak begin again. What the probes saw before the move stands.
+    /// Convergence, the gates and the soak begin again. What gates saw before the move stands.
     pub(super) fn start_over(&mut self) {
         let status = &mut *self.status;
-        status.gates = status.gates.iter().map(GateRecord::baseline_only).collect();
+        let stands = |record: &GateRecord| {
+            self.gates
+                .iter()
+                .any(|its| its.gate.name == record.name && its.gate.precedes_move())
+        };
+        for record in status.gates.iter_mut().filter(|record| !stands(record)) {
+            *record = record.baseline_only();
+        }
         status.probed = 0;
         status.converged_at = None;
         status.settling_since = None;

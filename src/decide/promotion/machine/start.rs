@@ -43,7 +43,9 @@ impl Machine<'_> {
                 .unwrap_or_else(|| self.probe_or_plan()),
             Feedback::Plan(plan) => self
                 .weigh_plan(*plan)
-                .map_or(NextAction::FindSickChildren, NextAction::Finish),
+                .map(NextAction::Finish)
+                .or_else(|| self.next_gate(Stage::Before))
+                .unwrap_or(NextAction::FindSickChildren),
             Feedback::SickChildren(children) => self.begin(children),
             _ => self
                 .reason_not_to_start()
@@ -70,7 +72,9 @@ impl Machine<'_> {
             if self.status.plan.as_ref().is_none_or(PlanRecord::is_whole) {
                 return NextAction::FindSickChildren;
             }
-        } else if let Some(probe) = self.next_gate(Stage::Before) {
+        } else if !self.is_about_to_prepare()
+            && let Some(probe) = self.next_gate(Stage::Before)
+        {
             return probe;
         }
         NextAction::PlanAgain {

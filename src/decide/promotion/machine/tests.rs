@@ -91,6 +91,7 @@ impl Scene {
     fn pass(&mut self, answers: impl IntoIterator<Item = Feedback>) -> String {
         let steps = [Feedback::None].into_iter().chain(answers).map(|answer| {
             let observation = Observation {
+                rekeying: None,
                 spec: &self.spec,
                 run: &self.run,
                 gates: &self.gates,
@@ -140,6 +141,8 @@ fn in_short(action: NextAction) -> String {
         NextAction::StepGate { .. } => "soak".into(),
         NextAction::PlanAgain { .. } => "plan".into(),
         NextAction::FindSickChildren => "children".into(),
+        NextAction::Pause => "pause".into(),
+        NextAction::TurnBack => "turn back".into(),
         NextAction::Store => "store".into(),
         NextAction::Patch(revision) => format!("patch {revision}"),
         NextAction::Look => "look".into(),
