@@ -429,6 +429,14 @@ spec:
                             verify:
                               description: Reads from the restored copy.
                               properties:
+                                caSecret:
+                                  description: >-
+                                    A Secret in the controller's namespace whose key `ca.crt` is trusted instead of
+                                    the CA in the claim's Secret.
+                                  maxLength: 253
+                                  minLength: 1
+                                  nullable: true
+                                  type: string
                                 database:
                                   description: Overrides the Secret's database. May contain `{{ CEL }}`.
                                   maxLength: 1024
@@ -459,6 +467,18 @@ spec:
                                   properties:
                                     ca:
                                       description: "PEM certificates that the server's must chain to. Omitted: ca.crt, sslrootcert or serverCACertificateCert."
+                                      maxLength: 253
+                                      minLength: 1
+                                      nullable: true
+                                      type: string
+                                    clientCert:
+                                      description: "A PEM certificate to present to the server. Omitted: none."
+                                      maxLength: 253
+                                      minLength: 1
+                                      nullable: true
+                                      type: string
+                                    clientKey:
+                                      description: Its PEM key.
                                       maxLength: 253
                                       minLength: 1
                                       nullable: true
@@ -575,6 +595,18 @@ spec:
                                       minLength: 1
                                       nullable: true
                                       type: string
+                                    clientCert:
+                                      description: "A PEM certificate to present to the server. Omitted: none."
+                                      maxLength: 253
+                                      minLength: 1
+                                      nullable: true
+                                      type: string
+                                    clientKey:
+                                      description: Its PEM key.
+                                      maxLength: 253
+                                      minLength: 1
+                                      nullable: true
+                                      type: string
                                     database:
                                       description: "Omitted: database or dbname."
                                       maxLength: 253
@@ -680,6 +712,14 @@ spec:
                               description: Further headers, such as X-Scope-OrgID. Values may contain `{{ CEL }}`.
                               maxProperties: 16
                               type: object
+                            oauthSecret:
+                              description: >-
+                                A Secret with `tokenUrl`, `clientId`, `clientSecret` and optionally `scope`,
+                                for OAuth 2's client credentials.
+                              maxLength: 253
+                              minLength: 1
+                              nullable: true
+                              type: string
                             objective:
                               description: >-
                                 The percentage of events that should be good, such as 99.9. Above 0 and below
@@ -748,6 +788,14 @@ spec:
                                 Pass although the revision renames a key of the Secret or changes the
                                 credentials in it.
                               type: boolean
+                            caSecret:
+                              description: >-
+                                A Secret in the controller's namespace whose key `ca.crt` is trusted instead of
+                                the CA in the claim's Secret.
+                              maxLength: 253
+                              minLength: 1
+                              nullable: true
+                              type: string
                             database:
                               description: Overrides the Secret's database. May contain `{{ CEL }}`.
                               maxLength: 1024
@@ -778,6 +826,18 @@ spec:
                               properties:
                                 ca:
                                   description: "PEM certificates that the server's must chain to. Omitted: ca.crt, sslrootcert or serverCACertificateCert."
+                                  maxLength: 253
+                                  minLength: 1
+                                  nullable: true
+                                  type: string
+                                clientCert:
+                                  description: "A PEM certificate to present to the server. Omitted: none."
+                                  maxLength: 253
+                                  minLength: 1
+                                  nullable: true
+                                  type: string
+                                clientKey:
+                                  description: Its PEM key.
                                   maxLength: 253
                                   minLength: 1
                                   nullable: true
@@ -951,7 +1011,7 @@ spec:
                               pattern: ^[1-9][0-9]*(Mi|Gi)$
                               type: string
                             runAsUser:
-                              description: "Omitted: 65532. Never root."
+                              description: "Omitted: 65532, or on OpenShift one of the namespace's range. Never root."
                               format: uint32
                               minimum: 1.0
                               nullable: true
@@ -991,6 +1051,12 @@ spec:
                               minLength: 1
                               nullable: true
                               type: string
+                            delay:
+                              description: "How long after the move the first query waits, so that it reads no earlier scrape. Omitted: 1m, or none with a window."
+                              maxLength: 32
+                              nullable: true
+                              pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+)$
+                              type: string
                             expect:
                               description: A CEL expression over `value`.
                               maxLength: 4096
@@ -1007,6 +1073,14 @@ spec:
                               maxLength: 32
                               nullable: true
                               pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+)$
+                              type: string
+                            oauthSecret:
+                              description: >-
+                                A Secret with `tokenUrl`, `clientId`, `clientSecret` and optionally `scope`,
+                                for OAuth 2's client credentials.
+                              maxLength: 253
+                              minLength: 1
+                              nullable: true
                               type: string
                             query:
                               description: An instant query that gives one number. May contain `{{ CEL }}`.
@@ -1129,6 +1203,14 @@ spec:
                               description: Further headers, such as X-Scope-OrgID. Values may contain `{{ CEL }}`.
                               maxProperties: 16
                               type: object
+                            oauthSecret:
+                              description: >-
+                                A Secret with `tokenUrl`, `clientId`, `clientSecret` and optionally `scope`,
+                                for OAuth 2's client credentials.
+                              maxLength: 253
+                              minLength: 1
+                              nullable: true
+                              type: string
                             tokenSecret:
                               description: A Secret whose key `token` is sent as a bearer token.
                               maxLength: 253
@@ -1239,6 +1321,12 @@ spec:
                     description: "Where and how probes run. Omitted: the policy's, or else as Jobs."
                     nullable: true
                     properties:
+                      cpu:
+                        description: "The container's request and limit, such as 200m. Omitted: 50m to 200m for a probe, 100m to 1 for a `job` gate."
+                        maxLength: 16
+                        nullable: true
+                        pattern: ^[1-9][0-9]*m?$
+                        type: string
                       image:
                         description: "An image whose entrypoint is revroll. Omitted: the controller's --probe-image."
                         maxLength: 512
@@ -1253,6 +1341,12 @@ spec:
                           type: string
                         maxItems: 8
                         type: array
+                      memory:
+                        description: "The container's memory, unless a `job` gate has its own. Omitted: 64Mi for a probe, 256Mi for a `job` gate."
+                        maxLength: 16
+                        nullable: true
+                        pattern: ^[1-9][0-9]*(Mi|Gi)$
+                        type: string
                       namespace:
                         description: "Where the Secrets and Jobs of cluster-scoped composite resources are. Omitted: where each writes its Secret."
                         maxLength: 63
@@ -1279,6 +1373,12 @@ spec:
                           Values may contain `{{ CEL }}`.
                         maxProperties: 32
                         type: object
+                      priorityClassName:
+                        description: The Pod's PriorityClass.
+                        maxLength: 253
+                        minLength: 1
+                        nullable: true
+                        type: string
                       runIn:
                         default: Job
                         description: "Job: in the claim's namespace, where its application is. Controller: in the controller's own process."
@@ -1292,12 +1392,49 @@ spec:
                         minLength: 1
                         nullable: true
                         type: string
+                      startDelay:
+                        description: >-
+                          How long a probe waits in its Pod before it dials, for networks whose policies
+                          reach a new Pod late.
+                        maxLength: 32
+                        pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+)$
+                        type: string
                       timeout:
                         description: "How long one probe, webhook call or Prometheus query may take. Omitted: 10s."
                         maxLength: 32
                         nullable: true
                         pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+)$
                         type: string
+                      tolerations:
+                        description: The taints that the Pod tolerates.
+                        items:
+                          description: As in a Pod.
+                          properties:
+                            effect:
+                              description: "NoSchedule, PreferNoSchedule or NoExecute. Omitted: any."
+                              maxLength: 16
+                              nullable: true
+                              pattern: ^(NoSchedule|PreferNoSchedule|NoExecute)$
+                              type: string
+                            key:
+                              description: "The taint's key. Omitted: any."
+                              maxLength: 317
+                              nullable: true
+                              type: string
+                            operator:
+                              description: Equal or Exists.
+                              maxLength: 6
+                              nullable: true
+                              pattern: ^(Equal|Exists)$
+                              type: string
+                            value:
+                              description: The taint's value, for Equal.
+                              maxLength: 63
+                              nullable: true
+                              type: string
+                          type: object
+                        maxItems: 16
+                        type: array
                     type: object
                   rules:
                     description: "The team's own rules, tried on each planned change. Omitted: the policy's."

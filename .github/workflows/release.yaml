@@ -36,11 +36,13 @@ jobs:
     strategy:
       matrix:
         include:
-          - {platform: linux-amd64, runner: ubuntu-22.04}
-          - {platform: linux-arm64, runner: ubuntu-22.04-arm}
+          # In Debian 12, so that the binaries need no newer glibc than its own.
+          - {platform: linux-amd64, runner: ubuntu-24.04, container: "rust:1.95-bookworm"}
+          - {platform: linux-arm64, runner: ubuntu-24.04-arm, container: "rust:1.95-bookworm"}
           - {platform: darwin-amd64, runner: macos-15-intel}
           - {platform: darwin-arm64, runner: macos-15}
     runs-on: ${{ matrix.runner }}
+    container: ${{ matrix.container }}
     steps:
       - uses: actions/checkout@v4
       - run: rustup default 1.95

@@ -29,6 +29,8 @@ extraArgs: []
 extraEnv: []
 extraVolumes: []
 extraVolumeMounts: []
+# Such as a proxy that signs requests to Amazon's managed Prometheus.
+extraContainers: []
 
 crds:
   # Install and upgrade the CRDs. Uninstalling never removes them.
@@ -41,6 +43,8 @@ crossplane:
 probes:
   # The image of probe Jobs, which run in the claims' namespaces. Empty: the controller's.
   image: ""
+  # Names of Secrets, in each claim's namespace, with which that image is pulled. They replace the service account's.
+  imagePullSecrets: []
   # The addresses that `runIn: Controller` may dial. Empty: none.
   cidrs: []
 
@@ -88,14 +92,16 @@ admission:
   limitController: true
   # The policies of `revroll guards`, which protect publishing, pins and approvals.
   guards: true
+  # Labels and annotations that a mutating webhook or policy adds to the controller's writes, such as audit.example.org/.
+  toleratedPrefixes: []
 
 networkPolicy:
   enabled: true
   # Who may read /metrics, as NetworkPolicy peers. Empty: anyone.
   metricsFrom: []
-  # TCP ports that the controller may dial: HTTPS, the API server, functions, Prometheus and OTLP.
-  # DNS and probes.cidrs are always allowed.
-  egressPorts: [443, 6443, 8443, 9443, 9090, 4318]
+  # TCP ports that the controller may dial: HTTPS, the API server, functions, Prometheus, Thanos, Mimir and OTLP.
+  # DNS and probes.cidrs are always allowed. Add 80 for Pod identity on GKE or EKS, and 15012 for istiod.
+  egressPorts: [443, 6443, 8443, 9443, 9090, 9091, 10902, 8080, 4317, 4318]
   extraEgress: []
 
 log:

@@ -6,17 +6,18 @@ metadata:
   name: compositions
   namespace: flux-system
 spec:
-  interval: 10m
+  interval: 1m  # how soon a halt shows
   path: ./compositions
   prune: true
   sourceRef: {kind: GitRepository, name: flux-system}
   wait: true
-  timeout: 2h  # longer than a run takes, approvals included
+  timeout: 1m
   healthCheckExprs:
     - apiVersion: revroll.dev/v1alpha1
       kind: RevisionRollout
-      # A run that another took over from no longer holds up the Kustomization.
-      current: status.phase == 'Completed' || has(status.supersededBy)
+      # Flux applies no commit while it waits, not even a rollback. So it does not wait for a run to end.
+      current: status.phase != 'Pending' || has(status.waitingFor)
+      # A run that another took over from no longer fails the Kustomization.
       failed: >-
         !has(status.supersededBy) && (status.phase in ['Halted', 'Aborted']
         || has(status.conditions) && status.conditions.exists(c, c.type == 'Stalled' && c.status == 'True'))

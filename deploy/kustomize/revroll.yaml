@@ -20,11 +20,18 @@ spec:
     - ports:
         - {port: 53, protocol: UDP}
         - {port: 53, protocol: TCP}
+        # Where OpenShift's DNS Pods listen.
+        - {port: 5353, protocol: UDP}
+        - {port: 5353, protocol: TCP}
         - {port: 443, protocol: TCP}
         - {port: 6443, protocol: TCP}
         - {port: 8443, protocol: TCP}
         - {port: 9443, protocol: TCP}
         - {port: 9090, protocol: TCP}
+        - {port: 9091, protocol: TCP}
+        - {port: 10902, protocol: TCP}
+        - {port: 8080, protocol: TCP}
+        - {port: 4317, protocol: TCP}
         - {port: 4318, protocol: TCP}
 ---
 apiVersion: policy/v1
@@ -743,14 +750,16 @@ spec:
           k in variables.pin || k in ['compositionRef', 'resourceRef', 'crossplane'])
     - message: >-
         revroll may change only the update policy, the revision ref and its own annotations; rbac.movedResources and
-        rbac.changeComposition in its chart grant more
+        rbac.changeComposition in its chart grant more. If a mutating webhook adds a label or annotation, list its
+        prefix in admission.toleratedPrefixes
       reason: Forbidden
       # Comparing in both directions catches added and removed fields alike.
       expression: >-
         request.operation != 'UPDATE' || [[object, oldObject], [oldObject, object]].all(p,
           p[0].all(k, k in ['metadata', 'spec'] || p[0][?k] == p[1][?k])
           && p[0].metadata.all(k,
-            k in ['annotations', 'managedFields', 'generation'] || p[0].metadata[?k] == p[1].metadata[?k])
+            k in ['annotations', 'labels', 'managedFields', 'generation'] || p[0].metadata[?k] == p[1].metadata[?k])
+          && p[0].metadata.?labels.orValue({}).all(k, p[0].metadata.labels[?k] == p[1].metadata.?labels[?k])
           && p[0].metadata.?annotations.orValue({}).all(k,
             k.startsWith('revroll.dev/') || p[0].metadata.annotations[?k] == p[1].metadata.?annotations[?k])
           && p[0].?spec.orValue({}).all(k, k in variables.pin || k == 'crossplane' || p[0].spec[?k] == p[1].?spec[?k])

@@ -44,6 +44,9 @@ groups:
         labels: {slo: claim-availability, window: 30d}
         expr: avg_over_time(revroll:claims_not_ready:ratio[30d])
 
+  # Mimir takes at most 20 rules in a group.
+  - name: revroll.promotions
+    rules:
       # Claims that were verified or failed. A holdout says nothing about the revision.
       - record: revroll:promotions:increase
         labels: {window: 5m}

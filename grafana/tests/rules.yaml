@@ -1,7 +1,7 @@
 # promtool test rules grafana/tests/rules.yaml
 rule_files: [../rules/recording.yaml, ../rules/alerts.yaml]
 evaluation_interval: 1m
-group_eval_order: [revroll.objectives, revroll.budgets, revroll.runs, revroll.claims, revroll.controller]
+group_eval_order: [revroll.objectives, revroll.promotions, revroll.budgets, revroll.runs, revroll.claims, revroll.controller]
 
 tests:
   - name: a quiet fleet raises nothing, and burns nothing

@@ -21,6 +21,20 @@ const UNITS: [(&str, u128); 5] = [
 const LONGEST: Duration = Duration::from_secs(3650 * 86_400);
 
 impl Duration {
+    /// HTTP's `Retry-After`: seconds, or a date.
+    pub(crate) fn of_retry_after(header: &str, now: jiff::Timestamp) -> Option<Self> {
+        let date = || {
+            jiff::fmt::rfc2822::DateTimeParser::new()
+                .parse_timestamp(header)
+                .ok()
+        };
+        header
+            .trim()
+            .parse()
+            .ok()
+            .map(Self::from_secs)
+            .or_else(|| date().map(|date| Self::between(now, date)))
+    }
     pub const ZERO: Self = Self::from_secs(0);
 
     pub const fn from_secs(seconds: u64) -> Self {

@@ -39,6 +39,8 @@ pub const HOLD: &str = "revroll.dev/hold";
 pub const HOLD_UNTIL: &str = "revroll.dev/hold-until";
 pub const ACCEPT: &str = "revroll.dev/accept";
 pub const WINDOW: &str = "revroll.dev/window";
+/// "true" on a claim whose policy and ref Argo CD only copies from the live object into what it applies.
+pub const SYNC_IGNORES_REVISION: &str = "revroll.dev/sync-ignores-revision";
 /// An owner's own query for the probes that allow one.
 pub const QUERY: &str = "revroll.dev/query";
 /// The update policy that a claim had before revroll pinned it.

@@ -5,7 +5,10 @@ use std::{collections::BTreeSet, net::IpAddr, num::NonZeroU32, path::PathBuf, sy
 use anyhow::{Context, bail};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 
-use crate::{cluster::live::LiveCluster, report::terminal::shell_word};
+use crate::{
+    cluster::{live::LiveCluster, renewal::renewing_client},
+    report::terminal::shell_word,
+};
 
 #[derive(clap::Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Cluster", about = None, long_about = None)]
@@ -83,7 +86,7 @@ impl Connection {
     }
 
     pub async fn cluster(&self) -> anyhow::Result<Arc<LiveCluster>> {
-        let client = kube::Client::try_from(self.config().await?)
+        let client = renewing_client(self.config().await?)
             .context("cannot use the kubeconfig's credentials")?;
         Ok(Arc::new(LiveCluster::new(client).limited_to(self.qps)))
     }
@@ -172,23 +175,39 @@ impl Connection {
             context: self.contexts.first().cloned(),
             ..KubeConfigOptions::default()
         };
-        kube::Config::from_custom_kubeconfig(kubeconfig, &options)
+        let proxies: Vec<http::Uri> = kubeconfig
+            .clusters
+            .iter()
+            .filter_map(|named| named.cluster.as_ref()?.proxy_url.as_ref()?.parse().ok())
+            .collect();
+        let mut config = kube::Config::from_custom_kubeconfig(kubeconfig, &options)
             .await
-            .context("cannot use the kubeconfig")
+            .context("cannot use the kubeconfig")?;
+        // As with kubectl, HTTPS_PROXY does not apply to this machine, and `proxy-url` does.
+        let is_local = is_loopback(&config);
+        config
+            .proxy_url
+            .take_if(|proxy| is_local && !proxies.contains(proxy));
+        Ok(config)
     }
 }
 
-fn is_near(config: &kube::Config) -> bool {
-    let host = config
+fn host(config: &kube::Config) -> &str {
+    config
         .cluster_url
         .host()
         .unwrap_or_default()
-        .trim_matches(['[', ']']);
-    let is_own_cluster =
-        std::env::var("KUBERNETES_SERVICE_HOST").is_ok_and(|service| service == host);
-    is_own_cluster
-        || host == "localhost"
-        || host
+        .trim_matches(['[', ']'])
+}
+
+fn is_loopback(config: &kube::Config) -> bool {
+    host(config) == "localhost"
+        || host(config)
             .parse()
             .is_ok_and(|address: IpAddr| address.is_loopback())
+}
+
+fn is_near(config: &kube::Config) -> bool {
+    is_loopback(config)
+        || std::env::var("KUBERNETES_SERVICE_HOST").is_ok_and(|service| service == host(config))
 }

@@ -15,6 +15,7 @@ use crate::{
         access::{ApiError, Reader},
         live::LiveCluster,
         members::MemberOptions,
+        renewal::renewing_client,
     },
     controller::{
         cache::{Cache, fixed_kinds},
@@ -67,8 +68,13 @@ pub async fn run(args: ControllerArgs, connection: &Connection) -> anyhow::Resul
     let namespace = args
         .namespace
         .unwrap_or_else(|| config.default_namespace.clone());
-    let client = kube::client::ClientBuilder::try_from(config.clone())
-        .context("cannot use the kubeconfig's credentials")?;
+    let plain =
+        renewing_client(config.clone()).context("cannot use the kubeconfig's credentials")?;
+    let send = tower::service_fn(move |request| {
+        let client = plain.clone();
+        async move { client.send(request).await }
+    });
+    let client = kube::client::ClientBuilder::new(send, config.default_namespace.clone());
     let cluster = Arc::new(
         LiveCluster::new(client.with_layer(&ApiCalls(telemetry.clone())).build())
             .limited_to(connection.qps),
@@ -76,7 +82,7 @@ pub async fn run(args: ControllerArgs, connection: &Connection) -> anyhow::Resul
     check_installed(cluster.as_ref()).await?;
     // A renewal that is retried behind our back could land after its term has ended.
     config.default_retry = false;
-    let direct = Arc::new(LiveCluster::new(kube::Client::try_from(config)?));
+    let direct = Arc::new(LiveCluster::new(renewing_client(config)?));
     let election = Arc::new(Election::new(direct, &namespace, args.lease_duration.std()));
     let calls = telemetry.clone();
     let inspector = LiveInspector::new(

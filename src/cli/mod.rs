@@ -24,6 +24,7 @@ mod init;
 mod inspector;
 mod inventory;
 mod lint;
+mod own_claim;
 mod pin;
 mod plan;
 mod probe;
@@ -38,6 +39,7 @@ mod stamp;
 mod status;
 mod steer;
 mod unpin;
+mod wishes;
 
 use std::{path::Path, process::ExitCode};
 
@@ -82,6 +84,9 @@ enum Command {
     Prune(prune::PruneArgs),
     Status(status::StatusArgs),
     Holdouts(holdouts::HoldoutsArgs),
+    Hold(wishes::HoldArgs),
+    Release(wishes::ReleaseArgs),
+    Accept(wishes::AcceptArgs),
     Report(report::ReportArgs),
     Approve(approve::ApproveArgs),
     Suspend(steer::Suspend),
@@ -115,6 +120,9 @@ impl Command {
             Self::Prune(args) => prune::run(args, connection).await,
             Self::Status(args) => status::run(args, connection).await,
             Self::Holdouts(args) => holdouts::run(args, connection).await,
+            Self::Hold(args) => wishes::hold(args, connection).await,
+            Self::Release(args) => wishes::release(args, connection).await,
+            Self::Accept(args) => wishes::accept(args, connection).await,
             Self::Report(args) => report::run(args, connection).await,
             Self::Approve(args) => approve::run(args, connection).await,
             Self::Suspend(args) => steer::suspend(args, connection).await,

@@ -10,8 +10,8 @@ use crate::gates::probe::{self, Credentials, REQUEST_VARIABLE, Reach, Request};
 /// Connect once and report the result; this is what a probe Job runs
 #[derive(clap::Args)]
 #[command(
-    after_help = "The Secret's values come from REVROLL_PROBE_HOST, _PORT, _USERNAME, _PASSWORD, _DATABASE, _URI, _CA \
-and _SSLMODE.\nExit 0: it worked. Exit 3: it did not, and the output says why.\n\nExamples:\n  \
+    after_help = "The Secret's values come from REVROLL_PROBE_HOST, _PORT, _USERNAME, _PASSWORD, _DATABASE, _URI, _CA, \
+_SSLMODE, _CLIENTCERT and _CLIENTKEY.\nExit 0: it worked. Exit 3: it did not, and the output says why.\n\nExamples:\n  \
 REVROLL_PROBE_URI=postgres://app@localhost/shop revroll probe \\\n    \
 --request '{\"action\": {\"postgres\": {\"text\": \"select 1\"}}, \"timeout\": \"10s\"}'"
 )]

@@ -12,6 +12,7 @@ pub(crate) mod members;
 pub(crate) mod projection;
 pub(crate) mod promotions;
 pub(crate) mod rate_limit;
+pub(crate) mod renewal;
 pub(crate) mod retry;
 pub(crate) mod stored_plans;
 pub(crate) mod ttl_cache;

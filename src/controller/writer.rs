@@ -170,8 +170,8 @@ mod tests {
         assert!(allows(
             json!({"spec": {"crossplane": {"compositionRef": {"name": "other"}}}})
         ));
-        assert!(!allows(
-            json!({"spec": {"crossplane": {"compositionRef": null}}})
+        assert!(!only_pins(
+            &json!({"metadata": {"uid": "u", "resourceVersion": "1"}, "spec": {"crossplane": {"compositionRef": null}}})
         ));
         for (annotations, is_allowed) in [
             (json!({PAUSE_ANNOTATION: "true", REKEYING: "{}"}), true),

@@ -31,6 +31,9 @@ const RELAYING_MANAGERS: [&str; 3] = [
     "apiextensions.crossplane.io/claim",
     "apiextensions.crossplane.io/composite",
 ];
+/// Without server-side apply these leave no manifest on the object, and own what their chart declares.
+const HELM_MANAGERS: [&str; 2] = ["helm", "helm-controller"];
+const ARGO_OPTIONS: &str = "argocd.argoproj.io/sync-options";
 const OWNER_TEXT_BYTES: usize = 300;
 
 /// All that `read` looks at. A parent's status block may be anywhere, so only what is known to be unread is left out.
@@ -126,7 +129,7 @@ pub fn read(object: &Object, xrd: &Xrd) -> Facet {
         rekeying: Rekeying::state_of(object).filter(|_| role == FacetRole::Composite),
         deleting: object.is_deleting(),
         scratch: object.label(names::SCRATCH_LABEL).is_some(),
-        manager: manager(object, xrd.layout),
+        manager: manager(object, xrd.layout, role),
         pinned_from: object
             .annotation(names::PINNED_FROM)
             .map(|policy| clip(policy, OWNER_TEXT_BYTES)),
@@ -170,7 +173,7 @@ pub(crate) fn declarations(subject: &Subject) -> Declarations {
         declarer(
             object,
             layout,
-            |owned| owned.get(format!("f:{field}")).is_some(),
+            |owned, _| owned.get(format!("f:{field}")).is_some(),
             |manifest| layout.fields(manifest)[field].is_object(),
         )
     };
@@ -214,31 +217,49 @@ fn wishes(object: &Object) -> Option<Wishes> {
 }
 
 /// Whoever applies a manifest that declares the revision or Automatic. Declaring only Manual takes nothing back.
-fn manager(object: &Object, layout: Layout) -> Option<String> {
+fn manager(object: &Object, layout: Layout, role: FacetRole) -> Option<String> {
+    let options = object.annotation(ARGO_OPTIONS).unwrap_or_default();
+    if options
+        .split(',')
+        .any(|option| option.trim() == "Replace=true")
+    {
+        return Some("Argo CD, with Replace=true,".to_owned());
+    }
     let is_automatic =
         |object: &Object| layout.fields(object)["compositionUpdatePolicy"] == "Automatic";
-    let owns = |owned: &Value| {
+    let owns = |owned: &Value, is_update: bool| {
         let has = |field: &str| owned.get(field).is_some();
+        // Whoever creates a composite also owns the policy that its schema fills in.
+        let may_be_default = is_update && role == FacetRole::Composite;
         has("f:compositionRevisionRef")
-            || (has("f:compositionUpdatePolicy") && is_automatic(object))
+            || (has("f:compositionUpdatePolicy") && is_automatic(object) && !may_be_default)
+    };
+    // Under RespectIgnoreDifferences, a copied value looks just like one that Git declares. Only the owner knows.
+    let only_copies = |name: &String| {
+        name.starts_with("argocd")
+            && object.annotation(names::SYNC_IGNORES_REVISION) == Some("true")
     };
     declarer(object, layout, owns, |manifest| {
         is_automatic(manifest) || layout.fields(manifest)["compositionRevisionRef"].is_object()
     })
+    .filter(|name| !only_copies(name))
 }
 
-/// Whoever `owns` something among Crossplane's fields by a server-side apply, or has applied a manifest that `says` it.
+/// Whoever `owns` something among Crossplane's fields by a server-side apply or Helm's update, or applied a manifest that `says` it.
 fn declarer(
     object: &Object,
     layout: Layout,
-    owns: impl Fn(&Value) -> bool,
+    owns: impl Fn(&Value, bool) -> bool,
     says: impl Fn(&Object) -> bool,
 ) -> Option<String> {
     let entries = object.items("/metadata/managedFields");
     let name = |entry: &Value| entry["manager"].as_str().unwrap_or_default().to_owned();
     let applier = entries
         .iter()
-        .filter(|entry| entry["operation"] == "Apply")
+        .filter(|entry| {
+            entry["operation"] == "Apply"
+                || HELM_MANAGERS.iter().any(|helm| entry["manager"] == *helm)
+        })
         .find(|entry| {
             let owned = layout
                 .path()
@@ -250,7 +271,7 @@ fn declarer(
             !RELAYING_MANAGERS
                 .iter()
                 .any(|relay| entry["manager"] == *relay)
-                && owns(owned)
+                && owns(owned, entry["operation"] == "Update")
         });
     if let Some(applier) = applier.map(name) {
         let parent = object
@@ -349,6 +370,75 @@ mod tests {
     /// Every test reads its objects as a list hands them over.
     fn listed(object: Value) -> Object {
         Object(OUTLINE.deserialize(&object).unwrap())
+    }
+
+    fn manager(object: &Object, layout: Layout) -> Option<String> {
+        super::manager(object, layout, FacetRole::Claim)
+    }
+
+    #[test]
+    fn helm_without_server_side_apply_and_argo_cds_options_are_understood() {
+        let object = |name: &str, operation: &str, field: &str, annotations: Value| {
+            let entry = json!({"manager": name, "operation": operation, "fieldsV1": {"f:spec": {field: {}}}});
+            listed(
+                json!({"metadata": {"managedFields": [entry], "annotations": annotations}, "spec": {"compositionUpdatePolicy": "Automatic"}}),
+            )
+        };
+        let (policy, reference) = ("f:compositionUpdatePolicy", "f:compositionRevisionRef");
+        let ignored = || json!({names::SYNC_IGNORES_REVISION: "true"});
+        for (object, role, is_managed) in [
+            (
+                object("helm", "Update", policy, json!({})),
+                FacetRole::Claim,
+                true,
+            ),
+            (
+                object("helm-controller", "Update", reference, json!({})),
+                FacetRole::Composite,
+                true,
+            ),
+            (
+                object("helm", "Update", policy, json!({})),
+                FacetRole::Composite,
+                false,
+            ),
+            (
+                object("kubectl-edit", "Update", policy, json!({})),
+                FacetRole::Claim,
+                false,
+            ),
+            (
+                object("argocd-controller", "Apply", reference, json!({})),
+                FacetRole::Claim,
+                true,
+            ),
+            (
+                object("argocd-controller", "Apply", reference, ignored()),
+                FacetRole::Claim,
+                false,
+            ),
+            (
+                object("kustomize-controller", "Apply", reference, ignored()),
+                FacetRole::Claim,
+                true,
+            ),
+            (
+                object(
+                    "argocd-controller",
+                    "Update",
+                    "f:other",
+                    json!({ARGO_OPTIONS: "Prune=false, Replace=true"}),
+                ),
+                FacetRole::Claim,
+                true,
+            ),
+        ] {
+            assert_eq!(
+                super::manager(&object, Layout::Legacy, role).is_some(),
+                is_managed,
+                "{object:?}"
+            );
+        }
     }
 
     fn stamped(synced: Value, responsive: Value) -> Option<AppliedEvidence> {

@@ -5,6 +5,7 @@ use std::sync::{Arc, LazyLock};
 use cel::{
     Context, Env, ExecutionError, IdedExpr,
     common::ast::{CallExpr, EntryExpr, Expr},
+    extensions,
 };
 use serde_json::Value;
 
@@ -29,8 +30,22 @@ const TYPE_NAMES: [&str; 10] = [
     "uint",
 ];
 
-static ENV: LazyLock<Arc<Env>> =
-    LazyLock::new(|| Arc::new(Env::stdlib().with_optional_support(true)));
+/// Words before a dot that name a group of functions, as in `math.abs(x)`.
+const NAMESPACES: [&str; 4] = ["optional", "math", "strings", "base64"];
+
+static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
+    let mut env = Env::stdlib().with_optional_support(true);
+    for extension in [
+        extensions::strings,
+        extensions::lists,
+        extensions::math,
+        extensions::encoders,
+    ] {
+        env.add_extension(extension)
+            .expect("the crate's own extensions do not clash");
+    }
+    Arc::new(env)
+});
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{0}")]
@@ -161,9 +176,7 @@ fn free_names<'a>(
     };
     let children: Vec<&IdedExpr> = match &node.expr {
         Expr::Ident(name) => {
-            let is_known = bound.contains(&name.as_str())
-                || TYPE_NAMES.contains(&name.as_str())
-                || name == "optional";
+            let is_known = bound.contains(&name.as_str()) || TYPE_NAMES.contains(&name.as_str());
             if !is_known && !found.contains(name) {
                 found.push(name.clone());
             }
@@ -201,6 +214,9 @@ fn free_names<'a>(
                 clip(&call.func_name, 80)
             )));
         }
+        Expr::Call(call) if call.target.as_deref().is_some_and(is_namespace) => {
+            call.args.iter().collect()
+        }
         other => operands(other),
     };
     children
@@ -235,14 +251,22 @@ fn operands(expr: &Expr) -> Vec<&IdedExpr> {
     }
 }
 
+/// `lists` is not one: its only function, `range`, would let a loop run a million times.
+fn is_namespace(node: &IdedExpr) -> bool {
+    matches!(&node.expr, Expr::Ident(name) if NAMESPACES.contains(&name.as_str()))
+}
+
 /// The crate has no checker. A call with stand-in operands fails in one way only if no function has its name.
 fn is_declared(call: &CallExpr) -> bool {
-    let stand_in = |operand: &IdedExpr| match &operand.expr {
-        Expr::Ident(name) if name == "optional" => operand.clone(),
-        _ => IdedExpr {
-            id: operand.id,
-            expr: Expr::Ident("int".to_owned()),
-        },
+    let stand_in = |operand: &IdedExpr| {
+        if is_namespace(operand) {
+            operand.clone()
+        } else {
+            IdedExpr {
+                id: operand.id,
+                expr: Expr::Ident("int".to_owned()),
+            }
+        }
     };
     let expr = Expr::Call(CallExpr {
         func_name: call.func_name.clone(),
@@ -269,6 +293,31 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn strings_lists_and_numbers_have_the_functions_that_kubernetes_users_know() {
+        for source in [
+            "'16.2-RDS'.split('.')[0] == '16' && 'A b'.lowerAscii().replace(' ', '-').substring(1) == '-b'",
+            "['b', 'a', 'b'].distinct().sort().join(',') == 'a,b'",
+            "math.greatest(1, 2) == math.abs(-2) && base64.encode(b'a') == 'YQ==' && optional.of(1).hasValue()",
+        ] {
+            assert_eq!(
+                Expression::compile(source, &[])
+                    .unwrap()
+                    .is_true(&Variables::default()),
+                Ok(true),
+                "{source}"
+            );
+        }
+        for source in [
+            "math.nothing(1)",
+            "lists.range(9)",
+            "math",
+            "math.abs(other)",
+        ] {
+            assert!(Expression::compile(source, &[]).is_err(), "{source}");
+        }
+    }
 
     #[test]
     fn a_function_that_does_not_exist_is_refused_wherever_it_stands() {

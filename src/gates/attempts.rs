@@ -51,6 +51,10 @@ pub trait Attempts: Sync {
     async fn latest(&self) -> Result<Option<Attempt>, NotPassed>;
 
     async fn start(&self) -> Result<Attempt, NotPassed>;
+    /// The latest attempt needs no successor. `latest` still gives it.
+    async fn put_away(&self) -> Result<(), NotPassed> {
+        Ok(())
+    }
 }
 
 /// What a gate makes of a result.
@@ -60,7 +64,7 @@ pub enum Judged<T> {
 }
 
 /// Starts attempts until `judge` accepts a fresh one or patience ends, at most one for each call.
-pub async fn pursue<T>(
+pub async fn pursue<T: Send>(
     turn: &GateStep<'_>,
     attempts: &dyn Attempts,
     mut judge: impl FnMut(AttemptResult, Span) -> Result<Judged<T>, Setback> + Send,
@@ -92,7 +96,11 @@ pub async fn pursue<T>(
         .await?
         .filter(|attempt| Some(attempt.started()) >= turn.retried_at());
     let noted = match latest.map(&mut conclude) {
-        Some(Ok(value)) => return Ok(value),
+        Some(Ok(value)) => return attempts.put_away().await.map(|()| value),
+        // The claim goes on. Any other failure must outlast a crash, so it stays until the claim is decided.
+        Some(Err((stop @ NotPassed::Weighed(_, Sequel::GiveUp), _))) if turn.gate.advisory => {
+            return attempts.put_away().await.and(Err(stop));
+        }
         Some(Err((stop, due))) if due.is_none_or(|due| turn.now() < due) => return Err(stop),
         Some(Err((stop, _))) => Some(stop),
         None => None,

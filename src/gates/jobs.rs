@@ -6,7 +6,9 @@ use serde_json::{Value, json};
 
 use super::{
     attempts::{Attempt, AttemptResult, Attempts},
-    step::{GateStep, NotPassed, render, uid},
+    ended_jobs::JobAndPod,
+    pod::{self, CONTAINER},
+    step::{GateStep, NotPassed, uid},
 };
 use crate::{
     api::{
@@ -14,22 +16,18 @@ use crate::{
         names,
         promotion::ClaimPromotion,
         reference::Kind,
-        selector::Labels,
         text::{clip, unique_name},
     },
     cluster::access::{ApiError, Reader, Writer},
     decide::gate::retry::{Span, next_poll},
-    expr::{Escape, ExpressionError},
+    expr::ExpressionError,
     model::{object::Object, reason::Reason, redact::Untrusted},
 };
 
-const CONTAINER: &str = "gate";
 const SERIES_LABEL: &str = "revroll.dev/series";
 const NUMBER: &str = "revroll.dev/attempt";
 const STARTED: &str = "revroll.dev/started";
 const CLAIM: &str = "revroll.dev/claim";
-/// Nothing ever sets this condition, so the Pod is never Ready and no Service with its labels sends it traffic.
-const NEVER_READY: &str = "revroll.dev/never-ready";
 
 fn job_kind() -> Kind {
     Kind::new("batch/v1", "Job")
@@ -41,6 +39,8 @@ pub struct Exit<'a> {
     /// The kubelet's word, such as OOMKilled.
     pub reason: &'a str,
     pub message: Untrusted,
+    /// Something added a container to the Pod, as a mesh does.
+    pub has_sidecar: bool,
 }
 
 pub struct JobSeries<'a> {
@@ -49,6 +49,8 @@ pub struct JobSeries<'a> {
     pub namespace: &'a str,
     /// Its name and restrictions are added.
     pub container: Value,
+    /// For its image, besides the run's own.
+    pub pull_secrets: &'a [String],
     /// How long a Job may take, from its creation.
     pub allowance: Duration,
     pub read_exit: &'a (dyn Fn(Exit<'_>) -> AttemptResult + Sync),
@@ -61,6 +63,27 @@ impl JobSeries<'_> {
             &(self.turn.id() + self.purpose),
             40,
         )
+    }
+
+    fn key(&self) -> (String, String) {
+        (uid(self.turn.context.promotion).to_owned(), self.series())
+    }
+
+    async fn newest(&self) -> Result<Option<JobAndPod>, ApiError> {
+        let Some(job) = self.jobs().await?.pop() else {
+            return Ok(None);
+        };
+        let selector = format!("batch.kubernetes.io/controller-uid={}", job.uid());
+        let pods = self
+            .turn
+            .context
+            .reader
+            .list(&Kind::new("v1", "Pod"), Some(self.namespace), &selector)
+            .await?;
+        let pod = pods
+            .into_iter()
+            .find(|pod| pod.controller().is_some_and(|owner| owner.uid == job.uid()));
+        Ok(Some((job, pod)))
     }
 
     /// Oldest first.
@@ -82,26 +105,7 @@ impl JobSeries<'_> {
     }
 
     fn manifest(&self, number: u32) -> Result<Object, ExpressionError> {
-        let (turn, probes) = (self.turn, self.turn.context.probes);
-        let rendered = |entries: &Labels| -> Result<Value, ExpressionError> {
-            entries
-                .iter()
-                .map(|(key, value)| Ok((key, render(value, turn.context.variables, Escape::None)?)))
-                .collect()
-        };
-        let mut container = json!({
-            "name": CONTAINER,
-            "terminationMessagePolicy": "FallbackToLogsOnError",
-            "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}},
-        });
-        json_patch::merge(&mut container, &self.container);
-        let mut pod_labels = rendered(&probes.pod_labels)?;
-        pod_labels[names::SCRATCH_LABEL] = json!(uid(turn.context.promotion));
-        let pull_secrets: Value = probes
-            .image_pull_secrets
-            .iter()
-            .map(|name| json!({"name": name}))
-            .collect();
+        let turn = self.turn;
         let mut metadata = json!({
             "name": format!("revroll-{}-{number}", self.series()),
             "namespace": self.namespace,
@@ -115,21 +119,7 @@ impl JobSeries<'_> {
                 "backoffLimit": 0,
                 // Later than the gate gives up, since the deadline deletes the Pod that says what went wrong.
                 "activeDeadlineSeconds": self.allowance.std().as_secs() + 30,
-                "template": {
-                    "metadata": {"labels": pod_labels, "annotations": rendered(&probes.pod_annotations)?},
-                    "spec": {
-                        "restartPolicy": "Never",
-                        "automountServiceAccountToken": false,
-                        "enableServiceLinks": false,
-                        "terminationGracePeriodSeconds": 5,
-                        "serviceAccountName": probes.service_account_name.as_deref().unwrap_or("default"),
-                        "imagePullSecrets": pull_secrets,
-                        "nodeSelector": probes.node_selector,
-                        "readinessGates": [{"conditionType": NEVER_READY}],
-                        "securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},
-                        "containers": [container],
-                    },
-                },
+                "template": pod::template(turn, &self.container, self.pull_secrets)?,
             },
         })))
     }
@@ -151,11 +141,24 @@ impl JobSeries<'_> {
         let ended = &state["terminated"];
         if let Some(code) = ended["exitCode"].as_i64() {
             let text = |field: &str| ended[field].as_str().unwrap_or_default();
-            let finding = (self.read_exit)(Exit {
-                code,
-                reason: text("reason"),
-                message: text("message").into(),
-            });
+            let has_sidecar = statuses.len() > 1
+                || pod.is_some_and(|pod| !pod.items("/status/initContainerStatuses").is_empty());
+            // A program that is told to stop may exit with any code, and that is no verdict.
+            let finding = match pod
+                .and_then(|pod| pod.condition("DisruptionTarget"))
+                .filter(|target| target.is_true())
+            {
+                Some(target) => Err(Reason::JobUnfinished.inconclusive(format!(
+                    "its Pod was disrupted: {}",
+                    clip(target.reason, 80)
+                ))),
+                None => (self.read_exit)(Exit {
+                    code,
+                    reason: text("reason"),
+                    message: text("message").into(),
+                    has_sidecar,
+                }),
+            };
             let ended = text("finishedAt")
                 .parse()
                 .unwrap_or(now)
@@ -188,23 +191,27 @@ impl JobSeries<'_> {
 #[async_trait]
 impl Attempts for JobSeries<'_> {
     async fn latest(&self) -> Result<Option<Attempt>, NotPassed> {
-        let Some(job) = self.jobs().await?.pop() else {
-            return Ok(None);
-        };
-        let selector = format!("batch.kubernetes.io/controller-uid={}", job.uid());
-        let pods = self
-            .turn
-            .context
-            .reader
-            .list(&Kind::new("v1", "Pod"), Some(self.namespace), &selector)
-            .await?;
-        let pod = pods
-            .iter()
-            .find(|pod| pod.controller().is_some_and(|owner| owner.uid == job.uid()));
-        Ok(Some(self.attempt(&job, pod)))
+        let found = self
+            .newest()
+            .await?
+            .or_else(|| self.turn.runtime.ended_jobs.get(&self.key()));
+        Ok(found.map(|(job, pod)| self.attempt(&job, pod.as_ref())))
+    }
+
+    async fn put_away(&self) -> Result<(), NotPassed> {
+        if let Some(ended) = self.newest().await? {
+            self.turn.runtime.ended_jobs.keep(self.key(), &ended);
+            self.turn
+                .context
+                .writer
+                .delete(&ended.0.reference())
+                .await?;
+        }
+        Ok(())
     }
 
     async fn start(&self) -> Result<Attempt, NotPassed> {
+        self.turn.runtime.ended_jobs.forget(&self.key());
         let (earlier, now) = (self.jobs().await?, self.turn.now());
         let job = self.manifest(
             earlier
@@ -256,15 +263,6 @@ fn obstacle(job: &Object, pod: Option<&Object>, state: &Value) -> String {
         "it has no Pod; look for a quota or an admission policy in the namespace's events"
             .to_owned()
     }
-}
-
-pub fn secret_variable(variable: &str, secret: &str, key: &str) -> Value {
-    json!({"name": variable, "valueFrom": {"secretKeyRef": {"name": secret, "key": key}}})
-}
-
-/// Both requests and limits, since a ResourceQuota may demand either.
-pub fn resources(memory: &str) -> Value {
-    json!({"requests": {"cpu": "25m", "memory": memory}, "limits": {"cpu": "1", "memory": memory}})
 }
 
 /// Deletes the promotion's Jobs, and names those that something holds back.

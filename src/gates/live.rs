@@ -130,6 +130,9 @@ impl Gates for LiveGates {
                     .await?,
             );
         }
+        self.runtime
+            .ended_jobs
+            .forget_promotion(super::step::uid(promotion));
         left.extend(jobs::remove(promotion, reader, writer).await?);
         Ok(left)
     }

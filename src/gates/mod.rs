@@ -8,9 +8,11 @@ mod step;
 
 mod attempts;
 mod comparison;
+mod ended_jobs;
 mod jobs;
 mod live;
 mod net;
+mod pod;
 mod prober;
 mod scratch;
 mod scratch_errors;

@@ -1,12 +1,17 @@
 //! Runs a gate's probe where the run says: as a Job, or in the controller.
 
-use std::collections::BTreeMap;
+use std::{
+    collections::BTreeMap,
+    sync::atomic::{AtomicBool, Ordering},
+};
 
 use serde_json::{Value, json};
 
 use super::{
     attempts::{AttemptResult, Judged, pursue},
-    jobs::{self, Exit, JobSeries},
+    jobs::{Exit, JobSeries},
+    net::http::secret_value,
+    pod,
     probe::{
         self, Credentials, KeyRole, Marker, ProbeAction, ProbeFault, Query, Reach, Reply, Request,
     },
@@ -27,6 +32,8 @@ use crate::{
 
 /// How long a probe's Pod may take to be scheduled, pulled and started.
 const POD_START: Duration = Duration::from_secs(120);
+/// It travels in an environment variable, which holds 128 KiB.
+const MAX_CA_BYTES: usize = 64 * 1024;
 const MAX_OWNER_QUERY_BYTES: usize = 4096;
 /// `before` and `source` are stored on the promotion.
 const MAX_STORED_BYTES: usize = 200;
@@ -55,8 +62,7 @@ impl Errand<'_> {
         }
         SecretSource::Own(SecretNeeds {
             address: !has_own_address && self.keys.host.is_none() && self.keys.uri.is_none(),
-            keys: KeyRole::ALL
-                .into_iter()
+            keys: KeyRole::every()
                 .filter_map(|role| role.key_in(self.keys))
                 .collect(),
         })
@@ -68,6 +74,7 @@ pub struct Prober<'a> {
     request: Request,
     entries: BTreeMap<KeyRole, SecretEntry>,
     baseline: Baseline,
+    saw_sidecar: AtomicBool,
 }
 
 impl<'a> Prober<'a> {
@@ -86,6 +93,9 @@ impl<'a> Prober<'a> {
                 .transpose()?,
             ssl_mode: probe.ssl_mode,
             timeout: turn.context.probes.timeout_or_default(),
+            ca: named_ca(turn, probe).await?,
+            start_delay: (turn.context.probes.run_in == RunIn::Job)
+                .then_some(turn.context.probes.start_delay),
         };
         let is_absolute_url = probe
             .http
@@ -93,6 +103,7 @@ impl<'a> Prober<'a> {
             .is_some_and(|http| !http.url.starts_with('/'));
         if is_absolute_url && errand.secret.is_none() && errand.keys.ca.is_none() {
             return Ok(Self {
+                saw_sidecar: AtomicBool::default(),
                 turn,
                 request,
                 entries: BTreeMap::new(),
@@ -113,6 +124,7 @@ impl<'a> Prober<'a> {
             return Err(Reason::CredentialsChanged.error(message).into());
         }
         Ok(Self {
+            saw_sidecar: AtomicBool::default(),
             turn,
             request,
             entries: secret.entries(&keys),
@@ -122,7 +134,9 @@ impl<'a> Prober<'a> {
 
     /// Keeps its own host, and logs in as `source` does.
     pub fn borrow_login(&mut self, source: &Self) {
-        const LOGIN: [KeyRole; 4] = [
+        const LOGIN: [KeyRole; 6] = [
+            KeyRole::ClientCert,
+            KeyRole::ClientKey,
             KeyRole::Username,
             KeyRole::Password,
             KeyRole::Database,
@@ -139,7 +153,14 @@ impl<'a> Prober<'a> {
     }
 
     pub fn describe(&self) -> String {
-        self.request.action.describe()
+        let is_proxied =
+            self.request.action == ProbeAction::Tcp && self.saw_sidecar.load(Ordering::Relaxed);
+        let caveat = if is_proxied {
+            " (beside a sidecar, which may have accepted it for a server that is silent)"
+        } else {
+            ""
+        };
+        format!("{}{caveat}", self.request.action.describe())
     }
 
     pub fn baseline(&self) -> Baseline {
@@ -154,7 +175,7 @@ impl<'a> Prober<'a> {
     }
 
     /// The probe's result, as `judge` accepts it. `purpose` keeps this series of attempts apart from the gate's others.
-    pub async fn result<T>(
+    pub async fn result<T: Send>(
         &self,
         purpose: &str,
         judge: impl Fn(Value) -> Result<T, Setback> + Send + Sync,
@@ -181,8 +202,20 @@ impl<'a> Prober<'a> {
             purpose,
             namespace: secret::namespace(turn)?,
             container: self.container(),
-            allowance: Duration::from(start.std() + self.request.timeout.std()),
-            read_exit: &|exit| read_exit(&exit, &self.credentials().redactor()),
+            allowance: Duration::from(
+                start.std()
+                    + turn.context.probes.start_delay.std()
+                    + 2 * self.request.timeout.std(),
+            ),
+            read_exit: &|exit| {
+                self.saw_sidecar.store(exit.has_sidecar, Ordering::Relaxed);
+                read_exit(&exit, &self.credentials().redactor())
+            },
+            pull_secrets: if turn.context.probes.image.is_none() {
+                &turn.runtime.options.probe_image_pull_secret
+            } else {
+                &[]
+            },
         };
         pursue(turn, &series, judge).await
     }
@@ -190,9 +223,10 @@ impl<'a> Prober<'a> {
     fn container(&self) -> Value {
         // The kubelet would expand `$(NAME)` in a query, and put the password there.
         let request = json!(self.request).to_string().replace('$', "\\u0024");
-        let secrets = self.entries.iter().map(|(role, entry)| {
-            jobs::secret_variable(&role.variable(), &entry.secret, &entry.key)
-        });
+        let secrets = self
+            .entries
+            .iter()
+            .map(|(role, entry)| pod::secret_variable(&role.variable(), &entry.secret, &entry.key));
         let env: Value = secrets
             .chain([json!({"name": probe::REQUEST_VARIABLE, "value": request})])
             .collect();
@@ -200,10 +234,22 @@ impl<'a> Prober<'a> {
             "image": self.turn.context.probes.image.as_ref().unwrap_or(&self.turn.runtime.options.probe_image),
             "args": ["probe", "--result-file", "/dev/termination-log"],
             "env": env,
-            "resources": jobs::resources("64Mi"),
+            "resources": pod::resources(self.turn.context.probes, pod::PROBE_SIZE, None),
             "securityContext": {"readOnlyRootFilesystem": true},
         })
     }
+}
+
+/// The CA goes into a Job in the claim's namespace, so it must hold nothing private.
+async fn named_ca(turn: &GateStep<'_>, probe: &Probe) -> Result<Option<String>, NotPassed> {
+    let Some(name) = &probe.ca_secret else {
+        return Ok(None);
+    };
+    let ca = secret_value(turn, name, "ca.crt").await?;
+    if ca.len() > MAX_CA_BYTES || ca.contains("PRIVATE KEY") || !ca.contains("BEGIN CERTIFICATE") {
+        return Err(Reason::InvalidGate.failure(format!("ca.crt of Secret {name} must hold only PEM certificates, at most {MAX_CA_BYTES} bytes; use one region's bundle")).into());
+    }
+    Ok(Some(ca))
 }
 
 fn action(

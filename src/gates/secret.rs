@@ -173,7 +173,7 @@ impl ClaimSecret {
             self.values.contains_key(*key) && known.as_ref().is_none_or(|known| known.contains(key))
         };
         let mut chosen: BTreeMap<KeyRole, String> = BTreeMap::new();
-        for role in KeyRole::ALL {
+        for role in KeyRole::every() {
             role.key_in(stated)
                 .map(|key| self.require(key))
                 .transpose()?;

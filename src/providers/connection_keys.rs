@@ -50,9 +50,12 @@ pub enum KeyRole {
     Uri,
     Ca,
     SslMode,
+    ClientCert,
+    ClientKey,
 }
 
 impl KeyRole {
+    /// The roles that have usual keys.
     pub const ALL: [Self; 8] = [
         Self::Host,
         Self::Port,
@@ -63,6 +66,13 @@ impl KeyRole {
         Self::Ca,
         Self::SslMode,
     ];
+
+    /// Also those that a gate must name, since a `tls.crt` may as well be the server's.
+    pub(crate) fn every() -> impl Iterator<Item = Self> {
+        Self::ALL
+            .into_iter()
+            .chain([Self::ClientCert, Self::ClientKey])
+    }
 
     /// In order of preference.
     pub fn usual_keys(self) -> &'static [&'static str] {
@@ -80,6 +90,7 @@ impl KeyRole {
             Self::Uri => &["uri"],
             Self::Ca => &["ca.crt", "sslrootcert", "serverCACertificateCert"],
             Self::SslMode => address_keys::SSL_MODE,
+            Self::ClientCert | Self::ClientKey => &[],
         }
     }
 
@@ -99,6 +110,8 @@ impl KeyRole {
             Self::Uri => keys.uri.as_deref(),
             Self::Ca => keys.ca.as_deref(),
             Self::SslMode => None,
+            Self::ClientCert => keys.client_cert.as_deref(),
+            Self::ClientKey => keys.client_key.as_deref(),
         }
     }
 }

@@ -196,7 +196,7 @@ mod tests {
         assert_eq!(holdout.revision, Some(8));
         assert_eq!(
             holdout.next_step,
-            "kubectl annotate database.example.org ledger -n shop --overwrite revroll.dev/accept=postgres-new"
+            "revroll accept database.example.org/ledger -n shop postgres-new"
         );
     }
 }

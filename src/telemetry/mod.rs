@@ -1,6 +1,8 @@
 //! Metrics, logs, traces and notifications. Nothing here can block or fail a run.
 
 pub mod api_calls;
+mod collector;
+mod destination;
 mod gauges;
 mod log;
 mod metrics;
@@ -24,6 +26,7 @@ use std::{
 use jiff::Timestamp;
 
 use self::{
+    collector::TraceCollector,
     metrics::Metrics,
     notice::{Notice, Origin},
     outbox::Outbox,
@@ -44,8 +47,8 @@ use crate::api::{
 pub struct Telemetry {
     metrics: Metrics,
     origin: Origin,
-    receivers: Vec<(Receiver, Outbox)>,
-    collector: Option<Outbox>,
+    receivers: Vec<(Receiver, Outbox<serde_json::Value>)>,
+    collector: Option<Outbox<Vec<opentelemetry_sdk::trace::SpanData>>>,
     leader: AtomicBool,
     ready: AtomicBool,
 }
@@ -70,7 +73,11 @@ impl Telemetry {
             .map(|(receiver, to)| Ok((receiver, open(to)?)));
         Ok(Self {
             receivers: receivers.collect::<Result<_, StartError>>()?,
-            collector: options.collector()?.map(open).transpose()?,
+            collector: TraceCollector::of(options)?
+                .map(|collector| {
+                    Outbox::open(collector, &metrics.deliveries, metrics.supervisor.clone())
+                })
+                .transpose()?,
             origin: Origin {
                 cluster: options.cluster_name.clone(),
                 playbooks_url: options.playbooks_url.clone(),
@@ -127,7 +134,7 @@ impl Telemetry {
         log::promotion_changed(&transition);
         self.metrics.promotion_changed(&transition, published);
         if let Some(collector) = &self.collector
-            && let Some(spans) = trace::export(&transition, &self.origin)
+            && let Some(spans) = trace::spans(&transition)
         {
             collector.post(spans);
         }

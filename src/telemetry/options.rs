@@ -4,7 +4,7 @@ use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
-use super::{outbox::Destination, receivers::Receiver};
+use super::{destination::Destination, receivers::Receiver};
 
 #[derive(clap::Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Logs, traces and notifications")]
@@ -15,7 +15,7 @@ pub struct TelemetryOptions {
     /// The least severe level to log, or a filter such as `warn,revroll=debug` [default: info]
     #[arg(long, value_name = "FILTER", env = "REVROLL_LOG")]
     pub log_level: Option<String>,
-    /// An OTLP/HTTP collector, such as http://collector:4318, that gets one trace per moved claim
+    /// An OTLP collector, such as http://collector:4318, that gets one trace per moved claim
     #[arg(
         long,
         value_name = "URL",
@@ -85,6 +85,8 @@ pub enum StartError {
     Client(#[source] reqwest::Error),
     #[error("traces and notifications need an async runtime")]
     Runtime(#[from] tokio::runtime::TryCurrentError),
+    #[error("cannot send traces: {0}")]
+    Traces(&'static str),
 }
 
 impl TelemetryOptions {
@@ -97,44 +99,18 @@ impl TelemetryOptions {
         let mut receivers = Vec::new();
         for (receiver, flag, text) in given {
             if let Some(url) = http_url(flag, text.as_ref())? {
-                receivers.push((
-                    receiver,
-                    Destination {
-                        name: receiver.name(),
-                        url,
-                        headers: HeaderMap::new(),
-                    },
-                ));
+                receivers.push((receiver, Destination::new(receiver.name(), url)?));
             }
         }
         Ok(receivers)
     }
-
-    pub(super) fn collector(&self) -> Result<Option<Destination>, StartError> {
-        let Some(mut url) = http_url("--otlp-endpoint", self.otlp_endpoint.as_ref())? else {
-            return Ok(None);
-        };
-        let base = url
-            .path()
-            .trim_end_matches('/')
-            .trim_end_matches("/v1/traces")
-            .to_owned();
-        url.set_path(&format!("{base}/v1/traces"));
-        let headers = headers(
-            self.otlp_headers
-                .as_ref()
-                .map_or("", ExposeSecret::expose_secret),
-        );
-        Ok(Some(Destination {
-            name: "otlp",
-            url,
-            headers: headers.ok_or(StartError::Headers)?,
-        }))
-    }
 }
 
 /// An empty value, as an unset key of a Secret gives, means none.
-fn http_url(flag: &'static str, text: Option<&SecretString>) -> Result<Option<Url>, StartError> {
+pub(super) fn http_url(
+    flag: &'static str,
+    text: Option<&SecretString>,
+) -> Result<Option<Url>, StartError> {
     let Some(text) = text
         .map(|text| text.expose_secret().trim())
         .filter(|text| !text.is_empty())
@@ -148,7 +124,7 @@ fn http_url(flag: &'static str, text: Option<&SecretString>) -> Result<Option<Ur
 }
 
 /// OpenTelemetry's format, whose values are percent-encoded.
-fn headers(text: &str) -> Option<HeaderMap> {
+pub(super) fn headers(text: &str) -> Option<HeaderMap> {
     let header = |pair: &str| {
         let (name, value) = pair.split_once('=')?;
         let decoded: Vec<u8> = percent_encoding::percent_decode_str(value.trim()).collect();

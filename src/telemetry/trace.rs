@@ -1,20 +1,21 @@
-//! One trace per promotion, as an OTLP/JSON export request.
+//! One trace per promotion.
 //!
 //! A promotion can outlive the process that began it. So its spans are not timed in memory, as a tracing SDK would
 //! time them, but written when it ends, from the times that it stores.
 
 use jiff::Timestamp;
-use serde_json::{Value, json};
+use opentelemetry::{
+    InstrumentationScope, KeyValue,
+    trace::{SpanContext, SpanId, SpanKind, Status, TraceFlags, TraceId, TraceState},
+};
+use opentelemetry_sdk::trace::{SpanData, SpanEvents, SpanLinks};
 
-use super::{notice::Origin, transition::Transition};
+use super::transition::Transition;
 use crate::api::{
     gate::Outcome,
     promotion::{ClaimPromotion, PromotionPhase},
     text::sha256_hex,
 };
-
-const INTERNAL: u8 = 1;
-const ERROR: u8 = 2;
 
 fn hex_id(identity: &str, digits: usize) -> String {
     sha256_hex(identity).chars().take(digits).collect()
@@ -30,10 +31,10 @@ pub fn trace_id(promotion: &ClaimPromotion) -> String {
     )
 }
 
-fn attributes(pairs: &[(&str, &str)]) -> Value {
+fn attributes(pairs: &[(&str, &str)]) -> Vec<KeyValue> {
     let given = pairs.iter().filter(|(_, value)| !value.is_empty());
     given
-        .map(|(key, value)| json!({"key": key, "value": {"stringValue": value}}))
+        .map(|(key, value)| KeyValue::new((*key).to_owned(), (*value).to_owned()))
         .collect()
 }
 
@@ -42,20 +43,36 @@ fn span(
     name: &str,
     (start, end): (Timestamp, Timestamp),
     error: Option<&str>,
-) -> Value {
-    json!({
-        "traceId": trace,
-        "spanId": hex_id(&format!("{trace} {name}"), 16),
-        "name": name,
-        "kind": INTERNAL,
-        "startTimeUnixNano": start.as_nanosecond().to_string(),
-        "endTimeUnixNano": end.max(start).as_nanosecond().to_string(),
-        "status": error.map_or_else(|| json!({}), |message| json!({"code": ERROR, "message": message})),
-    })
+) -> SpanData {
+    let ids = (
+        TraceId::from_hex(trace),
+        SpanId::from_hex(&hex_id(&format!("{trace} {name}"), 16)),
+    );
+    SpanData {
+        span_context: SpanContext::new(
+            ids.0.unwrap_or(TraceId::INVALID),
+            ids.1.unwrap_or(SpanId::INVALID),
+            TraceFlags::SAMPLED,
+            false,
+            TraceState::NONE,
+        ),
+        parent_span_id: SpanId::INVALID,
+        parent_span_is_remote: false,
+        span_kind: SpanKind::Internal,
+        name: name.to_owned().into(),
+        start_time: start.into(),
+        end_time: end.max(start).into(),
+        attributes: Vec::new(),
+        dropped_attributes_count: 0,
+        events: SpanEvents::default(),
+        links: SpanLinks::default(),
+        status: error.map_or(Status::Unset, |message| Status::error(message.to_owned())),
+        instrumentation_scope: InstrumentationScope::builder("revroll").build(),
+    }
 }
 
 /// The spans of a promotion that this change ends. `None` if it goes on, or never began.
-pub fn export(transition: &Transition, origin: &Origin) -> Option<Value> {
+pub fn spans(transition: &Transition) -> Option<Vec<SpanData>> {
     transition
         .entered()
         .filter(|phase| phase.is_final() && !transition.is_carried_over())?;
@@ -68,7 +85,7 @@ pub fn export(transition: &Transition, origin: &Origin) -> Option<Value> {
     let error = (status.phase == PromotionPhase::Failed).then_some(status.message.as_str());
 
     let mut root = span(&trace, "promotion", (start, end), error);
-    root["attributes"] = attributes(&[
+    root.attributes = attributes(&[
         ("revroll.rollout", &spec.rollout.name),
         ("revroll.composition", &spec.composition),
         ("revroll.cohort", &spec.cohort),
@@ -87,23 +104,14 @@ pub fn export(transition: &Transition, origin: &Origin) -> Option<Value> {
     )];
     spans.extend(gate_spans(&trace, transition));
     for child in &mut spans {
-        child["parentSpanId"] = root["spanId"].clone();
+        child.parent_span_id = root.span_context.span_id();
     }
     spans.insert(0, root);
 
-    let service = attributes(&[
-        ("service.name", "revroll"),
-        ("service.version", env!("CARGO_PKG_VERSION")),
-        (
-            "k8s.cluster.name",
-            origin.cluster.as_deref().unwrap_or_default(),
-        ),
-    ]);
-    let scoped = json!({"scope": {"name": "revroll"}, "spans": spans});
-    Some(json!({"resourceSpans": [{"resource": {"attributes": service}, "scopeSpans": [scoped]}]}))
+    Some(spans)
 }
 
-fn gate_spans(trace: &str, transition: &Transition) -> impl Iterator<Item = Value> {
+fn gate_spans(trace: &str, transition: &Transition) -> impl Iterator<Item = SpanData> {
     transition.after.gates.iter().filter_map(move |record| {
         let (outcome, start) = (
             record.outcome?,
@@ -112,7 +120,7 @@ fn gate_spans(trace: &str, transition: &Transition) -> impl Iterator<Item = Valu
         let error = (outcome != Outcome::Passed).then_some(record.message.as_str());
         let times = (start, record.took.unwrap_or_default().after(start));
         let mut span = span(trace, &format!("gate {}", record.name), times, error);
-        span["attributes"] = attributes(&[
+        span.attributes = attributes(&[
             ("revroll.gate.type", transition.gate_type(&record.name)),
             ("revroll.gate.outcome", &outcome.to_string()),
             ("revroll.reason", &record.reason),

@@ -160,7 +160,7 @@ fn the_story_needs_no_more_than_the_charts_rights_and_outlives_the_chart() {
     let lab = installed(&json!({"rbac": {
         "viewers": user("viewer"), "operators": user("operator"), "approvers": user("approver"),
         "planners": user("planner"), "dryRunGroups": ["db.lab.example.org"],
-    }}));
+    }, "admission": {"toleratedPrefixes": ["audit.example.org/"]}}));
     let fleet = lab.fleet_with(
         "story",
         FleetOptions {
@@ -363,6 +363,24 @@ fn each_forbidden_write_is_refused(lab: &Lab, fleet: &Fleet, claim: &Ref) {
     )
     .success();
 
+    // What a mutating webhook adds reaches validation as part of the controller's own write.
+    for verb in ["annotate", "label"] {
+        kubectl_as(
+            lab,
+            CONTROLLER,
+            &format!("{verb} {own} audit.example.org/by=revroll"),
+        )
+        .success();
+        assert!(
+            kubectl_as(
+                lab,
+                CONTROLLER,
+                &format!("{verb} {own} other.example.org/by=revroll")
+            )
+            .stderr
+            .contains("admission.toleratedPrefixes")
+        );
+    }
     let real = json!({"apiVersion": fleet.api_version, "kind": "Database", "metadata": {"name": "x", "namespace": "story"}, "spec": {}});
     assert!(create_as(lab, CONTROLLER, &real).stderr.contains(scratch));
     for power in [

@@ -137,8 +137,31 @@ fn every_setting_reaches_a_flag_of_the_controller_and_the_api_server_takes_the_r
     Output::with_input(lab.kubectl_command().args(apply), rendered).success();
 }
 
+/// Flux leaves links out of what it takes from Git, so the chart holds copies.
+fn the_charts_files_are_copies() {
+    for (copy, original) in [
+        ("crds", "crds"),
+        ("dashboards", "grafana/dashboards"),
+        ("rules", "grafana/rules"),
+        ("guards.yaml", "src/cli/guards.yaml"),
+    ] {
+        let (copy, original) = (project("deploy/chart/files").join(copy), project(original));
+        if std::env::var_os("UPDATE_DEPLOY").is_some() {
+            Output::of(Command::new("rm").arg("-rf").arg(&copy)).success();
+            Output::of(Command::new("cp").arg("-R").args([&original, &copy])).success();
+        }
+        let difference = Output::of(Command::new("diff").arg("-rq").args([&original, &copy]));
+        assert!(
+            difference.code == 0 && !copy.is_symlink(),
+            "{}\n{GENERATED}",
+            difference.stdout
+        );
+    }
+}
+
 #[test]
 fn the_kustomize_base_is_the_chart_and_an_overlays_image_reaches_the_probes() {
+    the_charts_files_are_copies();
     let rendered = render(&project("deploy/chart"), &["crds.install=false"])
         .success()
         .stdout;

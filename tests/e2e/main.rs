@@ -22,6 +22,7 @@ mod install_files;
 mod lifecycle;
 mod manifests;
 mod monitoring;
+mod neighbours;
 mod owners;
 mod pair;
 mod plan;

@@ -206,11 +206,11 @@ fn adopt_and_release(reader: &mut Reader, fleet: &Fleet) {
     reader.follow("releasing-a-revision#Finish", "OwnerHold");
 
     reader.follow("unsupported-revisions#Look", "Conflict");
-    reader.follow("clearing-holdouts#Look", "kubectl annotate");
+    reader.follow("clearing-holdouts#Look", "revroll accept");
     reader.set("CLAIM", "ledger");
-    reader.follow("clearing-holdouts#Accept a conflict", "annotated");
+    reader.follow("clearing-holdouts#Accept a conflict", "accepts");
     reader.set("CLAIM", "frozen");
-    reader.follow("clearing-holdouts#Lift a hold", "annotated");
+    reader.follow("clearing-holdouts#Lift a hold", "is not on hold");
     std::thread::scope(|scope| {
         scope.spawn(|| {
             let waiting = || {

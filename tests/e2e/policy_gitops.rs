@@ -72,16 +72,17 @@ fn argo_cd_and_flux_read_every_state_of_a_run() {
     let stalled =
         json!([{"type": "Stalled", "status": "True", "message": "spec.target: no such revision"}]);
     for (mut status, argo, flux) in [
-        (json!({"phase": "Progressing"}), "Progressing", "inProgress"),
+        (json!({"phase": "Pending"}), "Progressing", "inProgress"),
+        (json!({"phase": "Progressing"}), "Progressing", "current"),
         (
             json!({"phase": "Pending", "waitingFor": {"reason": "Lock"}}),
             "Progressing",
-            "inProgress",
+            "current",
         ),
         (
             json!({"phase": "Progressing", "waitingFor": {"reason": "Approval"}}),
             "Suspended",
-            "inProgress",
+            "current",
         ),
         (
             json!({"phase": "Pending", "conditions": stalled}),

@@ -81,6 +81,9 @@ impl Reader for Node<'_> {
     }
 
     async fn get(&self, object: &ObjectRef) -> Result<Option<Object>, ApiError> {
+        if object.kind == "Namespace" {
+            return Ok(None);
+        }
         assert_eq!(object.kind, "Secret");
         let metadata = json!({"name": object.name, "uid": "secret"});
         let data = json!({"host": "ZGI=", "port": "NTQzMg=="});

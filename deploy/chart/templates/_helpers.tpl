@@ -21,6 +21,13 @@ metadata:
     {{- merge (dict) (.labels | default dict) (include "revroll.labels" .root | fromYaml) | toYaml | nindent 4 }}
 {{- end }}
 
+{{/* Takes the root and a pattern. A chart that lost a file must not install without its CRDs or guards. */}}
+{{- define "revroll.require" -}}
+{{- if not (.root.Files.Glob .files) }}
+{{- fail (printf "this copy of the chart lacks %s; copy deploy/chart whole" .files) }}
+{{- end }}
+{{- end }}
+
 {{- define "revroll.image" -}}
 {{- with .Values.image -}}
 {{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}

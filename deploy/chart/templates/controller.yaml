@@ -77,6 +77,7 @@ spec:
           env:
             {{- $settings := dict
               "REVROLL_PROBE_IMAGE" (.Values.probes.image | default (include "revroll.image" .))
+              "REVROLL_PROBE_IMAGE_PULL_SECRET" (join "," .Values.probes.imagePullSecrets)
               "REVROLL_CROSSPLANE_NAMESPACE" .Values.crossplane.namespace
               "REVROLL_FLEET_NAMESPACES" (join "," .Values.rbac.fleetNamespaces)
               "REVROLL_ALLOW_EXEC" (join "," .Values.fleet.allowExec)
@@ -124,6 +125,9 @@ spec:
           volumeMounts:
             {{- toYaml . | nindent 12 }}
           {{- end }}
+        {{- with .Values.extraContainers }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
 ---
 apiVersion: v1
 kind: Service

@@ -1,3 +1,12 @@
+{{- range .Values.admission.toleratedPrefixes }}
+{{- if or (hasPrefix . "crossplane.io/") (hasPrefix "crossplane.io/" .) (hasPrefix . "revroll.dev/") (hasPrefix "revroll.dev/" .) }}
+{{- fail (printf "admission.toleratedPrefixes cannot hold %q, which covers keys that steer Crossplane or revroll" .) }}
+{{- end }}
+{{- end }}
+{{- $tolerated := "" }}
+{{- with .Values.admission.toleratedPrefixes }}
+{{- $tolerated = printf "%s.exists(prefix, k.startsWith(prefix)) || " (toJson .) }}
+{{- end }}
 {{- if .Values.admission.limitController -}}
 # RBAC cannot limit a write to some fields, to labelled objects or to dry runs. This does.
 apiVersion: admissionregistration.k8s.io/v1
@@ -25,7 +34,7 @@ spec:
         object.?spec == oldObject.?spec && [[object, oldObject], [oldObject, object]].all(p,
           'crossplane.io/composition-resource-name' in p[0].metadata.?annotations.orValue({})
           && p[0].metadata.annotations.all(k, k in ['crossplane.io/composition-resource-name', 'revroll.dev/called-off']
-            || p[0].metadata.annotations[?k] == p[1].metadata.?annotations[?k]))
+            || {{ $tolerated }}p[0].metadata.annotations[?k] == p[1].metadata.?annotations[?k]))
     # A pause comes and goes with its journal.
     - name: pausesForKeys
       expression: >-
@@ -42,7 +51,7 @@ spec:
         request.resource.group.matches('^(helm|kubernetes)(\\.m)?\\.crossplane\\.io$')
         && object.?spec == oldObject.?spec
         && [[object, oldObject], [oldObject, object]].all(p, p[0].metadata.?annotations.orValue({}).all(k,
-          k == 'revroll.dev/look-again' || p[0].metadata.annotations[?k] == p[1].metadata.?annotations[?k]))
+          k == 'revroll.dev/look-again' || {{ $tolerated }}p[0].metadata.annotations[?k] == p[1].metadata.?annotations[?k]))
     {{- end }}
   validations:
     - message: revroll may create and delete only objects labelled revroll.dev/scratch
@@ -59,16 +68,18 @@ spec:
         {{- if .Values.rbac.movedResources }} || variables.rewritesKey{{ end }}
     - message: >-
         revroll may change only the update policy, the revision ref and its own annotations; rbac.movedResources and
-        rbac.changeComposition in its chart grant more
+        rbac.changeComposition in its chart grant more. If a mutating webhook adds a label or annotation, list its
+        prefix in admission.toleratedPrefixes
       reason: Forbidden
       # Comparing in both directions catches added and removed fields alike.
       expression: >-
         request.operation != 'UPDATE' || [[object, oldObject], [oldObject, object]].all(p,
           p[0].all(k, k in ['metadata', 'spec'] || p[0][?k] == p[1][?k])
           && p[0].metadata.all(k,
-            k in ['annotations', 'managedFields', 'generation'] || p[0].metadata[?k] == p[1].metadata[?k])
+            k in ['annotations', 'labels', 'managedFields', 'generation'] || p[0].metadata[?k] == p[1].metadata[?k])
+          && p[0].metadata.?labels.orValue({}).all(k, {{ $tolerated }}p[0].metadata.labels[?k] == p[1].metadata.?labels[?k])
           && p[0].metadata.?annotations.orValue({}).all(k,
-            k.startsWith('revroll.dev/') || p[0].metadata.annotations[?k] == p[1].metadata.?annotations[?k]
+            k.startsWith('revroll.dev/') || {{ $tolerated }}p[0].metadata.annotations[?k] == p[1].metadata.?annotations[?k]
             {{- if .Values.rbac.movedResources }}
             || (k == 'crossplane.io/composition-resource-name' && variables.rewritesKey)
             || (k == 'crossplane.io/paused' && variables.pausesForKeys)

@@ -15,6 +15,7 @@ spec:
 
 {{- with .Values.monitoring.rules }}
 {{- if .enabled }}
+{{- include "revroll.require" (dict "root" $ "files" "files/rules/*.yaml") }}
 {{- $objectives := dict "claim-availability" .objectives.claimAvailability "promotion-success" .objectives.promotionSuccess }}
 {{- $groups := concat ($.Files.Get "files/rules/recording.yaml" | fromYaml).groups ($.Files.Get "files/rules/alerts.yaml" | fromYaml).groups }}
 {{- range $group := $groups }}
@@ -46,6 +47,7 @@ data:
 
 {{- with $dashboards := .Values.monitoring.dashboards }}
 {{- if .enabled }}
+{{- include "revroll.require" (dict "root" $ "files" "files/dashboards/*.json") }}
 {{- range $path, $_ := $.Files.Glob "files/dashboards/*.json" }}
 ---
 apiVersion: v1

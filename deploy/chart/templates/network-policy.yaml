@@ -17,6 +17,9 @@ spec:
     - ports:
         - {port: 53, protocol: UDP}
         - {port: 53, protocol: TCP}
+        # Where OpenShift's DNS Pods listen.
+        - {port: 5353, protocol: UDP}
+        - {port: 5353, protocol: TCP}
         {{- range .Values.networkPolicy.egressPorts }}
         - {port: {{ . }}, protocol: TCP}
         {{- end }}

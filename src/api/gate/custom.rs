@@ -33,7 +33,7 @@ pub struct JobGate {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 1024))]
     pub secret: Option<String>,
-    /// Omitted: 65532. Never root.
+    /// Omitted: 65532, or on OpenShift one of the namespace's range. Never root.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1))]
     pub run_as_user: Option<u32>,
@@ -87,6 +87,10 @@ pub struct HttpAccess {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 253))]
     pub basic_auth_secret: Option<String>,
+    /// A Secret with `tokenUrl`, `clientId`, `clientSecret` and optionally `scope`, for OAuth 2's client credentials.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 253))]
+    pub oauth_secret: Option<String>,
     /// A Secret whose key `ca.crt` replaces the system's trusted certificates.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 253))]

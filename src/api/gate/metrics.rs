@@ -20,6 +20,9 @@ pub struct PrometheusGate {
     /// How long the query is repeated after the move. Omitted: it is asked once.
     #[serde(default, skip_serializing_if = "is_default")]
     pub window: Duration,
+    /// How long after the move the first query waits, so that it reads no earlier scrape. Omitted: 1m, or none with a window.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub delay: Option<Duration>,
     /// The time between queries. Omitted: a tenth of the window, from 1s to 30s.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub interval: Option<Duration>,
@@ -58,6 +61,16 @@ pub struct BurnWindow {
     /// A multiple of the rate that would use up the budget exactly.
     #[schemars(range(min = 0))]
     pub factor: f64,
+}
+
+impl PrometheusGate {
+    pub(crate) fn delay_or_default(&self) -> Duration {
+        self.delay.unwrap_or(if self.window == Duration::ZERO {
+            Duration::from_secs(60)
+        } else {
+            Duration::ZERO
+        })
+    }
 }
 
 impl BurnRate {

@@ -14,7 +14,10 @@ pub use self::{
     backup::Backup,
     custom::{EnvSource, HttpAccess, JobGate, Webhook},
     metrics::{BurnRate, BurnWindow, PrometheusGate},
-    probe::{Connectivity, Http, Keys, Probe, Probes, Protocol, Redis, RunIn, Sql, SslMode, Tcp},
+    probe::{
+        Connectivity, Http, Keys, Probe, Probes, Protocol, Redis, RunIn, Sql, SslMode, Tcp,
+        Toleration,
+    },
     record::{Baseline, GateRecord, Outcome},
     restore::{BackupRestore, Step, Verify, WaitFor},
 };

@@ -44,6 +44,49 @@ pub struct Probes {
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(extend("maxProperties" = 32))]
     pub node_selector: Labels,
+    /// The taints that the Pod tolerates.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 16))]
+    pub tolerations: Vec<Toleration>,
+    /// The Pod's PriorityClass.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 253))]
+    pub priority_class_name: Option<String>,
+    /// The container's request and limit, such as 200m. Omitted: 50m to 200m for a probe, 100m to 1 for a `job` gate.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 16), regex(pattern = "^[1-9][0-9]*m?$"))]
+    pub cpu: Option<String>,
+    /// The container's memory, unless a `job` gate has its own. Omitted: 64Mi for a probe, 256Mi for a `job` gate.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 16), regex(pattern = "^[1-9][0-9]*(Mi|Gi)$"))]
+    pub memory: Option<String>,
+    /// How long a probe waits in its Pod before it dials, for networks whose policies reach a new Pod late.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub start_delay: Duration,
+}
+
+/// As in a Pod.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Toleration {
+    /// The taint's key. Omitted: any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 317))]
+    pub key: Option<String>,
+    /// Equal or Exists.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 6), regex(pattern = "^(Equal|Exists)$"))]
+    pub operator: Option<String>,
+    /// The taint's value, for Equal.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 63))]
+    pub value: Option<String>,
+    /// NoSchedule, PreferNoSchedule or NoExecute. Omitted: any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(
+        length(max = 16),
+        regex(pattern = "^(NoSchedule|PreferNoSchedule|NoExecute)$")
+    )]
+    pub effect: Option<String>,
 }
 
 impl Probes {
@@ -92,6 +135,10 @@ pub struct Probe {
     /// Overrides the Secret's sslmode. Without either: verify-ca if the Secret has a CA, else prefer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ssl_mode: Option<SslMode>,
+    /// A Secret in the controller's namespace whose key `ca.crt` is trusted instead of the CA in the claim's Secret.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 253))]
+    pub ca_secret: Option<String>,
     /// Logs in to PostgreSQL and runs a read-only query.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub postgres: Option<Sql>,
@@ -182,6 +229,14 @@ pub struct Keys {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 253))]
     pub ca: Option<String>,
+    /// A PEM certificate to present to the server. Omitted: none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 253))]
+    pub client_cert: Option<String>,
+    /// Its PEM key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 253))]
+    pub client_key: Option<String>,
 }
 
 /// As in libpq.

@@ -150,7 +150,7 @@ pub async fn open(kubeconfig: Kubeconfig) -> Result<Arc<LiveCluster>, ApiError> 
     let mut config = config.map_err(|_| unusable())?;
     config.default_retry = false;
     // Making a client runs the credential program, if there is one.
-    let client = tokio::task::spawn_blocking(|| kube::Client::try_from(config).ok()).await;
+    let client = tokio::task::spawn_blocking(|| super::renewal::renewing_client(config).ok()).await;
     Ok(Arc::new(LiveCluster::new(
         client.ok().flatten().ok_or_else(unusable)?,
     )))

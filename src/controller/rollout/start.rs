@@ -14,7 +14,9 @@ use crate::{
     crossplane::target::{self, Resolution, TargetCheck},
     decide::{
         run::{
-            lock_order::{LockTurn, blocker_name, is_older, is_rival, turn},
+            lock_order::{
+                LockTurn, blocker_name, is_older, is_rival, successor_on_rebuilt_cluster, turn,
+            },
             progress,
         },
         spec::validate,
@@ -101,6 +103,17 @@ impl RunPass<'_> {
             };
             progress::halt(&mut self.status, halt, self.context.now());
             return self.store(None).await.map(|()| false);
+        }
+        if !is_invalid && self.run.spec.target.match_labels.is_some() {
+            let others = self
+                .context
+                .live_runs_of(&self.run.spec.composition)
+                .await?;
+            if let Some(successor) = successor_on_rebuilt_cluster(&self.run, &others) {
+                progress::stop(&mut self.status, Phase::Aborted, self.context.now());
+                self.status.superseded_by = Some(successor.name().to_owned());
+                return self.store(None).await.map(|()| false);
+            }
         }
         self.status.waiting_for = Some(Waiting::new(WaitReason::Target, &problem));
         self.store(is_invalid.then_some(&problem))

@@ -68,10 +68,11 @@ pub fn standing(claim: &Claim, target: &str, now: Timestamp) -> Option<Hold> {
         return None;
     }
     owner_hold(claim, now).or_else(|| {
-        let message = format!(
-            "{} declares its revision or Automatic, and would take a move back",
-            claim.manager()?
-        );
+        let manager = claim.manager()?;
+let mut message = format!("{manager} declares its revision or Automatic, and would take a move back");
+if manager.starts_with("argocd") {
+    message += &format!("; if Git declares neither and Argo CD only copies them, set {}: \"true\" in the manifest", names::SYNC_IGNORES_REVISION);
+}
         Some(Hold::new(HoldReason::ManagedElsewhere, message))
     })
 }
@@ -284,12 +285,12 @@ pub(crate) fn unpause(object: &ObjectRef) -> String {
 
 /// The command with which the claim's owner lifts a hold, where there is one.
 pub fn remedy(reason: HoldReason, claim: &ObjectRef, target: &str, run: &str) -> Option<String> {
-    let annotate = |change: String| format!("kubectl annotate {} {change}", claim.kubectl_args());
+    let owned = claim.kubectl_args().replacen(' ', "/", 1);
     Some(match reason {
-        HoldReason::Conflict => annotate(format!("--overwrite {}={target}", names::ACCEPT)),
-        HoldReason::OwnerHold => annotate(format!("{}- {}-", names::HOLD, names::HOLD_UNTIL)),
+        HoldReason::Conflict => format!("revroll accept {owned} {target}"),
+        HoldReason::OwnerHold => format!("revroll release {owned}"),
         HoldReason::Paused => unpause(claim),
-        HoldReason::OutsideWindow => annotate(format!("{}-", names::WINDOW)),
+        HoldReason::OutsideWindow => format!("revroll release {owned} --window"),
         HoldReason::ManagedElsewhere => format!("revroll holdouts {run} -o patch"),
         _ => return None,
     })

@@ -122,6 +122,34 @@ pub(crate) fn is_older<R: Rollout>(run: &R, other: &R) -> bool {
     age(run) < age(other)
 }
 
+/// A cluster that is rebuilt from Git gets the runs of all past releases at once, and only the last one's revision, as
+/// its first. This is the run that has replaced one whose target will therefore never be published.
+pub(crate) fn successor_on_rebuilt_cluster<'a>(
+    waiting: &RevisionRollout,
+    others: &'a [RevisionRollout],
+) -> Option<&'a RevisionRollout> {
+    const TOGETHER_SECONDS: i64 = 60;
+    let created =
+        |run: &RevisionRollout| Some(run.metadata.creation_timestamp.as_ref()?.0.as_second());
+    let came_together = |other: &RevisionRollout| {
+        created(waiting)
+            .zip(created(other))
+            .is_some_and(|(one, two)| (one - two).abs() <= TOGETHER_SECONDS)
+    };
+    others.iter().find(|other| {
+        let has_started = other
+            .status
+            .as_ref()
+            .is_some_and(|status| status.started_at.is_some());
+        let is_first_release =
+            other.overview().revision == Some(1) && other.steering().undoes.is_none();
+        has_started
+            && is_first_release
+            && other.spec.composition == waiting.spec.composition
+            && came_together(other)
+    })
+}
+
 /// A halt is lifted only by an abort, or by handing the lock to the run that supersedes it.
 pub(crate) fn releases_lock(run: &impl Rollout) -> bool {
     let overview = run.overview();
@@ -167,6 +195,23 @@ mod tests {
             LockTurn::Supersede(_) => "supersede",
             LockTurn::Wait(_) => "wait",
         }
+    }
+
+    #[test]
+    fn only_a_first_release_that_came_with_it_replaces_a_run_that_awaits_its_target() {
+        let started = |revision: u32| json!({"phase": "Completed", "startedAt": "2027-01-01T00:00:30Z", "target": {"name": "x", "uid": "x", "revision": revision, "digest": "d"}});
+        let (waiting, mut next_day) = (run(9, None, json!({})), run(9, None, json!({})));
+        next_day.metadata.creation_timestamp =
+            serde_json::from_value(json!("2027-01-02T00:00:00Z")).unwrap();
+        let is_replaced = |waiting: &RevisionRollout, status: Value| {
+            successor_on_rebuilt_cluster(waiting, &[run(1, None, status)]).is_some()
+        };
+        assert!(is_replaced(&waiting, started(1)));
+        assert!(
+            !is_replaced(&waiting, started(2))
+                && !is_replaced(&waiting, json!({}))
+                && !is_replaced(&next_day, started(1))
+        );
     }
 
     #[test]

@@ -298,7 +298,14 @@ impl<'a> GateReview<'a> {
             "basicAuthSecret",
             "give either tokenSecret or basicAuthSecret",
         );
+        let has_other = access.token_secret.is_some() || access.basic_auth_secret.is_some();
+        self.require(
+            !has_other || access.oauth_secret.is_none(),
+            "oauthSecret",
+            "give only one of tokenSecret, basicAuthSecret and oauthSecret",
+        );
         let secrets = [
+            ("oauthSecret", &access.oauth_secret),
             ("tokenSecret", &access.token_secret),
             ("basicAuthSecret", &access.basic_auth_secret),
             ("caSecret", &access.ca_secret),
@@ -340,6 +347,25 @@ impl<'a> GateReview<'a> {
             !is_tcp || probe.ssl_mode.is_none(),
             "sslMode",
             "a tcp probe only connects; it speaks no TLS",
+        );
+        self.require(
+            !is_tcp || probe.ca_secret.is_none(),
+            "caSecret",
+            "a tcp probe only connects; it speaks no TLS",
+        );
+        self.fixed("caSecret", probe.ca_secret.as_deref().unwrap_or_default());
+        let has_certificate = probe.keys.client_cert.is_some();
+        self.require(
+            has_certificate == probe.keys.client_key.is_some(),
+            "keys",
+            "give both clientCert and clientKey",
+        );
+        let logs_in =
+            has_databases || matches!(protocol, Protocol::Http(http) if http.url.starts_with('/'));
+        self.require(
+            logs_in || !has_certificate,
+            "keys.clientCert",
+            "is presented only to the Secret's own host, and not by a tcp probe",
         );
         let mut review = self.within(protocol.name(), &[]);
         match protocol {

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use croner::Cron;
+use croner::{Cron, parser::CronParser};
 use jiff::{Timestamp, tz::TimeZone};
 
 use crate::api::{
@@ -25,7 +25,8 @@ pub struct Recurring {
 
 impl Recurring {
     pub fn new(schedule: &str, length: Duration, zone: &str) -> Result<Self, String> {
-        if schedule.split_whitespace().count() != 5 {
+        let is_nickname = schedule.trim().starts_with('@') && !schedule.trim().contains(' ');
+        if schedule.split_whitespace().count() != 5 && !is_nickname {
             return Err(format!(
                 "{schedule:?} is not five cron fields, such as \"0 2 * * SAT\""
             ));
@@ -34,7 +35,8 @@ impl Recurring {
             return Err("a window of no length never opens".to_owned());
         }
         Ok(Self {
-            starts: Cron::from_str(schedule)
+            starts: // A CronJob takes `0/15` too.
+CronParser::builder().sloppy_ranges(true).build().parse(&schedule.replace("@midnight", "@daily"))
                 .map_err(|error| format!("{schedule:?} is not a cron schedule: {error}"))?,
             length,
             zone: TimeZone::get(zone)
@@ -146,6 +148,26 @@ impl Calendar {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_schedule_may_be_written_as_for_a_cron_job() {
+        let after = |schedule: &str| {
+            let window = Recurring::new(schedule, Duration::from_secs(60), "UTC").unwrap();
+            window
+                .start_after("2027-01-01T00:01:00Z".parse().unwrap())
+                .unwrap()
+                .to_string()
+        };
+        assert_eq!(
+            ["0/15 * * * *", "@weekly", "@midnight"].map(after),
+            [
+                "2027-01-01T00:15:00Z",
+                "2027-01-03T00:00:00Z",
+                "2027-01-02T00:00:00Z"
+            ]
+        );
+        assert!(Recurring::new("@every 1h", Duration::from_secs(60), "UTC").is_err());
+    }
 
     fn opening(
         windows: &[(WindowKind, &str, &str)],

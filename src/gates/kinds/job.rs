@@ -3,12 +3,13 @@
 use serde_json::{Value, json};
 
 use crate::{
-    api::gate::JobGate,
+    api::{gate::JobGate, reference::Kind},
     decide::gate::secret_choice::SecretNeeds,
     expr::Escape,
     gates::{
         attempts::{AttemptResult, Judged, pursue},
-        jobs::{self, Exit, JobSeries},
+        jobs::{Exit, JobSeries},
+        pod,
         secret::{self, ClaimSecret, SecretSource},
         step::{GateStep, NotPassed, render},
     },
@@ -16,6 +17,8 @@ use crate::{
 };
 
 const NON_ROOT_USER: u32 = 65532;
+/// OpenShift gives a Pod a user from this range, and refuses one that asks for another.
+const USER_RANGE: &str = "openshift.io/sa.scc.uid-range";
 const MAX_OUTPUT_BYTES: usize = 200;
 
 pub async fn step(gate: &JobGate, turn: &GateStep<'_>) -> Result<String, NotPassed> {
@@ -35,11 +38,22 @@ pub async fn step(gate: &JobGate, turn: &GateStep<'_>) -> Result<String, NotPass
         ClaimSecret::load(turn, source, turn.context.variables).await?
     };
     let redactor = secret.redactor();
+    let namespace = secret::namespace(turn)?;
+    let home = turn
+        .context
+        .reader
+        .get(&Kind::new("v1", "Namespace").named(None, namespace))
+        .await?;
+    let assigns_users = home.is_some_and(|home| home.annotation(USER_RANGE).is_some());
+    let user = gate
+        .run_as_user
+        .or((!assigns_users).then_some(NON_ROOT_USER));
     let series = JobSeries {
         turn,
         purpose: "job",
-        namespace: secret::namespace(turn)?,
-        container: container(gate, turn, &secret)?,
+        namespace,
+        container: container(gate, turn, &secret, user)?,
+        pull_secrets: &[],
         allowance: turn.gate.timeout_or_default(),
         read_exit: &|exit| read_exit(&gate.image, &exit, &redactor),
     };
@@ -55,6 +69,7 @@ fn container(
     gate: &JobGate,
     turn: &GateStep<'_>,
     secret: &ClaimSecret,
+    user: Option<u32>,
 ) -> Result<Value, NotPassed> {
     let rendered = |source: &str| render(source, turn.context.variables, Escape::Container);
     // A variable can refer to earlier ones as `$(NAME)`, so those from the Secret go first.
@@ -62,7 +77,7 @@ fn container(
     for (name, source) in &gate.env {
         if let Some(key) = &source.connection_key {
             secret.require(key)?;
-            env.insert(0, jobs::secret_variable(name, &secret.name, key));
+            env.insert(0, pod::secret_variable(name, &secret.name, key));
         } else {
             env.push(json!({"name": name, "value": rendered(source.value.as_deref().unwrap_or_default())?}));
         }
@@ -72,8 +87,8 @@ fn container(
         "command": gate.command,
         "args": gate.args.iter().map(|arg| rendered(arg)).collect::<Result<Vec<String>, _>>()?,
         "env": env,
-        "resources": jobs::resources(gate.memory.as_deref().unwrap_or("256Mi")),
-        "securityContext": {"runAsUser": gate.run_as_user.unwrap_or(NON_ROOT_USER)},
+        "resources": pod::resources(turn.context.probes, pod::JOB_SIZE, gate.memory.as_deref()),
+        "securityContext": {"runAsUser": user},
     }))
 }
 

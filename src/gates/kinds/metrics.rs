@@ -30,6 +30,14 @@ pub async fn query_step(
     turn: &GateStep<'_>,
     record: &mut GateRecord,
 ) -> Result<String, NotPassed> {
+    let delay = gate.delay_or_default();
+    let scraped = delay.after(converged_at(turn, record));
+    if turn.stage == Stage::After && delay > Duration::ZERO && turn.now() < scraped {
+        return Err(NotPassed::Busy {
+            doing: format!("letting {delay} pass after the move"),
+            again_at: scraped,
+        });
+    }
     let prometheus = Prometheus::new(turn, &gate.address, &gate.access).await?;
     let query = render(&gate.query, turn.context.variables, Escape::PromQl)?;
     let series = turn.runtime.tasks.series(turn, "query", || {
@@ -70,16 +78,21 @@ pub async fn query_step(
     outcome
 }
 
+fn converged_at(turn: &GateStep<'_>, record: &GateRecord) -> Timestamp {
+    let status = turn.context.promotion.status.as_ref();
+    status
+        .and_then(|status| status.converged_at)
+        .or(record.started_at)
+        .unwrap_or(turn.now())
+}
+
 pub async fn burn_step(
     gate: &BurnRate,
     turn: &GateStep<'_>,
     record: &GateRecord,
 ) -> Result<String, NotPassed> {
     let status = turn.context.promotion.status.as_ref();
-    let converged: Timestamp = status
-        .and_then(|status| status.converged_at)
-        .or(record.started_at)
-        .unwrap_or(turn.now());
+    let converged = converged_at(turn, record);
     let moved = status
         .and_then(|status| status.started_at)
         .unwrap_or(converged)

@@ -58,9 +58,7 @@ impl HttpService {
         url: &str,
         access: &HttpAccess,
     ) -> Result<Self, NotPassed> {
-        let url = Url::parse(url).map_err(|error| {
-            Reason::InvalidGate.failure(format!("the URL is not valid: {error}"))
-        })?;
+        let url = parse(url)?;
         let mut redactor = Redactor::default();
         let login = match (&access.token_secret, &access.basic_auth_secret) {
             (Some(secret), _) => {
@@ -73,7 +71,14 @@ impl HttpService {
                 redactor.credential("password", &password);
                 Login::Basic(secret_value(turn, secret, "username").await?, password)
             }
-            (None, None) => Login::None,
+            (None, None) => match &access.oauth_secret {
+                Some(secret) => {
+                    let token = super::oauth::access_token(turn, secret).await?;
+                    redactor.credential("token", &token);
+                    Login::Bearer(token)
+                }
+                None => Login::None,
+            },
         };
         let ca = match &access.ca_secret {
             Some(secret) => Some(secret_value(turn, secret, "ca.crt").await?),
@@ -100,6 +105,25 @@ impl HttpService {
         })
     }
 
+    pub(super) fn with_password(
+        url: &str,
+        username: String,
+        password: String,
+        ca: Option<String>,
+        timeout: Duration,
+    ) -> Result<Self, Setback> {
+        let mut redactor = Redactor::default();
+        redactor.credential("password", &password);
+        Ok(Self {
+            url: parse(url)?,
+            timeout,
+            redactor,
+            headers: HeaderMap::new(),
+            login: Login::Basic(username, password),
+            ca,
+        })
+    }
+
     /// Whatever goes wrong here says nothing about the claim, so it is inconclusive.
     pub async fn call(
         &self,
@@ -107,7 +131,8 @@ impl HttpService {
         prepare: impl FnOnce(RequestBuilder) -> RequestBuilder,
     ) -> Result<HttpAnswer, Setback> {
         let exchange = async {
-            let client = tls::http_client(&self.url, SslMode::VerifyFull, self.ca.as_deref())?;
+            let client =
+                tls::http_client(&self.url, SslMode::VerifyFull, self.ca.as_deref(), None)?;
             let client = client.build().map_err(request_fault)?;
             let request = client
                 .request(method, self.url.clone())
@@ -122,7 +147,8 @@ impl HttpService {
                 .headers()
                 .get(RETRY_AFTER)
                 .and_then(|value| value.to_str().ok());
-            let retry_after = pause.and_then(|pause| retry_after(pause, Timestamp::now()));
+            let retry_after =
+                pause.and_then(|pause| Duration::of_retry_after(pause, Timestamp::now()));
             Ok(HttpAnswer {
                 status: response.status(),
                 retry_after,
@@ -177,32 +203,36 @@ impl HttpService {
     }
 }
 
-async fn secret_value(turn: &GateStep<'_>, name: &str, key: &str) -> Result<String, NotPassed> {
+fn parse(url: &str) -> Result<Url, Setback> {
+    Url::parse(url)
+        .map_err(|error| Reason::InvalidGate.failure(format!("the URL is not valid: {error}")))
+}
+
+/// From a Secret in the controller's namespace.
+pub(super) async fn secret_entry(
+    turn: &GateStep<'_>,
+    name: &str,
+    key: &str,
+) -> Result<Option<String>, NotPassed> {
     let namespace = &turn.runtime.namespace;
     let secret = turn.context.reader.secret(namespace, name).await?;
     let secret = secret.ok_or_else(|| {
         Reason::SecretMissing.inconclusive(format!("there is no Secret {namespace}/{name}"))
     })?;
-    let value = secret.0.get(key);
-    let value = value.ok_or_else(|| {
-        Reason::KeyMissing.inconclusive(format!("Secret {namespace}/{name} has no key {key}"))
-    })?;
-    Ok(String::from_utf8_lossy(value).trim().to_owned())
+    Ok(secret
+        .0
+        .get(key)
+        .map(|value| String::from_utf8_lossy(value).trim().to_owned()))
 }
 
-/// Seconds, or an HTTP date.
-fn retry_after(header: &str, now: Timestamp) -> Option<Duration> {
-    let date = || {
-        jiff::fmt::rfc2822::DateTimeParser::new()
-            .parse_timestamp(header)
-            .ok()
+pub async fn secret_value(turn: &GateStep<'_>, name: &str, key: &str) -> Result<String, NotPassed> {
+    let lacking = || {
+        Reason::KeyMissing.inconclusive(format!(
+            "Secret {}/{name} has no key {key}",
+            turn.runtime.namespace
+        ))
     };
-    header
-        .trim()
-        .parse()
-        .ok()
-        .map(Duration::from_secs)
-        .or_else(|| date().map(|date| Duration::between(now, date)))
+    Ok(secret_entry(turn, name, key).await?.ok_or_else(lacking)?)
 }
 
 #[cfg(test)]
@@ -212,7 +242,7 @@ mod tests {
     #[test]
     fn retry_after_is_seconds_or_a_date() {
         let read = |header| {
-            retry_after(header, "2015-10-21T07:27:00Z".parse().unwrap())
+            Duration::of_retry_after(header, "2015-10-21T07:27:00Z".parse().unwrap())
                 .map(|pause| pause.to_string())
         };
         assert_eq!(read("90").unwrap(), "1m30s");

@@ -2,5 +2,7 @@
 
 pub(crate) mod dial;
 pub(crate) mod http;
+mod oauth;
+mod plain_certificates;
 pub(crate) mod prometheus;
 pub(crate) mod tls;

@@ -11,6 +11,9 @@ use crate::{
     model::reason::Reason,
 };
 
+/// A longer query is posted. Encoding can triple it, and proxies refuse long URLs.
+const LONGEST_IN_URL: usize = 1000;
+
 #[derive(Clone)]
 pub struct Prometheus(pub HttpService);
 
@@ -36,10 +39,17 @@ impl Prometheus {
     }
 
     async fn ask(&self, query: &str) -> Result<f64, Setback> {
-        let answer = self
-            .0
-            .call(Method::GET, |request| request.query(&[("query", query)]))
-            .await?;
+        // Otherwise Thanos answers with what it has while a store is down. Other servers pass over the parameter.
+        let parameters = [("query", query), ("partial_response", "false")];
+        let answer = if query.len() > LONGEST_IN_URL {
+            self.0
+                .call(Method::POST, |request| request.form(&parameters))
+                .await?
+        } else {
+            self.0
+                .call(Method::GET, |request| request.query(&parameters))
+                .await?
+        };
         let reply: Value = answer.body.parse().unwrap_or_default();
         if answer.status.is_success() && reply["status"] == "success" {
             return match partial(&reply) {

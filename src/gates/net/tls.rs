@@ -9,11 +9,11 @@ use rustls::{
         verify_server_cert_signed_by_trust_anchor, verify_server_name,
     },
     crypto::{self, WebPkiSupportedAlgorithms},
-    pki_types::{CertificateDer, ServerName, UnixTime, pem::PemObject},
+    pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
     server::ParsedCertificate,
 };
 
-use super::dial::ProbeFault;
+use super::{dial::ProbeFault, plain_certificates::PlainCertificate};
 use crate::{api::gate::SslMode, model::reason::Reason};
 
 static SYSTEM_ROOTS: LazyLock<Vec<CertificateDer<'static>>> =
@@ -36,24 +36,54 @@ pub fn trusted(ca: Option<&str>) -> Result<Vec<CertificateDer<'static>>, ProbeFa
     Ok(certificates)
 }
 
-pub fn client_config(mode: SslMode, ca: Option<&str>) -> Result<ClientConfig, ProbeFault> {
+/// A client's certificate and its key, in PEM. It has no `Debug`.
+#[derive(Clone)]
+pub struct ClientCertificate {
+    pub certificate: String,
+    pub key: String,
+}
+
+pub fn client_config(
+    mode: SslMode,
+    ca: Option<&str>,
+    own: Option<&ClientCertificate>,
+) -> Result<ClientConfig, ProbeFault> {
     let provider = Arc::new(crypto::aws_lc_rs::default_provider());
     let mut roots = RootCertStore::empty();
+    let mut named: Vec<CertificateDer> = Vec::new();
     if mode >= SslMode::VerifyCa {
-        roots.add_parsable_certificates(trusted(ca)?);
+        let authorities = trusted(ca)?;
+        roots.add_parsable_certificates(authorities.iter().cloned());
+        named.extend(authorities.into_iter().filter(|_| ca.is_some()));
     }
     let verifier = Verifier {
         mode,
         roots,
+        named,
         algorithms: provider.signature_verification_algorithms,
     };
     let builder =
         ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
     let builder = builder.map_err(|error| ProbeFault::new(Reason::TlsFailed, error.to_string()))?;
-    Ok(builder
+    let builder = builder
         .dangerous()
-        .with_custom_certificate_verifier(Arc::new(verifier))
-        .with_no_client_auth())
+        .with_custom_certificate_verifier(Arc::new(verifier));
+    let Some(own) = own else {
+        return Ok(builder.with_no_client_auth());
+    };
+    let unusable = || {
+        ProbeFault::new(
+            Reason::SecretInvalid,
+            "clientCert and clientKey must hold a PEM certificate of version 3 and its unencrypted key",
+        )
+    };
+    let chain = CertificateDer::pem_slice_iter(own.certificate.as_bytes())
+        .flatten()
+        .collect();
+    let key = PrivateKeyDer::from_pem_slice(own.key.as_bytes()).map_err(|_| unusable())?;
+    builder
+        .with_client_auth_cert(chain, key)
+        .map_err(|_| unusable())
 }
 
 /// An HTTP client that follows no redirect, and so talks only to the host that it is given.
@@ -61,6 +91,7 @@ pub fn http_client(
     url: &url::Url,
     mode: SslMode,
     ca: Option<&str>,
+    own: Option<&ClientCertificate>,
 ) -> Result<reqwest::ClientBuilder, ProbeFault> {
     let mode = if url.scheme() == "https" {
         mode
@@ -68,7 +99,7 @@ pub fn http_client(
         SslMode::Disable
     };
     Ok(reqwest::Client::builder()
-        .tls_backend_preconfigured(client_config(mode, ca)?)
+        .tls_backend_preconfigured(client_config(mode, ca, own)?)
         .redirect(reqwest::redirect::Policy::none())
         .user_agent(concat!("revroll/", env!("CARGO_PKG_VERSION"))))
 }
@@ -77,6 +108,8 @@ pub fn http_client(
 struct Verifier {
     mode: SslMode,
     roots: RootCertStore,
+    /// The authorities that the user named. Only these vouch for a plain certificate, and the system's never do.
+    named: Vec<CertificateDer<'static>>,
     algorithms: WebPkiSupportedAlgorithms,
 }
 
@@ -89,18 +122,37 @@ impl ServerCertVerifier for Verifier {
         _ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        if self.mode >= SslMode::VerifyCa {
-            let leaf = ParsedCertificate::try_from(leaf)?;
+        if self.mode < SslMode::VerifyCa {
+            return Ok(ServerCertVerified::assertion());
+        }
+        let plain = PlainCertificate::read(leaf).filter(|_| !self.named.is_empty());
+        let chained = ParsedCertificate::try_from(leaf).and_then(|leaf| {
             verify_server_cert_signed_by_trust_anchor(
                 &leaf,
                 &self.roots,
                 intermediates,
                 now,
                 self.algorithms.all,
-            )?;
-            if self.mode == SslMode::VerifyFull {
-                verify_server_name(&leaf, name)?;
-            }
+            )
+        });
+        if chained.is_err()
+            && !plain
+                .as_ref()
+                .is_some_and(|plain| plain.is_vouched_for(&self.named, now))
+        {
+            chained?;
+        }
+        // Constraints are checked against alternative names only, so a common name would slip past them.
+        let is_unconstrained = || {
+            self.named
+                .iter()
+                .chain(intermediates)
+                .all(|der| PlainCertificate::read(der).is_some_and(|one| !one.constrains_names()))
+        };
+        let is_commonly_named = plain.is_some_and(|plain| plain.is_commonly_named(&name.to_str()))
+            && is_unconstrained();
+        if self.mode == SslMode::VerifyFull && !is_commonly_named {
+            verify_server_name(&ParsedCertificate::try_from(leaf)?, name)?;
         }
         Ok(ServerCertVerified::assertion())
     }
@@ -111,7 +163,7 @@ impl ServerCertVerifier for Verifier {
         leaf: &CertificateDer<'_>,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        self.check_signature(|| {
+        self.check_signature(message, leaf, signed, || {
             crypto::verify_tls12_signature(message, leaf, signed, &self.algorithms)
         })
     }
@@ -122,7 +174,7 @@ impl ServerCertVerifier for Verifier {
         leaf: &CertificateDer<'_>,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        self.check_signature(|| {
+        self.check_signature(message, leaf, signed, || {
             crypto::verify_tls13_signature(message, leaf, signed, &self.algorithms)
         })
     }
@@ -133,16 +185,23 @@ impl ServerCertVerifier for Verifier {
 }
 
 impl Verifier {
-    /// A signature by a certificate that nobody checked proves nothing, and checking it would refuse the version 1
-    /// certificates that many database servers make for themselves.
+    /// A signature by a certificate that nobody checked proves nothing. rustls cannot read a key of version 1.
     fn check_signature(
         &self,
+        message: &[u8],
+        leaf: &CertificateDer<'_>,
+        signed: &DigitallySignedStruct,
         verify: impl FnOnce() -> Result<HandshakeSignatureValid, Error>,
     ) -> Result<HandshakeSignatureValid, Error> {
-        if self.mode >= SslMode::VerifyCa {
-            verify()
-        } else {
+        let is_by_version_1 = || {
+            PlainCertificate::read(leaf).is_some_and(|leaf| {
+                leaf.is_version_1() && leaf.holds_key_of(message, signed, &self.algorithms)
+            })
+        };
+        if self.mode < SslMode::VerifyCa || is_by_version_1() {
             Ok(HandshakeSignatureValid::assertion())
+        } else {
+            verify()
         }
     }
 }

@@ -8,6 +8,7 @@ use url::Url;
 use super::{ProbeFault, Request};
 use crate::{
     api::{gate::SslMode, text::sha256_hex},
+    gates::net::tls::ClientCertificate,
     model::{reason::Reason, redact::Redactor},
     providers::connection_keys::KeyRole,
 };
@@ -43,8 +44,7 @@ impl FromIterator<(KeyRole, String)> for Credentials {
 
 impl Credentials {
     pub fn from_environment() -> Self {
-        KeyRole::ALL
-            .into_iter()
+        KeyRole::every()
             .filter_map(|role| Some((role, std::env::var(role.variable()).ok()?)))
             .collect()
     }
@@ -61,7 +61,24 @@ impl Credentials {
         value.filter(|value| !value.is_empty())
     }
 
-    /// The host's key as a URL, since it may hold `host:port` or more, and then the URI.
+    /// The same login for each of the hosts that libpq's `host1,host2` lists.
+    pub(super) fn per_host(&self) -> Vec<Self> {
+        let role = if self.get(KeyRole::Host).is_some() {
+            KeyRole::Host
+        } else {
+            KeyRole::Uri
+        };
+        let with = |text: String| {
+            let mut one = self.clone();
+            one.0.insert(role, text);
+            one
+        };
+        one_per_host(self.get(role).unwrap_or_default())
+            .map(with)
+            .collect()
+    }
+
+    /// The host's key as a URL, since it may hold `host:port` or more, and then the URI. Each with its first host.
     fn urls(&self) -> Vec<Url> {
         let host = self
             .get(KeyRole::Host)
@@ -75,7 +92,7 @@ impl Credentials {
             .map(|uri| uri.trim_start_matches("jdbc:").to_owned());
         host.into_iter()
             .chain(uri)
-            .filter_map(|text| Url::parse(&text).ok())
+            .filter_map(|text| Url::parse(&one_per_host(&text).next()?).ok())
             .collect()
     }
 
@@ -90,10 +107,13 @@ impl Credentials {
 
     pub fn redactor(&self) -> Redactor {
         let mut redactor = Redactor::default();
-        for role in [KeyRole::Host, KeyRole::Username, KeyRole::Database] {
+        for one in self.per_host() {
+            redactor.name("host", &one.value(KeyRole::Host).unwrap_or_default());
+        }
+        for role in [KeyRole::Username, KeyRole::Database] {
             redactor.name(&role.label(), &self.value(role).unwrap_or_default());
         }
-        for role in [KeyRole::Password, KeyRole::Uri] {
+        for role in [KeyRole::Password, KeyRole::Uri, KeyRole::ClientKey] {
             redactor.credential(&role.label(), self.get(role).unwrap_or_default());
         }
         for password in self
@@ -108,9 +128,13 @@ impl Credentials {
 
     /// Whether both lead to the same database.
     pub fn same_target_as(&self, other: &Self) -> bool {
-        [KeyRole::Host, KeyRole::Port, KeyRole::Database]
-            .into_iter()
-            .all(|role| self.value(role) == other.value(role))
+        let target = |one: &Self| {
+            [KeyRole::Host, KeyRole::Port, KeyRole::Database].map(|role| one.value(role))
+        };
+        let theirs: Vec<[Option<String>; 3]> = other.per_host().iter().map(target).collect();
+        self.per_host()
+            .iter()
+            .any(|one| theirs.contains(&target(one)))
     }
 
     /// Changes with the user or the password. It is too short to confirm a guess, and useless without `salt`.
@@ -122,6 +146,22 @@ impl Credentials {
         ]);
         sha256_hex(login.to_string()).chars().take(6).collect()
     }
+}
+
+/// At least one, and no more than a probe could try in its time.
+fn one_per_host(text: &str) -> impl Iterator<Item = String> {
+    const MOST: usize = 8;
+    let after_scheme = text.find("://").map_or(0, |at| at + "://".len());
+    let end = text[after_scheme..]
+        .find(['/', '?'])
+        .map_or(text.len(), |at| after_scheme + at);
+    let start = text[after_scheme..end]
+        .rfind('@')
+        .map_or(after_scheme, |at| after_scheme + at + 1);
+    text[start..end]
+        .split(',')
+        .take(MOST)
+        .map(move |host| format!("{}{}{}", &text[..start], host.trim(), &text[end..]))
 }
 
 fn part_of(url: &Url, role: KeyRole) -> Option<String> {
@@ -147,12 +187,14 @@ fn part_of(url: &Url, role: KeyRole) -> Option<String> {
             "rediss" | "https" => Some("verify-full".to_owned()),
             _ => option(&["sslmode", "ssl-mode"]),
         },
-        KeyRole::Uri | KeyRole::Ca => None,
+        KeyRole::Uri | KeyRole::Ca | KeyRole::ClientCert | KeyRole::ClientKey => None,
     }
 }
 
 /// Where and as whom to connect. It has no `Debug` either.
+#[derive(Clone)]
 pub struct Endpoint {
+    pub certificate: Option<ClientCertificate>,
     pub host: String,
     pub port: Option<u16>,
     pub username: Option<String>,
@@ -178,7 +220,22 @@ impl Endpoint {
             .value(KeyRole::Port)
             .map(|port| port.parse::<u16>())
             .transpose();
-        let ca = credentials.value(KeyRole::Ca);
+        let ca = request
+            .ca
+            .clone()
+            .or_else(|| credentials.value(KeyRole::Ca));
+        let certificate = match (
+            credentials.value(KeyRole::ClientCert),
+            credentials.value(KeyRole::ClientKey),
+        ) {
+            (Some(certificate), Some(key)) => Some(ClientCertificate { certificate, key }),
+            (None, None) => None,
+            _ => {
+                return Err(invalid(
+                    "the Secret's client certificate or its key is empty",
+                ));
+            }
+        };
         let stated = match (request.ssl_mode, credentials.value(KeyRole::SslMode)) {
             (None, Some(text)) => Some(
                 ssl_mode(&text)
@@ -187,6 +244,7 @@ impl Endpoint {
             (given, _) => given,
         };
         Ok(Self {
+            certificate,
             host,
             port: port.map_err(|_| invalid("the Secret's port is not a number from 0 to 65535"))?,
             username: credentials.value(KeyRole::Username),
@@ -235,12 +293,32 @@ mod tests {
             .collect()
     }
 
+    #[test]
+    fn a_uri_may_list_several_hosts() {
+        let listed = credentials(&[(
+            KeyRole::Uri,
+            "postgres://app:a,b@one:5432,[::1]:5433/shop?sslmode=require",
+        )]);
+        let hosts = listed.per_host();
+        let read = |role| Vec::from_iter(hosts.iter().filter_map(|one| one.value(role)));
+        assert_eq!(
+            [KeyRole::Host, KeyRole::Port, KeyRole::Password].map(read),
+            [["one", "::1"], ["5432", "5433"], ["a,b", "a,b"]]
+        );
+        assert!(listed.same_target_as(&credentials(&[(
+            KeyRole::Uri,
+            "postgres://[::1]:5433/shop"
+        )])));
+    }
+
     fn read(values: &[(KeyRole, &str)]) -> Result<String, Reason> {
         let request = Request {
             action: ProbeAction::Tcp,
             database: None,
             ssl_mode: None,
             timeout: Default::default(),
+            ca: None,
+            start_delay: None,
         };
         let found = Endpoint::read(&credentials(values), &request).map_err(|fault| fault.reason)?;
         let login = [found.username, found.password, found.database]

@@ -30,9 +30,15 @@ pub async fn get_path(path: &str, with_body: bool, endpoint: &Endpoint, reach: &
         .map(|port| format!(":{port}"))
         .unwrap_or_default();
     let url = parse(&format!("{scheme}://{host}{port}{path}"))?;
-    let mut request = client(&url, endpoint.ssl_mode, endpoint.ca.as_deref(), reach)
-        .await?
-        .get(url);
+    let mut request = client(
+        &url,
+        endpoint.ssl_mode,
+        endpoint.ca.as_deref(),
+        endpoint.certificate.as_ref(),
+        reach,
+    )
+    .await?
+    .get(url);
     if let Some(username) = &endpoint.username {
         request = request.basic_auth(username, endpoint.password.as_ref());
     }
@@ -48,7 +54,7 @@ pub async fn get_url(
 ) -> Reply {
     let url = parse(url)?;
     send(
-        client(&url, mode.unwrap_or(SslMode::VerifyFull), ca, reach)
+        client(&url, mode.unwrap_or(SslMode::VerifyFull), ca, None, reach)
             .await?
             .get(url),
         with_body,
@@ -69,13 +75,14 @@ async fn client(
     url: &Url,
     mode: SslMode,
     ca: Option<&str>,
+    own: Option<&tls::ClientCertificate>,
     reach: &Reach,
 ) -> Result<reqwest::Client, ProbeFault> {
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
     let addresses = reach
         .resolve(host, url.port_or_known_default().unwrap_or_default())
         .await?;
-    tls::http_client(url, mode, ca)?
+    tls::http_client(url, mode, ca, own)?
         .no_proxy()
         .resolve_to_addrs(host, &addresses)
         .build()

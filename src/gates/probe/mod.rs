@@ -5,6 +5,7 @@ mod http;
 mod mysql;
 mod postgres;
 mod redis;
+mod tcp;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -28,7 +29,7 @@ const MAX_RESULT_BYTES: usize = 1500;
 const MAX_REPLY_BYTES: usize = 1 << 20;
 const MAX_ROWS: usize = 100;
 
-/// What to do, with every `{{ }}` filled in. It holds nothing from a Secret.
+/// What to do, with every `{{ }}` filled in. It holds no credential.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Request {
@@ -36,6 +37,12 @@ pub struct Request {
     pub database: Option<String>,
     pub ssl_mode: Option<SslMode>,
     pub timeout: Duration,
+    /// Trusted instead of the Secret's CA.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ca: Option<String>,
+    /// Set in a Pod, whose network may not be ready: wait this long, and then dial until `timeout`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub start_delay: Option<Duration>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -73,15 +80,8 @@ pub type Reply = Result<Value, ProbeFault>;
 /// Connects, and answers with the Secret's values taken out.
 pub async fn run(request: &Request, credentials: &Credentials, reach: &Reach) -> Reply {
     let redactor = credentials.redactor();
-    let reply =
-        tokio::time::timeout(request.timeout.std(), perform(request, credentials, reach)).await;
-    let result = reply
-        .unwrap_or_else(|_| {
-            Err(ProbeFault::new(
-                Reason::TimedOut,
-                format!("no answer within {}", request.timeout),
-            ))
-        })
+    let result = persist(request, credentials, reach)
+        .await
         .map_err(|fault| {
             ProbeFault::new(fault.reason, clip(&redactor.text(&fault.message), 240))
         })?;
@@ -92,6 +92,54 @@ pub async fn run(request: &Request, credentials: &Credentials, reach: &Reach) ->
     Ok(result)
 }
 
+/// A NetworkPolicy or a sidecar can start after the container, and a new Pod would meet the same race.
+async fn persist(request: &Request, credentials: &Credentials, reach: &Reach) -> Reply {
+    const PAUSE: std::time::Duration = std::time::Duration::from_millis(250);
+    if let Some(delay) = request.start_delay {
+        tokio::time::sleep(delay.std()).await;
+    }
+    let (began, patience) = (tokio::time::Instant::now(), request.timeout.std());
+    let silent = |_| {
+        Err(ProbeFault::new(
+            Reason::TimedOut,
+            format!("no answer within {}", request.timeout),
+        ))
+    };
+    loop {
+        let reply = tokio::time::timeout(patience, try_hosts(request, credentials, reach))
+            .await
+            .unwrap_or_else(silent);
+        if request.start_delay.is_none()
+            || !found_no_server(&reply)
+            || began.elapsed() + PAUSE >= patience
+        {
+            return reply;
+        }
+        tokio::time::sleep(PAUSE).await;
+    }
+}
+
+fn found_no_server(reply: &Reply) -> bool {
+    reply.as_ref().is_err_and(|fault| {
+        matches!(
+            fault.reason,
+            Reason::ConnectionRefused | Reason::Unreachable | Reason::NameNotFound
+        )
+    })
+}
+
+/// The first host that takes a connection decides.
+async fn try_hosts(request: &Request, credentials: &Credentials, reach: &Reach) -> Reply {
+    let mut reply: Reply = Err(KeyRole::Host.missing());
+    for one in credentials.per_host() {
+        reply = perform(request, &one, reach).await;
+        if !found_no_server(&reply) {
+            break;
+        }
+    }
+    reply
+}
+
 async fn perform(request: &Request, credentials: &Credentials, reach: &Reach) -> Reply {
     let endpoint = || Endpoint::read(credentials, request);
     match &request.action {
@@ -100,14 +148,7 @@ async fn perform(request: &Request, credentials: &Credentials, reach: &Reach) ->
         }
         ProbeAction::Mysql(query) => mysql::run(query, &endpoint()?, request.timeout, reach).await,
         ProbeAction::Redis(command) => redis::run(command, &endpoint()?, reach).await,
-        ProbeAction::Tcp => {
-            let endpoint = endpoint()?;
-            let port = endpoint.port.ok_or_else(|| KeyRole::Port.missing())?;
-            reach
-                .connect(&endpoint.host, port)
-                .await
-                .map(|_| Value::Bool(true))
-        }
+        ProbeAction::Tcp => tcp::run(&endpoint()?, request.timeout, reach).await,
         ProbeAction::Http { url, body } if url.starts_with('/') => {
             http::get_path(url, *body, &endpoint()?, reach).await
         }
@@ -116,7 +157,7 @@ async fn perform(request: &Request, credentials: &Credentials, reach: &Reach) ->
                 url,
                 *body,
                 request.ssl_mode,
-                credentials.get(KeyRole::Ca),
+                request.ca.as_deref().or(credentials.get(KeyRole::Ca)),
                 reach,
             )
             .await

@@ -3,8 +3,8 @@
 use std::net::IpAddr;
 
 use mysql_async::{
-    Conn, DriverError, Error, OptsBuilder, Params, Row, SslOpts, consts::ColumnType,
-    prelude::Queryable,
+    ClientIdentity, Conn, DriverError, Error, OptsBuilder, Params, Row, SslOpts,
+    consts::ColumnType, prelude::Queryable,
 };
 use rustls::CertificateError;
 use serde_json::Value;
@@ -59,13 +59,15 @@ async fn connect(endpoint: &Endpoint, reach: &Reach) -> Result<Conn, ProbeFault>
         {
             None
         }
-        // The crate cannot skip the name check, so verify-ca asks for a name that the certificate has.
-        Err(error) => {
-            match presented_name(&error).filter(|_| endpoint.ssl_mode == SslMode::VerifyCa) {
-                Some(name) => ssl.map(|ssl| ssl.with_danger_tls_hostname_override(Some(name))),
-                None => return Err(login_fault(&error)),
-            }
+        // The crate skips a name error only if its text holds this word, and rustls puts the expected name there. The chain
+        // is checked before the name. The first try is with the real name, by which a proxy may route.
+        Err(error) if endpoint.ssl_mode == SslMode::VerifyCa && is_misnamed(&error) => {
+            ssl.map(|ssl| {
+                ssl.with_danger_tls_hostname_override(Some("NotValidForName"))
+                    .with_danger_skip_domain_validation(true)
+            })
         }
+        Err(error) => return Err(login_fault(&error)),
     };
     Conn::new(options.ssl_opts(second_try))
         .await
@@ -75,18 +77,23 @@ async fn connect(endpoint: &Endpoint, reach: &Reach) -> Result<Conn, ProbeFault>
 fn ssl_options(endpoint: &Endpoint) -> Result<Option<SslOpts>, ProbeFault> {
     // The crate builds its TLS client from the process's default provider.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+    let identity = endpoint.certificate.clone().map(|own| {
+        ClientIdentity::new(
+            own.certificate.into_bytes().into(),
+            own.key.into_bytes().into(),
+        )
+    });
+    let options = SslOpts::default().with_client_identity(identity);
     Ok(match endpoint.ssl_mode {
         SslMode::Disable => None,
-        SslMode::Prefer | SslMode::Require => {
-            Some(SslOpts::default().with_danger_accept_invalid_certs(true))
-        }
+        SslMode::Prefer | SslMode::Require => Some(options.with_danger_accept_invalid_certs(true)),
         SslMode::VerifyCa | SslMode::VerifyFull => {
             let roots = tls::trusted(endpoint.ca.as_deref())?
                 .iter()
                 .map(|root| root.to_vec().into())
                 .collect();
             Some(
-                SslOpts::default()
+                options
                     .with_disable_built_in_roots(true)
                     .with_root_certs(roots),
             )
@@ -94,18 +101,14 @@ fn ssl_options(endpoint: &Endpoint) -> Result<Option<SslOpts>, ProbeFault> {
     })
 }
 
-fn presented_name(error: &Error) -> Option<String> {
-    causes(error).find_map(|cause| match cause.downcast_ref()? {
-        rustls::Error::InvalidCertificate(CertificateError::NotValidForNameContext {
-            presented,
-            ..
-        }) => presented.iter().find_map(|name| {
-            let name = name
-                .strip_prefix("DnsName(")
-                .or(name.strip_prefix("IpAddress("))?;
-            Some(name.trim_matches(['"', ')']).replace('*', "any"))
-        }),
-        _ => None,
+fn is_misnamed(error: &Error) -> bool {
+    causes(error).any(|cause| {
+        matches!(
+            cause.downcast_ref(),
+            Some(rustls::Error::InvalidCertificate(
+                CertificateError::NotValidForNameContext { .. } | CertificateError::NotValidForName
+            ))
+        )
     })
 }
 

@@ -26,6 +26,7 @@ pub async fn run(query: &Query, endpoint: &Endpoint, timeout: Duration, reach: &
     let mut connector = MakeRustlsConnect::new(tls::client_config(
         endpoint.ssl_mode,
         endpoint.ca.as_deref(),
+        endpoint.certificate.as_ref(),
     )?);
     let (reader, writer) = reach
         .connect(&endpoint.host, endpoint.port.unwrap_or(5432))
@@ -39,9 +40,15 @@ pub async fn run(query: &Query, endpoint: &Endpoint, timeout: Duration, reach: &
         .map_err(|error| login_fault(&error))?;
     let mut connection = AbortOnDropHandle::new(tokio::spawn(connection));
 
-    let reply = converse(client, query, timeout).await;
-    // Without its client the connection says goodbye, which keeps a reset out of the server's log.
-    let _ = tokio::time::timeout(std::time::Duration::from_secs(1), &mut connection).await;
+    let reply = converse(&client, query, timeout).await;
+    let goodbye = async {
+        // A pooler throws away a server connection that is left within a transaction.
+        let _ = client.batch_execute("rollback").await;
+        // Without its client the connection says goodbye, which keeps a reset out of the server's log.
+        drop(client);
+        (&mut connection).await
+    };
+    let _ = tokio::time::timeout(std::time::Duration::from_secs(1), goodbye).await;
     reply
 }
 
@@ -71,7 +78,7 @@ fn tls_for<S, M: MakeTlsConnect<S>>(
         .map_err(|error| ProbeFault::new(Reason::TlsFailed, error.into().to_string()))
 }
 
-async fn converse(client: Client, query: &Query, timeout: Duration) -> Reply {
+async fn converse(client: &Client, query: &Query, timeout: Duration) -> Reply {
     // The server would go on with a query whose client has given up.
     let begin = |mode: &str| {
         format!(
@@ -80,7 +87,7 @@ async fn converse(client: Client, query: &Query, timeout: Duration) -> Reply {
         )
     };
     if let Some(Marker::Write(marker)) = &query.marker {
-        write_marker(&client, &begin("read write"), marker)
+        write_marker(client, &begin("read write"), marker)
             .await
             .map_err(|error| query_fault(&error))?;
     }
@@ -104,7 +111,7 @@ async fn converse(client: Client, query: &Query, timeout: Duration) -> Reply {
         }
     }
     shape(
-        rows(&client, query)
+        rows(client, query)
             .await
             .map_err(|error| query_fault(&error))?,
     )
@@ -184,6 +191,10 @@ fn query_fault(error: &Error) -> ProbeFault {
         Some(refusal) if *refusal.code() == SqlState::QUERY_CANCELED => {
             ProbeFault::new(Reason::TimedOut, refusal.message())
         }
+        Some(refusal) if refusal.message().contains("statement pooling") => ProbeFault::new(
+            Reason::QueryFailed,
+            "the pooler is in statement mode, which allows no read-only transaction; probe a pool in transaction or session mode",
+        ),
         Some(refusal) => ProbeFault::new(Reason::QueryFailed, refusal.message()),
         None => ProbeFault::classify(error, Reason::BadReply),
     }

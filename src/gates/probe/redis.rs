@@ -13,23 +13,63 @@ use crate::{api::gate::SslMode, gates::net::tls, model::reason::Reason};
 
 const MAX_NESTING: usize = 4;
 
+const MAX_REDIRECTS: usize = 3;
+/// These see only the keys of the node that answers.
+const PER_NODE: [&str; 4] = ["DBSIZE", "KEYS", "SCAN", "RANDOMKEY"];
+
+/// Follows a cluster to the node that has the key.
 pub async fn run(command: &[String], endpoint: &Endpoint, reach: &Reach) -> Reply {
+    let mut node = endpoint.clone();
+    let mut reply = ask(command, false, &node, reach).await;
+    for _ in 0..MAX_REDIRECTS {
+        let Some((is_migrating, host, port)) = reply
+            .as_ref()
+            .err()
+            .and_then(|fault| redirect(&fault.message))
+        else {
+            break;
+        };
+        if !host.is_empty() {
+            node.host = host.to_owned();
+        }
+        node.port = Some(port);
+        reply = ask(command, is_migrating, &node, reach).await;
+    }
+    reply
+}
+
+/// `MOVED <slot> <host>:<port>`, or `ASK` while the slot migrates. No host means the same one.
+fn redirect(message: &str) -> Option<(bool, &str, u16)> {
+    let [kind @ ("MOVED" | "ASK"), _, address] = message.split(' ').collect::<Vec<&str>>()[..]
+    else {
+        return None;
+    };
+    let (host, port) = address.rsplit_once(':')?;
+    Some((kind == "ASK", host, port.parse().ok()?))
+}
+
+async fn ask(command: &[String], is_migrating: bool, endpoint: &Endpoint, reach: &Reach) -> Reply {
     let stream = reach
         .connect(&endpoint.host, endpoint.port.unwrap_or(6379))
         .await?;
     // Redis cannot negotiate TLS, so `prefer` means none.
     if endpoint.ssl_mode < SslMode::Require {
-        return converse(stream, command, endpoint).await;
+        return converse(stream, command, is_migrating, endpoint).await;
     }
     let name = ServerName::try_from(endpoint.host.clone())
         .map_err(|error| ProbeFault::classify(&error, Reason::TlsFailed))?;
-    let config = tls::client_config(endpoint.ssl_mode, endpoint.ca.as_deref())?;
+    let config = tls::client_config(
+        endpoint.ssl_mode,
+        endpoint.ca.as_deref(),
+        endpoint.certificate.as_ref(),
+    )?;
     let secured = tokio_rustls::TlsConnector::from(std::sync::Arc::new(config))
         .connect(name, stream)
         .await;
     converse(
         secured.map_err(|error| ProbeFault::classify(&error, Reason::TlsFailed))?,
         command,
+        is_migrating,
         endpoint,
     )
     .await
@@ -38,6 +78,7 @@ pub async fn run(command: &[String], endpoint: &Endpoint, reach: &Reach) -> Repl
 async fn converse(
     stream: impl AsyncRead + AsyncWrite + Send,
     command: &[String],
+    is_migrating: bool,
     endpoint: &Endpoint,
 ) -> Reply {
     let (reader, mut writer) = tokio::io::split(stream);
@@ -53,20 +94,57 @@ async fn converse(
         .database
         .as_deref()
         .map(|database| vec!["SELECT", database]);
-    let mut reply = Value::Null;
     for words in login
         .into_iter()
         .chain(select)
-        .chain([command.iter().map(String::as_str).collect()])
+        .chain(is_migrating.then(|| vec!["ASKING"]))
     {
-        writer
-            .write_all(encode(&words).as_bytes())
-            .await
-            .map_err(broken)?;
-        writer.flush().await.map_err(broken)?;
-        reply = read_value(&mut reader, 0).await?;
+        exchange(&mut reader, &mut writer, &words).await?;
     }
-    Ok(reply)
+    let words: Vec<&str> = command.iter().map(String::as_str).collect();
+    if let Some(name) = PER_NODE.iter().find(|name| {
+        words
+            .first()
+            .is_some_and(|first| first.eq_ignore_ascii_case(name))
+    }) {
+        let is_sharded = match exchange(&mut reader, &mut writer, &["CLUSTER", "INFO"]).await {
+            Ok(info) => !info
+                .as_str()
+                .unwrap_or_default()
+                .lines()
+                .any(|line| line == "cluster_size:1"),
+            // Any user may say HELLO, whose reply names the mode.
+            Err(_) => exchange(&mut reader, &mut writer, &["HELLO", "2"])
+                .await
+                .is_ok_and(|hello| {
+                    hello
+                        .as_array()
+                        .is_some_and(|words| words.contains(&"cluster".into()))
+                }),
+        };
+        if is_sharded {
+            return Err(ProbeFault::new(
+                Reason::QueryFailed,
+                format!(
+                    "{name} sees only one shard of this cluster; use a command that names a key"
+                ),
+            ));
+        }
+    }
+    exchange(&mut reader, &mut writer, &words).await
+}
+
+async fn exchange(
+    reader: &mut (impl AsyncBufRead + Unpin + Send),
+    writer: &mut (impl AsyncWrite + Unpin),
+    words: &[&str],
+) -> Reply {
+    writer
+        .write_all(encode(words).as_bytes())
+        .await
+        .map_err(broken)?;
+    writer.flush().await.map_err(broken)?;
+    read_value(reader, 0).await
 }
 
 fn encode(words: &[&str]) -> String {

@@ -19,7 +19,7 @@ fn controller_secret(lab: &Lab, name: &str, data: Value) {
 }
 
 fn query(name: &str, address: &str, query: &str, more: Value) -> Value {
-    let mut gate = json!({"timeout": "1s", "prometheus": {"address": address, "query": query, "expect": "value == 1"}});
+    let mut gate = json!({"timeout": "1s", "prometheus": {"address": address, "query": query, "delay": "0s", "expect": "value == 1"}});
     json_patch::merge(&mut gate["prometheus"], &more);
     advisory(name, gate)
 }
@@ -154,7 +154,7 @@ fn every_answer_in_the_window_must_pass_and_a_broken_server_passes_nothing() {
     );
     let server = Scripted::start(|call, earlier| {
         let value = |number: &str| json!({"status": "success", "data": {"resultType": "scalar", "result": [0, number]}});
-        match call.path.split('=').next_back().unwrap() {
+        match call.path.split(['=', '&']).nth(1).unwrap() {
             "spike" => respond("200", value(if earlier == 1 { "9" } else { "1" })),
             "gap" if earlier == 1 => respond("503", "restarting"),
             "broken" => respond(
@@ -228,4 +228,73 @@ fn every_answer_in_the_window_must_pass_and_a_broken_server_passes_nothing() {
         ("Bearer planted-token", "prom-window")
     );
     run.never_shows("planted-token");
+}
+
+#[test]
+fn a_query_waits_for_a_scrape_refuses_partial_answers_and_logs_in_with_oauth() {
+    let trial = Trial::of_one("prom-oauth");
+    let server = Scripted::start(|call, _| match call.path.as_str() {
+        "/token" if call.headers["authorization"] == "Basic aWQ6cGxhbnRlZC1zZWNyZXQ=" => {
+            respond("200", json!({"access_token": "planted-token"}))
+        }
+        "/token" => respond("401", "invalid_client"),
+        _ if call.headers["authorization"] != "Bearer planted-token" => respond("401", ""),
+        _ => respond(
+            "200",
+            json!({"status": "success", "data": {"resultType": "scalar", "result": [0, "1"]}}),
+        ),
+    });
+    for (name, secret) in [
+        ("oauth-good", "planted-secret"),
+        ("oauth-bad", "planted-wrong"),
+    ] {
+        controller_secret(
+            trial.lab,
+            name,
+            json!({"tokenUrl": server.url("/token"), "clientId": "id", "clientSecret": secret}),
+        );
+    }
+    let gates = [
+        query(
+            "short",
+            &server.url("/short"),
+            "up",
+            json!({"oauthSecret": "oauth-good", "delay": "2s"}),
+        ),
+        query(
+            "long",
+            &server.url("/long"),
+            &"up + ".repeat(300),
+            json!({"oauthSecret": "oauth-good"}),
+        ),
+        query(
+            "refused",
+            &server.url("/refused"),
+            "up",
+            json!({"oauthSecret": "oauth-bad"}),
+        ),
+        query(
+            "patient",
+            &server.url("/patient"),
+            "up",
+            json!({"oauthSecret": "oauth-good", "delay": null}),
+        ),
+    ];
+    let run = trial.run(Change::Cosmetic, json!({"gates": gates}));
+    trial.lab.wait_until("the last gate to wait", || {
+        run.record("patient")["message"] == "letting 1m pass after the move"
+    });
+    run.shows("short", "Passed", "gave 1");
+    run.shows("long", "Passed", "gave 1");
+    run.shows("refused", "Unauthorized", "tokenUrl of Secret oauth-bad");
+    let paths = ["/short", "/long"].map(|prefix| server.calls(prefix).remove(0).path);
+    assert_eq!(
+        paths,
+        [
+            "/short/api/v1/query?query=up&partial_response=false",
+            "/long/api/v1/query"
+        ]
+    );
+    assert!(server.calls("/refused").is_empty() && server.calls("/patient").is_empty());
+    run.never_shows("planted");
 }

@@ -4,6 +4,7 @@ mod connectivity;
 mod custom;
 mod harness;
 mod metrics;
+mod pods;
 mod protocols;
 mod restore;
 pub mod servers;

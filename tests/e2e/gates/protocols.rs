@@ -2,7 +2,7 @@
 
 use std::net::TcpListener;
 
-use super::servers::{self, PROMETHEUS_PASSWORD, Scripted, Tls, respond};
+use super::servers::{self, PROMETHEUS_PASSWORD, Scripted, Signing, Tls, respond};
 use crate::support::*;
 
 const PASSWORD: &str = "planted-p@ss/word";
@@ -164,6 +164,15 @@ fn postgres_logins_queries_and_tls() {
         .tls("verify-ca", "not a certificate")
         .gives(encrypted(), "SecretInvalid");
     checks_markers(&probe, "postgres");
+    let hosts = format!(
+        "localhost:{},localhost:{}",
+        free_port(),
+        lab.postgres().port
+    );
+    probe
+        .key("HOST", hosts)
+        .key("PORT", "")
+        .gives(sql("select 1"), 1);
 }
 
 #[test]
@@ -198,6 +207,167 @@ fn mysql_logins_queries_and_tls() {
         .gives(sql("select 1"), "DatabaseMissing");
     probe.verifies_certificates(&server.tls, &sql("select count(*) from orders"), &json!(2));
     checks_markers(&probe, "mysql");
+}
+
+#[test]
+fn mysql_is_verified_by_a_certificate_that_has_no_alternative_name() {
+    let lab = Lab::shared();
+    let server = servers::mysql_with(
+        lab,
+        PASSWORD,
+        Tls::by_openssl(
+            lab,
+            "mysql-plain",
+            "my-project:my-instance",
+            Signing::Version3,
+        ),
+    );
+    let (probe, query) = (
+        Probe::at(server.port)
+            .key("USERNAME", "app")
+            .key("PASSWORD", PASSWORD),
+        json!({"mysql": {"text": "select 1"}}),
+    );
+    probe.key("CA", &server.tls.ca).gives(query.clone(), 1);
+    probe
+        .key(
+            "CA",
+            &Tls::by_openssl(lab, "mysql-twin", "other", Signing::Version3).ca,
+        )
+        .gives(query.clone(), "TlsFailed");
+    probe
+        .tls("verify-full", &server.tls.ca)
+        .gives(query, "TlsFailed");
+}
+
+#[test]
+fn certificates_that_libpq_takes_are_taken_and_only_from_their_own_ca() {
+    let (lab, ping) = (Lab::shared(), || json!({"redis": ["PING"]}));
+    for signing in [Signing::Itself, Signing::Version1, Signing::Version3] {
+        for protocol in ["TLSv1.2", "TLSv1.3"] {
+            let name = format!("plain-{signing:?}-{protocol}");
+            let tls = Tls::by_openssl(lab, &name, "localhost", signing);
+            // Its names are the same, and its keys are not.
+            let twin = Tls::by_openssl(lab, &format!("{name}-twin"), "localhost", signing);
+            let server = servers::redis_with(
+                lab,
+                tls,
+                &[
+                    "--port",
+                    "0",
+                    "--tls-auth-clients",
+                    "no",
+                    "--tls-protocols",
+                    protocol,
+                ],
+            );
+            let (probe, ca) = (Probe::at(server.port), &server.tls.ca);
+            probe.tls("require", ca).gives(ping(), "PONG");
+            probe.tls("verify-full", ca).gives(ping(), "PONG");
+            probe
+                .tls("verify-full", &twin.ca)
+                .set("ca", ca.as_str())
+                .gives(ping(), "PONG");
+            probe
+                .key("HOST", "127.0.0.1")
+                .tls("verify-full", ca)
+                .gives(ping(), "TlsFailed");
+            probe.tls("require", &twin.ca).gives(ping(), "TlsFailed");
+            probe.set("sslMode", "verify-ca").gives(ping(), "TlsFailed");
+        }
+    }
+}
+
+#[test]
+fn a_client_certificate_is_presented() {
+    let (lab, ping) = (Lab::shared(), || json!({"redis": ["PING"]}));
+    let client = Tls::generate(lab, "redis-client");
+    let options = [
+        "--port",
+        "0",
+        "--tls-ca-cert-file",
+        &lab.write("redis-client/ca.crt", &client.ca),
+    ];
+    let server = servers::redis_with(lab, Tls::generate(lab, "redis-mutual"), &options);
+    let (probe, read) = (
+        Probe::at(server.port).tls("verify-full", &server.tls.ca),
+        |file: &str| std::fs::read_to_string(file).unwrap(),
+    );
+    let known = probe.key("CLIENTCERT", read(&client.certificate_file));
+    known
+        .key("CLIENTKEY", read(&client.key_file))
+        .gives(ping(), "PONG");
+    known
+        .key("CLIENTKEY", "planted")
+        .gives(ping(), "SecretInvalid");
+    known.gives(ping(), "SecretInvalid");
+}
+
+#[test]
+fn a_redis_cluster_is_followed_to_the_key_and_no_shard_speaks_for_all() {
+    let lab = Lab::shared();
+    let ports = [(); 2].map(|()| [free_port(), free_port()].map(|port| port.to_string()));
+    let _nodes = ports.each_ref().map(|[port, bus]| {
+        let options = [
+            "--port",
+            port,
+            "--cluster-enabled",
+            "yes",
+            "--cluster-port",
+            bus,
+            "--tls-auth-clients",
+            "no",
+        ];
+        servers::redis_with(lab, Tls::generate(lab, &format!("shard-{port}")), &options)
+    });
+    let [one, two] = ports
+        .each_ref()
+        .map(|[port, _]| Probe::at(port.parse().unwrap()));
+    one.gives(
+        json!({"redis": ["CLUSTER", "ADDSLOTSRANGE", "0", "8191"]}),
+        "OK",
+    );
+    two.gives(
+        json!({"redis": ["CLUSTER", "ADDSLOTSRANGE", "8192", "16383"]}),
+        "OK",
+    );
+    one.gives(
+        json!({"redis": ["CLUSTER", "MEET", "127.0.0.1", ports[1][0], ports[1][1]]}),
+        "OK",
+    );
+    let client = revroll_lab::tools::install("redis")
+        .unwrap()
+        .join("redis-cli");
+    lab.wait_until("the cluster to form", || {
+        ports.iter().all(|[port, _]| {
+            Output::of(lab.command(&client).args(["-p", port, "cluster", "info"]))
+                .stdout
+                .contains("cluster_state:ok")
+        })
+    });
+    // One key in each shard.
+    for key in ["a", "b"] {
+        one.gives(json!({"redis": ["SET", key, "1"]}), "OK");
+        two.gives(json!({"redis": ["GET", key]}), "1");
+    }
+    one.gives(json!({"redis": ["dbsize"]}), "QueryFailed");
+}
+
+#[test]
+fn a_proxy_that_hangs_up_is_no_server_and_a_pod_waits_for_its_network() {
+    let proxy = TcpListener::bind("127.0.0.1:0").unwrap();
+    let probe = Probe::at(proxy.local_addr().unwrap().port());
+    std::thread::scope(|scope| {
+        // It drops the single dial and the Pod's first two, and keeps the next.
+        let server = scope.spawn(|| proxy.incoming().nth(3));
+        probe.gives(json!("tcp"), "ConnectionRefused");
+        probe.set("startDelay", "0s").gives(json!("tcp"), true);
+        assert!(server.join().unwrap().is_some());
+    });
+    Probe::at(free_port())
+        .set("startDelay", "0s")
+        .set("timeout", "1s")
+        .gives(json!("tcp"), "ConnectionRefused");
 }
 
 #[test]

@@ -39,9 +39,82 @@ impl Tls {
         }
     }
 
+    /// As a database's manual has it made: with a common name, and no other.
+    pub fn by_openssl(lab: &Lab, name: &str, common_name: &str, signing: Signing) -> Self {
+        let [ca, ca_key, certificate_file, key_file] = ["ca.crt", "ca.key", "tls.crt", "tls.key"]
+            .map(|file| lab.write(&format!("{name}/{file}"), ""));
+        let make = |subject: &str, certificate: &str, key: &str, more: &[&str]| {
+            let mut openssl = lab.command(tools::install("postgresql").unwrap().join("openssl"));
+            openssl.args([
+                "req",
+                "-config",
+                "/dev/null",
+                "-new",
+                "-newkey",
+                "ec",
+                "-pkeyopt",
+                "ec_paramgen_curve:P-256",
+                "-nodes",
+            ]);
+            Output::of(
+                openssl
+                    .args([
+                        "-subj",
+                        &format!("/CN={subject}"),
+                        "-out",
+                        certificate,
+                        "-keyout",
+                        key,
+                    ])
+                    .args(more),
+            )
+            .success();
+        };
+        let authority = ["-x509", "-addext", "basicConstraints=critical,CA:TRUE"];
+        make("authority", &ca, &ca_key, &authority);
+        let (how, trusted): (&[&str], _) = match signing {
+            Signing::Itself => (&authority, &certificate_file),
+            Signing::Version1 => (&["-x509v1", "-CA", &ca, "-CAkey", &ca_key], &ca),
+            Signing::Version3 => (
+                &[
+                    "-addext",
+                    "basicConstraints=CA:FALSE",
+                    "-CA",
+                    &ca,
+                    "-CAkey",
+                    &ca_key,
+                ],
+                &ca,
+            ),
+        };
+        make(common_name, &certificate_file, &key_file, how);
+        let text = Output::of(
+            lab.command(tools::install("postgresql").unwrap().join("openssl"))
+                .args(["x509", "-text", "-in", &certificate_file]),
+        )
+        .stdout;
+        assert_eq!(
+            text.contains("Version: 1 "),
+            matches!(signing, Signing::Version1),
+            "{text}"
+        );
+        Self {
+            ca: std::fs::read_to_string(trusted).unwrap(),
+            certificate_file,
+            key_file,
+        }
+    }
+
     fn dir(&self) -> &Path {
         Path::new(&self.key_file).parent().unwrap()
     }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Signing {
+    Itself,
+    Version1,
+    Version3,
 }
 
 pub struct Server {
@@ -59,11 +132,11 @@ fn await_log(lab: &Lab, process: &Process, words: &str) {
 
 /// With the database `shop`, its table `orders` of two rows, and the user `app`.
 pub fn mysql(lab: &Lab, password: &str) -> Server {
-    let (bin, tls, port) = (
-        tools::install("mysql").unwrap(),
-        Tls::generate(lab, "mysql"),
-        free_port(),
-    );
+    mysql_with(lab, password, Tls::generate(lab, "mysql"))
+}
+
+pub fn mysql_with(lab: &Lab, password: &str, tls: Tls) -> Server {
+    let (bin, port) = (tools::install("mysql").unwrap(), free_port());
     let setup = format!(
         "create database shop;\ncreate table shop.orders (id int, total decimal(6, 2));\n\
          insert into shop.orders values (1, 1.5), (2, 2);\n\
@@ -102,10 +175,10 @@ pub fn mysql(lab: &Lab, password: &str) -> Server {
     ]);
     command.args([
         "--init-file",
-        &lab.write("mysql/setup.sql", setup),
+        &lab.write(&format!("mysql-{port}.sql"), setup),
         "--socket=mysql.sock",
     ]);
-    let process = lab.spawn("mysqld", &mut command);
+    let process = lab.spawn(&format!("mysqld-{port}"), &mut command);
     await_log(lab, &process, "ready for connections");
     Server {
         port,
@@ -116,31 +189,38 @@ pub fn mysql(lab: &Lab, password: &str) -> Server {
 
 /// Speaks TLS on its own port, and no TLS on `plain_port`.
 pub fn redis(lab: &Lab, password: &str, plain_port: u16) -> Server {
-    let (tls, port) = (Tls::generate(lab, "redis"), free_port());
-    let mut command = lab.command(tools::install("redis").unwrap().join("redis-server"));
-    command.current_dir(tls.dir()).args([
-        "--bind",
-        "127.0.0.1",
-        "--save",
-        "",
+    let options = [
         "--requirepass",
         password,
-    ]);
-    command.args([
         "--port",
         &plain_port.to_string(),
-        "--tls-port",
-        &port.to_string(),
         "--tls-auth-clients",
         "no",
-    ]);
+    ];
+    redis_with(lab, Tls::generate(lab, "redis"), &options)
+}
+
+pub fn redis_with(lab: &Lab, tls: Tls, options: &[&str]) -> Server {
+    let port = free_port();
+    let mut command = lab.command(tools::install("redis").unwrap().join("redis-server"));
+    command
+        .current_dir(tls.dir())
+        .args([
+            "--bind",
+            "127.0.0.1",
+            "--save",
+            "",
+            "--tls-port",
+            &port.to_string(),
+        ])
+        .args(options);
     command.args([
         "--tls-cert-file",
         &tls.certificate_file,
         "--tls-key-file",
         &tls.key_file,
     ]);
-    let process = lab.spawn("redis", &mut command);
+    let process = lab.spawn(&format!("redis-{port}"), &mut command);
     await_log(lab, &process, "Ready to accept connections");
     Server {
         port,
