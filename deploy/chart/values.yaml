@@ -101,7 +101,7 @@ networkPolicy:
   metricsFrom: []
   # TCP ports that the controller may dial: HTTPS, the API server, functions, Prometheus, Thanos, Mimir and OTLP.
   # DNS and probes.cidrs are always allowed. Add 80 for Pod identity on GKE or EKS, and 15012 for istiod.
-  egressPorts: [443, 6443, 8443, 9443, 9090, 9091, 10902, 8080, 4317, 4318]
+  egressPorts: [443, 6443, 8443, 9443, 9090, 4318, 4317, 9091, 10902, 8080]
   extraEgress: []
 
 log:

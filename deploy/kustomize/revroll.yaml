@@ -28,11 +28,11 @@ spec:
         - {port: 8443, protocol: TCP}
         - {port: 9443, protocol: TCP}
         - {port: 9090, protocol: TCP}
+        - {port: 4318, protocol: TCP}
+        - {port: 4317, protocol: TCP}
         - {port: 9091, protocol: TCP}
         - {port: 10902, protocol: TCP}
         - {port: 8080, protocol: TCP}
-        - {port: 4317, protocol: TCP}
-        - {port: 4318, protocol: TCP}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

@@ -38,7 +38,10 @@ impl OwnClaim {
         let (mut found, mut refusal): (Vec<Object>, Option<ApiError>) = (Vec::new(), None);
         for kind in claim_kinds(cluster, &wanted.to_lowercase()).await? {
             match cluster.get(&kind.named(Some(&namespace), name)).await {
-                Ok(object) => found.extend(object),
+                // Who names a namespace does not mean a cluster-scoped composite of the same name.
+                Ok(object) => found.extend(
+                    object.filter(|one| one.namespace().is_some() || self.namespace.is_none()),
+                ),
                 // An owner may read only some kinds.
                 Err(error) if error.code() == Some(403) => refusal = Some(error),
                 Err(error) => return Err(error.into()),

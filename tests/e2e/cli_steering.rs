@@ -80,7 +80,7 @@ fn a_run_is_suspended_approved_watched_and_its_holdout_collected() {
         .split(' ')
         .skip(1)
         .collect();
-    lab.kubectl(&lift).success();
+    lab.revroll(&lift).success();
     assert_eq!(revroll(&["retry"]).success().stdout, "steered-r2-retry\n");
     wait_for_reason(
         lab,

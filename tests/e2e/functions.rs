@@ -339,8 +339,7 @@ pub fn an_upgrade_in_place_is_refused_unless_it_is_deliberate_and_is_then_notice
 fn an_unlisted_composition_guards_every_function(lab: &Lab) {
     let name = "fn-unlisted";
     lab.install_function(&function(name, "v1"), "old");
-    let spec =
-        json!({"guardFunctions": "Deny", "template": {"cohorts": [{"name": "all", "size": -1}]}});
+    let spec = json!({"guardFunctions": "Deny", "template": {"cohorts": [{"name": "all", "soak": "99999999999999999999h"}]}});
     let policy = Ref::of(&lab.apply_object(&json!({"apiVersion": "revroll.dev/v1alpha1", "kind": "RolloutPolicy", "metadata": {"name": name}, "spec": spec})));
     let deletion = || {
         lab.kubectl(&[

@@ -115,7 +115,8 @@ fn the_page_explains_every_claim(browser: &mut Browser) {
     );
     let holdouts = browser.text("#holdouts");
     assert!(
-        holdouts.contains(MARKUP) && holdouts.contains("revroll.dev/accept="),
+        holdouts.contains(MARKUP)
+            && holdouts.contains("revroll accept database.reported.example.org/ledger"),
         "{holdouts}"
     );
     assert_eq!(browser.count("img"), 0);

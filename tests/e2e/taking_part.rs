@@ -79,9 +79,9 @@ fn holdouts_stay_with_their_reason_and_a_retry_collects_them_once_it_clears() {
 
     for claim in &claims[1..3] {
         let advice = event(claim, "RevisionHeld");
-        lab.kubectl(
+        lab.revroll(
             &advice
-                .split_once("To go ahead: kubectl ")
+                .split_once("To go ahead: revroll ")
                 .unwrap()
                 .1
                 .split(' ')

@@ -34,7 +34,11 @@ pub struct Kubelet {
 #[tonic::async_trait]
 impl Reconciler for Kubelet {
     async fn reconcile(&self, controller: &Arc<Controller>, pod: Value) -> Result<Duration> {
-        if pod["status"]["phase"] != "Pending" || is_deleting(&pod) {
+        // A Pod that is bound to a node is left to that node's real kubelet.
+        if pod["status"]["phase"] != "Pending"
+            || is_deleting(&pod)
+            || pod["spec"]["nodeName"].is_string()
+        {
             return Ok(RESYNC);
         }
         if workloads::is_played(&pod) {

@@ -109,7 +109,9 @@ impl RunPass<'_> {
                 .context
                 .live_runs_of(&self.run.spec.composition)
                 .await?;
-            if let Some(successor) = successor_on_rebuilt_cluster(&self.run, &others) {
+            if let Some(successor) =
+                successor_on_rebuilt_cluster(&self.run, &others, self.context.now())
+            {
                 progress::stop(&mut self.status, Phase::Aborted, self.context.now());
                 self.status.superseded_by = Some(successor.name().to_owned());
                 return self.store(None).await.map(|()| false);

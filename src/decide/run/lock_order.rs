@@ -123,14 +123,19 @@ pub(crate) fn is_older<R: Rollout>(run: &R, other: &R) -> bool {
 }
 
 /// A cluster that is rebuilt from Git gets the runs of all past releases at once, and only the last one's revision, as
-/// its first. This is the run that has replaced one whose target will therefore never be published.
+/// its first. This is the run that has replaced one whose target will therefore never be published. A run that came
+/// just before its own revision is given time.
 pub(crate) fn successor_on_rebuilt_cluster<'a>(
     waiting: &RevisionRollout,
     others: &'a [RevisionRollout],
+    now: jiff::Timestamp,
 ) -> Option<&'a RevisionRollout> {
     const TOGETHER_SECONDS: i64 = 60;
     let created =
         |run: &RevisionRollout| Some(run.metadata.creation_timestamp.as_ref()?.0.as_second());
+    if now.as_second() - created(waiting)? < TOGETHER_SECONDS {
+        return None;
+    }
     let came_together = |other: &RevisionRollout| {
         created(waiting)
             .zip(created(other))
@@ -204,9 +209,18 @@ mod tests {
         next_day.metadata.creation_timestamp =
             serde_json::from_value(json!("2027-01-02T00:00:00Z")).unwrap();
         let is_replaced = |waiting: &RevisionRollout, status: Value| {
-            successor_on_rebuilt_cluster(waiting, &[run(1, None, status)]).is_some()
+            successor_on_rebuilt_cluster(
+                waiting,
+                &[run(1, None, status)],
+                "2027-01-03T00:00:00Z".parse().unwrap(),
+            )
+            .is_some()
         };
         assert!(is_replaced(&waiting, started(1)));
+        let soon = "2027-01-01T00:01:00Z".parse().unwrap();
+        assert!(
+            successor_on_rebuilt_cluster(&waiting, &[run(1, None, started(1))], soon).is_none()
+        );
         assert!(
             !is_replaced(&waiting, started(2))
                 && !is_replaced(&waiting, json!({}))

@@ -55,7 +55,10 @@ fn a_canary_that_drops_out_is_waited_for_until_another_can_stand_in() {
     annotate(&pair.claims[0], HOLD, Some("demo"));
     paste(&run, "resume");
     run.waiting_for("Candidate");
-    assert_says(paste(&run, "holdouts"), "revroll.dev/hold-");
+    assert_says(
+        paste(&run, "holdouts"),
+        "revroll release database.o-stand-in.example.org/db-0 -n o-stand-in",
+    );
     assert_eq!(revisions(&pair.fleet, &pair.claims), [1, 1]);
 
     pair.lab.patch(
