@@ -23,12 +23,16 @@ fn complete_despite_kills(lab: &Lab, fleet: &Fleet, run: &str, rng: &mut Xoshiro
         let controller = start_as_installed(lab, &[]);
         let (mut left, mut seen) = (rng.random_range(2..7), Vec::new());
         let mut is_time = || {
-    let versions: Vec<Value> = composites().into_iter().chain(lab.promotions(run)).map(|mut one| one["metadata"]["resourceVersion"].take()).collect();
-    left -= i32::from(std::mem::replace(&mut seen, versions.clone()) != versions);
-    left <= 0 || status()["finishedAt"].is_string()
-};
-// A pause is over sooner than a wait looks again.
-lab.wait_until("a few writes", || (0..100).any(|_| is_time()));
+            let versions: Vec<Value> = composites()
+                .into_iter()
+                .chain(lab.promotions(run))
+                .map(|mut one| one["metadata"]["resourceVersion"].take())
+                .collect();
+            left -= i32::from(std::mem::replace(&mut seen, versions.clone()) != versions);
+            left <= 0 || status()["finishedAt"].is_string()
+        };
+        // A pause is over sooner than a wait looks again.
+        lab.wait_until("a few writes", || (0..100).any(|_| is_time()));
         if status()["finishedAt"].is_string() {
             return settle(lab, controller, run, &stages);
         }
@@ -351,10 +355,15 @@ fn a_composite_that_cannot_be_resumed_stays_paused_and_says_so(
         "resuming it now may delete them",
     );
     pin(&from);
-// The test paused it under its own name, as an owner would.
-let closed = lab.wait_for(&xr, "the journal to go", |xr| xr["metadata"]["annotations"]["revroll.dev/rekeying"].is_null());
-assert_eq!(closed["metadata"]["annotations"]["crossplane.io/paused"], "true");
-lab.patch(&xr, annotations(json!({"crossplane.io/paused": null})));
+    // The test paused it under its own name, as an owner would.
+    let closed = lab.wait_for(&xr, "the journal to go", |xr| {
+        xr["metadata"]["annotations"]["revroll.dev/rekeying"].is_null()
+    });
+    assert_eq!(
+        closed["metadata"]["annotations"]["crossplane.io/paused"],
+        "true"
+    );
+    lab.patch(&xr, annotations(json!({"crossplane.io/paused": null})));
     lab.wait_for(&xr, "a pass", |xr| {
         condition(xr, "Synced")["status"] == "True"
     });
