@@ -28,6 +28,7 @@ use crate::{
 };
 
 const TROUBLE_BYTES: usize = 400;
+const RESUME_RETRIES: usize = 3;
 
 struct RekeyPass<'a> {
     context: &'a Context,
@@ -127,10 +128,7 @@ impl RekeyPass<'_> {
                 for (rekey, live) in &resources {
                     self.write_key(live, &rekey.from).await?;
                 }
-                context
-                    .writer
-                    .merge(&composite.reference(), &resuming)
-                    .await?;
+                self.resume_after_fence(&resuming).await?;
             }
             RekeyStep::Resume => drop(
                 context
@@ -140,6 +138,35 @@ impl RekeyPass<'_> {
             ),
         }
         Ok(None)
+    }
+
+    /// Crossplane copies the claim's fence to the composite, which makes the resume conflict. A new pass would fence
+    /// again and meet the same conflict, so this one tries again for as long as the journal and the spec stand.
+    async fn resume_after_fence(&self, resuming: &serde_json::Value) -> Result<(), ApiError> {
+        let (context, reference) = (self.context, self.composite.reference());
+        let mut outcome = context.writer.merge(&reference, resuming).await;
+        for _ in 0..RESUME_RETRIES {
+            if !outcome.as_ref().is_err_and(ApiError::is_conflict) {
+                break;
+            }
+            let stands = |now: &Object| {
+                now.generation() == self.composite.generation()
+                    && Rekeying::on(now).and_then(Result::ok).as_ref() == Some(self.journal)
+            };
+            let (found, catalog) = (
+                context.reader.get_same(&reference).await?,
+                context.cache.catalog(),
+            );
+            let Some((now, xrd)) = found
+                .filter(stands)
+                .zip(catalog.defining(&reference.kind()))
+            else {
+                break;
+            };
+            let resuming = Rekeying::closing(&now, claim_reader::read(&now, xrd).paused);
+            outcome = context.writer.merge(&reference, &resuming).await;
+        }
+        outcome.map(drop)
     }
 
     /// Only those that the composite controls, whatever the journal says.
