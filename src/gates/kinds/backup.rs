@@ -43,6 +43,12 @@ pub async fn step(
         )?,
     };
     record.backup = Some(id.clone());
+    // A step that the record lacks would be passed over.
+    if backup.spec.objects.len() != gate.steps.len() {
+        let message =
+            format!("the ClaimBackup {id} does not list one object for each step; was it edited?");
+        return Err(Reason::InvalidGate.failure(message).into());
+    }
     let mut steps = Steps::new(turn, &id);
     // No owner, since the objects outlive the promotion.
     let metadata = json!({"labels": {SCRATCH_LABEL: uid(context.promotion), BACKUP_LABEL: id}});
