@@ -62,6 +62,11 @@ spec:
                 - Warn
                 - None
                 type: string
+              notices:
+                description: >-
+                  Keep a ClaimNotice in each claim's namespace, which tells its owner what is
+                  coming and how it went.
+                type: boolean
               pin:
                 default: true
                 description: >-

@@ -16,6 +16,8 @@ pub mod decide;
 
 mod cluster;
 
+mod archive;
+
 mod crossplane;
 
 mod planner;
@@ -37,6 +39,8 @@ mod drill;
 mod review;
 
 pub mod report;
+
+mod ui;
 
 pub mod cli;
 

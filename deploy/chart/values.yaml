@@ -21,6 +21,8 @@ podSecurityContext:
   seccompProfile: {type: RuntimeDefault}
 podLabels: {}
 podAnnotations: {}
+# For a cloud's workload identity.
+serviceAccountAnnotations: {}
 nodeSelector: {}
 tolerations: []
 affinity: {}
@@ -115,6 +117,12 @@ playbooksUrl: ""
 
 notifications:
   # A Secret in this namespace with any of the keys slack, teams and webhook, each holding a URL.
+  secretName: ""
+
+archive:
+  # Where each finished run is kept: s3://, gs://, az:// or file://. History is then pruned only once it is stored.
+  url: ""
+  # A Secret in this namespace whose keys become variables, such as AWS_ACCESS_KEY_ID.
   secretName: ""
 
 tracing:

@@ -104,6 +104,9 @@ rules:
   - apiGroups: [revroll.dev]
     resources: [claimbackups]
     verbs: [get, list, create, update, delete]
+  - apiGroups: [revroll.dev]
+    resources: [claimnotices]
+    verbs: [get, list, create, update]
   - apiGroups: [apiextensions.crossplane.io]
     resources: [compositeresourcedefinitions, compositions, compositionrevisions, environmentconfigs, usages]
     verbs: [get, list, watch]
@@ -190,6 +193,20 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, list]
+---
+# Whoever may view a namespace may read its notices.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: revroll:aggregate-to-view
+  labels:
+    app.kubernetes.io/name: revroll
+    app.kubernetes.io/version: 0.1.0
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [revroll.dev]
+    resources: [claimnotices]
+    verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Result, ensure};
 use clap::{Parser, Subcommand};
 use revroll_lab::{
-    Change, Lab, Options, Syncer, Version, bench, chaos, revroll_binary,
+    Lab, Options, Syncer, Version, bench, chaos, revroll_binary,
     story::{self, Story},
     tools,
 };
@@ -33,7 +33,11 @@ struct Cli {
 #[derive(Subcommand)]
 enum Action {
     /// Move 34 claims from revision 8 to 9, then halt on a bad revision
-    Demo,
+    Demo {
+        /// Afterwards keep the lab running until Ctrl-C, with the console open on it
+        #[arg(long)]
+        console: bool,
+    },
     /// Keep a lab running until Ctrl-C, with the demo's claims and revroll's controller
     Up {
         /// Only the platform: no claims and no controller
@@ -87,7 +91,7 @@ fn run(cli: Cli) -> Result<()> {
     options.crossplane = cli.crossplane.unwrap_or(options.crossplane);
     options.syncer = cli.syncer.unwrap_or(options.syncer);
     match cli.action {
-        Action::Demo => build_revroll().and_then(|()| story::demo(options)),
+        Action::Demo { console } => build_revroll().and_then(|()| story::demo(options, console)),
         Action::Up { empty } => up(options, empty),
         Action::Chaos {
             names,
@@ -204,21 +208,8 @@ fn up(options: Options, empty: bool) -> Result<()> {
 /// Starts the controller, and returns commands to try.
 fn write_examples(lab: &Lab, story: &Story) -> String {
     lab.controller();
-    for (name, change) in [("good", Change::Good), ("bad", Change::BrokenNetwork)] {
-        let composition = story.fleet.composition_for(&change.template());
-        lab.write(
-            &format!("examples/{name}-composition.yaml"),
-            serde_saphyr::to_string(&composition).unwrap_or_default(),
-        );
-    }
-    let rollout = lab.write("examples/rollout.yaml", story.rollout(9));
     format!(
-        "cd {}\n\
-         revroll inventory\n\
-         kubectl apply --server-side --force-conflicts -f good-composition.yaml   # or bad-composition.yaml\n\
-         revroll plan -f rollout.yaml\n\
-         kubectl apply -f rollout.yaml\n\
-         revroll status postgres-r9 --watch",
-        rollout.trim_end_matches("/rollout.yaml")
+        "cd {}\nrevroll status\nrevroll docs tutorial",
+        story.write_examples(lab).display()
     )
 }

@@ -3,6 +3,7 @@
 pub mod approval;
 pub mod blame;
 pub(crate) mod claim_backup;
+pub(crate) mod claim_notice;
 pub mod duration;
 pub mod fleet;
 pub mod fleet_membership;
@@ -40,5 +41,6 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
         fleet_membership::FleetMembership::crd(),
         promotion_plan::PromotionPlan::crd(),
         claim_backup::ClaimBackup::crd(),
+        claim_notice::ClaimNotice::crd(),
     ]
 }

@@ -39,6 +39,9 @@ pub const HOLD: &str = "revroll.dev/hold";
 pub const HOLD_UNTIL: &str = "revroll.dev/hold-until";
 pub const ACCEPT: &str = "revroll.dev/accept";
 pub const WINDOW: &str = "revroll.dev/window";
+/// On a run: the archive that holds its record, and the phase that the record has.
+pub const ARCHIVED_IN: &str = "revroll.dev/archived-in";
+pub const ARCHIVED_AS: &str = "revroll.dev/archived-as";
 /// "true" on a claim whose policy and ref Argo CD only copies from the live object into what it applies.
 pub const SYNC_IGNORES_REVISION: &str = "revroll.dev/sync-ignores-revision";
 /// An owner's own query for the probes that allow one.

@@ -41,6 +41,9 @@ pub struct RolloutPolicySpec {
     /// How often each claim is planned against its own revision, to report drift and changed inputs. Omitted: never.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub recheck: Option<Duration>,
+    /// Keep a ClaimNotice in each claim's namespace, which tells its owner what is coming and how it went.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub notices: bool,
     /// OnPublish creates a run from the template for each new revision, and a follow-up when a holdout's reason
     /// clears. It never supersedes a halt.
     #[serde(default)]
@@ -60,6 +63,7 @@ impl Default for RolloutPolicySpec {
             guard: Guard::default(),
             guard_functions: warn(),
             recheck: None,
+            notices: false,
             start: Start::default(),
             supported: None,
             template: None,

@@ -96,6 +96,23 @@ impl Connection {
         format!("{}{}", super::program(), self.flags())
     }
 
+    /// What makes another revroll process reach the same cluster as the same user.
+    pub(super) fn arguments(&self) -> Vec<std::ffi::OsString> {
+        let kubeconfig = self
+            .kubeconfig
+            .iter()
+            .flat_map(|path| ["--kubeconfig".into(), path.into()]);
+        let contexts = self.contexts.iter().map(|name| format!("--context={name}"));
+        let user = self.impersonate.iter().map(|name| format!("--as={name}"));
+        let groups = self
+            .impersonate_groups
+            .iter()
+            .map(|name| format!("--as-group={name}"));
+        kubeconfig
+            .chain(contexts.chain(user).chain(groups).map(Into::into))
+            .collect()
+    }
+
     /// The flags that chose the cluster, each after a space. kubectl takes the same ones.
     pub fn flags(&self) -> String {
         let kubeconfig = self

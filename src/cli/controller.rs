@@ -49,6 +49,8 @@ pub struct ControllerArgs {
     #[arg(long)]
     refresh_providers: bool,
     #[command(flatten)]
+    archive: super::records::ArchiveArgs,
+    #[command(flatten)]
     gates: GateOptions,
     #[command(flatten)]
     inspector: InspectorArgs,
@@ -63,6 +65,7 @@ pub async fn run(args: ControllerArgs, connection: &Connection) -> anyhow::Resul
         return Err(Usage("--lease-duration must be at least 1s".to_owned()).into());
     }
     let knowledge = args.inspector.knowledge()?;
+    let archive = args.archive.open()?.map(Arc::new);
     let telemetry = Arc::new(Telemetry::start(args.telemetry)?);
     let mut config = connection.config().await?;
     let namespace = args
@@ -109,6 +112,7 @@ pub async fn run(args: ControllerArgs, connection: &Connection) -> anyhow::Resul
         inspector,
         gates,
         members: args.members,
+        archive,
         telemetry,
         cache,
         namespace,

@@ -250,7 +250,7 @@ fn print_patches(
     }
     if !withheld.is_empty() {
         output::note(format!(
-            "No patch for {}: a resource has its old key, and the move would delete it. Hand the revision over to revroll, as docs/refactoring.md shows, and retry.",
+            "No patch for {}: a resource has its old key, and the move would delete it. Hand the revision over to revroll, as `revroll docs refactoring` shows, and retry.",
             some_of(&withheld)
         ));
     }

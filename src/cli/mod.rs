@@ -12,8 +12,10 @@ mod claims;
 mod completions;
 mod controller;
 mod crds;
+mod docs;
 mod doctor;
 mod drill;
+mod explain;
 mod fleets;
 mod follow_up;
 #[cfg(test)]
@@ -29,6 +31,7 @@ mod pin;
 mod plan;
 mod probe;
 mod prune;
+mod records;
 mod report;
 mod retry;
 mod revisions;
@@ -38,6 +41,7 @@ mod spread;
 mod stamp;
 mod status;
 mod steer;
+mod ui;
 mod unpin;
 mod wishes;
 
@@ -84,6 +88,8 @@ enum Command {
     Prune(prune::PruneArgs),
     Status(status::StatusArgs),
     Holdouts(holdouts::HoldoutsArgs),
+    Ui(ui::UiArgs),
+    Explain(explain::ExplainArgs),
     Hold(wishes::HoldArgs),
     Release(wishes::ReleaseArgs),
     Accept(wishes::AcceptArgs),
@@ -102,6 +108,7 @@ enum Command {
     Doctor(doctor::DoctorArgs),
     Crds(crds::CrdsArgs),
     Guards(guards::GuardsArgs),
+    Docs(docs::DocsArgs),
     Completions(completions::CompletionsArgs),
 }
 
@@ -120,6 +127,9 @@ impl Command {
             Self::Prune(args) => prune::run(args, connection).await,
             Self::Status(args) => status::run(args, connection).await,
             Self::Holdouts(args) => holdouts::run(args, connection).await,
+            Self::Ui(args) => ui::run(args, connection).await,
+            Self::Explain(args) => explain::run(args, connection).await,
+            Self::Docs(args) => docs::run(&args),
             Self::Hold(args) => wishes::hold(args, connection).await,
             Self::Release(args) => wishes::release(args, connection).await,
             Self::Accept(args) => wishes::accept(args, connection).await,

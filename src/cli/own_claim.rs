@@ -6,7 +6,10 @@ use serde_json::Value;
 
 use super::connection::Connection;
 use crate::{
-    api::{reference::Kind, text::some_of},
+    api::{
+        reference::{Kind, ObjectRef},
+        text::some_of,
+    },
     cluster::access::{ApiError, Reader},
     model::object::Object,
 };
@@ -25,15 +28,38 @@ pub struct OwnClaim {
 }
 
 impl OwnClaim {
+    pub async fn namespace(&self, connection: &Connection) -> anyhow::Result<String> {
+        Ok(match &self.namespace {
+            Some(namespace) => namespace.clone(),
+            None => connection.config().await?.default_namespace,
+        })
+    }
+
+    /// Whether a reference is to this claim, for someone who may not read the claim itself.
+    pub async fn matcher(
+        &self,
+        cluster: &dyn Reader,
+    ) -> Result<impl Fn(&ObjectRef) -> bool, ApiError> {
+        let (kinds, name) = match self.claim.split_once('/') {
+            Some((wanted, name)) => (
+                Some(claim_kinds(cluster, &wanted.to_lowercase()).await?),
+                name,
+            ),
+            None => (None, self.claim.as_str()),
+        };
+        Ok(move |claim: &ObjectRef| {
+            claim.name == name
+                && kinds
+                    .as_ref()
+                    .is_none_or(|kinds| kinds.iter().any(|kind| kind.same_as(&claim.kind())))
+        })
+    }
     pub async fn find(
         &self,
         cluster: &dyn Reader,
         connection: &Connection,
     ) -> anyhow::Result<Object> {
-        let namespace = match &self.namespace {
-            Some(namespace) => namespace.clone(),
-            None => connection.config().await?.default_namespace,
-        };
+        let namespace = self.namespace(connection).await?;
         let (wanted, name) = self.claim.split_once('/').unwrap_or(("", &self.claim));
         let (mut found, mut refusal): (Vec<Object>, Option<ApiError>) = (Vec::new(), None);
         for kind in claim_kinds(cluster, &wanted.to_lowercase()).await? {

@@ -161,6 +161,7 @@ impl State {
                     .get(&name)
                     .is_some_and(|policy| policy.spec.recheck.is_some());
                 let mut keys = self.around(&name, |_| false);
+                keys.extend(self.notices(&name));
                 keys.extend(rechecks.then_some(Key::Recheck(name)));
                 keys
             }
@@ -359,6 +360,7 @@ impl State {
             .filter(|slot| !known.contains(slot))
             .map(Key::Promotion)
             .collect();
+        keys.extend(self.notices(&run.spec.composition));
         keys.push(Key::Run(run.name().to_owned()));
         if steady.is_none() {
             keys.extend(self.beside(&run));
@@ -385,6 +387,13 @@ impl State {
         keys
     }
 
+    fn notices(&self, composition: &str) -> Option<Key> {
+        self.policies
+            .get(composition)
+            .filter(|policy| policy.spec.notices)
+            .map(|_| Key::Notices(composition.to_owned()))
+    }
+
     fn pending_fleets(&self) -> Vec<Key> {
         let pending = self
             .fleets
@@ -399,6 +408,7 @@ impl State {
         self.roster.note_scratch_of(promotion);
         let entry = PromotionEntry::of(promotion);
         let mut keys = vec![Key::Run(entry.run.name.clone())];
+        keys.extend(self.notices(&entry.composition));
         if entry.needs_cleanup || (entry.attempted.is_some() && !entry.phase.is_final()) {
             keys.push(Key::Promotion(entry.name.clone()));
         }

@@ -28,6 +28,8 @@ pub struct Context {
     pub inspector: Arc<dyn Inspector>,
     pub gates: Arc<dyn Gates>,
     pub members: Members,
+    /// Where the records of finished runs go.
+    pub archive: Option<Arc<crate::archive::Archive>>,
     pub telemetry: Arc<Telemetry>,
     pub cache: Arc<Cache>,
     pub wakeups: Wakeups,

@@ -8,6 +8,7 @@ use crate::{
     model::promotion_index::PromotionEntry,
 };
 
+const WHILE_UNSTORED: Duration = Duration::from_secs(15);
 /// Claims that are deleted free their last promotion by then.
 const EVERY: Duration = Duration::from_secs(3600);
 
@@ -36,6 +37,11 @@ pub async fn reconcile(context: &Context, composition: &str) -> Result<Next, Api
                     .is_some_and(|found| found.reference().uid == claim.uid)
         })
     });
+    if let Some(archive) = &context.archive
+        && !super::archiving::store_all(context, archive, &runs, &entries, &doomed).await?
+    {
+        return Ok(Next::After(WHILE_UNSTORED));
+    }
     for object in &doomed {
         context.writer.delete(object).await?;
         // A late answer can put back what the watch has reported gone, and then no event would remove it.

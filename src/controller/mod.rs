@@ -1,5 +1,6 @@
 //! One reconciler for each kind, the one guarded writer, the lock, and leadership.
 
+mod archiving;
 mod backups;
 pub mod cache;
 mod composed;
@@ -10,6 +11,7 @@ mod gauges;
 mod history;
 pub mod leader;
 pub mod lock;
+mod notices;
 mod policy;
 mod promotion;
 pub mod queue;
@@ -41,6 +43,7 @@ pub struct Memory {
     promotion: promotion::PromotionMemory,
     policy: policy::PolicyMemory,
     recheck: recheck::RecheckMemory,
+    notices: notices::NoticeMemory,
 }
 
 /// One pass over one piece of work.
@@ -66,6 +69,14 @@ pub async fn reconcile(
         }
         Key::History(composition) => history::reconcile(context, composition).await,
         Key::Rekeying(composite) => Box::pin(rekeying::reconcile(context, composite)).await,
+        Key::Notices(composition) => {
+            Box::pin(notices::reconcile(
+                context,
+                composition,
+                &mut memory.notices,
+            ))
+            .await
+        }
         Key::Backups => Box::pin(backups::reconcile(context)).await,
         Key::Recheck(name) => {
             Box::pin(recheck::reconcile(context, name, &mut memory.recheck)).await

@@ -36,6 +36,8 @@ pub enum Key {
     Rekeying(Box<ObjectRef>),
     /// Deleting the backups that have expired.
     Backups,
+    /// Telling owners, by Composition.
+    Notices(String),
 }
 
 impl Key {
@@ -49,6 +51,7 @@ impl Key {
             Self::Recheck(_) => "recheck",
             Self::Rekeying(_) => "rekeying",
             Self::Backups => "backups",
+            Self::Notices(_) => "notices",
         }
     }
 }
@@ -62,6 +65,7 @@ impl fmt::Display for Key {
             | Self::Fleet(name)
             | Self::Policy(name)
             | Self::History(name)
+            | Self::Notices(name)
             | Self::Recheck(name) => write!(formatter, " {name}"),
             Self::Rekeying(composite) => write!(formatter, " {composite}"),
             Self::Backups => Ok(()),

@@ -23,7 +23,7 @@ pub(super) async fn check(cluster: &dyn Reader) -> Result<Vec<Diagnosis>, ApiErr
 
 fn findings(lock: &Object, stamped: &[Object]) -> Vec<Diagnosis> {
     let unresolved = lock.condition("Resolved").filter(|resolved| resolved.status == "False").map(|resolved| {
-        let fix = "no Configuration gets its dependencies meanwhile; docs/functions.md has the causes that concern revroll";
+        let fix = "no Configuration gets its dependencies meanwhile; `revroll docs functions` has the causes that concern revroll";
         Diagnosis::warning(TOPIC, resolved.message, fix)
     });
     let dependencies = lock

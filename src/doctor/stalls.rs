@@ -50,7 +50,7 @@ pub(super) fn check(
             "crossplane.io/paused-",
         ),
         report(
-            "left paused while their keys were moved; see playbooks/composite-left-paused.md",
+            "left paused while their keys were moved; see `revroll docs composite-left-paused`",
             &|claim| claim.rekeying() == Some(RekeyState::Stuck),
             "describe",
             "",

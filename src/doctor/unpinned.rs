@@ -93,6 +93,6 @@ fn drifted(policy: &RolloutPolicy) -> Option<Diagnosis> {
     Some(Diagnosis::warning(
         TOPIC,
         format!("{}: {}", policy.name(), found.message),
-        "see playbooks/pinned-claims-changed.md",
+        "see `revroll docs pinned-claims-changed`",
     ))
 }

@@ -94,6 +94,7 @@ spec:
   pin: true     # keep claims off Automatic, and start new ones on the last proven revision
   guard: Deny   # refuse to publish while some claim would jump
   guardFunctions: Deny  # refuse new code in a Function that pinned claims call; see `revroll stamp`
+  notices: true  # tell each owner, in their namespace, what is coming; see `revroll explain`
   start: Never  # OnPublish starts a run for each new revision
   template:
 {}",

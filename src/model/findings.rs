@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::claim::{Claim, UpdatePolicy};
 
-pub(crate) const REKEYING: &str = "revroll has paused its composite resource to rewrite keys; if that lasts, see playbooks/composite-left-paused.md";
+pub(crate) const REKEYING: &str = "revroll has paused its composite resource to rewrite keys; if that lasts, see `revroll docs composite-left-paused`";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct RevisionSummary {

@@ -144,6 +144,13 @@ impl Telemetry {
         self.metrics.reconciled(reconciler, took, ok);
     }
 
+    pub(crate) fn archived(&self, ok: bool) {
+        self.metrics
+            .deliveries
+            .with_label_values(&["archive", if ok { "sent" } else { "failed" }])
+            .inc();
+    }
+
     pub fn function_called(&self, function: &str, took: Duration, ok: bool) {
         self.metrics.function_called(function, took, ok);
     }

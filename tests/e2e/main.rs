@@ -1,5 +1,6 @@
 //! End-to-end tests: the built `revroll` against the lab. They are one binary so that they can share one lab.
 
+mod archive;
 mod bad_revisions;
 mod chaos;
 mod checks;
@@ -7,6 +8,7 @@ mod cli_fleet;
 mod cli_offline;
 mod cli_steering;
 mod conformance;
+mod console;
 mod demo;
 mod drill;
 mod families;
@@ -23,6 +25,7 @@ mod lifecycle;
 mod manifests;
 mod monitoring;
 mod neighbours;
+mod notices;
 mod owners;
 mod pair;
 mod plan;
@@ -42,6 +45,7 @@ mod resources_mode;
 mod runs;
 mod support;
 mod taking_part;
+mod tutorial;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

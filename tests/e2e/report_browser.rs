@@ -139,11 +139,15 @@ impl Browser {
         plain(&answer["result"])
     }
 
-    pub fn open(&mut self, lab: &Lab, url: &str) {
+    pub fn go_to(&mut self, url: &str) {
         self.call(
             "browsingContext.navigate",
             json!({"context": self.tab, "url": url, "wait": "interactive"}),
         );
+    }
+
+    pub fn open(&mut self, lab: &Lab, url: &str) {
+        self.go_to(url);
         let loaded = format!(
             "location.href == {} && document.readyState == 'complete'",
             json!(url)
@@ -186,6 +190,11 @@ impl Browser {
 
     pub fn type_into(&mut self, selector: &str, text: &str) {
         self.click(selector);
+        self.press(text);
+    }
+
+    /// To whatever has the keyboard.
+    pub fn press(&mut self, text: &str) {
         let press =
             |key: char| ["keyDown", "keyUp"].map(|step| json!({"type": step, "value": key}));
         self.perform("key", text.chars().flat_map(press).collect());

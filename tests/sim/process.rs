@@ -105,6 +105,7 @@ impl Process {
             is_leader: Arc::new(|| true),
         };
         let context = Arc::new(Context {
+            archive: None,
             reader: client.clone(),
             writer: Arc::new(writer),
             inspector: Arc::new(ModelInspector {

@@ -18,6 +18,10 @@ data:
 apiVersion: v1
 kind: ServiceAccount
 {{ include "revroll.metadata" $own }}
+  {{- with .Values.serviceAccountAnnotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -83,6 +87,7 @@ spec:
               "REVROLL_ALLOW_EXEC" (join "," .Values.fleet.allowExec)
               "REVROLL_LOG_FORMAT" .Values.log.format
               "REVROLL_LOG" .Values.log.level
+              "REVROLL_ARCHIVE" .Values.archive.url
               "REVROLL_CLUSTER_NAME" .Values.clusterName
               "REVROLL_PLAYBOOKS_URL" .Values.playbooksUrl
               "OTEL_EXPORTER_OTLP_ENDPOINT" .Values.tracing.endpoint }}
@@ -106,6 +111,10 @@ spec:
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
+          {{- with .Values.archive.secretName }}
+          envFrom:
+            - secretRef: {name: {{ quote . }}}
+          {{- end }}
           ports:
             - {name: http, containerPort: 8080}
           livenessProbe:

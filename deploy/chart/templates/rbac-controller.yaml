@@ -37,6 +37,9 @@ rules:
   - apiGroups: [revroll.dev]
     resources: [claimbackups]
     verbs: [get, list, create, update, delete]
+  - apiGroups: [revroll.dev]
+    resources: [claimnotices]
+    verbs: [get, list, create, update]
   {{- include "revroll.readCrossplane" . | nindent 2 }}
   - apiGroups: ["", events.k8s.io]
     resources: [events]

@@ -12,6 +12,13 @@ rules:
     resources: [leases]
     verbs: [get, list]
 ---
+# Whoever may view a namespace may read its notices.
+{{ include "revroll.role" (dict "root" . "name" "revroll:aggregate-to-view" "labels" (dict "rbac.authorization.k8s.io/aggregate-to-view" "true")) }}
+rules:
+  - apiGroups: [revroll.dev]
+    resources: [claimnotices]
+    verbs: [get, list, watch]
+---
 {{- $toOperator := dict "rbac.revroll.dev/aggregate-to-operator" "true" }}
 {{ include "revroll.role" (dict "root" . "name" "revroll:aggregate-to-operator" "labels" $toOperator) }}
 rules:

@@ -28,6 +28,7 @@ const SETS: &[(&str, &[&str])] = &[
     ("redis", &["redis-server=8.8.0"]),
     ("mysql", &["mysql-server=9.6.0", "mysql-client=9.6.0"]),
     ("helm", &["kubernetes-helm=4.2.0"]),
+    ("minio", &["minio-server=2025.01.20.14.49.07"]),
     ("jq", &["jq=1.8.2"]),
     ("curl", &["curl=8.23.0"]),
     ("lua", &["lua=5.3.5"]),

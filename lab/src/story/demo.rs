@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{Story, pooler::Poolers};
 use crate::{Change, Lab, Options, Ref, kubernetes::object::name};
 
-pub fn demo(options: Options) -> Result<()> {
+pub fn demo(options: Options, keeps_console: bool) -> Result<()> {
     let started = Instant::now();
     heading("Starting Kubernetes, PostgreSQL and Crossplane on this machine");
     let lab = Lab::try_start(options)?;
@@ -30,6 +30,13 @@ pub fn demo(options: Options) -> Result<()> {
         demo.lab.crossplane()
     ));
     println!("To try the same fleet by hand: cargo lab up");
+    if keeps_console {
+        heading("The console, until Ctrl-C");
+        ensure!(
+            demo.lab.revroll_command().arg("ui").status()?.success(),
+            "the console ended with an error"
+        );
+    }
     Ok(())
 }
 

@@ -84,6 +84,18 @@ impl Story {
         }
     }
 
+    /// Writes the tutorial's two Compositions and the demo's run, and returns their folder.
+    pub fn write_examples(&self, lab: &Lab) -> std::path::PathBuf {
+        for (name, change) in [("good", Change::Good), ("bad", Change::BrokenNetwork)] {
+            let composition = self.fleet.composition_for(&change.template());
+            lab.write(
+                &format!("examples/{name}-composition.yaml"),
+                serde_saphyr::to_string(&composition).unwrap_or_default(),
+            );
+        }
+        Path::new(&lab.write("examples/rollout.yaml", self.rollout(9))).with_file_name("")
+    }
+
     /// The run `postgres-r<revision>`, as YAML.
     pub fn rollout(&self, revision: i64) -> String {
         include_str!("rollout.yaml")

@@ -1,15 +1,21 @@
 //! `revroll report`.
 
-mod serve;
+pub(super) mod serve;
 
 use std::{io::IsTerminal, net::SocketAddr, sync::Arc};
 
 use jiff::Timestamp;
 
-use super::{Answer, connection::Connection, output, runs, spread::Spread};
+use super::{
+    Answer,
+    connection::Connection,
+    output,
+    records::{self, ArchiveArgs, of_run},
+    spread::Spread,
+};
 use crate::{
-    api::rollout::RevisionRollout,
-    cluster::{access::Reader, stored_plans::try_to_make_all_whole},
+    archive::Archive,
+    cluster::access::Reader,
     report::{
         fleet::document::FleetReport,
         run::{RunReport, page::Mode},
@@ -31,6 +37,8 @@ pub struct ReportArgs {
     /// Serve a live, read-only page until interrupted. A port alone means loopback [default: a free port]
     #[arg(long, value_name = "ADDR", num_args = 0..=1, default_missing_value = "0", value_parser = serve::address)]
     serve: Option<SocketAddr>,
+    #[command(flatten)]
+    archive: ArchiveArgs,
 }
 
 #[derive(clap::ValueEnum, Clone, Copy)]
@@ -46,7 +54,7 @@ enum ReportFormat {
 pub async fn run(args: ReportArgs, connection: &Connection) -> anyhow::Result<Answer> {
     let subject = match Spread::of(connection, &args.run).await? {
         Some(spread) => ReportSource::Clusters(Box::new(spread)),
-        None => ReportSource::Run(connection.cluster().await?, args.run),
+        None => ReportSource::Run(connection.cluster().await?, args.run, args.archive.open()?),
     };
     let report = subject.load().await?;
     if let Some(address) = args.serve {
@@ -71,34 +79,24 @@ pub async fn run(args: ReportArgs, connection: &Connection) -> anyhow::Result<An
 }
 
 enum ReportSource {
-    Run(Arc<dyn Reader>, String),
+    Run(Arc<dyn Reader>, String, Option<Archive>),
     Clusters(Box<Spread>),
 }
 
 impl ReportSource {
     async fn load(&self) -> anyhow::Result<Report> {
         Ok(match self {
-            Self::Run(cluster, name) => Report::Run(Box::new(
-                of_run(&**cluster, &runs::load(&**cluster, name).await?).await?,
+            Self::Run(cluster, name, archive) => Report::Run(Box::new(
+                records::by_name(&**cluster, archive.as_ref(), name)
+                    .await?
+                    .0,
             )),
             Self::Clusters(spread) => Report::Fleet(Box::new(of_clusters(spread).await?)),
         })
     }
 }
 
-async fn of_run(cluster: &dyn Reader, run: &RevisionRollout) -> anyhow::Result<RunReport> {
-    let mut promotions = runs::promotions(cluster, run).await?;
-    // The report counts the changes that it cannot list.
-    try_to_make_all_whole(cluster, promotions.iter_mut().collect()).await?;
-    Ok(RunReport::new(
-        run,
-        &promotions,
-        &runs::revisions(cluster, run).await,
-        Timestamp::now(),
-    ))
-}
-
-async fn of_clusters(spread: &Spread) -> anyhow::Result<FleetReport> {
+pub(super) async fn of_clusters(spread: &Spread) -> anyhow::Result<FleetReport> {
     let spread = spread.again().await?;
     let clusters = spread
         .gather_runs(|cluster, run| async move { of_run(&*cluster, &run).await })

@@ -46,7 +46,7 @@ pub async fn run(
         {
             bail!(
                 "{} has not stopped after {timeout}; it goes on by itself",
-                args.run
+                spread.run
             );
         }
         shown = frame;

@@ -31,7 +31,7 @@ use crate::{
 const POLL: Duration = Duration::from_millis(500);
 const LEASE_POLL: Duration = Duration::from_secs(5);
 
-pub async fn run(args: &StatusArgs, connection: &Connection) -> anyhow::Result<Answer> {
+pub async fn run(name: &str, args: &StatusArgs, connection: &Connection) -> anyhow::Result<Answer> {
     let cluster = connection.cluster().await?;
     let mut screen = Screen {
         cluster,
@@ -40,7 +40,7 @@ pub async fn run(args: &StatusArgs, connection: &Connection) -> anyhow::Result<A
         shown: None,
         controller: None,
     };
-    let mut run = runs::load(&*screen.cluster, &args.run).await?;
+    let mut run = runs::load(&*screen.cluster, name).await?;
     if args.watch {
         run = watch(&mut screen, run, args.timeout).await?;
     }

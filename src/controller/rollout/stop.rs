@@ -80,7 +80,7 @@ impl RunPass<'_> {
             }
             self.set_finalizer(false).await?;
         }
-        if !is_halted {
+        if !is_halted || context.archive.is_some() {
             context
                 .wakeups
                 .wake([Key::History(self.run.spec.composition.clone())]);

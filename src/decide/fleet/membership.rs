@@ -59,7 +59,7 @@ pub fn assign(fleet: &FleetRollout, candidates: &[Candidate]) -> Result<Membersh
     }
     if membership.members().next().is_none() {
         let message = format!(
-            "no cluster matches any wave, of the {} that the hub has a Secret for; see docs/fleet.md",
+            "no cluster matches any wave, of the {} that the hub has a Secret for; see `revroll docs fleet`",
             candidates.len()
         );
         return Err(Problem::new("spec.waves", message));

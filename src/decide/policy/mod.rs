@@ -2,6 +2,7 @@
 
 pub mod collect;
 pub(crate) mod functions;
+pub(crate) mod notice;
 pub mod pins;
 pub mod proven;
 pub mod publish;

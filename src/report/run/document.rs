@@ -196,11 +196,14 @@ impl RunReport {
     }
 
     fn rollback(&self) -> String {
-        let super::RollbackTally {
+        let Some(super::RollbackTally {
             safe,
             unknown,
             r#unsafe,
-        } = self.rollback;
+        }) = self.rollback
+        else {
+            return String::new();
+        };
         if safe + unknown + r#unsafe == 0 {
             return String::new();
         }

@@ -15,6 +15,7 @@ use self::{changes::ChangeGroup, claims::ClaimRow, timeline::Moment};
 use crate::{
     api::{
         gate::{Gate, Outcome},
+        names,
         plan::RollbackVerdict,
         promotion::ClaimPromotion,
         rollout::RevisionRollout,
@@ -50,8 +51,10 @@ pub struct RunReport {
     gates: Vec<GateTally>,
     timeline: Vec<Moment>,
     change_groups: Vec<ChangeGroup>,
-    /// Over the claims that the run moved.
-    rollback: RollbackTally,
+    /// Over the claims that the run moved. `None` if some of their records are gone.
+    rollback: Option<RollbackTally>,
+    /// How many claims' records have been pruned. Tallies that would need them are left out.
+    missing: usize,
     claims: Vec<ClaimRow>,
 }
 
@@ -97,11 +100,18 @@ impl RunReport {
             unknown: moved(RollbackVerdict::Unknown),
             r#unsafe: moved(RollbackVerdict::Unsafe),
         };
+        let missing = if status.phase.is_stopped() {
+            (status.counts.total as usize).saturating_sub(claims.len())
+        } else {
+            0
+        };
+        let (is_whole, gates) = (missing == 0, effective_rules(run).gates.unwrap_or_default());
         Self {
+            missing,
             name: run.name().to_owned(),
             composition: run.spec.composition.clone(),
             phase: status.phase,
-            summary: summary(run, &status, &claims),
+            summary: summary(run, &status, is_whole.then_some(&claims)) + &gap(run, missing),
             generated_at: now,
             started_at: status.started_at,
             finished_at: status.finished_at,
@@ -111,24 +121,61 @@ impl RunReport {
                 .halt
                 .as_ref()
                 .map(|halt| playbook::for_halt(&halt.reason)),
-            gates: tally_gates(&effective_rules(run).gates.unwrap_or_default(), &claims),
-            timeline: timeline::of(run, &status, &claims),
+            gates: if is_whole {
+                tally_gates(&gates, &claims)
+            } else {
+                Vec::new()
+            },
+            timeline: timeline::of(run, &status, &claims, is_whole),
             target: status.target,
             waiting_for: status.waiting_for,
             halt: status.halt,
             cohorts: status.cohorts,
             measures: status.measures,
             change_groups,
-            rollback,
+            rollback: is_whole.then_some(rollback),
             claims,
         }
     }
+
+    pub(crate) fn is_whole(&self) -> bool {
+        self.missing == 0
+    }
 }
 
-fn summary(run: &RevisionRollout, status: &RolloutStatus, claims: &[ClaimRow]) -> String {
+fn gap(run: &RevisionRollout, missing: usize) -> String {
+    if missing == 0 {
+        return String::new();
+    }
+    let archive = run
+        .metadata
+        .annotations
+        .as_ref()
+        .and_then(|all| all.get(names::ARCHIVED_IN));
+    let advice = archive.map_or_else(
+        || "The controller's --archive keeps such records.".to_owned(),
+        |url| format!("Give --archive {url} for the whole report."),
+    );
+    format!(
+        " The records of {} have been pruned, so gates and rollbacks are not tallied, and only the other claims and their changes are listed. {advice}",
+        counted(missing, "claim")
+    )
+}
+
+fn summary(
+    run: &RevisionRollout,
+    status: &RolloutStatus,
+    claims: Option<&Vec<ClaimRow>>,
+) -> String {
     let destination = match (&run.spec.target.before, &status.target) {
         (Some(undone), _) => format!("the revisions that they had before {undone}"),
         (None, Some(target)) => format!("revision {}", target.revision),
+        (None, None)
+            if run.metadata.creation_timestamp.is_none()
+                && claims.is_some_and(|claims| !claims.is_empty()) =>
+        {
+            return "The run was deleted before it was archived. These are the records of its claims that were left.".to_owned();
+        }
         (None, None) => {
             return "The run has not resolved its target, so no claim has moved.".to_owned();
         }
@@ -156,7 +203,8 @@ fn summary(run: &RevisionRollout, status: &RolloutStatus, claims: &[ClaimRow]) -
         "{verified} of {total} of {} verified on {destination}{rest}.",
         run.spec.composition
     );
-    if matches!(status.phase, Phase::Halted | Phase::Aborted) {
+    if let Some(claims) = claims.filter(|_| matches!(status.phase, Phase::Halted | Phase::Aborted))
+    {
         let moved = claims.iter().filter(|claim| claim.moved).count();
         summary += &format!(" The run stopped after moving {}.", counted(moved, "claim"));
     }

@@ -6,13 +6,15 @@ use sha2::{Digest, Sha256};
 use super::RunReport;
 use crate::report::terminal;
 
-const BODY: &str = include_str!("page/body.html");
-const STYLE: &str = include_str!("page/style.css");
-const SCRIPT: &str = concat!(
+pub(crate) const BODY: &str = include_str!("page/body.html");
+pub(crate) const STYLE: &str = include_str!("page/style.css");
+/// Draws a report into `BODY` once something calls `render`.
+pub(crate) const VIEWS: &str = concat!(
     include_str!("page/dom.js"),
     include_str!("page/charts.js"),
     include_str!("page/report.js")
 );
+const START: &str = include_str!("page/start.js");
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Mode {
@@ -32,7 +34,8 @@ impl RunReport {
     pub fn page(&self, mode: Mode) -> serde_json::Result<String> {
         // With no `<`, nothing can end the script element or start a comment in it.
         let data = serde_json::to_string(self)?.replace('<', "\\u003c");
-        let hash = STANDARD.encode(Sha256::digest(SCRIPT));
+        let script = format!("{VIEWS}{START}");
+        let hash = STANDARD.encode(Sha256::digest(&script));
         let (connect, live) = if mode == Mode::Live {
             ("'self'", " data-live")
         } else {
@@ -56,7 +59,7 @@ impl RunReport {
 <body>
 <noscript><pre>{plain}</pre></noscript>
 {BODY}<script id="data" type="application/json">{data}</script>
-<script>{SCRIPT}</script>
+<script>{script}</script>
 </body>
 </html>
 "#

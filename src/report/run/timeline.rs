@@ -19,7 +19,12 @@ pub struct Moment {
     pub text: String,
 }
 
-pub fn of(run: &RevisionRollout, status: &RolloutStatus, claims: &[ClaimRow]) -> Vec<Moment> {
+pub fn of(
+    run: &RevisionRollout,
+    status: &RolloutStatus,
+    claims: &[ClaimRow],
+    is_whole: bool,
+) -> Vec<Moment> {
     let mut moments: Vec<Moment> = Vec::new();
     let mut add =
         |at: Option<Timestamp>, text: String| moments.extend(at.map(|at| Moment { at, text }));
@@ -34,7 +39,7 @@ pub fn of(run: &RevisionRollout, status: &RolloutStatus, claims: &[ClaimRow]) ->
             cohort.opened_at,
             format!("Cohort {} opened{approved}", cohort.name),
         );
-        if cohort.phase == Phase::Completed {
+        if cohort.phase == Phase::Completed && is_whole {
             let finishes = claims
                 .iter()
                 .filter(|claim| claim.cohort == cohort.name)

@@ -74,9 +74,10 @@ impl StatusView<'_> {
                 "  To fix forward, publish a revision and start a run with `supersedes: {name}`."
             )));
             lines.push(format!(
-                "{} {}",
+                "{} {}  {}",
                 strong("Playbook:"),
-                playbook::for_halt(&halt.reason)
+                playbook::for_halt(&halt.reason),
+                faint("# `revroll docs` prints it, given this path")
             ));
         }
         lines

@@ -1,12 +1,11 @@
 
 const PAGE_SIZE = 50;
-const POLL_MILLISECONDS = 3000;
 const TILES = [
-  ["Verified", "verified", ["Verified"]],
-  ["Moving", "on the way", ["Moving", "Verifying"]],
-  ["Planned", "waiting", ["Planned"]],
-  ["Held", "held back", ["Held"]],
-  ["Failed", "failed", ["Failed"]],
+  ["Verified", "verified", ["Verified"], "verified"],
+  ["Moving", "on the way", ["Moving", "Verifying"], "inFlight"],
+  ["Planned", "waiting", ["Planned"], "pending"],
+  ["Held", "held back", ["Held"], "held"],
+  ["Failed", "failed", ["Failed"], "failed"],
 ];
 const URGENCY = ["Failed", "Moving", "Verifying", "Verified", "Planned", "Held"];
 
@@ -19,6 +18,9 @@ const label = (claim) => (claim.namespace ? `${claim.namespace}/${claim.name}` :
 const identity = (claim) => `${claim.kind} ${label(claim)}`;
 const claimLink = (claim) => link(label(claim), () => showClaim(claim));
 const unreached = (claim) => claim.reason === "RolloutStopped";
+const wordsOf = (text) => text.toLowerCase().match(/\S+/g) ?? [];
+const unknowable = () => note("Not known, since records have been pruned.");
+const announce = () => document.dispatchEvent(new Event("choice"));
 const shown = (value) => (value === undefined ? "(unset)" : JSON.stringify(value));
 
 function matches(claim) {
@@ -44,6 +46,7 @@ function paged(id, items, first, render) {
 
 function choose(choice) {
   Object.assign(view, choice);
+  announce();
   renderSelection();
 }
 
@@ -141,7 +144,9 @@ function changeGroup(group, index) {
   const who = ` ${group.examples.join(", ")}${group.claims > group.examples.length ? ", …" : ""} `;
   const verdict = badge(group.rollback.verdict, `rollback ${group.rollback.verdict}`);
   const title = link(el("b", {}, counted(group.claims, "claim")), select);
-  return el("div", {}, el("p", {}, title, el("span", { class: "note" }, who), verdict), changeTable(group));
+  const isOdd = report.changeGroups.some((other) => other.claims >= 3 * group.claims);
+  const badges = [verdict, isOdd && [" ", badge("Held", "odd one out")]];
+  return el("div", {}, el("p", {}, title, el("span", { class: "note" }, who), badges), changeTable(group));
 }
 
 function holdoutTable(claims) {
@@ -172,6 +177,7 @@ function gateEvidence(gate) {
 
 function showClaim(claim) {
   view.open = identity(claim);
+  announce();
   const group = report.changeGroups[claim.changeGroup];
   const part = (title, body) => [el("h3", {}, title), body];
   const times = [["Moved", claim.startedAt], ["Converged", claim.convergedAt], ["Decided", claim.finishedAt]];
@@ -209,8 +215,8 @@ function renderSelection() {
 }
 
 function tile(entry) {
-  const [tone, text, phases] = entry;
-  const count = report.claims.filter((claim) => phases.includes(claim.phase)).length;
+  const [tone, text, phases, key] = entry;
+  const count = report.missing ? (report.counts[key] ?? 0) : report.claims.filter((claim) => phases.includes(claim.phase)).length;
   const click = () => choose({ tile: view.tile === entry ? null : entry });
   return el("button", { class: `tile ${tone} ${count ? "" : "zero"}`, type: "button", click }, el("b", {}, number(count)), text);
 }
@@ -231,49 +237,34 @@ function render(latest) {
   fill("summary", report.summary);
   fill("banner", banner());
   fill("tiles", TILES.map(tile));
-  fill("adoption", adoptionCurve(report));
+  fill("adoption", report.missing ? unknowable() : adoptionCurve(report));
   fill("timeline", report.timeline.map((event) => el("li", {}, moment(event.at), el("span", {}, event.text))));
-  fill("gates", gateTally());
-  fill("rollback", rollbackTally());
+  fill("gates", report.missing ? unknowable() : gateTally());
+  fill("rollback", report.missing ? unknowable() : rollbackTally());
   fill("measures", measureTable());
   byId("measures").parentElement.hidden = report.measures.length === 0;
   paged("changes", report.changeGroups, 10, (groups) => groups.map(changeGroup));
   renderGrid();
   renderSelection();
   renderFooter(report);
-  const open = byId("detail").open && report.claims.find((claim) => identity(claim) === view.open);
+  const open = view.open && report.claims.find((claim) => identity(claim) === view.open);
   if (open) showClaim(open);
 }
 
-/** Redraws only when something changed, so that a reader's selection and focus stay. */
-async function follow(known) {
-  try {
-    const answer = await fetch("report.json", { cache: "no-store" });
-    if (!answer.ok) throw new Error(await answer.text());
-    const latest = await answer.json();
-    const content = JSON.stringify({ ...latest, generatedAt: null });
-    if (content === known) renderFooter(latest);
-    else render(latest);
-    known = content;
-    byId("stale").hidden = true;
-  } catch (error) {
-    fill("stale", `This page is not being updated: ${error.message}`);
-    byId("stale").hidden = false;
-  }
-  setTimeout(() => follow(known), POLL_MILLISECONDS);
-}
-
 const root = document.documentElement;
-byId("theme").addEventListener("click", () => {
+function toggleTheme() {
   const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
   root.style.colorScheme = (root.style.colorScheme || system) === "dark" ? "light" : "dark";
+}
+
+byId("theme").addEventListener("click", toggleTheme);
+byId("detail").addEventListener("close", () => {
+  view.open = null;
+  announce();
 });
-byId("search").addEventListener("input", ({ target }) => choose({ words: target.value.toLowerCase().match(/\S+/g) ?? [] }));
+byId("search").addEventListener("input", ({ target }) => choose({ words: wordsOf(target.value) }));
 byId("clear").addEventListener("click", () => {
   byId("search").value = "";
   choose({ words: [], tile: null, group: null });
 });
 byId("grid").addEventListener("click", ({ target }) => cells.has(target) && showClaim(cells.get(target)));
-render(JSON.parse(byId("data").textContent));
-document.querySelector("main").hidden = false;
-if ("live" in root.dataset) setTimeout(follow, POLL_MILLISECONDS);
