@@ -7,11 +7,19 @@ use serde_json::Value;
 const INTRODUCTION: &str = "\
 # API reference
 
-Every kind is cluster-scoped, in `revroll.dev/v1alpha1`. `kubectl explain KIND.FIELD` shows the same text, and
-`kubectl get revroll` lists all kinds. Required fields are in bold.
+These are the fields that you write, with required ones in bold. The kinds are in `revroll.dev/v1alpha1`, and all but
+ClaimNotice are cluster-scoped. `kubectl explain KIND.FIELD` shows the same text, and also describes what revroll writes:
+each status, and the other kinds.
 
 This page is generated from the CRDs by `UPDATE_CRDS=1 cargo test --lib crds`.
 ";
+
+const WRITTEN_BY_USERS: [&str; 4] = [
+    "RevisionRollout",
+    "RolloutPolicy",
+    "RolloutApproval",
+    "FleetRollout",
+];
 
 #[derive(Default)]
 struct Manual {
@@ -31,11 +39,8 @@ impl Manual {
         self.text += &names["shortNames"][0]
             .as_str()
             .map_or("\n".to_owned(), |name| format!(" Short name: `{name}`.\n"));
-        for part in ["spec", "status"]
-            .into_iter()
-            .filter(|part| schema["properties"][part].is_object())
-        {
-            self.object(&format!("{kind} {part}"), &schema["properties"][part]);
+        if WRITTEN_BY_USERS.contains(&kind.as_str()) {
+            self.object(&format!("{kind} spec"), &schema["properties"]["spec"]);
         }
     }
 
@@ -48,8 +53,17 @@ impl Manual {
             } else {
                 ("", field)
             };
-            let kind = if name == "conditions" {
-                "conditions".to_owned()
+            let kind = if name == "template" && item["properties"].is_object() {
+                let names: Vec<String> = item["properties"]
+                    .as_object()
+                    .into_iter()
+                    .flatten()
+                    .map(|(name, _)| format!("`{name}`"))
+                    .collect();
+                format!(
+                    "object with [a run's](#revisionrollout-spec) {}",
+                    names.join(", ")
+                )
             } else if item["properties"].is_object() {
                 let known = self
                     .described

@@ -9,7 +9,7 @@ macro_rules! pages {
 }
 
 const PAGES: &[(&str, &str)] = pages!(
-    "docs": ["tutorial", "glossary", "reasons", "concepts", "owners", "gates", "functions", "refactoring", "replacements", "evidence", "fleet", "rollback"],
+    "docs": ["tutorial", "glossary", "reasons", "concepts", "owners", "gates", "functions", "refactoring", "replacements", "evidence", "fleet", "rollback", "api", "cli", "console", "policy", "plan", "install"],
     "playbooks": [
         "adopting-a-fleet", "claim-availability", "claims-escaped", "claims-unpinned", "clearing-holdouts", "composite-left-paused",
         "controller-down", "deliveries-failing", "fleet-halted", "game-day", "pinned-claims-changed", "promotion-failures",

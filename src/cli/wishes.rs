@@ -10,7 +10,8 @@ use super::{Answer, Usage, connection::Connection, output, own_claim::OwnClaim};
 use crate::{
     api::{duration::Duration, names, reference::Kind},
     cluster::access::{Reader, Writer},
-    decide::{plan::holds::end_of_hold, spec::windows::Recurring},
+    crossplane::claim_reader::last_applied,
+    decide::{plan::holds::end_of_hold, resources::ownership::managers, spec::windows::Recurring},
     model::object::Object,
     report::terminal::line,
 };
@@ -160,15 +161,12 @@ async fn annotate(
 }
 
 fn is_declared(claim: &Object, key: &str) -> bool {
-    let manifest: Option<Object> = claim
-        .annotation("kubectl.kubernetes.io/last-applied-configuration")
-        .and_then(|text| serde_json::from_str(text).ok());
-    let applies = |entry: &Value| {
-        entry["operation"] == "Apply"
-            && entry["fieldsV1"]["f:metadata"]["f:annotations"]
-                .get(format!("f:{key}"))
-                .is_some()
-    };
-    manifest.is_some_and(|manifest| manifest.annotation(key).is_some())
-        || claim.items("/metadata/managedFields").iter().any(applies)
+    let field = format!("f:{key}");
+    last_applied(claim).is_some_and(|manifest| manifest.annotation(key).is_some())
+        || managers(claim).any(|manager| {
+            manager.applies
+                && manager.fields["f:metadata"]["f:annotations"]
+                    .get(&field)
+                    .is_some()
+        })
 }

@@ -143,6 +143,17 @@ pub trait Writer: Send + Sync {
 #[derive(Clone, Default, PartialEq)]
 pub struct SecretData(pub BTreeMap<String, Vec<u8>>);
 
+impl dyn Writer + '_ {
+    /// As `merge`, for one of revroll's own kinds.
+    pub(crate) async fn merge_typed<K: DeserializeOwned>(
+        &self,
+        object: &ObjectRef,
+        patch: &Value,
+    ) -> Result<K, ApiError> {
+        typed(&self.merge(object, patch).await?)
+    }
+}
+
 impl dyn Reader + '_ {
     /// The object, unless it is gone or another has taken its name.
     pub async fn get_same(&self, object: &ObjectRef) -> Result<Option<Object>, ApiError> {

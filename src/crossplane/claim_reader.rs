@@ -162,7 +162,7 @@ fn is_paused_by_owner(object: &Object) -> bool {
         && (object.annotation(names::REKEYING).is_none() || is_shared())
 }
 
-fn last_applied(object: &Object) -> Option<Object> {
+pub(crate) fn last_applied(object: &Object) -> Option<Object> {
     serde_json::from_str(object.annotation(LAST_APPLIED)?).ok()
 }
 

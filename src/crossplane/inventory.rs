@@ -56,6 +56,24 @@ impl Inventory {
         Self::of_xrds(cluster, Catalog::load(cluster).await?, namespace).await
     }
 
+    /// As `load`, for one kind of composite and its claims. A kind that no XRD defines counts as unlisted.
+    pub(crate) async fn of_kind(
+        cluster: &dyn Reader,
+        catalog: &Catalog,
+        kind: Kind,
+    ) -> Result<Self, ApiError> {
+        let xrd = catalog.defining(&kind);
+        let own = Catalog {
+            xrds: xrd.into_iter().cloned().collect(),
+        };
+        let mut inventory = Self::of_xrds(cluster, own, None).await?;
+        inventory.unlisted.extend(xrd.is_none().then(|| Unlisted {
+            error: ApiError::UnknownKind(kind.clone()),
+            kind,
+        }));
+        Ok(inventory)
+    }
+
     /// As `load`, for only the kinds in `catalog`.
     pub async fn of_xrds(
         cluster: &dyn Reader,

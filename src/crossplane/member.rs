@@ -59,14 +59,7 @@ pub async fn revision(member: &dyn Reader, fleet: &FleetRollout) -> Result<Sight
         Resolution::Rollback => return Ok(Sighting::NoRun),
     };
     let revision = target::fix(member, &found).await?;
-    let steps = if found.is_pipeline() {
-        found.object.items("/spec/pipeline")
-    } else {
-        &[]
-    };
-    let mut called = steps
-        .iter()
-        .filter_map(|step| step["functionRef"]["name"].as_str());
+    let mut called = found.functions();
     Ok(
         match called.find(|name| !revision.functions.contains_key(*name)) {
             Some(name) => {

@@ -90,12 +90,7 @@ impl Revision {
 
     /// The Functions that its pipeline names.
     pub(crate) fn functions(&self) -> impl Iterator<Item = &str> {
-        let steps = self
-            .object
-            .items("/spec/pipeline")
-            .iter()
-            .filter(|_| self.is_pipeline());
-        steps.filter_map(|step| step["functionRef"]["name"].as_str())
+        super::stamp::called(&self.object).filter(|_| self.is_pipeline())
     }
 
     /// The revision that would follow this one if only the code of its functions changed.

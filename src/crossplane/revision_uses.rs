@@ -40,20 +40,7 @@ pub(crate) async fn read(
         revisions.last().map(Revision::composes).unwrap_or_default(),
     );
     let xrd = catalog.defining(&kind);
-    let mut inventory = Inventory::of_xrds(
-        cluster,
-        Catalog {
-            xrds: xrd.into_iter().cloned().collect(),
-        },
-        None,
-    )
-    .await?;
-    if xrd.is_none() {
-        inventory.unlisted.push(Unlisted {
-            error: ApiError::UnknownKind(kind.clone()),
-            kind,
-        });
-    }
+    let inventory = Inventory::of_kind(cluster, &catalog, kind).await?;
 
     let claims = inventory
         .roster

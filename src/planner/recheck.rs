@@ -33,15 +33,10 @@ async fn count(
         Catalog::load(reader).await?,
         composed_kind(reader, composition).await?,
     );
-    let xrd = catalog.defining(&kind).ok_or(ApiError::UnknownKind(kind))?;
-    let inventory = Inventory::of_xrds(
-        reader,
-        Catalog {
-            xrds: vec![xrd.clone()],
-        },
-        None,
-    )
-    .await?;
+    let xrd = catalog
+        .defining(&kind)
+        .ok_or_else(|| ApiError::UnknownKind(kind.clone()))?;
+    let inventory = Inventory::of_kind(reader, &catalog, kind).await?;
     if let Some(unlisted) = inventory.unlisted.first() {
         return Err(unlisted.error.clone());
     }

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{
+    status::ControllerState,
     table::Table,
     terminal::{faint, line, strong},
 };
@@ -32,6 +33,7 @@ pub struct PlatformFacts {
     pub runs: Vec<RevisionRollout>,
     pub fleets: Vec<FleetRollout>,
     pub policies: Vec<RolloutPolicy>,
+    pub controller: ControllerState,
     /// What could not be read.
     pub gaps: Vec<String>,
 }
@@ -84,7 +86,7 @@ struct RunLine {
 
 #[derive(Serialize)]
 struct Attention {
-    /// RevisionRollout, FleetRollout or Composition.
+    /// RevisionRollout, FleetRollout, Composition or Controller.
     kind: &'static str,
     name: String,
     message: String,
@@ -130,6 +132,7 @@ impl PlatformStatus {
                 .filter_map(of_policy)
                 .chain(compositions.iter().filter_map(left_behind)),
         );
+        attention.extend(of_controller(facts));
         attention.sort_by_key(|item| !item.stuck);
         Self {
             complete: facts.gaps.is_empty(),
@@ -332,6 +335,33 @@ fn of_run<R: Rollout>(run: &R) -> Option<Attention> {
     })
 }
 
+/// Without runs or policies, nothing needs one.
+fn of_controller(facts: &PlatformFacts) -> Option<Attention> {
+    let is_needed = !facts.policies.is_empty()
+        || facts.runs.iter().any(|run| !run.phase().is_stopped())
+        || facts
+            .fleets
+            .iter()
+            .any(|fleet| !fleet.overview().phase.is_stopped());
+    let (message, stuck) = match &facts.controller {
+        ControllerState::Running => return None,
+        ControllerState::Stopped => (
+            "none is running, so no run goes on and no new claim is pinned".to_owned(),
+            true,
+        ),
+        ControllerState::Unknown(why) => {
+            (format!("whether one is running is unknown: {why}"), false)
+        }
+    };
+    is_needed.then(|| Attention {
+        kind: "Controller",
+        name: "controller".to_owned(),
+        message,
+        command: "doctor".to_owned(),
+        stuck,
+    })
+}
+
 fn of_policy(policy: &RolloutPolicy) -> Option<Attention> {
     let stalled = policy
         .status
@@ -366,6 +396,13 @@ fn left_behind(one: &CompositionStanding) -> Option<Attention> {
                 counted(run.counts.held as usize, "claim")
             ),
             format!("holdouts {} -o wide", run.name),
+        ),
+        Some(run) if run.phase == Phase::Aborted => (
+            format!(
+                "{} was called off, and no other run has taken revision {} up; publish a fix, or try it again",
+                run.name, one.newest?
+            ),
+            format!("status {}", run.name),
         ),
         _ => (
             format!(

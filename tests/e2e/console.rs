@@ -64,6 +64,11 @@ fn a_release_and_a_rollback_from_the_console() {
     let mut claims = claims_with_a_conflict(3);
     claims.push(Claim::new("frozen").annotation("revroll.dev/hold", MARKUP));
     let claims = fleet.populate(claims);
+    let policy = Ref::of(&lab.apply_object(&json!({"apiVersion": "revroll.dev/v1alpha1", "kind": "RolloutPolicy", "metadata": {"name": "shop"}, "spec": {}})));
+    let unattended = lab.revroll(&["status"]);
+    assert_eq!(unattended.code, 3);
+    assert_says(unattended.stdout, "controller: none is running");
+    lab.delete(&policy);
     lab.controller();
     assert_says(
         lab.revroll(&["status"]).success().stdout,
@@ -147,6 +152,10 @@ fn a_release_and_a_rollback_from_the_console() {
     steer(&lab, &mut browser, "rollback", "before: shop-r3");
     await_text(&lab, &mut browser, "#title", "shop-r3-rollback Completed");
     assert_eq!(fleet.observed(&claims[0]), Some(2));
+    assert_says(
+        lab.revroll(&["status"]).success().stdout,
+        "shop-r3 was called off",
+    );
     browser.evaluate("location.hash = '#/run/shop-r2'");
     await_text(&lab, &mut browser, "#title", "shop-r2");
     lab.revroll(&["release", "frozen", "-n", "shop"]).success();

@@ -2,7 +2,13 @@
 
 use revroll_lab::chaos::Federation;
 
-use crate::{install::project, monitoring::panel_queries, report_browser::Browser, support::*};
+use crate::{
+    console::{await_text, start_console},
+    install::project,
+    monitoring::panel_queries,
+    report_browser::Browser,
+    support::*,
+};
 
 fn wait_for(federation: &Federation, name: &str, pointer: &str, value: impl Into<Value>) -> Value {
     let (fleet, value) = (Ref::revroll("FleetRollout", name), value.into());
@@ -105,6 +111,16 @@ fn the_served_page_leads_to_each_clusters_report(hub: &Lab, kubeconfig: &str) {
     browser.click("a[href='#c1']");
     assert_eq!(browser.text("section:target h2"), "prod-a");
     browser.screenshot("fleet");
+
+    let (_console, address) = start_console(hub, "console", &["--kubeconfig", kubeconfig]);
+    browser.go_to(&address);
+    await_text(hub, &mut browser, "#sections", "Fleets");
+    browser.evaluate("location.hash = '#/run/fix'");
+    await_text(hub, &mut browser, "#sections", "prod-b");
+    await_text(hub, &mut browser, "#offer-rollback", "Roll back");
+    browser.screenshot("console-fleet");
+    browser.click("a[href$='/prod-a']");
+    await_text(hub, &mut browser, "#claims", "app-login");
     assert_eq!(browser.errors, Vec::<Value>::new());
 }
 

@@ -154,6 +154,27 @@ fn create_as(lab: &Lab, user: &str, object: &Value) -> Output {
     )
 }
 
+/// As a policy engine does. Validation sees the stamp as a part of the controller's own write.
+fn stamp_the_controllers_writes(lab: &Lab, fleet: &Fleet, claim: &Ref) {
+    let stamp = "Object{metadata: Object.metadata{annotations: {'audit.example.org/seen': oldObject.metadata.resourceVersion}}}";
+    let policy = json!({
+        "reinvocationPolicy": "Never",
+        "matchConstraints": {"resourceRules": [{"apiGroups": [fleet.group], "apiVersions": ["*"], "operations": ["UPDATE"], "resources": ["databases"]}]},
+        "matchConditions": [{"name": "revroll", "expression": format!("request.userInfo.username == '{CONTROLLER}'")}],
+        "mutations": [{"patchType": "ApplyConfiguration", "applyConfiguration": {"expression": stamp}}],
+    });
+    lab.mutate("stamp", policy);
+    let write = format!(
+        "annotate databases.{} {} -n {} revroll.dev/note=x --dry-run=server -o json",
+        fleet.group, claim.name, claim.namespace
+    );
+    lab.wait_until("the stamp", || {
+        kubectl_as(lab, CONTROLLER, &write)
+            .stdout
+            .contains("audit.example.org/seen")
+    });
+}
+
 #[test]
 fn the_story_needs_no_more_than_the_charts_rights_and_outlives_the_chart() {
     let user = |name: &str| json!([{"kind": "User", "name": name}]);
@@ -169,6 +190,7 @@ fn the_story_needs_no_more_than_the_charts_rights_and_outlives_the_chart() {
         },
     );
     let claims = fleet.populate(claims_with_a_conflict(3));
+    stamp_the_controllers_writes(&lab, &fleet, &claims[0]);
     let controller = start_as_installed(&lab, &[]);
     let revroll_as = |user: &str, args: &[&str]| {
         Output::of(lab.revroll_command().args(["--as", user]).args(args))

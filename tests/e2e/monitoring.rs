@@ -213,6 +213,20 @@ fn a_drill_shows_in_every_panel_and_alert_log_trace_and_notification() {
     });
 }
 
+#[test]
+fn a_panel_over_thirty_days_says_that_prometheus_may_keep_less() {
+    let dashboard: Value =
+        serde_json::from_str(&read("grafana/dashboards/executive.json")).unwrap();
+    let panels = dashboard["panels"].as_array().unwrap().iter();
+    let long: Vec<&Value> = panels
+        .filter(|panel| panel["targets"].to_string().contains("30d"))
+        .collect();
+    assert!(!long.is_empty());
+    for panel in long {
+        crate::pair::assert_says(&panel["description"], "if Prometheus keeps less");
+    }
+}
+
 /// The queries of all dashboards, with their variables filled in.
 pub fn panel_queries(composition: &str) -> Vec<String> {
     let variables = [

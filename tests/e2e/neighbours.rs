@@ -289,6 +289,34 @@ fn a_certificate_from_a_credential_program_is_renewed() {
 }
 
 #[test]
+fn an_expired_oidc_token_is_refreshed() {
+    let lab = Lab::shared();
+    lab.namespace("oidc");
+    lab.kubectl(&["create", "serviceaccount", "person", "-n", "oidc"])
+        .success();
+    let token = lab
+        .kubectl(&["create", "token", "person", "-n", "oidc"])
+        .success()
+        .stdout;
+    let tls = crate::gates::servers::Tls::generate(lab, "oidc");
+    let issuer = crate::gates::servers::oidc_issuer(&tls, token.trim().to_owned());
+    let mut config = kubeconfig(lab);
+    // Its claims are {"exp":1}.
+    let settings = json!({"id-token": "e30.eyJleHAiOjF9.c2ln", "refresh-token": "r", "client-id": "c", "client-secret": "s", "idp-issuer-url": issuer});
+    config["users"][0]["user"] = json!({"auth-provider": {"name": "oidc", "config": settings}});
+    let file = lab.write("oidc/kubeconfig", config.to_string());
+    let refused = Output::of(
+        lab.revroll_command()
+            .args(["revisions", "any", "--kubeconfig", &file])
+            .env("SSL_CERT_FILE", lab.write("oidc/ca.crt", &tls.ca)),
+    );
+    crate::pair::assert_says(
+        refused.stderr,
+        "User \"system:serviceaccount:oidc:person\" cannot",
+    );
+}
+
+#[test]
 fn opentelemetrys_variables_steer_traces_and_a_useless_one_stops_nothing() {
     let lab = Lab::start(Options::default());
     lab.install_crds();

@@ -282,13 +282,17 @@ async fn exit_code(controller: &Controller, pod: &Value, process: &Process) -> i
 
 /// Outlasts an API server restart: a lost report would run the container twice.
 async fn report(api: &Api, pod: &Value, phase: &str, state: Value) {
-    let (container, running) = (&pod["spec"]["containers"][0], phase == "Running");
-    let status = json!({"status": {
-        "phase": phase, "startTime": pod["metadata"]["creationTimestamp"],
-        "containerStatuses": [{
+    let running = phase == "Running";
+    // Only the first container runs here; a sidecar is reported as that one is.
+    let of_container = |container: &Value| {
+        json!({
             "name": container["name"], "image": container["image"], "imageID": "",
             "ready": running, "started": running, "restartCount": 0, "state": state,
-        }],
+        })
+    };
+    let status = json!({"status": {
+        "phase": phase, "startTime": pod["metadata"]["creationTimestamp"],
+        "containerStatuses": Value::from_iter(items(&pod["spec"]["containers"]).into_iter().map(of_container)),
     }});
     while let Err(error) = api.merge(&Ref::of(pod), "/status", &status).await
         && !matches!(refusal(&error), Some(404 | 422))

@@ -108,6 +108,20 @@ impl Lab {
         }
     }
 
+    /// Binds a MutatingAdmissionPolicy with this spec. The API server takes a moment to enforce it.
+    #[track_caller]
+    pub fn mutate(&self, name: &str, policy: Value) {
+        for (kind, spec) in [
+            ("MutatingAdmissionPolicy", policy),
+            (
+                "MutatingAdmissionPolicyBinding",
+                json!({"policyName": name}),
+            ),
+        ] {
+            self.apply_object(&json!({"apiVersion": "admissionregistration.k8s.io/v1beta1", "kind": kind, "metadata": {"name": name}, "spec": spec}));
+        }
+    }
+
     #[track_caller]
     pub fn secret(&self, namespace: &str, name: &str) -> BTreeMap<String, String> {
         self.try_secret(namespace, name).or_panic()

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 
+use super::present::leadership;
 use crate::{
     cli::{
         Answer,
@@ -32,6 +33,7 @@ pub async fn read(cluster: &dyn Reader) -> anyhow::Result<PlatformStatus> {
         runs,
         fleets,
         policies,
+        controller: leadership(cluster).await,
         gaps,
     };
     Ok(PlatformStatus::new(&facts, Timestamp::now()))

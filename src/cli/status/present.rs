@@ -76,6 +76,10 @@ pub(super) async fn controller_state(
     if run.phase().is_stopped() && !run.overview().is_busy {
         return ControllerState::Running;
     }
+    leadership(cluster).await
+}
+
+pub(super) async fn leadership(cluster: &dyn Reader) -> ControllerState {
     match leaderships(cluster, jiff::Timestamp::now()).await {
         Ok(leases) if leases.iter().any(|lease| lease.is_held) => ControllerState::Running,
         Ok(_) => ControllerState::Stopped,

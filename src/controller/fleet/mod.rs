@@ -129,13 +129,11 @@ impl FleetPass<'_> {
 
     async fn set_finalizer(&mut self, is_wanted: bool) -> Result<(), ApiError> {
         if let Some(patch) = super::finalizer_patch(&self.fleet.metadata, is_wanted) {
-            self.fleet = typed(
-                &self
-                    .context
-                    .writer
-                    .merge(&self.fleet.reference(), &patch)
-                    .await?,
-            )?;
+            self.fleet = self
+                .context
+                .writer
+                .merge_typed(&self.fleet.reference(), &patch)
+                .await?;
         }
         Ok(())
     }

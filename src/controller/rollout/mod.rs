@@ -163,13 +163,11 @@ impl RunPass<'_> {
 
     async fn set_finalizer(&mut self, is_wanted: bool) -> Result<(), ApiError> {
         if let Some(patch) = super::finalizer_patch(&self.run.metadata, is_wanted) {
-            self.run = typed(
-                &self
-                    .context
-                    .writer
-                    .merge(&self.run.reference(), &patch)
-                    .await?,
-            )?;
+            self.run = self
+                .context
+                .writer
+                .merge_typed(&self.run.reference(), &patch)
+                .await?;
         }
         Ok(())
     }

@@ -15,7 +15,8 @@ use crate::{
     decide::{
         run::{
             lock_order::{
-                LockTurn, blocker_name, is_older, is_rival, successor_on_rebuilt_cluster, turn,
+                LockTurn, blocker_name, has_had_its_time, is_older, is_rival,
+                successor_on_rebuilt_cluster, turn,
             },
             progress,
         },
@@ -56,13 +57,11 @@ impl RunPass<'_> {
             .is_some_and(|labels| labels.contains_key(MOVES_KEYS_LABEL));
         if !self.run.spec.moved.is_empty() && !is_labelled {
             let patch = serde_json::json!({"metadata": {"resourceVersion": self.run.metadata.resource_version, "labels": {MOVES_KEYS_LABEL: "true"}}});
-            self.run = typed(
-                &self
-                    .context
-                    .writer
-                    .merge(&self.run.reference(), &patch)
-                    .await?,
-            )?;
+            self.run = self
+                .context
+                .writer
+                .merge_typed(&self.run.reference(), &patch)
+                .await?;
         }
         Ok(())
     }
@@ -104,7 +103,10 @@ impl RunPass<'_> {
             progress::halt(&mut self.status, halt, self.context.now());
             return self.store(None).await.map(|()| false);
         }
-        if !is_invalid && self.run.spec.target.match_labels.is_some() {
+        if !is_invalid
+            && self.run.spec.target.match_labels.is_some()
+            && has_had_its_time(&self.run, self.context.now())
+        {
             let others = self
                 .context
                 .live_runs_of(&self.run.spec.composition)

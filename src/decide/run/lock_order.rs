@@ -122,18 +122,25 @@ pub(crate) fn is_older<R: Rollout>(run: &R, other: &R) -> bool {
     age(run) < age(other)
 }
 
+const TOGETHER_SECONDS: i64 = 60;
+
+fn created(run: &RevisionRollout) -> Option<i64> {
+    Some(run.metadata.creation_timestamp.as_ref()?.0.as_second())
+}
+
+/// A run may come just before its own revision.
+pub(crate) fn has_had_its_time(waiting: &RevisionRollout, now: jiff::Timestamp) -> bool {
+    created(waiting).is_some_and(|created| now.as_second() - created >= TOGETHER_SECONDS)
+}
+
 /// A cluster that is rebuilt from Git gets the runs of all past releases at once, and only the last one's revision, as
-/// its first. This is the run that has replaced one whose target will therefore never be published. A run that came
-/// just before its own revision is given time.
+/// its first. This is the run that has replaced one whose target will therefore never be published.
 pub(crate) fn successor_on_rebuilt_cluster<'a>(
     waiting: &RevisionRollout,
     others: &'a [RevisionRollout],
     now: jiff::Timestamp,
 ) -> Option<&'a RevisionRollout> {
-    const TOGETHER_SECONDS: i64 = 60;
-    let created =
-        |run: &RevisionRollout| Some(run.metadata.creation_timestamp.as_ref()?.0.as_second());
-    if now.as_second() - created(waiting)? < TOGETHER_SECONDS {
+    if !has_had_its_time(waiting, now) {
         return None;
     }
     let came_together = |other: &RevisionRollout| {

@@ -13,6 +13,9 @@ use crate::{
     providers::connection_keys::KeyRole,
 };
 
+/// No more than a probe could try in its time.
+const MAX_HOSTS: usize = 8;
+
 impl KeyRole {
     /// The environment variable through which a probe Job gets the value.
     pub fn variable(self) -> String {
@@ -62,7 +65,7 @@ impl Credentials {
     }
 
     /// The same login for each of the hosts that libpq's `host1,host2` lists.
-    pub(super) fn per_host(&self) -> Vec<Self> {
+    pub(super) fn per_host(&self) -> Result<Vec<Self>, ProbeFault> {
         let role = if self.get(KeyRole::Host).is_some() {
             KeyRole::Host
         } else {
@@ -73,9 +76,16 @@ impl Credentials {
             one.0.insert(role, text);
             one
         };
-        one_per_host(self.get(role).unwrap_or_default())
-            .map(with)
-            .collect()
+        let hosts = || one_per_host(self.get(role).unwrap_or_default());
+        if hosts().nth(MAX_HOSTS).is_some() {
+            return Err(ProbeFault::new(
+                Reason::SecretInvalid,
+                format!(
+                    "the Secret lists more than {MAX_HOSTS} hosts; name a key with fewer in keys.host"
+                ),
+            ));
+        }
+        Ok(hosts().map(with).collect())
     }
 
     /// The host's key as a URL, since it may hold `host:port` or more, and then the URI. Each with its first host.
@@ -107,7 +117,8 @@ impl Credentials {
 
     pub fn redactor(&self) -> Redactor {
         let mut redactor = Redactor::default();
-        for one in self.per_host() {
+        // With too many hosts nothing connects, so no reply can name one.
+        for one in self.per_host().unwrap_or_default() {
             redactor.name("host", &one.value(KeyRole::Host).unwrap_or_default());
         }
         for role in [KeyRole::Username, KeyRole::Database] {
@@ -126,15 +137,16 @@ impl Credentials {
         redactor
     }
 
-    /// Whether both lead to the same database.
+    /// Whether both may lead to the same database. Hosts that are too many to compare may.
     pub fn same_target_as(&self, other: &Self) -> bool {
         let target = |one: &Self| {
             [KeyRole::Host, KeyRole::Port, KeyRole::Database].map(|role| one.value(role))
         };
-        let theirs: Vec<[Option<String>; 3]> = other.per_host().iter().map(target).collect();
-        self.per_host()
-            .iter()
-            .any(|one| theirs.contains(&target(one)))
+        let (Ok(ours), Ok(theirs)) = (self.per_host(), other.per_host()) else {
+            return true;
+        };
+        let theirs: Vec<[Option<String>; 3]> = theirs.iter().map(target).collect();
+        ours.iter().any(|one| theirs.contains(&target(one)))
     }
 
     /// Changes with the user or the password. It is too short to confirm a guess, and useless without `salt`.
@@ -148,9 +160,8 @@ impl Credentials {
     }
 }
 
-/// At least one, and no more than a probe could try in its time.
+/// At least one.
 fn one_per_host(text: &str) -> impl Iterator<Item = String> {
-    const MOST: usize = 8;
     let after_scheme = text.find("://").map_or(0, |at| at + "://".len());
     let end = text[after_scheme..]
         .find(['/', '?'])
@@ -160,7 +171,6 @@ fn one_per_host(text: &str) -> impl Iterator<Item = String> {
         .map_or(after_scheme, |at| after_scheme + at + 1);
     text[start..end]
         .split(',')
-        .take(MOST)
         .map(move |host| format!("{}{}{}", &text[..start], host.trim(), &text[end..]))
 }
 
@@ -299,7 +309,7 @@ mod tests {
             KeyRole::Uri,
             "postgres://app:a,b@one:5432,[::1]:5433/shop?sslmode=require",
         )]);
-        let hosts = listed.per_host();
+        let hosts = listed.per_host().ok().unwrap();
         let read = |role| Vec::from_iter(hosts.iter().filter_map(|one| one.value(role)));
         assert_eq!(
             [KeyRole::Host, KeyRole::Port, KeyRole::Password].map(read),
@@ -309,6 +319,26 @@ mod tests {
             KeyRole::Uri,
             "postgres://[::1]:5433/shop"
         )])));
+    }
+
+    #[test]
+    fn a_ninth_host_is_refused_and_never_proves_a_copy() {
+        let listing = |count: usize| {
+            credentials(&[(
+                KeyRole::Host,
+                &"other,"
+                    .repeat(count - 1)
+                    .chars()
+                    .chain("source".chars())
+                    .collect::<String>(),
+            )])
+        };
+        assert_eq!(listing(8).per_host().ok().unwrap().len(), 8);
+        assert_eq!(
+            listing(9).per_host().err().unwrap().reason,
+            Reason::SecretInvalid
+        );
+        assert!(listing(9).same_target_as(&listing(1)) && listing(1).same_target_as(&listing(9)));
     }
 
     fn read(values: &[(KeyRole, &str)]) -> Result<String, Reason> {

@@ -131,7 +131,7 @@ fn found_no_server(reply: &Reply) -> bool {
 /// The first host that takes a connection decides.
 async fn try_hosts(request: &Request, credentials: &Credentials, reach: &Reach) -> Reply {
     let mut reply: Reply = Err(KeyRole::Host.missing());
-    for one in credentials.per_host() {
+    for one in credentials.per_host()? {
         reply = perform(request, &one, reach).await;
         if !found_no_server(&reply) {
             break;

@@ -107,31 +107,41 @@ async fn converse(
             .first()
             .is_some_and(|first| first.eq_ignore_ascii_case(name))
     }) {
-        let is_sharded = match exchange(&mut reader, &mut writer, &["CLUSTER", "INFO"]).await {
-            Ok(info) => !info
-                .as_str()
-                .unwrap_or_default()
-                .lines()
-                .any(|line| line == "cluster_size:1"),
-            // Any user may say HELLO, whose reply names the mode.
-            Err(_) => exchange(&mut reader, &mut writer, &["HELLO", "2"])
-                .await
-                .is_ok_and(|hello| {
-                    hello
-                        .as_array()
-                        .is_some_and(|words| words.contains(&"cluster".into()))
-                }),
+        let doubt = match holds_every_key(&mut reader, &mut writer).await {
+            Some(true) => None,
+            Some(false) => Some("sees only one shard of this cluster"),
+            None => {
+                Some("may see only one shard, as the server does not say whether it is a cluster")
+            }
         };
-        if is_sharded {
+        if let Some(doubt) = doubt {
             return Err(ProbeFault::new(
                 Reason::QueryFailed,
-                format!(
-                    "{name} sees only one shard of this cluster; use a command that names a key"
-                ),
+                format!("{name} {doubt}; use a command that names a key"),
             ));
         }
     }
     exchange(&mut reader, &mut writer, &words).await
+}
+
+/// `None` unless the server says.
+async fn holds_every_key(
+    reader: &mut (impl AsyncBufRead + Unpin + Send),
+    writer: &mut (impl AsyncWrite + Unpin),
+) -> Option<bool> {
+    match exchange(reader, writer, &["CLUSTER", "INFO"]).await {
+        Ok(info) => Some(info.as_str()?.lines().any(|line| line == "cluster_size:1")),
+        Err(fault) if fault.message.contains("cluster support disabled") => Some(true),
+        // Any user may say HELLO, whose reply names the mode.
+        Err(_) => {
+            let hello = exchange(reader, writer, &["HELLO", "2"]).await.ok()?;
+            let mode = hello
+                .as_array()?
+                .chunks_exact(2)
+                .find(|pair| pair[0] == "mode")?;
+            Some(mode[1] == "standalone")
+        }
+    }
 }
 
 async fn exchange(

@@ -26,9 +26,10 @@ function runTable(runs) {
 }
 
 function attentionItem(item) {
-  const subject = item.kind === "Composition" ? anchor(item.name, "composition", item.name) : runLink(item.name);
+  const others = { Composition: anchor(item.name, "composition", item.name), Controller: "Controller" };
+  const subject = others[item.kind] ?? runLink(item.name);
   const tone = item.stuck ? "Failed" : "Held";
-  return el("div", { class: `banner ${tone}` }, el("b", {}, subject), el("p", {}, item.message), note(command(`revroll ${item.command}`)));
+  return el("div", { class: `banner ${tone}` }, el("b", {}, subject), prose(item.message), note(command(`revroll ${item.command}`)));
 }
 
 function compositionRow(one, now) {

@@ -78,3 +78,32 @@ fn a_pod_fits_its_namespace_and_is_gone_before_the_soak_ends() {
     });
     assert_eq!(run.promotion("db-0")["phase"], "Verifying");
 }
+
+#[test]
+fn a_bare_connection_from_beside_a_sidecar_says_what_it_cannot_show() {
+    let trial = Trial::of_one("meshed");
+    let inject = "[JSONPatch{op: 'add', path: '/spec/containers/-', value: Object.spec.containers{name: 'proxy', image: 'example.org/proxy:1'}}]";
+    let policy = json!({
+        "reinvocationPolicy": "Never",
+        "matchConstraints": {
+            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "meshed"}},
+            "resourceRules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}],
+        },
+        "mutations": [{"patchType": "JSONPatch", "jsonPatch": {"expression": inject}}],
+    });
+    trial.lab.mutate("mesh", policy);
+    trial.lab.wait_until("the injection", || {
+        let pod = "run any --image=any -n meshed --dry-run=server -o json";
+        trial
+            .lab
+            .kubectl(&Vec::from_iter(pod.split(' ')))
+            .stdout
+            .contains("example.org/proxy")
+    });
+    let gates = json!([{"name": "port", "connectivity": {"tcp": {}}}]);
+    let run = trial.run(
+        Change::Good,
+        json!({"gates": gates, "probes": {"runIn": "Job"}}),
+    );
+    run.completes().shows("port", "Passed", "beside a sidecar");
+}

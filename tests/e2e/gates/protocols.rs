@@ -354,6 +354,28 @@ fn a_redis_cluster_is_followed_to_the_key_and_no_shard_speaks_for_all() {
 }
 
 #[test]
+fn a_redis_that_hides_whether_it_is_a_cluster_gives_no_count() {
+    let lab = Lab::shared();
+    for (hidden, expected) in [
+        (&["CLUSTER"][..], json!(0)),
+        (&["HELLO"], json!(0)),
+        (&["CLUSTER", "HELLO"], json!("QueryFailed")),
+    ] {
+        let port = free_port();
+        let number = port.to_string();
+        let mut options = vec!["--port", &number];
+        options.extend(
+            hidden
+                .iter()
+                .flat_map(|command| ["--rename-command", command, ""]),
+        );
+        let _server =
+            servers::redis_with(lab, Tls::generate(lab, &format!("hiding-{port}")), &options);
+        Probe::at(port).gives(json!({"redis": ["DBSIZE"]}), expected);
+    }
+}
+
+#[test]
 fn a_proxy_that_hangs_up_is_no_server_and_a_pod_waits_for_its_network() {
     let proxy = TcpListener::bind("127.0.0.1:0").unwrap();
     let probe = Probe::at(proxy.local_addr().unwrap().port());

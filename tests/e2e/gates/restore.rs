@@ -331,13 +331,13 @@ fn a_restart_adopts_what_runs_and_the_controllers_limits_hold(lab: &Lab) -> Cont
 fn the_examples_are_valid_runs() {
     let lab = Lab::shared();
     lab.install_crds();
-    for folder in ["restore", "backup"] {
+    for (folder, objects) in [("restore", 3), ("backup", 3), ("complete", 4)] {
         let examples = &format!("{}/examples/{folder}", env!("CARGO_MANIFEST_DIR"));
         assert_eq!(
             lab.revroll(&["lint", "-f", examples, "-o", "json"])
                 .success()
                 .json()["checked"],
-            3
+            objects
         );
         lab.kubectl(&[
             "create",

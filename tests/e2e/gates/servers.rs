@@ -10,6 +10,7 @@ use std::{
 };
 
 use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 
 use crate::support::*;
 
@@ -336,7 +337,44 @@ impl Scripted {
     }
 }
 
-fn read_call(stream: &TcpStream) -> Option<Call> {
+/// An OIDC issuer that trades any refresh token for `id_token`. Returns its URL.
+pub fn oidc_issuer(tls: &Tls, id_token: String) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!(
+        "https://localhost:{}",
+        listener.local_addr().unwrap().port()
+    );
+    let config = rustls::ServerConfig::builder_with_provider(
+        rustls::crypto::aws_lc_rs::default_provider().into(),
+    )
+    .with_safe_default_protocol_versions()
+    .unwrap()
+    .with_no_client_auth()
+    .with_single_cert(
+        vec![CertificateDer::from_pem_file(&tls.certificate_file).unwrap()],
+        PrivateKeyDer::from_pem_file(&tls.key_file).unwrap(),
+    );
+    let config = Arc::new(config.unwrap());
+    let reply = respond(
+        "200",
+        json!({"token_endpoint": format!("{url}/token"), "id_token": id_token}),
+    )
+    .unwrap();
+    std::thread::spawn(move || {
+        for stream in listener.incoming().flatten() {
+            let mut stream = rustls::StreamOwned::new(
+                rustls::ServerConnection::new(config.clone()).unwrap(),
+                stream,
+            );
+            if read_call(&mut stream).is_some() {
+                let _ = stream.write_all(reply.as_bytes());
+            }
+        }
+    });
+    url
+}
+
+fn read_call(stream: impl Read) -> Option<Call> {
     let mut reader = BufReader::new(stream);
     let head: Vec<String> = reader
         .by_ref()

@@ -148,3 +148,29 @@ fn a_claim_whose_gate_fails_before_the_move_stays_even_in_a_repair() {
         "a rollback does not wait for it"
     );
 }
+
+#[test]
+fn a_record_that_lacks_a_step_is_no_backup() {
+    let lab = Lab::shared();
+    let fleet = lab.fleet("backup-edited");
+    let claims = fleet.populate(Claim::sample(1));
+    let mut backup = snapshot(&fleet, "1h");
+    backup["backup"]["steps"][0]["readyWhen"] = json!("false");
+    let run = Run::start(
+        &fleet,
+        "r2",
+        &fleet.publish(Change::Good),
+        json!({"gates": [backup]}),
+    );
+    lab.wait_until("the record", || backups(&fleet).len() == 1);
+    lab.patch(
+        &Ref::revroll("ClaimBackup", text(&backups(&fleet)[0]["name"])),
+        json!({"spec": {"objects": []}}),
+    );
+    lab.wait_until("the gate to fail", || {
+        run.promotion(&claims[0])["message"]
+            .to_string()
+            .contains("one object for each step")
+    });
+    assert_eq!(revisions(&fleet, &claims), [1]);
+}

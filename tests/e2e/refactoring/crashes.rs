@@ -276,7 +276,8 @@ fn a_key_that_cannot_be_written_leaves_the_claim_as_it_was(
     );
     let entries =
         json!([{"from": "instance", "to": "database"}, {"from": "network", "to": "firewall"}]);
-    let controller = start_as_installed(lab, &[]);
+    // So slow that Crossplane always copies the claim's fence to the composite before that is resumed.
+    let controller = start_as_installed(lab, &["--qps=12"]);
     let run = start(
         "refused",
         json!({"name": target.name}),

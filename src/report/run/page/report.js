@@ -21,6 +21,8 @@ const unreached = (claim) => claim.reason === "RolloutStopped";
 const wordsOf = (text) => text.toLowerCase().match(/\S+/g) ?? [];
 const unknowable = () => note("Not known, since records have been pruned.");
 const announce = () => document.dispatchEvent(new Event("choice"));
+/** Messages put commands between backticks. */
+const prose = (text) => el("p", {}, text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? code(part) : part)));
 const shown = (value) => (value === undefined ? "(unset)" : JSON.stringify(value));
 
 function matches(claim) {
@@ -56,9 +58,9 @@ function banner() {
   if (halt) {
     const places = ["cohort", "claim", "gate"].filter((key) => halt[key]).map((key) => `, ${key} ${halt[key]}`);
     const next = note("Next: ", command(`revroll status ${report.name}`));
-    return box("Halted", `Halted: ${halt.reason}${places.join("")}`, el("p", {}, halt.message), next);
+    return box("Halted", `Halted: ${halt.reason}${places.join("")}`, prose(halt.message), next);
   }
-  return waiting && box("Held", `Waiting for ${waiting.reason}`, el("p", {}, waiting.message));
+  return waiting && box("Held", `Waiting for ${waiting.reason}`, prose(waiting.message));
 }
 
 function renderGrid() {
@@ -180,17 +182,21 @@ function showClaim(claim) {
   announce();
   const group = report.changeGroups[claim.changeGroup];
   const part = (title, body) => [el("h3", {}, title), body];
-  const times = [["Moved", claim.startedAt], ["Converged", claim.convergedAt], ["Decided", claim.finishedAt]];
+  const passed = claim.gates.filter((gate) => gate.startedAt).map((gate) => [`Gate ${gate.name} began`, gate.startedAt]);
+  const times = [["Its turn came", claim.startedAt], ["Converged", claim.convergedAt], ...passed, [claim.phase, claim.finishedAt]]
+    .filter(([, at]) => at)
+    .sort(([, one], [, other]) => Date.parse(one) - Date.parse(other));
   const lost = (lost) => el("p", {}, `${lost.resource}: ${lost.message} `, lost.patch && command(lost.patch));
   fill("detail-title", `${identity(claim)} `, badge(claim.phase));
   fill(
     "detail-body",
     el("p", {}, claim.reason && el("b", {}, `${claim.reason}: `), claim.message),
-    note(`Revision ${claim.from ?? "unknown"} to ${claim.to}`, times.map(([name, at]) => at && [` · ${name} `, moment(at)])),
+    note(`Revision ${claim.from ?? "unknown"} to ${claim.to}`),
     claim.nextStep && part("Next step", command(claim.nextStep)),
     claim.gates.length > 0 && part("Gates", table(["Gate", "Outcome", "Saw", "At", "Took"], claim.gates.map(gateEvidence))),
     group && part(["Changes ", badge(claim.rollback, `rollback ${claim.rollback}`)], changeTable(group, claim.evidence)),
-    claim.notRestored && part("Not restored", claim.notRestored.map(lost)),
+    times.length > 0 && part("Timeline", times.map(([name, at]) => el("p", {}, moment(at), ` ${name}`))),
+claim.notRestored && part("Not restored", claim.notRestored.map(lost)),
   );
   if (!byId("detail").open) byId("detail").showModal();
 }
