@@ -9,7 +9,7 @@ use crate::{
         rollout::RevisionRollout,
         rollout_status::{Halt, Phase, WaitReason, Waiting},
     },
-    cluster::access::{ApiError, typed},
+    cluster::access::ApiError,
     controller::{lock::Lock, queue::Next},
     crossplane::target::{self, Resolution, TargetCheck},
     decide::{
