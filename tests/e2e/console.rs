@@ -64,6 +64,7 @@ fn a_release_and_a_rollback_from_the_console() {
     let mut claims = claims_with_a_conflict(3);
     claims.push(Claim::new("frozen").annotation("revroll.dev/hold", MARKUP));
     let claims = fleet.populate(claims);
+    lab.install_crds();
     let policy = Ref::of(&lab.apply_object(&json!({"apiVersion": "revroll.dev/v1alpha1", "kind": "RolloutPolicy", "metadata": {"name": "shop"}, "spec": {}})));
     let unattended = lab.revroll(&["status"]);
     assert_eq!(unattended.code, 3);

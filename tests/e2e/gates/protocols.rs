@@ -363,7 +363,7 @@ fn a_redis_that_hides_whether_it_is_a_cluster_gives_no_count() {
     ] {
         let port = free_port();
         let number = port.to_string();
-        let mut options = vec!["--port", &number];
+        let mut options = vec!["--port", &number, "--tls-auth-clients", "no"];
         options.extend(
             hidden
                 .iter()

@@ -155,7 +155,7 @@ fn a_record_that_lacks_a_step_is_no_backup() {
     let fleet = lab.fleet("backup-edited");
     let claims = fleet.populate(Claim::sample(1));
     let mut backup = snapshot(&fleet, "1h");
-    backup["backup"]["steps"][0]["readyWhen"] = json!("false");
+    backup["backup"]["steps"][0]["waitFor"] = json!({"when": "false"});
     let run = Run::start(
         &fleet,
         "r2",
