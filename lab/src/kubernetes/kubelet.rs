@@ -292,7 +292,7 @@ async fn report(api: &Api, pod: &Value, phase: &str, state: Value) {
     };
     let status = json!({"status": {
         "phase": phase, "startTime": pod["metadata"]["creationTimestamp"],
-        "containerStatuses": Value::from_iter(items(&pod["spec"]["containers"]).into_iter().map(of_container)),
+        "containerStatuses": Value::from_iter(items(&pod["spec"]["containers"]).iter().map(of_container)),
     }});
     while let Err(error) = api.merge(&Ref::of(pod), "/status", &status).await
         && !matches!(refusal(&error), Some(404 | 422))

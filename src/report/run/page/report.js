@@ -196,7 +196,7 @@ function showClaim(claim) {
     claim.gates.length > 0 && part("Gates", table(["Gate", "Outcome", "Saw", "At", "Took"], claim.gates.map(gateEvidence))),
     group && part(["Changes ", badge(claim.rollback, `rollback ${claim.rollback}`)], changeTable(group, claim.evidence)),
     times.length > 0 && part("Timeline", times.map(([name, at]) => el("p", {}, moment(at), ` ${name}`))),
-claim.notRestored && part("Not restored", claim.notRestored.map(lost)),
+    claim.notRestored && part("Not restored", claim.notRestored.map(lost)),
   );
   if (!byId("detail").open) byId("detail").showModal();
 }
