@@ -264,11 +264,14 @@ pub(crate) fn shown_transition(from: Option<&Value>, to: Option<&Value>) -> Stri
     format!("{from} -> {to}")
 }
 
+/// Shown for what an unverified move set, which the next promotion does not store.
+pub(crate) const UNVERIFIED: &str = "(unverified value)";
+
 /// A value as it reads in a sentence.
 pub fn shown(value: Option<&Value>) -> String {
     match value {
         None => "(unset)".to_owned(),
-        Some(Value::String(text)) if is_stand_in(text) => text.clone(),
+        Some(Value::String(text)) if is_stand_in(text) || text == UNVERIFIED => text.clone(),
         Some(value) => clip(&value.to_string(), SHOWN_BYTES),
     }
 }

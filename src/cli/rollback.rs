@@ -74,8 +74,13 @@ pub async fn run(args: RollbackArgs, connection: &Connection) -> anyhow::Result<
             some_of(&claims)
         );
     }
-    moved.retain(|promotion| !args.allow_unsafe.contains(&claim_name(promotion)));
-    warn_of_unsafe(&moved);
+    let (going, staying): (Vec<&ClaimPromotion>, Vec<&ClaimPromotion>) =
+        moved.iter().partition(|promotion| {
+            rollback_verdict(promotion) == RollbackVerdict::Safe
+                || args.allow_unsafe.contains(&claim_name(promotion))
+        });
+    tell_who_goes(&going);
+    warn_of_unsafe(&staying);
     let mut rollback = follow_up::rollback(
         &earlier,
         &args.follow_up.name(&*cluster, &earlier, "rollback").await?,
@@ -88,11 +93,28 @@ fn claim_name(promotion: &ClaimPromotion) -> String {
     promotion.spec.claim.to_string()
 }
 
-fn warn_of_unsafe(moved: &[ClaimPromotion]) {
-    let staying: Vec<&ClaimPromotion> = moved
+fn tell_who_goes(going: &[&ClaimPromotion]) {
+    let ways: Vec<String> = going
         .iter()
-        .filter(|promotion| rollback_verdict(promotion) != RollbackVerdict::Safe)
+        .filter_map(|promotion| {
+            let previous = promotion.status.as_ref()?.previous.as_ref()?;
+            Some(format!(
+                "{} to revision {}",
+                claim_name(promotion),
+                previous.revision
+            ))
+        })
         .collect();
+    if !ways.is_empty() {
+        output::note(format!(
+            "To go back, unless a fresh plan objects: {}. {}",
+            counted(ways.len(), "claim"),
+            some_of(&ways)
+        ));
+    }
+}
+
+fn warn_of_unsafe(staying: &[&ClaimPromotion]) {
     let Some(first) = staying.first() else { return };
     let because = first
         .plan()

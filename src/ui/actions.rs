@@ -39,7 +39,7 @@ pub fn offers<R: Rollout>(run: &R) -> Vec<Offer> {
         .filter(|_| is_going && overview.waits_for(WaitReason::Approval));
     let approval = awaiting.as_ref().map(|batch| {
         format!(
-            "Opens the {} {} in your name, for this plan only.",
+            "Opens the {} {} in your name, for this plan only. Later ones follow by themselves, up to the next that needs an approval.",
             R::BATCH,
             batch.name
         )
@@ -69,7 +69,7 @@ pub fn offers<R: Rollout>(run: &R) -> Vec<Offer> {
             RunVerb::Rollback,
             when(
                 is_the_last && steering.undoes.is_none(),
-                "Creates this run, which takes each moved claim back to its earlier revision. A claim whose rollback is not Safe stays. No data is restored.",
+                "Creates this run, which takes each moved claim back to its earlier revision. It skips approvals, soaks and windows. A claim whose rollback is not Safe stays. No data is restored.",
             ),
         ),
         (

@@ -150,8 +150,28 @@ fn a_release_and_a_rollback_from_the_console() {
     browser.click("#shade");
     browser.evaluate("location.hash = '#/run/shop-r3'");
     await_text(&lab, &mut browser, "#banner", "LoginRefused");
-    steer(&lab, &mut browser, "rollback", "before: shop-r3");
+    steer(
+        &lab,
+        &mut browser,
+        "rollback",
+        &format!("1 claim. shop/{} to revision 2", claims[0].name),
+    );
     await_text(&lab, &mut browser, "#title", "shop-r3-rollback Completed");
+    await_text(&lab, &mut browser, "#claims", "3 → 2");
+    await_text(&lab, &mut browser, "#changes", "(unverified value)");
+    browser.resize(390, 800);
+    assert_eq!(browser.evaluate("[...document.querySelectorAll('.scroll')].filter((one) => one.scrollWidth > one.clientWidth).length"), 0);
+    browser.screenshot("console-phone-run");
+    browser.resize(1220, 900);
+    browser.evaluate("location.hash = '#/run/shop-r3'");
+    await_text(
+        &lab,
+        &mut browser,
+        "#banner",
+        "shop-r3-rollback has taken over",
+    );
+    browser.press(&TAB.repeat(4));
+    assert_eq!(browser.evaluate("document.activeElement.id"), "shade");
     assert_eq!(fleet.observed(&claims[0]), Some(2));
     assert_says(
         lab.revroll(&["status"]).success().stdout,

@@ -15,7 +15,7 @@ use crate::{
         text::clip,
     },
     decide::{
-        run::rollback::was_moved,
+        run::rollback::{changed_revision, shown_changes},
         spec::{rules::effective_rules, windows::Calendar},
     },
     model::{findings::Revisions, promotion_index::PromotionEntry},
@@ -126,20 +126,17 @@ pub(crate) fn compose(
         NoticeState::Held => (gist.hold, why_held(&status)),
     };
     // A change's note can say who else uses a resource.
-    let line = |change: &Change| {
+    let line = |change: Change| {
         clip(
             &Change {
                 note: String::new(),
-                ..change.without_content()
+                ..change
             }
             .to_string(),
             LINE_BYTES,
         )
     };
-    let changes: Vec<String> = status
-        .plan
-        .iter()
-        .flat_map(|plan| &plan.changes)
+    let changes: Vec<String> = shown_changes(promotion)
         .take(LISTED_CHANGES)
         .map(line)
         .collect();
@@ -147,7 +144,7 @@ pub(crate) fn compose(
         .get(&status.from)
         .map(|revision| revision.number)
         .or(status.previous.as_ref().map(|previous| previous.revision));
-    let is_on_target = was_moved(promotion) || gist.state == NoticeState::Verified;
+    let is_on_target = changed_revision(promotion) || gist.state == NoticeState::Verified;
     ClaimNoticeSpec {
         claim: spec.claim.clone(),
         rollout: spec.rollout.clone(),

@@ -2,8 +2,8 @@
 
 use crate::{
     api::{
-        plan::RollbackVerdict,
-        promotion::{ClaimPromotion, PromotionPhase},
+        plan::{Action, Change, RollbackVerdict, UNVERIFIED},
+        promotion::{ClaimPromotion, PromotionPhase, PromotionStatus},
         rollout::{RevisionRollout, RevisionRolloutSpec},
         rollout_status::RolloutStatus,
         strategy::OnFailure,
@@ -34,14 +34,53 @@ pub(crate) fn under_way<'a>(
 
 /// Whether the run took the claim off its previous revision, or set out to.
 pub fn was_moved(promotion: &ClaimPromotion) -> bool {
+    set_out_if(promotion, |_, previous| {
+        previous != promotion.spec.target.name
+    })
+}
+
+/// Also true of a move that leads from an unverified revision back to the previous one, and so leaves nothing to undo.
+pub(crate) fn changed_revision(promotion: &ClaimPromotion) -> bool {
+    set_out_if(promotion, |status, previous| {
+        [previous, &status.from]
+            .iter()
+            .any(|name| *name != promotion.spec.target.name)
+    })
+}
+
+fn set_out_if(promotion: &ClaimPromotion, leaves: impl Fn(&PromotionStatus, &str) -> bool) -> bool {
     promotion.status.as_ref().is_some_and(|status| {
         let left = status
             .previous
             .as_ref()
-            .is_some_and(|previous| previous.name != promotion.spec.target.name);
+            .is_some_and(|previous| leaves(status, &previous.name));
         let called_off = status.phase == PromotionPhase::Held && status.moved_generation.is_none();
         left && status.started_at.is_some() && !called_off
     })
+}
+
+/// The revision that the stored changes are counted from, where an unverified move has taken the claim off it.
+pub(crate) fn counted_from(promotion: &ClaimPromotion) -> Option<u32> {
+    let status = promotion.status.as_ref()?;
+    let previous = status.previous.as_ref()?;
+    (![&previous.name, &promotion.spec.target.name].contains(&&status.from))
+        .then_some(previous.revision)
+}
+
+/// The stored changes, for people. One that takes an unverified move back is stored with one value on both sides.
+pub(crate) fn shown_changes(promotion: &ClaimPromotion) -> impl Iterator<Item = Change> {
+    let follows_a_move = counted_from(promotion).is_some();
+    promotion
+        .plan()
+        .into_iter()
+        .flat_map(|plan| &plan.changes)
+        .map(move |change| {
+            let mut shown = change.without_content();
+            if follows_a_move && change.action == Action::Update && change.from == change.to {
+                shown.from = Some(UNVERIFIED.into());
+            }
+            shown
+        })
 }
 
 pub fn rollback_verdict(promotion: &ClaimPromotion) -> RollbackVerdict {

@@ -4,19 +4,26 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
 
-use crate::api::{
-    plan::{Change, PlanRecord, Rollback},
-    promotion::ClaimPromotion,
+use crate::{
+    api::{
+        plan::{Change, PlanRecord, Rollback},
+        promotion::ClaimPromotion,
+    },
+    decide::run::rollback::{counted_from, shown_changes},
 };
 
 const EXAMPLES: usize = 3;
 
 #[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct ChangeGroup {
     /// How many claims have these changes.
     pub claims: usize,
     pub examples: Vec<String>,
     pub changes: Vec<Change>,
+    /// The revision that they are counted from, where the claims' move off it was never verified.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub counted_from: Option<u32>,
     /// Further changes, which the promotions had no room for.
     pub omitted: usize,
     pub destructive: bool,
@@ -24,18 +31,17 @@ pub struct ChangeGroup {
 }
 
 impl ChangeGroup {
-    fn of(plan: &PlanRecord) -> Self {
+    fn of(promotion: &ClaimPromotion, plan: &PlanRecord) -> Self {
         // Evidence belongs to the claim: one that has moved and one that has not still share their changes.
-        let changes: Vec<Change> = plan
-            .changes
-            .iter()
+        let changes: Vec<Change> = shown_changes(promotion)
             .map(|change| Change {
                 evidence: None,
-                ..change.without_content()
+                ..change
             })
             .collect();
         Self {
             claims: 0,
+            counted_from: counted_from(promotion),
             examples: Vec::new(),
             omitted: (plan.count as usize).saturating_sub(changes.len()),
             destructive: changes.iter().any(Change::is_destructive),
@@ -55,7 +61,7 @@ pub fn group(promotions: &[ClaimPromotion]) -> (Vec<ChangeGroup>, Vec<Option<usi
     let mut groups: BTreeMap<String, ChangeGroup> = BTreeMap::new();
     let mut join = |promotion: &ClaimPromotion| {
         let plan = promotion.status.as_ref()?.plan.as_ref()?;
-        let group = ChangeGroup::of(plan);
+        let group = ChangeGroup::of(promotion, plan);
         let key = group.key(plan);
         let group = groups.entry(key.clone()).or_insert(group);
         group.claims += 1;

@@ -13,7 +13,7 @@ use crate::{
         schema::is_default,
         team_rules::{ClaimMeasure, RuleMatch},
     },
-    decide::run::rollback::was_moved,
+    decide::run::rollback::changed_revision,
     model::findings::Revisions,
     report::{holdouts::Holdout, table::Table},
 };
@@ -84,7 +84,7 @@ impl ClaimRow {
             next_step: String::new(),
             from: recorded.or(revisions.get(&status.from).map(|revision| revision.number)),
             to: spec.target.revision,
-            moved: was_moved(promotion),
+            moved: changed_revision(promotion),
             started_at: status.started_at,
             converged_at: status.converged_at,
             finished_at: status.finished_at,

@@ -290,6 +290,9 @@ fn changes(group: &ChangeGroup) -> String {
     if items.is_empty() {
         items.push("no change".to_owned());
     }
+    items.extend(group.counted_from.map(|revision| {
+        format!("Counted from revision {revision}, since the move after it was never verified")
+    }));
     items.extend(
         group
             .rollback

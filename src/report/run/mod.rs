@@ -45,6 +45,8 @@ pub struct RunReport {
     escaped: u32,
     waiting_for: Option<Waiting>,
     halt: Option<Halt>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    superseded_by: Option<String>,
     playbook: Option<&'static str>,
     cohorts: Vec<CohortStatus>,
     measures: Vec<MeasureTotal>,
@@ -130,6 +132,7 @@ impl RunReport {
             target: status.target,
             waiting_for: status.waiting_for,
             halt: status.halt,
+            superseded_by: status.superseded_by,
             cohorts: status.cohorts,
             measures: status.measures,
             change_groups,

@@ -123,3 +123,27 @@ fn markdown_stays_short_while_csv_has_every_claim() {
     );
     assert_eq!(report.table().csv().lines().count(), 2003);
 }
+
+#[test]
+fn going_back_after_a_failure_is_a_move_and_shows_what_it_takes_back() {
+    let update = |path: &str, from: i64, to: i64| json!({"resource": "instance", "kind": "Instance", "action": "Update", "path": path, "from": from, "to": to, "reversible": true});
+    let back = promotion(
+        "back",
+        json!({
+            "phase": "Verified", "startedAt": "2026-01-01T00:01:00Z", "movedGeneration": 3, "from": "postgres-bad",
+            "previous": {"name": "postgres-new", "revision": 9},
+            "plan": {"digest": "", "count": 2, "changes": [update("spec.days", 7, 7), update("spec.size", 1, 2)], "rollback": {"verdict": "Safe"}},
+        }),
+    );
+    let run = run(json!({"phase": "Completed", "counts": {"total": 1, "verified": 1}}));
+    let report = RunReport::new(&run, &[back], &Revisions::new(), Timestamp::UNIX_EPOCH);
+    assert!(report.claims[0].moved);
+    let markdown = report.markdown();
+    for words in [
+        "spec.days: (unverified value) -> 7",
+        "spec.size: 1 -> 2",
+        "Counted from revision 9",
+    ] {
+        assert!(markdown.contains(words), "{markdown}");
+    }
+}

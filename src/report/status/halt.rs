@@ -8,6 +8,7 @@ use crate::{
         rollout_status::{Halt, Phase, RolloutStatus},
         text::{clip, some_of},
     },
+    decide::run::rollback::changed_revision,
     report::terminal::{bad, line, strong},
 };
 
@@ -97,7 +98,11 @@ impl StatusView<'_> {
             ),
             None => (
                 format!("Moved to revision {}:", target.revision),
-                self.moved().map(|one| &one.spec.claim).collect(),
+                self.promotions
+                    .iter()
+                    .filter(|one| changed_revision(one))
+                    .map(|one| &one.spec.claim)
+                    .collect(),
             ),
         };
         let mut text = match claims.len() {

@@ -5,7 +5,7 @@ async function ask(path, body) {
   const headers = { Authorization: `Bearer ${localStorage.getItem("session")}`, "Content-Type": "application/json" };
   const options = body === undefined ? { headers } : { headers, method: "POST", body: JSON.stringify(body) };
   const answer = await fetch(path, options).catch(() => {
-    throw new Error("revroll ui does not answer");
+    throw new Error("Not connected: revroll ui does not answer");
   });
   if (!answer.ok) throw new Error(await answer.text());
   return answer.json();

@@ -29,13 +29,16 @@ function writeAddress() {
   history.replaceState(null, "", `#/${place.map(encodeURIComponent).join("/")}${query && "?"}${query}`);
 }
 
+const home = () => el("b", {}, anchor("revroll"));
+
 function draw() {
   const [kind, name, cluster] = place;
   const run = cluster ? latest.fleet?.clusters.find((one) => one.cluster === cluster)?.report : latest.report;
   const composition = run && !cluster && [" / ", anchor(run.composition, "composition", run.composition)];
   const focused = document.activeElement;
-  fill("crumbs", el("b", {}, anchor("revroll")), composition, name && [" / ", anchor(name, kind, name)], cluster && ` / ${cluster}`);
-  fill("offers", (cluster ? [] : (latest.offers ?? [])).map(offerButton), el("button", { id: "shade", type: "button", click: toggleTheme }, "Light / dark"));
+  const shade = el("button", { id: "shade", type: "button", click: toggleTheme }, "Light / dark");
+  fill("crumbs", home(), composition, name && [" / ", anchor(name, kind, name)], cluster && ` / ${cluster}`);
+  fill("offers", (cluster ? [] : (latest.offers ?? [])).map(offerButton), shade);
   document.querySelector("main").hidden = !run;
   byId("platform").hidden = Boolean(run);
   if (run) {
@@ -46,14 +49,12 @@ function draw() {
     fill("heading", name ?? "Platform");
     fill("sections", latest.report ? note("This run has no clusters.") : page(latest, name));
   }
-  // Redrawing replaces the control that had the keyboard.
-  const isTwin = (node) => node.textContent === focused.textContent;
-  if (!focused.isConnected) [...document.querySelectorAll(focused.tagName)].find(isTwin)?.focus({ preventScroll: true });
+  restoreFocus(focused);
 }
 
 function complain(error) {
   const age = latest ? " What you see may be out of date." : "";
-  fill("offline", error && `Not connected: ${error.message}.${age}`);
+  fill("offline", error && `${error.message}.${age}`);
   byId("offline").hidden = !error;
 }
 
@@ -79,6 +80,8 @@ async function arrive() {
   byId("confirm").close();
   if (!view.open) byId("detail").close();
   document.querySelector("main").hidden = true;
+  fill("crumbs", home());
+  byId("crumbs").focus();
   fill("offers");
   fill("sections");
   refresh();

@@ -22,7 +22,7 @@ const command = (text) => el("code", { class: "command" }, text);
 const link = (text, click) => el("button", { class: "link", type: "button", click }, text);
 
 function table(headers, rows) {
-  const row = (tag, cells) => el("tr", {}, cells.map((cell) => el(tag, {}, cell)));
+  const row = (tag, cells) => el("tr", {}, cells.map((cell, index) => el(tag, { "data-label": headers[index] }, cell)));
   const body = el("tbody", {}, rows.map((cells) => row("td", cells)));
   return el("div", { class: "scroll" }, el("table", {}, el("thead", {}, row("th", headers)), body));
 }

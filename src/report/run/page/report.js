@@ -10,6 +10,8 @@ const TILES = [
 const URGENCY = ["Failed", "Moving", "Verifying", "Verified", "Planned", "Held"];
 
 let report;
+/** What had the keyboard before a claim's dialog opened. */
+let dialogOpener;
 let cells = new Map();
 /** What the reader has chosen. It outlasts a live update. */
 const view = { words: [], tile: null, group: null, open: null, limits: {} };
@@ -53,14 +55,30 @@ function choose(choice) {
 }
 
 function banner() {
-  const { halt, waitingFor: waiting } = report;
+  const { halt, waitingFor: waiting, supersededBy } = report;
   const box = (tone, title, ...rest) => el("div", { class: `banner ${tone}` }, el("b", {}, title), rest);
   if (halt) {
     const places = ["cohort", "claim", "gate"].filter((key) => halt[key]).map((key) => `, ${key} ${halt[key]}`);
-    const next = note("Next: ", command(`revroll status ${report.name}`));
-    return box("Halted", `Halted: ${halt.reason}${places.join("")}`, prose(halt.message), next);
+    const next = supersededBy
+      ? note(`${supersededBy} has taken over.`)
+      : note("Retry, roll back or publish a fix. For the commands: ", command(`revroll status ${report.name}`));
+    return box(supersededBy ? "Aborted" : "Halted", `Halted: ${halt.reason}${places.join("")}`, prose(halt.message), next);
   }
-  return waiting && box("Held", `Waiting for ${waiting.reason}`, prose(waiting.message));
+  const doubtsOf = (claim) =>
+    claim.gates
+      .filter((gate) => gate.outcome === "Inconclusive")
+      .map((gate) => el("p", {}, claimLink(claim), `, gate ${gate.name}: `, gate.message));
+  const doubts = report.claims.filter((claim) => claim.phase === "Verifying").flatMap(doubtsOf);
+  return [
+    waiting && box("Held", `Waiting for ${waiting.reason}`, prose(waiting.message)),
+    doubts.length > 0 && box("Held", `${counted(doubts.length, "gate")} not passed yet`, doubts.slice(0, 3)),
+  ];
+}
+
+/** Redrawing replaces the control that had the keyboard. */
+function restoreFocus(focused) {
+  const isTwin = (node) => node.textContent === focused.textContent;
+  if (!focused.isConnected) [...document.querySelectorAll(focused.tagName)].find(isTwin)?.focus({ preventScroll: true });
 }
 
 function renderGrid() {
@@ -134,20 +152,23 @@ function changeTable(group, evidence) {
   return [
     group.changes.length > 0 ? table(headers, group.changes.map(row)) : group.omitted === 0 && note("No change."),
     group.omitted > 0 && note(`${counted(group.omitted, "more change")}, too large to store.`),
+    group.countedFrom && note(`Counted from revision ${group.countedFrom}, since the move after it was never verified.`),
     (group.rollback.because ?? []).map((why) => note(`Rollback: ${why}`)),
   ];
 }
 
 function changeGroup(group, index) {
   const select = () => {
-    choose({ group: index });
+    choose({ group: view.group === index ? null : index });
     byId("claims").scrollIntoView({ block: "center" });
   };
   const who = ` ${group.examples.join(", ")}${group.claims > group.examples.length ? ", …" : ""} `;
   const verdict = badge(group.rollback.verdict, `rollback ${group.rollback.verdict}`);
   const title = link(el("b", {}, counted(group.claims, "claim")), select);
   const isOdd = report.changeGroups.some((other) => other.claims >= 3 * group.claims);
-  const badges = [verdict, isOdd && [" ", badge("Held", "odd one out")]];
+  const held = report.claims.filter((claim) => claim.changeGroup === index && claim.phase === "Held").length;
+  const remarks = [isOdd && "odd one out", held > 0 && `${number(held)} held back`].filter(Boolean);
+  const badges = [verdict, remarks.map((text) => [" ", badge("Held", text)])];
   return el("div", {}, el("p", {}, title, el("span", { class: "note" }, who), badges), changeTable(group));
 }
 
@@ -198,7 +219,9 @@ function showClaim(claim) {
     times.length > 0 && part("Timeline", times.map(([name, at]) => el("p", {}, moment(at), ` ${name}`))),
     claim.notRestored && part("Not restored", claim.notRestored.map(lost)),
   );
-  if (!byId("detail").open) byId("detail").showModal();
+  if (byId("detail").open) return;
+  dialogOpener = document.activeElement;
+  byId("detail").showModal();
 }
 
 /** The parts that follow the search and the filters. */
@@ -265,12 +288,14 @@ function toggleTheme() {
 
 byId("theme").addEventListener("click", toggleTheme);
 byId("detail").addEventListener("close", () => {
+  restoreFocus(dialogOpener);
   view.open = null;
   announce();
 });
 byId("search").addEventListener("input", ({ target }) => choose({ words: wordsOf(target.value) }));
 byId("clear").addEventListener("click", () => {
   byId("search").value = "";
+  byId("search").focus();
   choose({ words: [], tile: null, group: null });
 });
 byId("grid").addEventListener("click", ({ target }) => cells.has(target) && showClaim(cells.get(target)));
