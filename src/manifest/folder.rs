@@ -30,9 +30,23 @@ impl Manifests {
         let files = found
             .iter()
             .map(|path| read_file(path, paths.contains(path)));
-        Ok(Self {
-            files: files.collect::<anyhow::Result<Vec<Manifest>>>()?,
-        })
+        let files = files.collect::<anyhow::Result<Vec<Manifest>>>()?;
+        let has_objects = |given: &Path| {
+            found
+                .iter()
+                .zip(&files)
+                .any(|(path, file)| path.starts_with(given) && !file.documents.is_empty())
+        };
+        if let Some(folder) = paths
+            .iter()
+            .find(|path| path.is_dir() && !has_objects(path))
+        {
+            bail!(
+                "{} holds no Kubernetes manifest; check the path, and the step that should have filled it",
+                folder.display()
+            );
+        }
+        Ok(Self { files })
     }
 
     pub fn documents(&self) -> impl Iterator<Item = &Document> {
@@ -80,6 +94,9 @@ fn walk(folder: &Path, found: &mut Vec<PathBuf>) -> anyhow::Result<()> {
 /// A file that was only found and does not parse is a mistake if it may be a manifest, and otherwise someone else's.
 fn read_file(path: &Path, was_named: bool) -> anyhow::Result<Manifest> {
     let (file, bytes) = load(path)?;
+    if bytes.trim_ascii().is_empty() {
+        bail!("{file} is empty, as a failed export leaves it; fill it or delete it");
+    }
     let is_foreign = || {
         !was_named
             && bytes.len() <= MAX_FILE_BYTES
@@ -165,9 +182,18 @@ mod tests {
     }
 
     #[test]
+    fn a_folder_without_manifests_is_an_error() {
+        for files in [&[][..], &[("values.yaml", "replicas: 2")]] {
+            let error = read(files).unwrap_err().to_string();
+            assert!(error.contains("holds no Kubernetes manifest"), "{error}");
+        }
+    }
+
+    #[test]
     fn a_manifest_that_is_broken_or_given_twice_is_never_passed_over() {
         for (text, expected) in [
             (format!("{ONE}data: {{"), "b.yaml:"),
+            ("\n".to_owned(), "b.yaml is empty"),
             (ONE.replace("kind: ConfigMap\n", ""), "it has no `kind`"),
             (format!("{ONE}data: {{}}"), "a.yaml:1 has another ConfigMap"),
         ] {
