@@ -58,5 +58,7 @@ pub(crate) const BACKUP_LABEL: &str = "revroll.dev/backup";
 pub(crate) const MOVES_KEYS_LABEL: &str = "revroll.dev/moves-keys";
 /// On a composite resource that revroll has paused: whose keys are being rewritten, and how far that has come.
 pub(crate) const REKEYING: &str = "revroll.dev/rekeying";
+/// On a composite whose pause revroll has ended: when it last said so, until Crossplane has noticed.
+pub(crate) const RESUMED: &str = "revroll.dev/resumed";
 /// On a claim: the revision that its resources' keys fit, and to which admission therefore lets it go.
 pub(crate) const KEYS_FIT: &str = "revroll.dev/keys-fit";

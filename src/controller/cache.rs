@@ -482,7 +482,7 @@ impl State {
         let paused = claim
             .composite
             .as_ref()
-            .filter(|composite| composite.rekeying.is_some());
+            .filter(|composite| composite.rekeying.is_some() || composite.resuming);
         let mut keys: Vec<Key> = paused
             .map(|composite| Key::Rekeying(composite.object.clone().into()))
             .into_iter()

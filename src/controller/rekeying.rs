@@ -1,12 +1,14 @@
 //! The reconciler of a composite resource that revroll has paused for its keys. It needs no run and no promotion.
 
+use std::time::Duration;
+
 use serde_json::json;
 
 use super::{context::Context, events::Event, queue::Next};
 use crate::{
     api::{
         moved::Rekey,
-        names::CALLED_OFF,
+        names::{CALLED_OFF, RESUMED},
         promotion::{ClaimPromotion, PromotionPhase},
         reference::ObjectRef,
         text::clip,
@@ -18,7 +20,7 @@ use crate::{
     },
     decide::promotion::{
         deadlines::poll_after,
-        rekeying::{self, RekeySight, RekeyStep},
+        rekeying::{self, AfterResume, RekeySight, RekeyStep},
     },
     model::{
         object::Object,
@@ -29,6 +31,7 @@ use crate::{
 
 const TROUBLE_BYTES: usize = 400;
 const RESUME_RETRIES: usize = 3;
+const RESUME_POLL: Duration = Duration::from_secs(5);
 
 struct RekeyPass<'a> {
     context: &'a Context,
@@ -41,7 +44,7 @@ pub async fn reconcile(context: &Context, composite: &ObjectRef) -> Result<Next,
         return Ok(Next::Done);
     };
     let Some(journal) = Rekeying::on(&composite) else {
-        return Ok(Next::Done);
+        return follow_resume(context, &composite).await;
     };
     let journal = journal.map_err(|problem| ApiError::Malformed(problem.to_string()))?;
     let pass = RekeyPass {
@@ -75,6 +78,21 @@ pub async fn reconcile(context: &Context, composite: &ObjectRef) -> Result<Next,
     Ok(Next::at(poll_after(journal.since.min(now), now), now))
 }
 
+async fn follow_resume(context: &Context, composite: &Object) -> Result<Next, ApiError> {
+    if composite.annotation(RESUMED).is_none() {
+        return Ok(Next::Done);
+    }
+    let (now, again) = (context.now(), Next::After(RESUME_POLL));
+    let (said_at, next) = match rekeying::after_resume(composite, now) {
+        AfterResume::Wait => return Ok(again),
+        AfterResume::Repeat => (Some(now), again),
+        AfterResume::Forget => (None, Next::Done),
+    };
+    let note = annotate(composite, &json!({RESUMED: said_at}));
+    context.writer.merge(&composite.reference(), &note).await?;
+    Ok(next)
+}
+
 fn is_final(error: &ApiError) -> bool {
     !error.is_transient() && !error.is_conflict()
 }
@@ -106,6 +124,7 @@ impl RekeyPass<'_> {
         let resuming = Rekeying::closing(
             composite,
             claim.composite.as_ref().is_some_and(|facet| facet.paused),
+            context.now(),
         );
         match rekeying::next(journal, &sight) {
             RekeyStep::Wait(why) => {
@@ -163,7 +182,8 @@ impl RekeyPass<'_> {
             else {
                 break;
             };
-            let resuming = Rekeying::closing(&now, claim_reader::read(&now, xrd).paused);
+            let resuming =
+                Rekeying::closing(&now, claim_reader::read(&now, xrd).paused, context.now());
             outcome = context.writer.merge(&reference, &resuming).await;
         }
         outcome.map(drop)

@@ -127,6 +127,7 @@ pub fn read(object: &Object, xrd: &Xrd) -> Facet {
             .is_some_and(|ready| ready.is_true()),
         paused: is_paused_by_owner(object),
         rekeying: Rekeying::state_of(object).filter(|_| role == FacetRole::Composite),
+        resuming: role == FacetRole::Composite && object.annotation(names::RESUMED).is_some(),
         deleting: object.is_deleting(),
         scratch: object.label(names::SCRATCH_LABEL).is_some(),
         manager: manager(object, xrd.layout, role),

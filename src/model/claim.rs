@@ -76,6 +76,8 @@ pub struct Facet {
     pub paused: bool,
     /// Set while revroll has it paused for a run's `moved`.
     pub rekeying: Option<RekeyState>,
+    /// That pause is over, and Crossplane may not have noticed yet.
+    pub resuming: bool,
     pub deleting: bool,
     pub scratch: bool,
     /// Who declares the revision or Automatic, and so would take a move back.

@@ -7,7 +7,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{object::Object, problem::Problem};
-use crate::api::{moved::Rekey, names::REKEYING};
+use crate::api::{
+    moved::Rekey,
+    names::{REKEYING, RESUMED},
+};
 
 pub(crate) const PAUSE_ANNOTATION: &str = "crossplane.io/paused";
 
@@ -86,10 +89,11 @@ impl Rekeying {
     }
 
     /// The patch that removes it, and the pause with it unless the owner has asked for one too.
-    pub(crate) fn closing(composite: &Object, is_paused_by_owner: bool) -> Value {
+    pub(crate) fn closing(composite: &Object, is_paused_by_owner: bool, now: Timestamp) -> Value {
         let mut annotations = json!({REKEYING: null});
         if !is_paused_by_owner {
             annotations[PAUSE_ANNOTATION] = Value::Null;
+            annotations[RESUMED] = json!(now);
         }
         annotate(composite, &annotations)
     }

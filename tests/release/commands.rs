@@ -135,7 +135,7 @@ fn exit_statuses_keep_their_meaning() {
         (1, revroll(&["inventory"])),
         // The help does not show this spelling. Only the missing cluster is wrong here.
         (1, revroll(&["report", "run", "-o", "md"])),
-        (2, revroll(&["status"])),
+        (2, revroll(&["approve"])),
         (2, revroll(&["probe", "--request", "{}"])),
         (3, lint("table", &POLICY.replace("pin", "pni"))),
         (3, probe(None)),

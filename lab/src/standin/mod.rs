@@ -12,7 +12,7 @@ mod revision;
 use std::{
     collections::HashMap,
     sync::{Arc, Mutex},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use anyhow::Result;
@@ -32,6 +32,10 @@ use crate::{
 };
 
 const XRD: &str = "CompositeResourceDefinition";
+/// On an XR: its circuit breaker opens at the worst moment, in the pass that finds it paused.
+const TRIPS_BREAKER: &str = "lab.example.org/trips-breaker";
+/// How long an open breaker drops every event.
+const DEAF_FOR: Duration = Duration::from_secs(30);
 
 pub struct StandIn {
     version: Version,
@@ -41,6 +45,8 @@ pub struct StandIn {
     xrds: Mutex<HashMap<(String, String), Arc<Value>>>,
     /// What each manager last applied to an object, and the result. Repeating it would only cost the API server time.
     applied: Mutex<HashMap<(Ref, String), (Value, Value)>>,
+    /// When each XR's circuit breaker opened.
+    breakers: Mutex<HashMap<Ref, Instant>>,
 }
 
 /// One reconcile of a claim or XR.
@@ -55,13 +61,14 @@ struct Pass<'a> {
 
 impl StandIn {
     pub fn new(version: Version, syncer: Syncer, pki: &Pki) -> Arc<Self> {
-        let (xrds, applied) = Default::default();
+        let (xrds, applied, breakers) = Default::default();
         Arc::new(Self {
             version,
             syncer,
             functions: Functions::new(pki),
             xrds,
             applied,
+            breakers,
         })
     }
 
@@ -177,6 +184,12 @@ impl Reconciler for StandIn {
                 }
             }
         }
+        let breakers = lock(&self.breakers);
+        affected.retain(|of| {
+            breakers
+                .get(of)
+                .is_none_or(|opened| opened.elapsed() > DEAF_FOR)
+        });
         affected
     }
 
@@ -199,6 +212,10 @@ impl Reconciler for StandIn {
         };
         if is_paused(&pass.object) {
             pass.mark(Condition::paused());
+            if !is_claim && pass.object["metadata"]["annotations"][TRIPS_BREAKER] == "true" {
+                lock(&self.breakers).insert(Ref::of(&pass.object), Instant::now());
+                pass.mark(Condition::new("Responsive", false, "WatchCircuitOpen"));
+            }
             return pass.save("/status").await.map(|()| RESYNC);
         }
         if is_claim {

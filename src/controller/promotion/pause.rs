@@ -51,6 +51,7 @@ impl PromotionPass<'_, '_> {
                     .composite
                     .as_ref()
                     .is_some_and(|facet| facet.paused),
+                self.context.now(),
             ),
             _ => journal
                 .entering(RekeyStage::Restoring, self.context.now())

@@ -6,15 +6,19 @@
 use jiff::Timestamp;
 
 use crate::{
-    api::duration::Duration,
+    api::{duration::Duration, names::RESUMED},
     model::{
         claim::{Claim, UpdatePolicy},
-        rekeying::{RekeyStage, Rekeying},
+        object::Object,
+        rekeying::{PAUSE_ANNOTATION, RekeyStage, Rekeying, has_stopped},
     },
+    providers::conditions::open_breaker,
 };
 
 /// A stage takes a few requests, so one that lasts this long needs a person.
 const LONGEST_STAGE: Duration = Duration::from_secs(120);
+/// An open breaker lets one event through in 30 seconds, and counts none that it drops.
+const REPEAT_EVERY: Duration = Duration::from_secs(10);
 
 pub(crate) struct RekeySight<'a> {
     pub claim: &'a Claim,
@@ -90,6 +94,80 @@ pub(crate) fn next(journal: &Rekeying, sight: &RekeySight<'_>) -> RekeyStep {
     }
 }
 
+#[derive(Debug, PartialEq)]
+pub(crate) enum AfterResume {
+    Forget,
+    Repeat,
+    Wait,
+}
+
+/// An open circuit breaker drops the event of a resume, and a paused composite has no timer. It would stay stopped for
+/// up to an hour, so the resume is repeated until one gets through.
+pub(crate) fn after_resume(composite: &Object, now: Timestamp) -> AfterResume {
+    let said_at = composite
+        .annotation(RESUMED)
+        .and_then(|at| at.parse::<Timestamp>().ok());
+    let is_recent = said_at.is_some_and(|at| at <= now && now < REPEAT_EVERY.after(at));
+    if !has_stopped(composite) || composite.annotation(PAUSE_ANNOTATION) == Some("true") {
+        AfterResume::Forget
+    } else if open_breaker("", composite).is_some() && !is_recent {
+        AfterResume::Repeat
+    } else {
+        AfterResume::Wait
+    }
+}
+
 pub(crate) fn is_overdue(journal: &Rekeying, now: Timestamp) -> bool {
     LONGEST_STAGE.after(journal.since) <= now
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::{AfterResume::*, *};
+
+    #[test]
+    fn a_resume_is_repeated_only_while_an_open_breaker_keeps_the_composite_stopped() {
+        for (synced, responsive, paused, said_at, expected) in [
+            (
+                "ReconcilePaused",
+                "False",
+                "",
+                "1970-01-01T00:00:00Z",
+                Repeat,
+            ),
+            ("ReconcilePaused", "False", "", "1970-01-01T00:00:55Z", Wait),
+            (
+                "ReconcilePaused",
+                "False",
+                "",
+                "1971-01-01T00:00:00Z",
+                Repeat,
+            ),
+            ("ReconcilePaused", "False", "", "edited", Repeat),
+            ("ReconcilePaused", "True", "", "1970-01-01T00:00:00Z", Wait),
+            (
+                "ReconcilePaused",
+                "False",
+                "true",
+                "1970-01-01T00:00:00Z",
+                Forget,
+            ),
+            (
+                "ReconcileSuccess",
+                "False",
+                "",
+                "1970-01-01T00:00:00Z",
+                Forget,
+            ),
+        ] {
+            let composite = Object(json!({
+                "metadata": {"annotations": {RESUMED: said_at, PAUSE_ANNOTATION: paused}},
+                "status": {"conditions": [{"type": "Synced", "status": "False", "reason": synced}, {"type": "Responsive", "status": responsive}]},
+            }));
+            let now = Duration::from_secs(60).after(Timestamp::UNIX_EPOCH);
+            assert_eq!(after_resume(&composite, now), expected, "{composite:?}");
+        }
+    }
 }

@@ -100,6 +100,23 @@ fn a_bad_revision_with_new_keys_stops_at_one_claim_and_a_fix_on_top_rolls_back_w
     assert_eq!(fleet.history(&claims[0]), [1, 2, 3, 1]);
 }
 
+#[test]
+fn a_resume_that_the_circuit_breaker_drops_is_repeated() {
+    let lab = Lab::shared();
+    let fleet = lab.fleet("moved-breaker");
+    let claims = fleet.populate(
+        Claim::sample(1)
+            .into_iter()
+            .map(|claim| claim.annotation("lab.example.org/trips-breaker", "true")),
+    );
+    let uids = instances(&fleet, &claims);
+    Run::start(&fleet, "r2", &fleet.publish(Change::RenamedKey), moved()).verifies(1);
+    assert_kept(&fleet, &claims, &uids, "database");
+    lab.wait_until("the note of the resume to go", || {
+        fleet.composite(&claims[0])["metadata"]["annotations"]["revroll.dev/resumed"].is_null()
+    });
+}
+
 fn buckets(prefix: &str, more: &str) -> String {
     let bucket =
         "{apiVersion: {{ provider }}, kind: Bucket, spec: {forProvider: {user: {{ user }}}}}";
