@@ -81,7 +81,7 @@ fn errors_exit_with_one_and_bad_usage_with_two() {
             2,
             "not a label requirement",
         ),
-        (&["status"], 2, "<RUN>"),
+        (&["approve"], 2, "<RUN>"),
         (&["stauts"], 2, "status"),
     ] {
         let output = Output::of(&mut offline(PROGRAM, args));
