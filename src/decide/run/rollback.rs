@@ -3,7 +3,7 @@
 use crate::{
     api::{
         plan::{Action, Change, RollbackVerdict, UNVERIFIED},
-        promotion::{ClaimPromotion, PromotionPhase, PromotionStatus},
+        promotion::{ClaimPromotion, PromotionPhase},
         rollout::{RevisionRollout, RevisionRolloutSpec},
         rollout_status::RolloutStatus,
         strategy::OnFailure,
@@ -34,36 +34,28 @@ pub(crate) fn under_way<'a>(
 
 /// Whether the run took the claim off its previous revision, or set out to.
 pub fn was_moved(promotion: &ClaimPromotion) -> bool {
-    set_out_if(promotion, |_, previous| {
-        previous != promotion.spec.target.name
-    })
+    departure(promotion).is_some_and(|(_, previous)| previous != promotion.spec.target.name)
 }
 
 /// Also true of a move that leads from an unverified revision back to the previous one, and so leaves nothing to undo.
 pub(crate) fn changed_revision(promotion: &ClaimPromotion) -> bool {
-    set_out_if(promotion, |status, previous| {
-        [previous, &status.from]
-            .iter()
-            .any(|name| *name != promotion.spec.target.name)
-    })
+    let target = &promotion.spec.target.name;
+    departure(promotion).is_some_and(|(from, previous)| from != target || previous != target)
 }
 
-fn set_out_if(promotion: &ClaimPromotion, leaves: impl Fn(&PromotionStatus, &str) -> bool) -> bool {
-    promotion.status.as_ref().is_some_and(|status| {
-        let left = status
-            .previous
-            .as_ref()
-            .is_some_and(|previous| leaves(status, &previous.name));
-        let called_off = status.phase == PromotionPhase::Held && status.moved_generation.is_none();
-        left && status.started_at.is_some() && !called_off
-    })
+/// The revision that the claim was planned from and its previous one, if its move began and was not called off.
+fn departure(promotion: &ClaimPromotion) -> Option<(&str, &str)> {
+    let status = promotion.status.as_ref()?;
+    let previous = status.previous.as_ref()?;
+    let called_off = status.phase == PromotionPhase::Held && status.moved_generation.is_none();
+    (status.started_at.is_some() && !called_off).then_some((&status.from, &previous.name))
 }
 
 /// The revision that the stored changes are counted from, where an unverified move has taken the claim off it.
 pub(crate) fn counted_from(promotion: &ClaimPromotion) -> Option<u32> {
     let status = promotion.status.as_ref()?;
     let previous = status.previous.as_ref()?;
-    (![&previous.name, &promotion.spec.target.name].contains(&&status.from))
+    (status.from != previous.name && status.from != promotion.spec.target.name)
         .then_some(previous.revision)
 }
 

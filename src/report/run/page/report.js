@@ -203,8 +203,8 @@ function showClaim(claim) {
   announce();
   const group = report.changeGroups[claim.changeGroup];
   const part = (title, body) => [el("h3", {}, title), body];
-  const passed = claim.gates.filter((gate) => gate.startedAt).map((gate) => [`Gate ${gate.name} began`, gate.startedAt]);
-  const times = [["Its turn came", claim.startedAt], ["Converged", claim.convergedAt], ...passed, [claim.phase, claim.finishedAt]]
+  const begun = claim.gates.filter((gate) => gate.startedAt).map((gate) => [`Gate ${gate.name} began`, gate.startedAt]);
+  const times = [["Its turn came", claim.startedAt], ["Converged", claim.convergedAt], ...begun, [claim.phase, claim.finishedAt]]
     .filter(([, at]) => at)
     .sort(([, one], [, other]) => Date.parse(one) - Date.parse(other));
   const lost = (lost) => el("p", {}, `${lost.resource}: ${lost.message} `, lost.patch && command(lost.patch));
