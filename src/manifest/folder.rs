@@ -37,13 +37,10 @@ impl Manifests {
                 .zip(&files)
                 .any(|(path, file)| path.starts_with(given) && !file.documents.is_empty())
         };
-        if let Some(folder) = paths
-            .iter()
-            .find(|path| path.is_dir() && !has_objects(path))
-        {
+        if let Some(given) = paths.iter().find(|path| !has_objects(path)) {
             bail!(
                 "{} holds no Kubernetes manifest; check the path, and the step that should have filled it",
-                folder.display()
+                given.display()
             );
         }
         Ok(Self { files })
@@ -94,13 +91,16 @@ fn walk(folder: &Path, found: &mut Vec<PathBuf>) -> anyhow::Result<()> {
 /// A file that was only found and does not parse is a mistake if it may be a manifest, and otherwise someone else's.
 fn read_file(path: &Path, was_named: bool) -> anyhow::Result<Manifest> {
     let (file, bytes) = load(path)?;
-    if bytes.trim_ascii().is_empty() {
+    let text = encoding::decode(&bytes).ok();
+    if text.as_ref().is_some_and(|text| text.trim().is_empty()) {
         bail!("{file} is empty, as a failed export leaves it; fill it or delete it");
     }
     let is_foreign = || {
         !was_named
             && bytes.len() <= MAX_FILE_BYTES
-            && encoding::decode(&bytes).is_ok_and(|text| !text.contains("apiVersion"))
+            && text
+                .as_ref()
+                .is_some_and(|text| !text.contains("apiVersion"))
     };
     match Manifest::collect(&file, &bytes, Node::collect_manifests) {
         Err(_) if is_foreign() => Ok(Manifest {
@@ -182,6 +182,21 @@ mod tests {
     }
 
     #[test]
+    fn a_named_file_without_manifests_is_an_error_beside_others_too() {
+        let folder = tempfile::tempdir().unwrap();
+        let paths = [("a.yaml", ONE), ("b.yaml", "# nothing\n")].map(|(name, text)| {
+            let path = folder.path().join(name);
+            std::fs::write(&path, text).unwrap();
+            path
+        });
+        let error = Manifests::read(&paths).unwrap_err().to_string();
+        assert!(
+            error.contains("b.yaml holds no Kubernetes manifest"),
+            "{error}"
+        );
+    }
+
+    #[test]
     fn a_folder_without_manifests_is_an_error() {
         for files in [&[][..], &[("values.yaml", "replicas: 2")]] {
             let error = read(files).unwrap_err().to_string();
@@ -194,6 +209,7 @@ mod tests {
         for (text, expected) in [
             (format!("{ONE}data: {{"), "b.yaml:"),
             ("\n".to_owned(), "b.yaml is empty"),
+            ("\u{feff}\r\n".to_owned(), "b.yaml is empty"),
             (ONE.replace("kind: ConfigMap\n", ""), "it has no `kind`"),
             (format!("{ONE}data: {{}}"), "a.yaml:1 has another ConfigMap"),
         ] {
