@@ -2,14 +2,17 @@
 
 use std::{
     fmt::Display,
-    io::{ErrorKind, Write},
+    io::{self, BufWriter, ErrorKind, StdoutLock, Write},
 };
 
 use anyhow::Context;
 use serde::Serialize;
 
 pub use crate::manifest::write::{to_json, to_yaml};
-use crate::report::{table::Table, terminal};
+use crate::{
+    manifest::write::write_json,
+    report::{table::Table, terminal},
+};
 
 #[derive(clap::ValueEnum, Clone, Copy, Debug, Default, PartialEq)]
 pub enum Format {
@@ -57,11 +60,14 @@ pub fn out(text: impl Display) -> anyhow::Result<()> {
 
 /// As `out`, for output without end. False once the reader has left.
 pub fn out_while_read(text: impl Display) -> anyhow::Result<bool> {
-    let mut stdout = std::io::stdout().lock();
-    match stdout
-        .write_all(text.to_string().as_bytes())
-        .and_then(|()| stdout.flush())
-    {
+    to_stdout(|stdout| write!(stdout, "{text}"))
+}
+
+fn to_stdout(
+    write: impl FnOnce(&mut BufWriter<StdoutLock<'_>>) -> io::Result<()>,
+) -> anyhow::Result<bool> {
+    let mut stdout = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    match write(&mut stdout).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(false),
         other => other
             .map(|()| true)
@@ -72,11 +78,11 @@ pub fn out_while_read(text: impl Display) -> anyhow::Result<bool> {
 /// Writes a line of plain text to stderr.
 pub fn note(text: impl Display) {
     // There is nowhere left to report a failure to.
-    let _ = writeln!(std::io::stderr(), "{}", terminal::block(text));
+    let _ = writeln!(io::stderr(), "{}", terminal::block(text));
 }
 
 pub fn json(data: &impl Serialize) -> anyhow::Result<()> {
-    out(to_json(data)?)
+    to_stdout(|stdout| write_json(stdout, data)).map(drop)
 }
 
 pub fn yaml(data: &impl Serialize) -> anyhow::Result<()> {

@@ -190,6 +190,22 @@ impl dyn Reader + '_ {
             .collect()
     }
 
+    /// As `list_typed`, with a reading of the caller's. Each object is dropped as soon as that is made.
+    pub(crate) async fn list_as<T: Send>(
+        &self,
+        kind: &Kind,
+        selector: &str,
+        read: impl Fn(Object) -> Result<T, ApiError> + Sync,
+    ) -> Result<Vec<T>, ApiError> {
+        let (mut all, mut failure) = (Vec::new(), None);
+        let mut visit = |object: Object| match read(object) {
+            Ok(item) => all.push(item),
+            Err(error) => drop(failure.get_or_insert(error)),
+        };
+        self.for_each(kind, None, selector, &mut visit).await?;
+        failure.map_or(Ok(all), Err)
+    }
+
     /// The runs or fleets of one Composition, or of all, with the runs that move claims to it. One that does not parse is
     /// left out only if it never started.
     pub(crate) async fn list_runs<K>(&self, composition: Option<&str>) -> Result<Vec<K>, ApiError>

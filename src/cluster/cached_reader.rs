@@ -1,4 +1,4 @@
-//! A `Reader` for one command that reads a whole fleet: once a kind proves popular, one list replaces its gets.
+//! A `Reader` for one plan of a whole fleet: once a kind proves popular, one list replaces its gets.
 
 use std::{
     collections::HashMap,
@@ -14,7 +14,8 @@ use tokio::sync::OnceCell;
 
 use super::{
     access::{ApiError, Reader, Served},
-    live::{LiveCluster, with_query},
+    live::{LiveCluster, collection, with_query},
+    packed::Packed,
     projection::Outline,
 };
 use crate::{
@@ -23,12 +24,17 @@ use crate::{
 };
 
 /// Fewer gets of a kind than this are not worth a thought.
-const MIN_GETS: u64 = 24;
+pub(crate) const MIN_GETS: u64 = 24;
 /// Roughly how many listed objects cost as much as one get.
 const OBJECTS_PER_GET: u64 = 20;
 
-/// Objects as JSON text, which is a fifth of their parsed size, by namespace and name.
-type KindListing = HashMap<(Option<String>, String), Box<str>>;
+#[derive(Default)]
+struct KindListing {
+    /// The first object's text.
+    sample: Vec<u8>,
+    /// By `namespace/name`, or by name.
+    objects: HashMap<Box<str>, Packed>,
+}
 type ListRequest = (Kind, Option<String>, String);
 
 #[derive(Default)]
@@ -39,15 +45,19 @@ struct Demand {
     listing: OnceCell<KindListing>,
 }
 
-/// What it returns is as old as the command, so nothing that acts on the cluster may use it.
+/// What it returns is as old as the plan, so no claim may be moved on its word.
 pub struct CachedReader {
-    cluster: Arc<LiveCluster>,
+    cluster: Arc<dyn Reader>,
     demand: Mutex<HashMap<Kind, Arc<Demand>>>,
     lists: Mutex<HashMap<ListRequest, Arc<OnceCell<Vec<Object>>>>>,
 }
 
 impl CachedReader {
     pub fn new(cluster: Arc<LiveCluster>) -> Self {
+        Self::over(cluster)
+    }
+
+    pub(crate) fn over(cluster: Arc<dyn Reader>) -> Self {
         Self {
             cluster,
             demand: Mutex::default(),
@@ -80,15 +90,16 @@ impl CachedReader {
         }
         let listing = demand.listing.get_or_init(|| self.listing(&kind)).await;
         let is_namespaced = self.cluster.served(&kind).await.ok()?.namespaced;
-        serde_json::from_str(listing.get(&(
-            object.namespace.clone().filter(|_| is_namespaced),
-            object.name.clone(),
-        ))?)
-        .ok()
+        let key = if is_namespaced {
+            object.to_string()
+        } else {
+            object.name.clone()
+        };
+        listing.objects.get(key.as_str())?.open(&listing.sample)
     }
 
     async fn population(&self, kind: &Kind) -> Option<u64> {
-        let path = self.cluster.collection(kind, None).await.ok()?;
+        let path = collection(&*self.cluster, kind, None).await.ok()?;
         let page = self
             .cluster
             .document(&with_query(&path, &[("limit", "1")]))
@@ -102,15 +113,15 @@ impl CachedReader {
     }
 
     async fn listing(&self, kind: &Kind) -> KindListing {
-        let mut listing = KindListing::new();
+        let mut listing = KindListing::default();
         let mut keep = |object: Object| {
-            listing.insert(
-                (
-                    object.namespace().map(str::to_owned),
-                    object.name().to_owned(),
-                ),
-                object.0.to_string().into(),
-            );
+            if listing.sample.is_empty() {
+                listing.sample = object.0.to_string().into_bytes();
+            }
+            let packed = Packed::new(&object, &listing.sample);
+            listing
+                .objects
+                .insert(object.reference().to_string().into(), packed);
         };
         // Whatever a failed list lacks is read by a get, which reports the error if it lasts.
         self.cluster.for_each(kind, None, "", &mut keep).await.ok();

@@ -104,16 +104,7 @@ impl LiveCluster {
         kind: &Kind,
         namespace: Option<&str>,
     ) -> Result<String, ApiError> {
-        let served = self.served(kind).await?;
-        let root = group_path(kind)?;
-        Ok(match namespace.filter(|_| served.namespaced) {
-            Some(namespace) => format!(
-                "{root}/namespaces/{}/{}",
-                segment(namespace)?,
-                served.plural
-            ),
-            None => format!("{root}/{}", served.plural),
-        })
+        collection(self, kind, namespace).await
     }
 
     async fn path(&self, object: &ObjectRef) -> Result<String, ApiError> {
@@ -140,6 +131,23 @@ impl LiveCluster {
         .await
         .map(Object)
     }
+}
+
+pub(super) async fn collection(
+    reader: &dyn Reader,
+    kind: &Kind,
+    namespace: Option<&str>,
+) -> Result<String, ApiError> {
+    let served = reader.served(kind).await?;
+    let root = group_path(kind)?;
+    Ok(match namespace.filter(|_| served.namespaced) {
+        Some(namespace) => format!(
+            "{root}/namespaces/{}/{}",
+            segment(namespace)?,
+            served.plural
+        ),
+        None => format!("{root}/{}", served.plural),
+    })
 }
 
 pub(super) async fn in_time<T>(answer: impl Future<Output = T>) -> Result<T, ApiError> {

@@ -9,6 +9,7 @@ pub(crate) mod list_parser;
 pub(crate) mod lists;
 pub(crate) mod live;
 pub(crate) mod members;
+pub(crate) mod packed;
 pub(crate) mod projection;
 pub(crate) mod promotions;
 pub(crate) mod rate_limit;

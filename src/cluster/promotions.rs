@@ -2,14 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use super::access::{ApiError, Reader};
+use super::access::{ApiError, Reader, typed};
 use crate::{
     api::{
         names::{ROLLOUT_LABEL, SCRATCH_LABEL},
         promotion::ClaimPromotion,
+        reference::Kind,
         rollout::RevisionRollout,
     },
-    model::object::Object,
+    model::{field_path::FieldPath, object::Object},
 };
 
 /// The run's own promotions, by cohort and then in the order in which they move.
@@ -18,7 +19,13 @@ pub(crate) async fn promotions_of(
     run: &RevisionRollout,
 ) -> Result<Vec<ClaimPromotion>, ApiError> {
     let selector = format!("{ROLLOUT_LABEL}={}", run.name());
-    let mut promotions: Vec<ClaimPromotion> = cluster.list_typed(&selector).await?;
+    let read = |mut object: Object| {
+        FieldPath::of(&["metadata", "managedFields"]).remove(&mut object.0);
+        typed(&object)
+    };
+    let mut promotions: Vec<ClaimPromotion> = cluster
+        .list_as(&Kind::of::<ClaimPromotion>(), &selector, read)
+        .await?;
     // A deleted run of the same name may have left some behind.
     promotions.retain(|promotion| promotion.spec.rollout == run.run_ref());
     let cohorts = run

@@ -5,7 +5,9 @@ use std::{
     sync::{Arc, LazyLock, PoisonError, RwLock},
 };
 
-use super::{composed::Composed, queue::Key};
+use super::{
+    composed::Composed, queue::Key, recent_revisions::RecentRevisions, sightings::Lookouts,
+};
 use crate::{
     api::{
         approval::{RolloutApproval, RolloutApprovalSpec, RunKind},
@@ -43,6 +45,7 @@ const DELETIONS_KEPT: usize = 256;
 pub struct Cache {
     state: RwLock<State>,
     pub(super) composed: Composed,
+    pub(super) lookouts: Lookouts,
 }
 
 #[derive(Default)]
@@ -53,6 +56,7 @@ pub struct State {
     pub listed: BTreeSet<Kind>,
     pub revisions: Revisions,
     pub declared: DeclaredInputs,
+    pub(super) recent_revisions: RecentRevisions,
     pub runs: BTreeMap<String, Arc<RevisionRollout>>,
     /// By the run's UID. The run itself may be gone.
     pub tallies: BTreeMap<String, PromotionIndex>,
@@ -170,6 +174,7 @@ impl State {
                 .map_or(vec![Key::Fleet(name)], |fleet| self.observe_fleet(fleet)),
             _ if kind == xrd_kind() => self.define(&name, Xrd::read(object)),
             _ if kind == revision_kind() => {
+                self.recent_revisions.clear();
                 let summary = summarise(object);
                 let keys = self.around(&summary.composition, |phase| phase == Phase::Progressing);
                 self.declared
@@ -479,11 +484,11 @@ impl State {
         let Some(claim) = self.roster.claim(object) else {
             return Vec::new();
         };
-        let paused = claim
+        let rekeyed = claim
             .composite
             .as_ref()
             .filter(|composite| composite.rekeying.is_some() || composite.resuming);
-        let mut keys: Vec<Key> = paused
+        let mut keys: Vec<Key> = rekeyed
             .map(|composite| Key::Rekeying(composite.object.clone().into()))
             .into_iter()
             .collect();

@@ -1,6 +1,6 @@
 //! Wakes a promotion when one of its claim's composed resources changes.
 //!
-//! A kind is watched only while a claim in flight has one, and nothing of its objects is kept. The watches only say
+//! A kind is watched only while a claim in flight has one, and only such a claim's objects are kept. The watches only say
 //! when to look: without them a promotion polls, and comes to the same verdict.
 
 use std::{
@@ -14,11 +14,12 @@ use kube::api::WatchEvent;
 use serde::Deserialize;
 use tokio::{sync::Notify, task::JoinSet, time::Instant};
 
-use super::context::Context;
+use super::{context::Context, queue::Key};
 use crate::{
     api::reference::{Kind, ObjectRef},
     cluster::{access::ApiError, lists::Detail, live::LiveCluster},
     crossplane::{catalog::Catalog, subject::Subject},
+    model::object::Object,
     telemetry::supervisor::TaskKind,
 };
 
@@ -42,19 +43,6 @@ enum Watch {
     /// Starting, or between attempts.
     Down,
     Up,
-}
-
-#[derive(Clone, Deserialize)]
-struct Resource {
-    metadata: Metadata,
-}
-
-#[derive(Clone, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Metadata {
-    namespace: Option<String>,
-    resource_version: String,
-    owner_references: Vec<ObjectRef>,
 }
 
 impl Composed {
@@ -174,16 +162,17 @@ async fn relay(
     let mut version = cluster.present(kind).await?;
     loop {
         let mut events = cluster
-            .watch::<Resource>(kind, &version, Detail::Metadata)
+            .watch::<Object>(kind, &version, Detail::Whole)
             .await?;
         context.cache.composed.set(kind, Watch::Up);
         while let Some(event) = events.try_next().await? {
+            let exists = !matches!(event, WatchEvent::Deleted(_));
             version = match event {
                 WatchEvent::Added(changed)
                 | WatchEvent::Modified(changed)
                 | WatchEvent::Deleted(changed) => {
-                    wake_owners(context, &changed.metadata);
-                    changed.metadata.resource_version
+                    wake_owners(context, &changed, exists);
+                    changed.resource_version().to_owned()
                 }
                 WatchEvent::Bookmark(mark) => mark.metadata.resource_version,
                 WatchEvent::Error(_) => continue,
@@ -194,15 +183,17 @@ async fn relay(
 }
 
 /// An owner is in its resource's namespace, or in none.
-fn wake_owners(context: &Context, resource: &Metadata) {
-    for owner in &resource.owner_references {
-        for namespace in std::iter::once(None).chain(resource.namespace.as_deref().map(Some)) {
+fn wake_owners(context: &Context, resource: &Object, exists: bool) {
+    let owners = resource.items("/metadata/ownerReferences").iter();
+    for owner in owners.filter_map(|owner| ObjectRef::deserialize(owner).ok()) {
+        for namespace in std::iter::once(None).chain(resource.namespace().map(Some)) {
             let owner = owner.kind().named(namespace, &owner.name);
-            context.wakeups.wake(
-                context
-                    .cache
-                    .read(|state| state.promotions_in_flight(&owner)),
-            );
+            let keys: Vec<Key> = context
+                .cache
+                .read(|state| state.promotions_in_flight(&owner))
+                .collect();
+            context.cache.lookouts.tell(&keys, resource, exists);
+            context.wakeups.wake(keys);
         }
     }
 }

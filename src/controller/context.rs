@@ -7,7 +7,7 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use super::{cache::Cache, queue::Wakeups};
 use crate::{
-    api::{reference::Kind, rollout::RevisionRollout},
+    api::{names::GROUP, reference::Kind, rollout::RevisionRollout},
     cluster::{
         access::{ApiError, Reader, Writer, typed},
         members::Members,
@@ -52,6 +52,21 @@ impl Context {
     pub fn remember(&self, object: &Object) {
         self.wakeups
             .wake(self.cache.write(|state| state.observe(object)));
+    }
+
+    /// Takes in a whole object from a watch.
+    pub fn hear(&self, object: &Object, exists: bool) {
+        let keys = self.cache.write(|state| {
+            if exists {
+                state.observe(object)
+            } else {
+                state.observe_deletion(object)
+            }
+        });
+        if object.kind().group() != GROUP {
+            self.cache.lookouts.tell(&keys, object, exists);
+        }
+        self.wakeups.wake(keys);
     }
 
     /// Reads a run or a fleet, and brings the cache in line. `None` if it is gone, or so malformed that all it gets is

@@ -132,13 +132,11 @@ impl Watcher {
             let context = &self.context;
             self.version = Some(match event {
                 WatchEvent::Added(object) | WatchEvent::Modified(object) => {
-                    context.remember(&object);
+                    context.hear(&object, true);
                     object.resource_version().to_owned()
                 }
                 WatchEvent::Deleted(object) => {
-                    context
-                        .wakeups
-                        .wake(context.cache.write(|state| state.observe_deletion(&object)));
+                    context.hear(&object, false);
                     object.resource_version().to_owned()
                 }
                 WatchEvent::Bookmark(mark) => mark.metadata.resource_version,

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::catalog::{Catalog, Layout};
 use crate::{
-    api::{reference::ObjectRef, text::brief_digest},
+    api::{reference::ObjectRef, selector::Labels, text::brief_digest},
     cluster::access::{ApiError, Reader},
     model::object::Object,
 };
@@ -74,9 +74,16 @@ impl Subject {
 
     /// A hash of what the claim's owner has set, as far as it has reached the composite.
     pub fn settings(&self) -> String {
-        let Some(composite) = &self.composite else {
-            return String::new();
-        };
+        let both = self.composite.as_ref().zip(self.parameters());
+        both.map(|(composite, (spec, labels))| {
+            brief_digest(&json!([composite.uid(), spec, labels]))
+        })
+        .unwrap_or_default()
+    }
+
+    /// The composite's spec and labels, without Crossplane's own.
+    pub(crate) fn parameters(&self) -> Option<(Value, Labels)> {
+        let composite = self.composite.as_ref()?;
         let fields = composite.0["spec"].as_object().into_iter().flatten();
         let spec: Value = fields
             .filter(|(key, _)| !MACHINERY.contains(&key.as_str()))
@@ -84,7 +91,7 @@ impl Subject {
             .collect();
         let mut labels = composite.labels();
         labels.retain(|key, _| !key.starts_with("crossplane.io/"));
-        brief_digest(&json!([composite.uid(), spec, labels]))
+        Some((spec, labels))
     }
 
     /// The revision that the composite refers to. A claim's own ref may be absent or behind.

@@ -2,6 +2,8 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
+use futures::{StreamExt, stream};
+
 use crate::{
     cluster::access::ApiError,
     crossplane::render::{Look, platform::DryRun},
@@ -23,6 +25,8 @@ const LACKING_RIGHTS: [&str; 3] = [
     "attempting to grant RBAC permissions",
 ];
 
+const DRY_RUNS_AT_ONCE: usize = 8;
+
 /// `future` with each of `keys` as a dry run returned or refused it. `None` if no dry run is wanted or allowed.
 pub async fn confirm(
     look: &Look<'_>,
@@ -38,19 +42,37 @@ pub async fn confirm(
         future.clone(),
         current.map(Tree::resources).unwrap_or_default(),
     );
-    for key in keys {
+    let resources = future.resources();
+    let requests: Vec<_> = keys
+        .into_iter()
+        .filter_map(|key| {
+            Some((
+                key,
+                resources.get(key)?.applied.clone().filter(is_fully_known)?,
+            ))
+        })
+        .map(|(key, applied)| async move {
+            let answer = look
+                .reader()
+                .dry_run_apply(&applied.desired, &applied.manager)
+                .await;
+            (key, applied, answer)
+        })
+        .collect();
+    let mut answers = stream::iter(requests).buffered(DRY_RUNS_AT_ONCE);
+    while let Some((key, applied, answer)) = answers.next().await {
         let Some(tree) = confirmed.find_mut(key) else {
             continue;
         };
-        let Some(applied) = tree.applied.clone().filter(is_fully_known) else {
-            continue;
-        };
-        let refusal = match look
-            .reader()
-            .dry_run_apply(&applied.desired, &applied.manager)
-            .await
-        {
+        let refusal = match answer {
             Ok(stored) => {
+                if tree
+                    .origin
+                    .as_ref()
+                    .is_some_and(|read| read.resource_version() != stored.resource_version())
+                {
+                    look.note_overtaken();
+                }
                 // What the API server adds to a new object may be new each time, such as a Service's address.
                 if !tree.is_new() {
                     tree.object = Arc::new(stored);

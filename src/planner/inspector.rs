@@ -3,9 +3,10 @@
 use async_trait::async_trait;
 use jiff::Timestamp;
 
+use super::precedents::Precedents;
 use crate::{
     api::{gate::Gate, moved::Moved, plan::PlanRecord},
-    cluster::access::ApiError,
+    cluster::access::{ApiError, Reader},
     crossplane::{catalog::Catalog, revision::Revision, subject::Subject},
     decide::{
         plan::allow_list::{self, DiffGate},
@@ -30,6 +31,14 @@ pub struct Move<'a> {
     pub moved: &'a [Moved],
 }
 
+/// What a caller has that can spare a preview requests and renders.
+#[derive(Clone, Copy, Default)]
+pub struct Aids<'a> {
+    /// For the claim's own objects.
+    pub(crate) reader: Option<&'a (dyn Reader + 'static)>,
+    pub(crate) precedents: Option<&'a Precedents>,
+}
+
 /// An error means that the cluster could not be read, and is worth retrying. Anything else is an answer.
 #[async_trait]
 pub trait Inspector: Send + Sync {
@@ -38,6 +47,24 @@ pub trait Inspector: Send + Sync {
 
     /// What the move would change. Its objection is set only where the target cannot be composed at all.
     async fn preview(&self, change: Move<'_>) -> Result<Preview, ApiError>;
+
+    /// As `preview`.
+    #[doc(hidden)]
+    async fn preview_with(&self, change: Move<'_>, _aids: Aids<'_>) -> Result<Preview, ApiError> {
+        self.preview(change).await
+    }
+
+    /// Whether a look at what `reader` has would find nothing to do but wait. It calls no function.
+    #[doc(hidden)]
+    async fn is_under_way(
+        &self,
+        _change: Move<'_>,
+        _plan: &PlanRecord,
+        _moved_generation: i64,
+        _reader: &(dyn Reader + 'static),
+    ) -> Result<bool, ApiError> {
+        Ok(false)
+    }
 
     /// Whether the `providerDiff` gates among `gates`, or the default one if there is none, allow a previewed move.
     fn judge(&self, change: Move<'_>, preview: &Preview, gates: &[Gate]) -> Option<Objection> {

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 
 use super::{
-    inspector::{Inspector, Move},
+    inspector::{Aids, Inspector, Move},
     preview, verify,
 };
 use crate::{
@@ -59,6 +59,7 @@ pub struct InspectorOptions {
 pub struct LiveInspector {
     platform: Platform,
     may_ask_providers: bool,
+    follows_precedents: bool,
 }
 
 impl LiveInspector {
@@ -83,6 +84,7 @@ impl LiveInspector {
         Self {
             platform: Platform::new(cluster, functions, knowledge, dry_run),
             may_ask_providers: false,
+            follows_precedents: true,
         }
     }
 
@@ -91,6 +93,15 @@ impl LiveInspector {
     pub(crate) fn asking_providers(self, may_ask_providers: bool) -> Self {
         Self {
             may_ask_providers,
+            ..self
+        }
+    }
+
+    /// Whether a claim is spared the trial renders that a like claim has come through.
+    #[must_use]
+    pub(crate) fn following_precedents(self, follows_precedents: bool) -> Self {
+        Self {
+            follows_precedents,
             ..self
         }
     }
@@ -127,6 +138,7 @@ impl LiveInspector {
         Self {
             platform: self.platform.after(proposal),
             may_ask_providers: false,
+            follows_precedents: self.follows_precedents,
         }
     }
 
@@ -145,17 +157,43 @@ impl Inspector for LiveInspector {
     }
 
     async fn preview(&self, change: Move<'_>) -> Result<Preview, ApiError> {
-        let started = Instant::now();
-        let first = preview::preview(&Look::new(&self.platform, change.catalog), change).await?;
+        self.preview_with(change, Aids::default()).await
+    }
+
+    async fn preview_with(&self, change: Move<'_>, aids: Aids<'_>) -> Result<Preview, ApiError> {
+        let (started, platform) = (Instant::now(), &self.platform);
+        let look =
+            Look::new(platform, change.catalog).through(aids.reader.unwrap_or(&*platform.reader));
+        let precedents = aids.precedents.filter(|_| self.follows_precedents);
+        let first = preview::preview_after(&look, change, precedents).await?;
         // No run is halted on the word of a schema or a function list that may have changed since it was read.
         // A function that hangs is not waited for twice.
-        if (first.objection.is_some() || first.unchecked.is_some())
-            && started.elapsed() < self.platform.functions.timeout
-            && self.platform.forget_old_reads()
-        {
-            return preview::preview(&Look::new(&self.platform, change.catalog), change).await;
+        let is_doubtful = (first.objection.is_some() || first.unchecked.is_some())
+            && started.elapsed() < platform.functions.timeout
+            && platform.forget_old_reads();
+        if is_doubtful || (aids.reader.is_some() && look.is_overtaken()) {
+            return preview::preview(&Look::new(platform, change.catalog), change).await;
         }
         Ok(first)
+    }
+
+    async fn is_under_way(
+        &self,
+        change: Move<'_>,
+        plan: &PlanRecord,
+        moved_generation: i64,
+        reader: &(dyn Reader + 'static),
+    ) -> Result<bool, ApiError> {
+        let look = Look::new(&self.platform, change.catalog).through(reader);
+        let verification = verify::Verification {
+            look: &look,
+            change,
+            plan,
+            now: Timestamp::now(),
+        };
+        verification
+            .is_under_way(moved_generation, self.may_ask_providers)
+            .await
     }
 
     async fn convergence(

@@ -8,6 +8,7 @@ pub(crate) mod in_place;
 pub(crate) mod inspector;
 pub(crate) mod live_inspector;
 pub(crate) mod one_claim;
+pub(crate) mod precedents;
 pub(crate) mod preview;
 pub(crate) mod recheck;
 pub(crate) mod survey;

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::inspector::{Inspector, Move};
+use super::inspector::{Aids, Inspector, Move};
 use crate::{
     api::{blame::LastRun, plan::Change, rollout::RevisionRollout},
     cluster::access::ApiError,
@@ -42,6 +42,14 @@ pub struct Case<'a> {
 }
 
 pub async fn assess(inspector: &dyn Inspector, case: &Case<'_>) -> Result<Assessment, ApiError> {
+    assess_with(inspector, case, Aids::default()).await
+}
+
+pub(crate) async fn assess_with(
+    inspector: &dyn Inspector,
+    case: &Case<'_>,
+    aids: Aids<'_>,
+) -> Result<Assessment, ApiError> {
     let Move {
         catalog,
         subject,
@@ -65,7 +73,7 @@ pub async fn assess(inspector: &dyn Inspector, case: &Case<'_>) -> Result<Assess
         now: case.now,
     };
     let mut preview = if eligibility.has_resources() {
-        inspector.preview(case.change).await?
+        inspector.preview_with(case.change, aids).await?
     } else {
         Preview::default()
     };

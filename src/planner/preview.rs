@@ -9,6 +9,7 @@ use super::{
     detours::{interruptions, rekeys, unrestorable},
     dry_run,
     inspector::Move,
+    precedents::{Passed, Precedent, Precedents},
     verify::of_all,
 };
 use crate::{
@@ -56,6 +57,14 @@ struct CurrentRender {
 }
 
 pub async fn preview(look: &Look<'_>, change: Move<'_>) -> Result<Preview, ApiError> {
+    preview_after(look, change, None).await
+}
+
+pub(super) async fn preview_after(
+    look: &Look<'_>,
+    change: Move<'_>,
+    precedents: Option<&Precedents>,
+) -> Result<Preview, ApiError> {
     let Some(composite) = &change.subject.composite else {
         return Ok(unrenderable(
             Trouble::new(
@@ -78,7 +87,7 @@ pub async fn preview(look: &Look<'_>, change: Move<'_>) -> Result<Preview, ApiEr
         }
         live = KeyMap::of(&found).tree(&live);
         look.use_keys_of(change.target.name(), KeyMap::of(&found));
-        let mut preview = plan(look, change, &live, &withheld, &found).await?;
+        let mut preview = plan(look, change, &live, &withheld, &found, precedents).await?;
         moves::record(&mut preview, &entries, found);
         Ok::<Preview, RenderError>(preview)
     };
@@ -171,6 +180,7 @@ async fn plan(
     live: &Tree,
     withheld: &[String],
     rekeys: &[Rekey],
+    precedents: Option<&Precedents>,
 ) -> Result<Preview, RenderError> {
     let proposed = look.proposed(&change.subject.claim, live).await?;
     let (target_look, start) = proposed
@@ -184,11 +194,6 @@ async fn plan(
     let is_stored = !live.object.resource_version().is_empty();
     // A target that leaves the tree as it is needs no second opinion, and no baseline to share the blame with.
     let is_quiet = target.passes == 0 && withheld.is_empty();
-    let again = if is_quiet {
-        target.clone()
-    } else {
-        again(target_look, start, change.target, &target).await?
-    };
     let baseline = if is_quiet || is_in_place || !is_stored {
         None
     } else {
@@ -200,7 +205,31 @@ async fn plan(
     let rendered = baseline
         .as_ref()
         .and_then(|baseline| baseline.as_ref().ok());
-    if !is_quiet {
+    let precedent = match precedents.zip(rendered) {
+        Some((precedents, current)) => {
+            let renders = [
+                &target.after_first_pass,
+                &target.tree,
+                &current.simulation.tree,
+            ];
+            precedents
+                .of(
+                    look,
+                    change.subject,
+                    live,
+                    [&current.revision, change.target],
+                    renders,
+                )
+                .await
+        }
+        None => Precedent::default(),
+    };
+    let again = if is_quiet || precedent.passed.is_stable {
+        target.clone()
+    } else {
+        again(target_look, start, change.target, &target).await?
+    };
+    if !is_quiet && !precedent.passed.is_uninterrupted {
         target.interrupted = interruptions(target_look, change.target, &target.tree).await?;
     }
     if baseline.is_some() {
@@ -231,6 +260,48 @@ async fn plan(
         .iter()
         .map(|change| change.resource.as_str())
         .collect();
+    let redactor = look.redactor(&[live, &target.tree]);
+    // A rollback returns to what the owner had, so it overrides nothing.
+    let overriding = if change.undoes.is_some() {
+        &[]
+    } else {
+        changes.as_slice()
+    };
+    let overridden = match rendered.filter(|_| !precedent.passed.honours_settings) {
+        Some(CurrentRender {
+            revision,
+            simulation,
+        }) => {
+            let search = Search {
+                claim: &change.subject.claim,
+                live,
+                current: Side {
+                    look,
+                    revision,
+                    start: live,
+                    plain: &simulation.after_first_pass,
+                },
+                target: Side {
+                    look: target_look,
+                    revision: change.target,
+                    start,
+                    plain: &target.after_first_pass,
+                },
+                redactor: &redactor,
+            };
+            search.overridden_settings(overriding).await?
+        }
+        None => Vec::new(),
+    };
+    // A function that fell silent has not said that there is nothing to find.
+    if !look.has_met_silence() {
+        precedent.set(Passed {
+            is_stable: !target.tree.has_new_resources()
+                && differences(live, &again.tree) == differences(live, &target.tree),
+            is_uninterrupted: target.interrupted.is_empty(),
+            honours_settings: overridden.is_empty(),
+        });
+    }
     let confirmed = dry_run::confirm(
         look,
         &target.tree,
@@ -238,7 +309,6 @@ async fn plan(
         current.map(|current| &current.tree),
     )
     .await?;
-    let redactor = look.redactor(&[live, &target.tree]);
     let mut preview = forecast.preview(confirmed.as_ref(), &look.platform.knowledge, &redactor);
     preview.objection = moves::misfit(rekeys, &target)
         .or_else(|| names::collision(&target.tree))
@@ -267,48 +337,12 @@ async fn plan(
         preview.current_fails_too =
             preview.objection.is_some() && refusal(&simulation.tree).is_some();
     }
-
-    // A rollback returns to what the owner had, so it overrides nothing.
-    let changes = if change.undoes.is_some() {
-        Vec::new()
-    } else {
-        changes
-    };
-    preview.conflicts = takeovers(&changes, &live.resources(), &redactor);
-    match &baseline {
-        Some(Ok(CurrentRender {
-            revision,
-            simulation,
-        })) => {
-            let current = Side {
-                look,
-                revision,
-                start: live,
-                plain: &simulation.after_first_pass,
-            };
-            let target = Side {
-                look: target_look,
-                revision: change.target,
-                start,
-                plain: &target.after_first_pass,
-            };
-            let search = Search {
-                claim: &change.subject.claim,
-                live,
-                current,
-                target,
-                redactor: &redactor,
-            };
-            preview
-                .conflicts
-                .extend(search.overridden_settings(&changes).await?);
-        }
-        Some(Err(trouble)) => {
-            let why = redactor.text(&format!("drift and overridden settings cannot be told, since the current revision does not render: {}", trouble.message));
-            preview.notes.push(why.clone());
-            preview.unchecked = Some(why);
-        }
-        None => {}
+    preview.conflicts = takeovers(overriding, &live.resources(), &redactor);
+    preview.conflicts.extend(overridden);
+    if let Some(Err(trouble)) = &baseline {
+        let why = redactor.text(&format!("drift and overridden settings cannot be told, since the current revision does not render: {}", trouble.message));
+        preview.notes.push(why.clone());
+        preview.unchecked = Some(why);
     }
     Ok(preview)
 }

@@ -109,6 +109,17 @@ impl Survey {
         Ok(survey)
     }
 
+    /// Gives up the claims' records, which are most of a survey. The roster stays if any claim has a parent.
+    pub(super) fn take_claims<T>(&mut self, pick: impl Fn(&Claim) -> Option<T>) -> Vec<T> {
+        if self.roster.facets().all(|facet| facet.parents.is_empty()) {
+            self.roster = ClaimIndex::default();
+        }
+        std::mem::take(&mut self.claims)
+            .iter()
+            .filter_map(pick)
+            .collect()
+    }
+
     /// The move that a rollback undoes. A later move stands in for the run's own only if it kept the same previous
     /// revision, since its rollback verdict then covers both.
     pub fn undone_move(&self, claim_uid: &str) -> Option<&PastMove> {

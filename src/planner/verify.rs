@@ -198,6 +198,33 @@ impl Verification<'_> {
         Ok(self.examine(progress, gates).await?.0)
     }
 
+    /// The first steps of `examine`, which are all that it takes while Crossplane or a provider is simply at work.
+    pub(super) async fn is_under_way(
+        &self,
+        moved_generation: i64,
+        may_ask_providers: bool,
+    ) -> Result<bool, ApiError> {
+        let (subject, knowledge) = (self.change.subject, &self.look.platform.knowledge);
+        let Some(composite) = &subject.composite else {
+            return Ok(false);
+        };
+        let mut health = self.ran(composite, moved_generation);
+        if health == Health::Healthy {
+            let live = self.look.tree(composite).await?;
+            if may_ask_providers && !awaiting_poll(&live, knowledge).is_empty() {
+                return Ok(false);
+            }
+            let confirmed = confirmations(self.plan, &live, knowledge, false);
+            health = worst([
+                of_all(subject, &live, knowledge),
+                worst(confirmed.into_iter().map(|each| each.health)),
+            ]);
+        }
+        Ok(
+            matches!(health, Health::Pending(trouble) if !Reason::ChangeDeferred.is(&trouble.reason)),
+        )
+    }
+
     pub(super) async fn examine(
         &self,
         progress: MoveProgress<'_>,

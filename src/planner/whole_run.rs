@@ -4,14 +4,16 @@ use futures::{StreamExt, stream};
 use jiff::Timestamp;
 
 use super::{
-    inspector::{Inspector, Move},
-    one_claim::{Case, assess},
+    inspector::{Aids, Inspector, Move},
+    one_claim::{Case, assess_with},
+    precedents::Precedents,
     survey::Survey,
 };
 use crate::{
-    api::{gate::Gate, rollout::RevisionRollout, strategy::Cohort},
+    api::{gate::Gate, reference::ObjectRef, rollout::RevisionRollout, strategy::Cohort},
     cluster::{
         access::{ApiError, Reader},
+        cached_reader::CachedReader,
         stored_plans::try_to_make_whole,
     },
     crossplane::{claim_reader, relatives::kin_of, revision::Revision, subject::Subject},
@@ -49,7 +51,18 @@ struct Planning<'a> {
     rules: &'a RunRules,
     target: Option<&'a Revision>,
     survey: &'a Survey,
-    entrance: &'a (dyn Fn(&Claim) -> Entrance + Sync),
+    entrants: Vec<(ObjectRef, Entrance)>,
+    listed: Option<&'a CachedReader>,
+    precedents: Precedents,
+}
+
+/// Drops what only a move is checked against.
+fn to_show(mut plan: ClaimPlan) -> ClaimPlan {
+    plan.preview.record.changes = Vec::new();
+    plan.preview.record.fingerprints = Default::default();
+    plan.preview.changes.shrink_to_fit();
+    plan.fits.shrink_to_fit();
+    plan
 }
 
 impl Planner<'_> {
@@ -60,7 +73,18 @@ impl Planner<'_> {
         target: Option<&Revision>,
         on_progress: OnProgress<'_>,
     ) -> Result<RunPlan, ApiError> {
-        self.plan_keeping(run, target, on_progress, |plan| plan)
+        self.plan_keeping(run, target, None, on_progress, |plan| plan)
+            .await
+    }
+
+    /// As `plan`, but keeps of each claim only what a report shows.
+    pub(crate) async fn plan_to_show(
+        self,
+        run: &RevisionRollout,
+        target: Option<&Revision>,
+        on_progress: OnProgress<'_>,
+    ) -> Result<RunPlan, ApiError> {
+        self.plan_keeping(run, target, None, on_progress, to_show)
             .await
     }
 
@@ -70,7 +94,17 @@ impl Planner<'_> {
         run: &RevisionRollout,
         target: Option<&Revision>,
     ) -> Result<RunPlan, ApiError> {
-        self.plan_keeping(run, target, &|_, _| {}, record::essentials)
+        self.plan_from_lists(run, target, None).await
+    }
+
+    /// As `plan_to_store`. A claim is read from `listed` first, and anew if that does not let it pass.
+    pub(crate) async fn plan_from_lists(
+        self,
+        run: &RevisionRollout,
+        target: Option<&Revision>,
+        listed: Option<&CachedReader>,
+    ) -> Result<RunPlan, ApiError> {
+        self.plan_keeping(run, target, listed, &|_, _| {}, record::essentials)
             .await
     }
 
@@ -78,19 +112,23 @@ impl Planner<'_> {
         self,
         run: &RevisionRollout,
         target: Option<&Revision>,
+        listed: Option<&CachedReader>,
         on_progress: OnProgress<'_>,
         keep: fn(ClaimPlan) -> ClaimPlan,
     ) -> Result<RunPlan, ApiError> {
         let rules =
             RunRules::of(run).map_err(|problem| ApiError::Malformed(problem.to_string()))?;
-        let survey = Survey::take(self.reader, run, &rules, target).await?;
+        let mut survey = Survey::take(self.reader, run, &rules, target).await?;
         let planning = Planning {
             planner: self,
             run,
             rules: &rules,
             target,
+            entrants: survey
+                .take_claims(|claim| Some((claim.reference().clone(), Entrance::First))),
             survey: &survey,
-            entrance: &|_| Entrance::First,
+            listed,
+            precedents: Precedents::default(),
         };
         let (mut claims, refusal) = planning.plan_each(on_progress, keep).await?;
         // What keeps revroll from every claim is a matter of its own rights, and no claim's.
@@ -142,15 +180,16 @@ impl Planner<'_> {
         entrance: &(dyn Fn(&Claim) -> Option<Entrance> + Sync),
     ) -> Result<Vec<ClaimPlan>, ApiError> {
         let mut survey = Survey::take(self.reader, run, rules, target).await?;
-        survey.claims.retain(|claim| entrance(claim).is_some());
-        let entrance = &|claim: &Claim| entrance(claim).unwrap_or(Entrance::Late);
         let planning = Planning {
             planner: self,
             run,
             rules,
             target,
+            entrants: survey
+                .take_claims(|claim| Some((claim.reference().clone(), entrance(claim)?))),
             survey: &survey,
-            entrance,
+            listed: None,
+            precedents: Precedents::default(),
         };
         let (mut claims, _) = planning.plan_each(&|_, _| {}, record::essentials).await?;
         let roomy: Vec<Cohort> = rules
@@ -175,7 +214,7 @@ impl Planning<'_> {
         keep: fn(ClaimPlan) -> ClaimPlan,
     ) -> Result<(Vec<ClaimPlan>, Option<ApiError>), ApiError> {
         let mut refusal: Option<ApiError> = None;
-        let total = self.survey.claims.len();
+        let total = self.entrants.len();
         let mut planned = stream::iter(0..total)
             .map(|index| self.plan_claim(index))
             .buffer_unordered(CLAIMS_AT_ONCE);
@@ -196,6 +235,25 @@ impl Planning<'_> {
         &self,
         index: usize,
     ) -> Result<Option<(ClaimPlan, Option<ApiError>)>, ApiError> {
+        if self.listed.is_some() {
+            let planned = self.plan_as_read(index, self.listed).await?;
+            let passes = |plan: &ClaimPlan| {
+                plan.hold.is_none()
+                    && !plan.preview.is_provisional
+                    && plan.fits.iter().all(|fit| fit.objection.is_none())
+            };
+            if planned.as_ref().is_some_and(|(plan, _)| passes(plan)) {
+                return Ok(planned);
+            }
+        }
+        self.plan_as_read(index, None).await
+    }
+
+    async fn plan_as_read(
+        &self,
+        index: usize,
+        listed: Option<&CachedReader>,
+    ) -> Result<Option<(ClaimPlan, Option<ApiError>)>, ApiError> {
         let Self {
             planner:
                 Planner {
@@ -208,11 +266,17 @@ impl Planning<'_> {
             survey,
             ..
         } = *self;
-        let Some(listed) = survey.claims.get(index) else {
+        let Some((reference, entrance)) = self.entrants.get(index) else {
             return Ok(None);
         };
-        let Some(subject) = Subject::load(reader, &survey.catalog, listed.reference()).await?
-        else {
+        // A claim may be planned anew because its own trials have found what a precedent did not.
+        let precedents = (*entrance == Entrance::First).then_some(&self.precedents);
+        let aids = Aids {
+            reader: listed.map(|listed| listed as _),
+            precedents,
+        };
+        let source: &dyn Reader = listed.map_or(reader, |listed| listed);
+        let Some(subject) = Subject::load(source, &survey.catalog, reference).await? else {
             return Ok(None);
         };
         let Some(claim) = claim_reader::claim_of(&subject, &survey.catalog) else {
@@ -246,7 +310,7 @@ impl Planning<'_> {
             }),
             previous,
             undone,
-            entrance: (self.entrance)(listed),
+            entrance: *entrance,
             now,
         };
         let Some(mut outline) = inputs.outline() else {
@@ -280,7 +344,7 @@ impl Planning<'_> {
             now,
         };
         let judge = |preview: &Preview, gates: &[Gate]| inspector.judge(change, preview, gates);
-        match assess(inspector, &case).await {
+        match assess_with(inspector, &case, aids).await {
             Ok(assessment) => Ok(Some((inputs.complete(outline, assessment, judge), None))),
             Err(error) if error.is_transient() => Err(error),
             Err(error) => Ok(Some((

@@ -1,5 +1,6 @@
 //! A plan for programs: as data, and as rows.
 
+use serde::{Serialize, Serializer, ser::SerializeMap};
 use serde_json::{Value, json};
 
 use super::{plan::PlanReport, plan_groups::ClaimGroup, table::Table};
@@ -8,8 +9,34 @@ use crate::{
     decide::plan::run_plan::{ClaimPlan, measure_totals},
 };
 
+/// The same as `data`, with one claim's part in memory at a time.
+impl Serialize for PlanReport<'_> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        let (outline, mut map) = (self.outline(), out.serialize_map(None)?);
+        for (key, value) in outline.as_object().into_iter().flatten() {
+            match key.as_str() {
+                "claims" => map.serialize_entry(key, &Claims(&self.claims))?,
+                _ => map.serialize_entry(key, value)?,
+            }
+        }
+        map.end()
+    }
+}
+
+struct Claims<'a>(&'a [&'a ClaimPlan]);
+
+impl Serialize for Claims<'_> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_seq(self.0.iter().map(|claim| claim_data(claim)))
+    }
+}
+
 impl PlanReport<'_> {
     pub fn data(&self) -> Value {
+        json!(self)
+    }
+
+    fn outline(&self) -> Value {
         let cohort = |name: &str| json!({"name": name, "claims": self.in_cohort(name).count()});
         let group = |group: &ClaimGroup<'_>| json!({"summary": group.heading(), "claims": group.names(), "rollback": group.rollback(), "untried": group.is_untried});
         json!({
@@ -24,7 +51,7 @@ impl PlanReport<'_> {
             "measures": measure_totals(&self.plan.claims),
             "warnings": self.warnings(),
             "unpinnedInputs": self.inputs,
-            "claims": self.claims.iter().map(|claim| claim_data(claim)).collect::<Value>(),
+            "claims": [],
         })
     }
 

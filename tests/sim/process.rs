@@ -178,16 +178,10 @@ impl Process {
         let watch = &mut self.watches[watch];
         let change = &api.log(&watch.kind.kind)[watch.position];
         watch.position += 1;
-        match &change.after {
-            Some(object) => self.context.remember(object),
-            None => {
-                let keys = self
-                    .context
-                    .cache
-                    .write(|state| state.observe_deletion(change.object()));
-                self.context.wakeups.wake(keys);
-            }
-        }
+        self.context.hear(
+            change.after.as_ref().unwrap_or(change.object()),
+            change.after.is_some(),
+        );
     }
 
     pub fn begin_pass(&mut self, queued: usize) {

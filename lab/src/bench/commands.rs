@@ -15,6 +15,9 @@ const JOIN: &str = r#"(.items | map(select(.kind == "XDatabase") | {key: .metada
     | .items[] | select(.kind == "Database") | $xr[.spec.resourceRef.name].spec as $spec
     | [.metadata.namespace, .metadata.name, $spec.compositionUpdatePolicy, $spec.compositionRevisionRef.name] | @tsv"#;
 
+/// The function calls that a claim took in the first release. The yardstick stays, so that saving a call counts.
+const YARDSTICK_CALLS: usize = 6;
+
 #[derive(Serialize, Deserialize)]
 pub struct Inventory {
     pub revroll: Usage,
@@ -27,6 +30,7 @@ pub struct Plan {
     pub revroll: Usage,
     pub replay_seconds: f64,
     pub calls: usize,
+    pub claims: usize,
 }
 
 /// Medians over rounds, in each of which the three take turns.
@@ -75,13 +79,18 @@ pub fn plan(stage: &Stage, renders: bool, rounds: usize) -> Result<Plan> {
             "the plan is not of the whole fleet"
         );
         calls = stage.function.calls();
-        replays.push(stage.lab.block_on(stage.function.replay())?);
+        replays.push(
+            stage
+                .lab
+                .block_on(stage.function.replay(YARDSTICK_CALLS * stage.size))?,
+        );
     }
     stage.function.rewind(false);
     Ok(Plan {
         revroll: Usage::median(&revroll),
         replay_seconds: median(replays),
         calls,
+        claims: stage.size,
     })
 }
 

@@ -104,13 +104,10 @@ impl Recorder {
         lock(&self.tape).count
     }
 
-    /// Makes the recorded calls again, and returns the seconds that they took.
-    pub async fn replay(&self) -> Result<f64> {
-        let (calls, count) = {
-            let tape = lock(&self.tape);
-            (tape.calls.clone(), tape.count)
-        };
-        ensure!(count > 0, "the function was never called");
+    /// Makes `count` of the recorded calls, and returns the seconds that they took.
+    pub async fn replay(&self, count: usize) -> Result<f64> {
+        let calls = lock(&self.tape).calls.clone();
+        ensure!(!calls.is_empty(), "the function was never called");
         let began = Instant::now();
         let replies = stream::iter(calls.into_iter().cycle().take(count))
             .map(|call| grpc::call(&self.channel, protocol::V1, call))

@@ -10,6 +10,7 @@ mod meter;
 mod mould;
 mod platform;
 mod plot;
+mod realistic;
 mod run;
 mod stage;
 mod table;
@@ -35,7 +36,7 @@ pub struct Args {
     #[arg(
         long,
         value_delimiter = ',',
-        default_value = "inventory,plan,plan-alone,run,halt,churn"
+        default_value = "inventory,plan,plan-alone,run,halt,realistic,churn"
     )]
     only: Vec<Part>,
     /// How often a command and its baselines take turns
@@ -61,6 +62,8 @@ enum Part {
     Run,
     /// A run in which every claim fails
     Halt,
+    /// Claims of 4 and of 40 upjet resources, and a login gate, whatever the size
+    Realistic,
     /// 200 runs and 50 XRDs, whatever the size
     Churn,
     /// Only print the table of --figures
@@ -71,6 +74,7 @@ enum Part {
 struct Figures {
     /// By the number of claims.
     fleets: BTreeMap<usize, Fleet>,
+    realistic: Option<realistic::Realistic>,
     churn: Option<endurance::Churn>,
 }
 
@@ -97,7 +101,7 @@ pub fn run(mut args: Args) -> Result<()> {
         .only
         .iter()
         .copied()
-        .filter(|part| *part < Part::Churn)
+        .filter(|part| *part < Part::Realistic)
         .collect();
     for size in args
         .claims
@@ -118,6 +122,11 @@ pub fn run(mut args: Args) -> Result<()> {
             save(&args, &figures)?;
         }
     }
+    if args.only.contains(&Part::Realistic) {
+        eprintln!("Upjet resources, and a login gate");
+        figures.realistic = Some(realistic::measure()?);
+        save(&args, &figures)?;
+    }
     if args.only.contains(&Part::Churn) {
         eprintln!("Runs and XRDs coming and going");
         figures.churn = Some(endurance::churn()?);
@@ -134,7 +143,7 @@ fn measure(stage: &Stage, part: Part, args: &Args, fleet: &mut Fleet) -> Result<
         Part::PlanAlone => fleet.plan_alone = Some(commands::plan(stage, false, rounds)?),
         Part::Run => fleet.run = Some(run::run(stage, args.pace)?),
         Part::Halt => fleet.halt = Some(endurance::halt(stage)?),
-        Part::Churn | Part::Nothing => {}
+        Part::Realistic | Part::Churn | Part::Nothing => {}
     }
     Ok(())
 }

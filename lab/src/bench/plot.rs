@@ -35,7 +35,7 @@ const PANELS: [(&str, &[Series]); 3] = [
             ("kubectl and jq", |fleet| {
                 Some(fleet.inventory.as_ref()?.kubectl.peak_mib)
             }),
-            ("controller, moving", |fleet| {
+            ("controller", |fleet| {
                 Some(fleet.run.as_ref()?.moving.peak_mib)
             }),
         ],

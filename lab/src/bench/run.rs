@@ -1,4 +1,4 @@
-//! A run under the controller: planning, a rest, a restart and the moves, beside patching the same claims by hand.
+//! A run under the controller: planning, a rest, the moves and a restart, beside patching the same claims by hand.
 
 use std::{
     collections::BTreeMap,
@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::{
     audit::{self, Entry},
-    meter::{self, median, quantile},
+    meter::{self, Usage, median, quantile},
     platform::Platform,
     stage::{Stage, stop_controller},
 };
@@ -66,10 +66,13 @@ pub struct Run {
     pub idle_writes: usize,
     pub restart_seconds: f64,
     pub download_seconds: f64,
+    /// The run's report, as a page.
+    pub report: Usage,
 }
 
 pub fn run(stage: &Stage, pace: Pace) -> Result<Run> {
-    let moves = pace.moves.map_or(stage.size, |moves| moves.min(stage.size));
+    // The last claim is left for the restart.
+    let moves = pace.moves.unwrap_or(usize::MAX).min(stage.size - 1);
     ensure!(
         moves > pace.in_flight.into(),
         "a run needs more claims to move than --in-flight"
@@ -82,19 +85,11 @@ pub fn run(stage: &Stage, pace: Pace) -> Result<Run> {
     let mark = stage.audit.mark()?;
     std::thread::sleep(REST);
     let idle_writes = audit::stored_writes(&stage.audit.since(mark)?);
-    stop_controller(controller)?;
-
-    stage.lab.revroll(&["approve", NAME]).success();
     let platform = Platform::start(stage, Duration::from_secs(pace.settle))?;
-    let download_seconds =
-        stage.download(&[stage.claim_lists(), vec![PROMOTIONS.into()]].concat())?;
-    let (mark, restarted) = (stage.audit.mark()?, Timestamp::now());
-    let controller = stage.controller()?;
-    stage.await_status(NAME, |status| status["cohorts"][0]["phase"] != "Pending")?;
-    let starting = meter::cpu_seconds(&controller)?;
+    let (mark, cpu_before) = (stage.audit.mark()?, meter::cpu_seconds(&controller)?);
+    stage.lab.revroll(&["approve", NAME]).success();
     let status = stage.await_status(NAME, |status| {
-        status["phase"] == "Completed"
-            || (status["cohorts"][0]["phase"] == "Completed" && awaits_approval(status))
+        status["cohorts"][0]["phase"] == "Completed" && awaits_approval(status)
     })?;
     ensure!(
         status["counts"]["verified"] == moves,
@@ -102,17 +97,15 @@ pub fn run(stage: &Stage, pace: Pace) -> Result<Run> {
     );
     let entries = stage.audit.since(mark)?;
     let (decided, ended) = status_writes(&entries)?;
-    let mut moving = cost(&controller, moves, &entries, seconds(decided, ended))?;
-    moving.cpu_seconds -= starting;
-    stage.lab.patch(
-        &Ref::revroll("RevisionRollout", NAME),
-        json!({"spec": {"abort": status["phase"] != "Completed"}}),
-    );
-    stage.await_status(NAME, |status| status["phase"] != "Progressing")?;
+    let mut moving = Cost::of(&controller, moves, &entries, seconds(decided, ended))?;
+    moving.cpu_seconds -= cpu_before;
     stop_controller(controller)?;
-
     let (handover, write) = handovers(&entries, &platform.evidence(), pace);
-    let restart_seconds = seconds(restarted, decided);
+    let (report, _) = meter::shell(&stage.lab, &format!("revroll report {NAME} -o html"), 0)?;
+
+    let download_seconds =
+        stage.download(&[stage.claim_lists(), vec![PROMOTIONS.into()]].concat())?;
+    let restart_seconds = restart(stage)?;
     Ok(Run {
         planning,
         moving,
@@ -122,7 +115,24 @@ pub fn run(stage: &Stage, pace: Pace) -> Result<Run> {
         idle_writes,
         restart_seconds,
         download_seconds,
+        report,
     })
+}
+
+/// The seconds until a new controller has opened the last cohort. The run is then ended.
+fn restart(stage: &Stage) -> Result<f64> {
+    stage.lab.revroll(&["approve", NAME]).success();
+    let (mark, restarted) = (stage.audit.mark()?, Timestamp::now());
+    let controller = stage.controller()?;
+    stage.await_status(NAME, |status| status["cohorts"][1]["phase"] != "Pending")?;
+    let (decided, _) = status_writes(&stage.audit.since(mark)?)?;
+    stage.lab.patch(
+        &Ref::revroll("RevisionRollout", NAME),
+        json!({"spec": {"abort": true}}),
+    );
+    stage.await_status(NAME, |status| status["phase"] != "Progressing")?;
+    stop_controller(controller)?;
+    Ok(seconds(restarted, decided))
 }
 
 /// It is told of convergence by the platform itself, so it loses no time in finding out.
@@ -150,19 +160,19 @@ fn by_hand(stage: &Stage, pace: Pace, moves: usize) -> Result<f64> {
 
 /// An approval keeps planning apart from moving.
 fn plan(stage: &Stage, controller: &Controller, pace: Pace, moves: usize) -> Result<Cost> {
-    let mut cohorts = vec![
-        json!({"name": "moved", "size": moves, "maxInFlight": pace.in_flight, "approval": "Required"}),
-    ];
-    cohorts.extend((moves < stage.size).then(|| json!({"name": "rest", "approval": "Required"})));
+    let cohorts = json!([
+        {"name": "moved", "size": moves, "maxInFlight": pace.in_flight, "approval": "Required"},
+        {"name": "rest", "approval": "Required"},
+    ]);
     let (mark, created) = (stage.audit.mark()?, Timestamp::now());
     stage
         .lab
-        .create(&stage.rollout(NAME, &stage.target, cohorts.into()));
+        .create(&stage.rollout(NAME, &stage.target, cohorts));
     stage.await_status(NAME, awaits_approval)?;
     // The event that announces the wait follows the status.
     std::thread::sleep(Duration::from_secs(2));
     let entries = stage.audit.since(mark)?;
-    cost(
+    Cost::of(
         controller,
         stage.size,
         &entries,
@@ -174,15 +184,22 @@ fn awaits_approval(status: &Value) -> bool {
     status["waitingFor"]["reason"] == "Approval"
 }
 
-fn cost(controller: &Controller, claims: usize, entries: &[Entry], seconds: f64) -> Result<Cost> {
-    Ok(Cost {
-        claims,
-        seconds,
-        cpu_seconds: meter::cpu_seconds(controller)?,
-        peak_mib: meter::peak_mib(controller)?,
-        stored_writes: audit::stored_writes(entries),
-        requests: audit::by_kind(entries),
-    })
+impl Cost {
+    pub fn of(
+        controller: &Controller,
+        claims: usize,
+        entries: &[Entry],
+        seconds: f64,
+    ) -> Result<Self> {
+        Ok(Self {
+            claims,
+            seconds,
+            cpu_seconds: meter::cpu_seconds(controller)?,
+            peak_mib: meter::peak_mib(controller)?,
+            stored_writes: audit::stored_writes(entries),
+            requests: audit::by_kind(entries),
+        })
+    }
 }
 
 fn writes_to<'a>(entries: &'a [Entry], resource: &'a str) -> impl Iterator<Item = &'a Entry> {

@@ -6,6 +6,7 @@ use super::{
     Figures, Fleet,
     commands::Plan,
     endurance::Churn,
+    realistic::{Realistic, Shape},
     run::{Cost, Run},
 };
 
@@ -76,7 +77,7 @@ const ROWS: &[Row] = &[
         },
     ),
     row(
-        "`plan` speed / its function calls alone",
+        "`plan` speed / six function calls a claim, alone",
         "x",
         Target::AtLeast(0.7),
         |fleet, _| fleet.plan.as_ref().map(speed),
@@ -88,9 +89,41 @@ const ROWS: &[Row] = &[
         |fleet, _| fleet.plan_alone.as_ref().map(speed),
     ),
     row(
+        "Pipeline runs to plan a claim",
+        "",
+        Target::AtMost(3.0),
+        |fleet, _| {
+            // The remainder is the trials of the first claim, which serve all the others.
+            let plan = fleet.plan.as_ref()?;
+            let (each, more) = (plan.calls / plan.claims, plan.calls % plan.claims);
+            Some((each as f64, format!("and {more} in all")))
+        },
+    ),
+    row(
+        "`plan` peak memory",
+        " MiB",
+        Target::AtMost(100.0),
+        |fleet, _| bare(fleet.plan.as_ref()?.revroll.peak_mib),
+    ),
+    row(
+        "`report` peak memory",
+        " MiB",
+        Target::AtMost(100.0),
+        |fleet, _| {
+            bare(
+                fleet
+                    .run
+                    .as_ref()?
+                    .report
+                    .peak_mib
+                    .max(fleet.halt.as_ref()?.report.peak_mib),
+            )
+        },
+    ),
+    row(
         "Run time / patching by hand",
         "x",
-        Target::AtMost(1.5),
+        Target::AtMost(1.2),
         |fleet, _| fleet.run.as_ref().map(whole_run),
     ),
     row(
@@ -116,6 +149,12 @@ const ROWS: &[Row] = &[
         },
     ),
     row(
+        "API requests a claim",
+        "",
+        Target::AtMost(25.0),
+        |fleet, _| bare(per_claim(fleet, Cost::request_count)?),
+    ),
+    row(
         "Stored writes a claim",
         "",
         Target::AtMost(7.0),
@@ -128,16 +167,10 @@ const ROWS: &[Row] = &[
         |fleet, _| bare(fleet.run.as_ref()?.idle_writes as f64),
     ),
     row(
-        "Controller peak memory, moving",
+        "Peak memory of a controller that plans and moves",
         " MiB",
         Target::AtMost(100.0),
         |fleet, _| bare(fleet.run.as_ref()?.moving.peak_mib),
-    ),
-    row(
-        "Controller peak memory, planning",
-        " MiB",
-        Target::None,
-        |fleet, _| bare(fleet.run.as_ref()?.planning.peak_mib),
     ),
     row(
         "Controller CPU / a tenth of the claims",
@@ -208,7 +241,7 @@ fn whole_run(run: &Run) -> Cell {
     );
     (
         value,
-        if share < 1.0 {
+        if run.moving.claims + 1 < run.planning.claims {
             format!("{basis}, {} moved", run.moving.claims)
         } else {
             basis
@@ -299,22 +332,86 @@ pub fn markdown(figures: &Figures) -> String {
             cells.collect::<Vec<_>>().join(" | ")
         );
     }
-    table + &figures.churn.as_ref().map(churn).unwrap_or_default()
+    let others = [
+        figures.realistic.as_ref().map(realistic),
+        figures.churn.as_ref().map(churn),
+    ];
+    if others.iter().any(Option::is_some) {
+        table += "\n| What | Target | Result |\n|---|---|---|\n";
+    }
+    table + &others.into_iter().flatten().collect::<String>()
+}
+
+fn line(what: &str, target: Target, unit: &str, cell: Cell) -> String {
+    format!(
+        "| {what} | {} | {} |\n",
+        target.describe(unit),
+        target.show(cell, unit)
+    )
+}
+
+fn realistic(
+    Realistic {
+        narrow,
+        wide,
+        with_login,
+    }: &Realistic,
+) -> String {
+    let growth = |what: &str, unit: &str, amount: fn(&Shape) -> f64| {
+        let each = |shape: &Shape| amount(shape) / shape.run.claims as f64;
+        let cell = ratio(each(wide), each(narrow), &format!("{unit} a claim"));
+        line(
+            &format!("40 upjet resources a claim / 4: {what}"),
+            Target::AtMost(11.0),
+            "x",
+            cell,
+        )
+    };
+    let writes = with_login.stored_writes as f64 / with_login.claims as f64;
+    [
+        growth("`plan` time", "ms", |shape| shape.plan.seconds * 1e3),
+        growth("`plan` CPU", "ms", |shape| shape.plan.cpu_seconds * 1e3),
+        growth("controller CPU", "ms", |shape| shape.run.cpu_seconds * 1e3),
+        growth("API requests", "requests", |shape| {
+            shape.run.request_count()
+        }),
+        line(
+            "The same: controller peak memory",
+            Target::AtMost(11.0),
+            "x",
+            ratio(wide.run.peak_mib, narrow.run.peak_mib, "MiB"),
+        ),
+        line(
+            "Stored writes a claim, with a login gate",
+            Target::AtMost(7.0),
+            "",
+            (writes, String::new()),
+        ),
+    ]
+    .concat()
 }
 
 fn churn(Churn { start, end, .. }: &Churn) -> String {
-    let target = Target::AtMost(1.1);
     let cells = [
-        ratio(end.resident_mib, start.resident_mib, "MiB"),
-        ratio(end.watches as f64, start.watches as f64, "watches"),
-        ratio(end.series as f64, start.series as f64, "series"),
+        ("memory", ratio(end.resident_mib, start.resident_mib, "MiB")),
+        (
+            "watches",
+            ratio(end.watches as f64, start.watches as f64, "watches"),
+        ),
+        (
+            "metrics",
+            ratio(end.series as f64, start.series as f64, "series"),
+        ),
     ];
-    format!(
-        "\n| What | Target | Memory | Watches | Metric series |\n|---|---|---|---|---|\n\
-         | After 200 runs and 50 XRDs / before | {} | {} |\n",
-        target.describe("x"),
-        cells.map(|cell| target.show(cell, "x")).join(" | ")
-    )
+    let row = |(what, cell): (&str, Cell)| {
+        line(
+            &format!("After 200 runs and 50 XRDs / before: {what}"),
+            Target::AtMost(1.1),
+            "x",
+            cell,
+        )
+    };
+    cells.map(row).concat()
 }
 
 #[cfg(test)]

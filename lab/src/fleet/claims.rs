@@ -158,6 +158,12 @@ impl Fleet {
         known.map(|revision| revision.number).collect()
     }
 
+    /// How often revroll has called the lab's function for this claim.
+    #[track_caller]
+    pub fn previews(&self, claim: &Ref) -> usize {
+        self.lab.0.function.calls(&self.composite(claim)).previews
+    }
+
     /// Waits until Crossplane has called the lab's function for the XR as it is now. That pass may still be running.
     #[track_caller]
     pub fn wait_composing(&self, claim: &Ref) {

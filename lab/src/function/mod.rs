@@ -42,13 +42,15 @@ pub struct Function {
     calls: Mutex<HashMap<String, Calls>>,
 }
 
-/// What Crossplane has called the function with for one XR.
+/// What the function has been called with for one XR.
 #[derive(Clone, Default)]
 pub struct Calls {
-    /// In order, without immediate repeats.
+    /// By Crossplane: in order, without immediate repeats.
     pub revisions: Vec<String>,
     /// The XR's, in the latest call.
     pub generation: i64,
+    /// How often anything else has called it.
+    pub previews: usize,
 }
 
 impl Function {
@@ -130,8 +132,14 @@ impl FunctionRunnerService for Function {
             .get("user-agent")
             .and_then(|agent| agent.to_str().ok())
             .unwrap_or_default();
+        let xr = &request["observed"]["composite"]["resource"];
         if agent.contains("grpc-go") || agent.contains(protocol::STAND_IN_AGENT) {
-            self.record(&request["observed"]["composite"]["resource"]);
+            self.record(xr);
+        } else {
+            lock(&self.calls)
+                .entry(text(&xr["metadata"]["uid"]).into())
+                .or_default()
+                .previews += 1;
         }
         let output = template::render(&request)
             .unwrap_or_else(|error| json!({"fatal": format!("{error:#}")}));

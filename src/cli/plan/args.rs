@@ -54,6 +54,9 @@ pub struct PlanArgs {
     /// Also have the API server judge each change. Needs the right to patch and create composed resources
     #[arg(long)]
     pub(super) server_dry_run: bool,
+    /// Make the trial renders for every claim, also where a like claim has come through them
+    #[arg(long)]
+    pub(super) try_each: bool,
     /// The output format
     #[arg(short = 'o', long = "output", value_enum, default_value_t)]
     pub(super) format: PlanFormat,
@@ -150,5 +153,6 @@ impl PlanArgs {
             dry_run,
         )
         .reading_from(reader)
+        .following_precedents(!self.try_each)
     }
 }

@@ -40,8 +40,8 @@ pub(super) fn print(report: &PlanReport, format: PlanFormat) -> anyhow::Result<(
         PlanFormat::Table | PlanFormat::Wide => {
             output::out(report.text(format == PlanFormat::Wide))
         }
-        PlanFormat::Json => output::json(&report.data()),
-        PlanFormat::Yaml => output::yaml(&report.data()),
+        PlanFormat::Json => output::json(report),
+        PlanFormat::Yaml => output::yaml(report),
         PlanFormat::Csv => output::out(report.table().csv()),
         PlanFormat::Markdown => output::out(report.markdown()),
     }
@@ -196,7 +196,7 @@ async fn plan(
         bar.set_length(total as u64);
         bar.set_position(done as u64);
     };
-    let plan = planner.plan(run, target, &on_progress).await;
+    let plan = planner.plan_to_show(run, target, &on_progress).await;
     bar.finish_and_clear();
     plan.context("cannot plan")
 }

@@ -21,7 +21,7 @@ pub(super) async fn clean_up(
     if !record.status.needs_cleanup {
         return Ok(Next::Done);
     }
-    let run = record.run().await?;
+    let run = record.run(false).await?;
     let gates = run
         .as_ref()
         .and_then(|run| effective_rules(run).gates)

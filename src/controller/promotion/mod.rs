@@ -2,6 +2,7 @@
 
 mod cleanup;
 mod controls;
+mod last_pass;
 mod pass;
 mod pause;
 mod record;
@@ -9,12 +10,17 @@ mod record;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use self::{pass::PromotionPass, record::StoredPromotion};
+use self::{
+    last_pass::{LastPass, Shortcut},
+    pass::PromotionPass,
+    record::StoredPromotion,
+};
 use super::{
     context::Context,
     queue::{Key, Next},
+    sightings::{SightedReader, Sightings},
 };
 use crate::{
     api::{
@@ -31,6 +37,7 @@ use crate::{
         promotion::{
             machine::{PassEnd, Recollection},
             outage,
+            patch::{MoveStep, next_step},
             record::Ending,
         },
         spec::rules::RunRules,
@@ -54,6 +61,23 @@ pub struct PromotionMemory {
     /// The composite, under the hash of its settings, when it last had those of the plan.
     as_planned: Option<(String, Object)>,
     machine: Recollection,
+    sightings: Option<Arc<Sightings>>,
+    last_pass: Option<Box<LastPass>>,
+    /// That of the claim and the run, in the pass under way.
+    stance: Value,
+}
+
+impl PromotionMemory {
+    fn reader(&mut self, context: &Context, promotion: &str, may_lag: bool) -> SightedReader {
+        let sightings = self
+            .sightings
+            .get_or_insert_with(|| context.cache.lookouts.post(promotion));
+        SightedReader {
+            cluster: context.reader.clone(),
+            sightings: sightings.clone(),
+            may_lag,
+        }
+    }
 }
 
 pub async fn reconcile(
@@ -61,19 +85,48 @@ pub async fn reconcile(
     name: &str,
     memory: &mut PromotionMemory,
 ) -> Result<Next, ApiError> {
-    let Some(promotion) = context
-        .reader
-        .get_typed::<ClaimPromotion>(None, name)
-        .await?
-    else {
+    let last = memory
+        .last_pass
+        .take()
+        .filter(|last| last.is_current(context));
+    let promotion = match &last {
+        Some(last) => Some(last.promotion.clone()),
+        None => {
+            context
+                .reader
+                .get_typed::<ClaimPromotion>(None, name)
+                .await?
+        }
+    };
+    let Some(promotion) = promotion else {
         return Ok(Next::Done);
     };
     let mut record = StoredPromotion::new(context, promotion);
     if record.status.phase.is_final() {
         return cleanup::clean_up(context, &mut record).await;
     }
-    let began = context.now();
-    let end = match advance(context, &mut record, memory).await {
+    let (began, from) = (context.now(), record.status.phase);
+    let shortcut = match &last {
+        // Whatever went wrong here, the pass meets it too, and knows what to do.
+        Some(last) => last
+            .shortcut(context, &context.cache.catalog(), &record, memory)
+            .await
+            .ok(),
+        None => None,
+    };
+    let known = match shortcut {
+        Some(Shortcut::NotBefore(moment)) => {
+            memory.last_pass = last;
+            return Ok(Next::at(moment, began));
+        }
+        Some(Shortcut::With(subject)) => Some(*subject),
+        Some(Shortcut::None) | None => None,
+    };
+    let mut advanced = advance(context, &mut record, memory, known).await;
+    if matches!(advanced, Ok(Some(PassEnd::LookAgain))) {
+        advanced = advance(context, &mut record, memory, None).await;
+    }
+    let end = match advanced {
         Ok(None) => return Ok(Next::Done),
         Ok(Some(end)) => end,
         Err(error) => PassEnd::End(give_up(context, &mut record, memory, error).await?),
@@ -83,19 +136,30 @@ pub async fn reconcile(
         .status
         .waiting_for
         .take_if(|waiting| waiting.reason == WaitReason::Cluster);
-    match end {
+    let next = match end {
         PassEnd::WaitUntil(moment)
         | PassEnd::WakeRun(moment)
-        | PassEnd::AskProviders(_, moment) => {
-            record.store().await?;
-            // A clock that was set back during the pass must not make the pause longer.
-            Ok(Next::at(moment, context.now().max(began)))
-        }
+        | PassEnd::AskProviders(_, moment) => moment,
+        PassEnd::LookAgain => began,
         PassEnd::End(ending) | PassEnd::CallOff(ending) => {
-            record.end(ending).await?;
-            cleanup::clean_up(context, &mut record).await
+            record.end(ending);
+            began
         }
+    };
+    record.store().await?;
+    let (promotion, stance) = (record.stored.clone(), memory.stance.take());
+    memory.last_pass = Some(Box::new(LastPass {
+        began,
+        from,
+        promotion,
+        next,
+        stance,
+    }));
+    if record.status.phase.is_final() {
+        return cleanup::clean_up(context, &mut record).await;
     }
+    // A clock that was set back during the pass must not make the pause longer.
+    Ok(Next::at(next, context.now().max(began)))
 }
 
 /// Does all that comes before the last write to the promotion. `None` for a promotion that has no slot.
@@ -103,11 +167,25 @@ async fn advance(
     context: &Context,
     record: &mut StoredPromotion<'_>,
     memory: &mut PromotionMemory,
+    known: Option<Subject>,
 ) -> Result<Option<PassEnd>, ApiError> {
-    let (reader, catalog) = (context.reader.as_ref(), context.cache.catalog());
+    let (reader, catalog) = (
+        memory.reader(context, record.name(), false),
+        context.cache.catalog(),
+    );
     // The claim is read before the run. A patch that rests on this reading then fails if the move was called off since.
-    let subject = Subject::load(reader, &catalog, &record.spec().claim).await;
-    let Some(run) = record.run().await? else {
+    let subject = match known {
+        None => Subject::load(&reader, &catalog, &record.spec().claim).await,
+        known => Ok(known),
+    };
+    let claim = subject
+        .iter()
+        .flatten()
+        .find_map(|found| claim_reader::claim_of(found, &catalog));
+    let has_arrived = claim
+        .as_ref()
+        .is_some_and(|claim| next_step(claim, &record.spec().target.name) == MoveStep::Arrived);
+    let Some(run) = record.run(has_arrived).await? else {
         let has_begun =
             record.status.phase != PromotionPhase::Planned || record.status.needs_cleanup;
         return Ok(has_begun.then(|| {
@@ -134,10 +212,7 @@ async fn advance(
     let gates = rules.gates_of(&record.spec().cohort);
     record.set_gates(&gates);
     let subject = subject?;
-    let Some((subject, mut claim)) = subject
-        .as_ref()
-        .and_then(|found| Some((found, claim_reader::claim_of(found, &catalog)?)))
-    else {
+    let Some((subject, mut claim)) = subject.as_ref().zip(claim) else {
         return Ok(Some(PassEnd::End(Ending::held(
             HoldReason::Deleting,
             "it was deleted",
@@ -174,8 +249,10 @@ async fn advance(
         )))));
     }
     loaded?;
+    memory.stance = last_pass::stance(subject, &run);
     let mut pass = PromotionPass {
         context,
+        reader: &reader,
         memory,
         record,
         run: &run,
@@ -191,7 +268,7 @@ async fn advance(
         PassEnd::AskProviders(resources, _) => ask_to_look_again(context, resources).await,
         PassEnd::CallOff(_) => fence(context, &subject.claim).await?,
         PassEnd::WakeRun(_) => context.wakeups.wake([Key::Run(run.name().to_owned())]),
-        PassEnd::WaitUntil(_) | PassEnd::End(_) => {}
+        PassEnd::WaitUntil(_) | PassEnd::LookAgain | PassEnd::End(_) => {}
     }
     Ok(Some(end))
 }

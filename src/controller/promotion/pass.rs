@@ -8,7 +8,7 @@ use crate::{
         rollout::RevisionRollout,
     },
     cluster::{access::ApiError, stored_plans::try_to_make_whole},
-    controller::context::Context,
+    controller::{context::Context, recent_revisions, sightings::SightedReader},
     crossplane::{
         catalog::Catalog,
         claim_reader,
@@ -39,13 +39,15 @@ use crate::{
         rekeying::Rekeying,
     },
     planner::{
-        inspector::Move,
-        one_claim::{Case, assess, variables},
+        inspector::{Aids, Move},
+        one_claim::{Case, assess_with, variables},
     },
 };
 
 pub(super) struct PromotionPass<'a, 'b> {
     pub context: &'a Context,
+    /// It asks the API server each time.
+    pub reader: &'a SightedReader,
     pub memory: &'a mut PromotionMemory,
     pub record: &'a mut StoredPromotion<'b>,
     pub run: &'a RevisionRollout,
@@ -172,23 +174,32 @@ impl PromotionPass<'_, '_> {
             try_to_make_whole(reader, self.memory.undone.as_mut()).await?;
             self.memory.undone = self.memory.undone.take().map(KeyMap::undone);
         }
-        let checked = match self
+        let fixed = self
             .run
             .status
             .as_ref()
-            .and_then(|status| status.target.as_ref())
-        {
-            Some(fixed) => target::check(reader, fixed).await?,
-            None => target::check_digest(reader, &spec.target.name, &spec.target.digest).await?,
+            .and_then(|status| status.target.as_ref());
+        let check = async {
+            let checked = match fixed {
+                Some(fixed) => target::check(reader, fixed).await?,
+                None => {
+                    target::check_digest(reader, &spec.target.name, &spec.target.digest).await?
+                }
+            };
+            Ok(match checked {
+                TargetCheck::Changed(how) => Err(how),
+                TargetCheck::Unchanged(revision) => Ok(revision),
+            })
         };
-        self.memory.target = None;
-        Ok(match checked {
-            TargetCheck::Changed(how) => TargetState::Changed(how),
-            TargetCheck::Unchanged(revision) => {
-                self.memory.target = Some(revision.into());
-                TargetState::AsPlanned
-            }
-        })
+        let question = format!(
+            "{} {} {}",
+            spec.rollout.uid, spec.target.name, spec.target.digest
+        );
+        let checked = recent_revisions::shared(self.context, question, check).await?;
+        self.memory.target = checked.as_ref().ok().cloned();
+        Ok(checked
+            .err()
+            .map_or(TargetState::AsPlanned, TargetState::Changed))
     }
 
     /// The machine reads the target before it asks for anything that needs one.
@@ -270,11 +281,15 @@ impl PromotionPass<'_, '_> {
 
     async fn plan_again(&self, is_health_judged: bool) -> Result<FreshPlan, ApiError> {
         let (inspector, change) = (self.context.inspector.as_ref(), self.change()?);
-        let current = Revision::get(
-            self.context.reader.as_ref(),
-            self.claim.current().unwrap_or_default(),
-        )
-        .await?;
+        let name = self.claim.current().unwrap_or_default();
+        let read = async {
+            Ok(Revision::get(self.context.reader.as_ref(), name)
+                .await?
+                .ok_or(()))
+        };
+        let current = recent_revisions::shared(self.context, name.to_owned(), read)
+            .await?
+            .ok();
         let kin = self.fresh_kin().await?;
         let case = Case {
             run: self.run,
@@ -282,13 +297,18 @@ impl PromotionPass<'_, '_> {
             change,
             claim: self.claim,
             kin: &kin,
-            current: current.as_ref(),
+            current: current.as_deref(),
             repair: self.record.spec().repair || self.record.status.broken_before,
             last_run: None,
             is_health_judged,
             now: self.context.now(),
         };
-        let Assessment { preview, hold, .. } = assess(inspector, &case).await?;
+        // Without precedents, so that no claim moves on another's word.
+        let aids = Aids {
+            reader: Some(self.reader),
+            precedents: None,
+        };
+        let Assessment { preview, hold, .. } = assess_with(inspector, &case, aids).await?;
         Ok(FreshPlan {
             objection: inspector
                 .judge(change, &preview, self.gates)
@@ -300,7 +320,7 @@ impl PromotionPass<'_, '_> {
             failure: preview.objection,
             record: preview.record,
             hold,
-            current: current.map(|revision| revision.reference),
+            current: current.map(|revision| revision.reference.clone()),
         })
     }
 

@@ -8,13 +8,18 @@ use crate::{
         plan::PlanRecord,
         promotion::{ClaimPromotion, ClaimPromotionSpec, PromotionPhase, PromotionStatus},
         rollout::RevisionRollout,
+        rollout_status::Phase,
     },
     cluster::{
         access::{ApiError, typed},
         stored_plans::{joined, parts_of},
     },
     controller::{context::Context, events, queue::Key, stored_plans},
-    decide::promotion::record::{self, Ending},
+    decide::{
+        gate::stage,
+        promotion::record::{self, Ending},
+        spec::rules::effective_rules,
+    },
     model::object::Object,
 };
 
@@ -51,21 +56,39 @@ impl<'a> StoredPromotion<'a> {
         self.gates = gates.to_vec();
     }
 
-    /// The promotion's run, unless it is gone. It is read from the API server whenever a claim may be written to.
-    pub async fn run(&self) -> Result<Option<Arc<RevisionRollout>>, ApiError> {
+    /// Whether it may have to pause its composite. The summary of a large plan does not say.
+    pub fn may_move_keys(&self) -> bool {
+        let keeps_keys = |plan: &PlanRecord| plan.is_whole() && plan.rekeys.is_empty();
+        self.status.phase == PromotionPhase::Moving
+            && !self.status.plan.as_ref().is_some_and(keeps_keys)
+    }
+
+    /// The run as the cache has it, if that gives this promotion a slot.
+    pub fn cached_run(&self) -> Option<Arc<RevisionRollout>> {
         let wanted = &self.spec().rollout;
-        let cached = self
+        let run = self
             .context
             .cache
-            .read(|state| state.runs.get(&wanted.name).cloned())
-            .filter(|run| {
-                let has_slot = run
-                    .status
-                    .as_ref()
-                    .is_some_and(|status| status.slots.iter().any(|slot| slot == self.name()));
-                self.status.phase == PromotionPhase::Verifying && has_slot
-            });
-        let run = match cached {
+            .read(|state| state.runs.get(&wanted.name).cloned())?;
+        let has_slot = run
+            .status
+            .as_ref()?
+            .slots
+            .iter()
+            .any(|slot| slot == self.name());
+        (has_slot && run.run_ref() == *wanted).then_some(run)
+    }
+
+    /// The promotion's run, unless it is gone. It is read from the API server whenever a claim may be written to.
+    pub async fn run(&self, has_arrived: bool) -> Result<Option<Arc<RevisionRollout>>, ApiError> {
+        let wanted = &self.spec().rollout;
+        let may_lag = match self.status.phase {
+            PromotionPhase::Verifying => true,
+            PromotionPhase::Moving => has_arrived && !self.may_move_keys(),
+            PromotionPhase::Planned => self.cached_run().is_some_and(|run| is_plain_start(&run)),
+            _ => false,
+        };
+        let run = match self.cached_run().filter(|_| may_lag) {
             None => self
                 .context
                 .reader
@@ -100,9 +123,8 @@ impl<'a> StoredPromotion<'a> {
         Ok(())
     }
 
-    pub async fn end(&mut self, ending: Ending) -> Result<(), ApiError> {
+    pub fn end(&mut self, ending: Ending) {
         record::end(&mut self.status, ending, self.context.now());
-        self.store().await
     }
 
     /// Writes the status unless it is stored already. It fails if anyone else has written since.
@@ -135,9 +157,10 @@ impl<'a> StoredPromotion<'a> {
         context
             .telemetry
             .promotion_changed(Some(&before), &self.stored, &self.gates, published);
-        // A move with only convergence to wait for is over so soon that its verdict is announcement enough.
+        // A move with only convergence and a login to wait for is over so soon that its verdict is announcement enough.
         let is_brief = self.status.phase == PromotionPhase::Moving
-            && self.gates.iter().all(|gate| gate.provider_diff.is_some());
+            && !self.status.needs_cleanup
+            && self.gates.iter().all(stage::is_instant);
         if let Some(event) = events::of_promotion(&self.stored)
             .filter(|_| before.phase() != self.status.phase && !is_brief)
         {
@@ -154,4 +177,14 @@ impl<'a> StoredPromotion<'a> {
                 .filter(|key| !matches!(key, Key::Promotion(_))),
         );
     }
+}
+
+/// Whether a claim's start neither ends its promotion nor has a gate act, such as a backup or a webhook.
+fn is_plain_start(run: &RevisionRollout) -> bool {
+    run.phase() == Phase::Progressing
+        && !effective_rules(run)
+            .gates
+            .iter()
+            .flatten()
+            .any(Gate::precedes_move)
 }

@@ -12,7 +12,10 @@ use crate::{
         rollout::RevisionRollout,
         rollout_status::{WaitReason, Waiting},
     },
-    cluster::access::ApiError,
+    cluster::{
+        access::ApiError,
+        cached_reader::{CachedReader, MIN_GETS},
+    },
     controller::{context::Context, events, events::Event, queue::Next, stored_plans},
     crossplane::revision::Revision,
     decide::{
@@ -145,7 +148,19 @@ impl RunPass<'_> {
             inspector: context.inspector.as_ref(),
             now: context.now(),
         };
-        let mut plan = planner.plan_to_store(&self.run, target).await?;
+        let is_large = context.cache.read(|state| {
+            state
+                .roster
+                .of_composition(&self.run.spec.composition)
+                .nth(MIN_GETS as usize)
+                .is_some()
+        });
+        // Each claim is read and planned anew at its turn, so no move rests on these lists.
+        let listed = is_large.then(|| CachedReader::over(context.reader.clone()));
+        let mut plan = planner
+            .plan_from_lists(&self.run, target, listed.as_ref())
+            .await?;
+        drop(listed);
         if let Some(why) = provisional::of_run(&self.run, &plan, waited) {
             return Ok(PlanAttempt::Provisional(why));
         }

@@ -6,12 +6,14 @@ use std::{
     time::{Duration, Instant},
 };
 
-use function_sdk_rust::proto::v1::{RunFunctionRequest, RunFunctionResponse};
 use http::uri::PathAndQuery;
 use tonic::{Code, Status, client::Grpc, transport::Channel};
 use tonic_prost::ProstCodec;
 
-use super::dial::{Address, FunctionAddress, Route};
+use super::{
+    dial::{Address, FunctionAddress, Lanes, Route},
+    wire::{WireRequest, WireResponse},
+};
 use crate::{api::text::error_chain, cluster::ttl_cache::locked, model::redact::Untrusted};
 
 const V1: &str = "/apiextensions.fn.proto.v1.FunctionRunnerService/RunFunction";
@@ -48,7 +50,7 @@ pub(crate) enum CallError {
 
 pub struct FunctionConnection {
     route: Route,
-    channel: Channel,
+    lanes: Lanes,
     silences: u32,
     last_silence: Option<(Instant, String)>,
 }
@@ -64,27 +66,29 @@ impl Functions {
     /// A connection is reused only while the endpoint and the certificates stay the same.
     fn channel(&self, name: &str, route: Route) -> Result<Channel, String> {
         let mut connections = locked(&self.connections);
-        if let Some(open) = connections.get(name).filter(|open| open.route == route) {
-            return match &open.last_silence {
-                Some((when, error)) if open.silences >= MAX_SILENCES && when.elapsed() < REST => {
-                    Err(error.clone())
-                }
-                _ => Ok(open.channel.clone()),
-            };
+        if connections
+            .get(name)
+            .is_some_and(|open| open.route != route)
+        {
+            connections.remove(name);
         }
-        let channel = route
-            .channel(self.client.clone())
-            .map_err(|error| error_chain(&error))?;
-        connections.insert(
-            name.to_owned(),
-            FunctionConnection {
+        let open = connections
+            .entry(name.to_owned())
+            .or_insert_with(|| FunctionConnection {
                 route,
-                channel: channel.clone(),
+                lanes: Lanes::default(),
                 silences: 0,
                 last_silence: None,
-            },
-        );
-        Ok(channel)
+            });
+        match &open.last_silence {
+            Some((when, error)) if open.silences >= MAX_SILENCES && when.elapsed() < REST => {
+                Err(error.clone())
+            }
+            _ => open
+                .lanes
+                .next(&open.route, &self.client)
+                .map_err(|error| error_chain(&error)),
+        }
     }
 
     fn record(&self, name: &str, silence: Option<&str>) {
@@ -98,8 +102,8 @@ impl Functions {
         &self,
         name: &str,
         route: Route,
-        request: &RunFunctionRequest,
-    ) -> Result<RunFunctionResponse, CallError> {
+        request: &WireRequest,
+    ) -> Result<WireResponse, CallError> {
         let channel = self
             .channel(name, route)
             .map_err(|why| CallError::Silence(why.into()))?;
@@ -131,8 +135,8 @@ impl Functions {
 
 async fn call_with_retries(
     channel: &Channel,
-    request: &RunFunctionRequest,
-) -> Result<RunFunctionResponse, Status> {
+    request: &WireRequest,
+) -> Result<WireResponse, Status> {
     let mut waits = RETRY_AFTER.into_iter();
     loop {
         let answer = match unary(channel, V1, request).await {
@@ -152,8 +156,8 @@ async fn call_with_retries(
 async fn unary(
     channel: &Channel,
     method: &'static str,
-    request: &RunFunctionRequest,
-) -> Result<RunFunctionResponse, Status> {
+    request: &WireRequest,
+) -> Result<WireResponse, Status> {
     let mut client = Grpc::new(channel.clone());
     client
         .ready()

@@ -1,13 +1,22 @@
 //! Reaching a function: at its own endpoint if that answers, else by port-forward, or where the user says.
 
-use std::{io, str::FromStr, time::Duration};
+use std::{
+    io,
+    net::SocketAddr,
+    str::FromStr,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+    time::Duration,
+};
 
 use hyper_util::rt::TokioIo;
 use k8s_openapi::api::core::v1::Pod;
 use kube::{Api, api::ListParams};
 use tokio::{
     io::{AsyncRead, AsyncWrite},
-    net::TcpStream,
+    net::{TcpStream, lookup_host},
     time::timeout,
 };
 use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity};
@@ -16,6 +25,8 @@ use crate::{api::text::error_chain, cluster::access::SecretData};
 
 const DIRECT_DEADLINE: Duration = Duration::from_secs(3);
 const KEEP_ALIVE: Duration = Duration::from_secs(30);
+/// `plan` has no more calls under way than this.
+const MAX_LANES: usize = 16;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Address {
@@ -89,7 +100,7 @@ pub struct Route {
     /// The name in the function's certificate.
     pub server_name: String,
     /// `None` for plaintext.
-    pub identity: Option<std::sync::Arc<SecretData>>,
+    pub identity: Option<Arc<SecretData>>,
     /// The namespace and FunctionRevision of the Pods to fall back on.
     pub pods: Option<(String, String)>,
 }
@@ -97,9 +108,58 @@ pub struct Route {
 trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 
+/// A connection to each of a function's Pods. They take turns, as they do with Crossplane.
+#[derive(Default)]
+pub(super) struct Lanes {
+    channels: Vec<Channel>,
+    /// As many as the last attempt to connect found.
+    pods: Arc<AtomicUsize>,
+    calls: usize,
+}
+
+impl Lanes {
+    pub fn next(
+        &mut self,
+        route: &Route,
+        client: &kube::Client,
+    ) -> Result<Channel, tonic::transport::Error> {
+        self.calls = self.calls.wrapping_add(1);
+        let index = self.calls % self.pods.load(Ordering::Relaxed).clamp(1, MAX_LANES);
+        while self.channels.len() <= index {
+            let lane = Lane {
+                index: self.channels.len(),
+                pods: Arc::clone(&self.pods),
+            };
+            self.channels.push(route.channel(lane, client.clone())?);
+        }
+        Ok(self.channels[index].clone())
+    }
+}
+
+#[derive(Clone, Default)]
+struct Lane {
+    index: usize,
+    pods: Arc<AtomicUsize>,
+}
+
+impl Lane {
+    /// Its own Pod first, and the others to fall back on.
+    fn order<T: Ord>(&self, mut pods: Vec<T>) -> Vec<T> {
+        self.pods.store(pods.len(), Ordering::Relaxed);
+        pods.sort();
+        let own = self.index % pods.len().max(1);
+        pods.rotate_left(own);
+        pods
+    }
+}
+
 impl Route {
     /// It connects on first use, and again whenever the connection is lost.
-    pub fn channel(&self, client: kube::Client) -> Result<Channel, tonic::transport::Error> {
+    fn channel(
+        &self,
+        lane: Lane,
+        client: kube::Client,
+    ) -> Result<Channel, tonic::transport::Error> {
         let scheme = if self.identity.is_some() {
             "https"
         } else {
@@ -122,10 +182,10 @@ impl Route {
         }
         let route = self.clone();
         let connector = tower::service_fn(move |_| {
-            let (route, client) = (route.clone(), client.clone());
+            let (route, lane, client) = (route.clone(), lane.clone(), client.clone());
             async move {
                 route
-                    .open(client)
+                    .open(&lane, client)
                     .await
                     .map(TokioIo::new)
                     .map_err(io::Error::other)
@@ -136,9 +196,14 @@ impl Route {
             .connect_with_connector_lazy(connector))
     }
 
-    async fn open(&self, client: kube::Client) -> Result<Box<dyn Stream>, String> {
+    async fn open(&self, lane: &Lane, client: kube::Client) -> Result<Box<dyn Stream>, String> {
         let Address { host, port, .. } = &self.address;
-        let direct = timeout(DIRECT_DEADLINE, TcpStream::connect((host.as_str(), *port))).await;
+        // A function's Service is headless, so its name has an address for each Pod.
+        let connect = async {
+            let addresses: Vec<SocketAddr> = lookup_host((host.as_str(), *port)).await?.collect();
+            TcpStream::connect(lane.order(addresses).as_slice()).await
+        };
+        let direct = timeout(DIRECT_DEADLINE, connect).await;
         let refusal = match direct.unwrap_or_else(|_| Err(io::ErrorKind::TimedOut.into())) {
             Ok(stream) => {
                 return stream
@@ -151,13 +216,18 @@ impl Route {
         let Some((namespace, revision)) = &self.pods else {
             return Err(refusal);
         };
-        forward(Api::namespaced(client, namespace), revision, *port).await.map_err(|error| {
+        forward(Api::namespaced(client, namespace), revision, *port, lane).await.map_err(|error| {
             format!("{refusal}, and a port-forward failed ({error}); --function NAME=ADDRESS gives another address")
         })
     }
 }
 
-async fn forward(pods: Api<Pod>, revision: &str, port: u16) -> Result<Box<dyn Stream>, String> {
+async fn forward(
+    pods: Api<Pod>,
+    revision: &str,
+    port: u16,
+    lane: &Lane,
+) -> Result<Box<dyn Stream>, String> {
     let selector = ListParams::default().labels(&format!("pkg.crossplane.io/revision={revision}"));
     let listed = pods
         .list(&selector)
@@ -171,11 +241,13 @@ async fn forward(pods: Api<Pod>, revision: &str, port: u16) -> Result<Box<dyn St
                 .and_then(|status| status.phase.as_deref())
                 == Some("Running")
     };
-    let name = listed
-        .iter()
-        .find(is_running)
-        .and_then(|pod| pod.metadata.name.as_deref())
-        .ok_or("no Pod of it is running")?;
+    let running = listed.iter().filter(is_running);
+    let names = lane.order(
+        running
+            .filter_map(|pod| pod.metadata.name.as_deref())
+            .collect(),
+    );
+    let name = names.first().ok_or("no Pod of it is running")?;
     let mut forwarder = pods
         .portforward(name, &[port])
         .await
@@ -236,6 +308,38 @@ mod tests {
         ] {
             assert!(plaintext(text).is_err(), "{text}");
         }
+    }
+
+    #[tokio::test]
+    async fn each_pod_gets_a_connection_of_its_own_once_their_number_is_known() {
+        rustls::crypto::aws_lc_rs::default_provider()
+            .install_default()
+            .ok();
+        let route = Route {
+            address: "http://127.0.0.1:1".parse().unwrap(),
+            server_name: "function".into(),
+            identity: None,
+            pods: None,
+        };
+        let client: kube::Client = kube::Config::new("http://127.0.0.1:1".parse().unwrap())
+            .try_into()
+            .unwrap();
+        let mut lanes = Lanes::default();
+        let connections = |lanes: &mut Lanes| {
+            (0..6).for_each(|_| drop(lanes.next(&route, &client).unwrap()));
+            lanes.channels.len()
+        };
+        assert_eq!(connections(&mut lanes), 1);
+        let order = |index| {
+            Lane {
+                index,
+                pods: lanes.pods.clone(),
+            }
+            .order(vec!["c", "a", "b"])
+            .concat()
+        };
+        assert_eq!([0, 1, 2, 3].map(order), ["abc", "bca", "cab", "abc"]);
+        assert_eq!(connections(&mut lanes), 3);
     }
 
     /// An API server with one running Pod, whose forwarded port echoes. Returns the two requests that it got.
@@ -309,7 +413,10 @@ mod tests {
             identity: None,
             pods,
         };
-        let mut stream = route.open(config.try_into().unwrap()).await.unwrap();
+        let mut stream = route
+            .open(&Lane::default(), config.try_into().unwrap())
+            .await
+            .unwrap();
         stream.write_u32(42).await.unwrap();
         assert_eq!(stream.read_u32().await.unwrap(), 42);
         let [list, forward] = server.await.unwrap();

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use super::{Platform, platform::Proposed};
 use crate::{
-    api::{names::PREFIX, reference::Kind, text::brief_digest},
+    api::{names::PREFIX, reference::Kind, selector::Labels, text::brief_digest},
     cluster::{
         access::{ApiError, Reader},
         ttl_cache::{TtlCache, locked},
@@ -49,6 +49,7 @@ pub struct Wanted {
 pub struct Look<'a> {
     pub platform: &'a Platform,
     pub catalog: &'a Catalog,
+    reader: &'a (dyn Reader + 'static),
     learnt: Arc<Learnt>,
     /// It is the target side of a look whose platform has a proposal.
     is_proposed: bool,
@@ -66,8 +67,20 @@ struct Learnt {
     /// What functions have required, each with a hash that a change of status leaves alone.
     inputs: Mutex<BTreeMap<UnpinnedInput, String>>,
     has_met_silence: AtomicBool,
+    is_overtaken: AtomicBool,
     /// The target's name, and how it renames the keys of every other revision.
     renaming: OnceLock<(String, KeyMap)>,
+}
+
+/// Without the bookkeeping of revroll, Crossplane and kubectl.
+pub(crate) fn own_annotations(composite: &Object) -> Labels {
+    let mut annotations = composite.strings("/metadata/annotations");
+    annotations.retain(|key, _| {
+        ![PREFIX, "crossplane.io/", "kubectl.kubernetes.io/"]
+            .iter()
+            .any(|prefix| key.starts_with(prefix))
+    });
+    annotations
 }
 
 impl<'a> Look<'a> {
@@ -76,11 +89,27 @@ impl<'a> Look<'a> {
         Self {
             platform,
             catalog,
+            reader: &*platform.reader,
             learnt: Arc::default(),
             is_proposed: false,
             required,
             credentials,
         }
+    }
+
+    /// Reads the claim's own objects through `reader`, rather than the platform's.
+    #[must_use]
+    pub(crate) fn through(self, reader: &'a (dyn Reader + 'static)) -> Self {
+        Self { reader, ..self }
+    }
+
+    pub(crate) fn note_overtaken(&self) {
+        self.learnt.is_overtaken.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether a resource was seen to have changed since it was read.
+    pub(crate) fn is_overtaken(&self) -> bool {
+        self.learnt.is_overtaken.load(Ordering::Relaxed)
     }
 
     /// The look for the target side and the tree that it starts from, if the platform has a proposal.
@@ -202,13 +231,7 @@ impl<'a> Look<'a> {
 
     /// A hash of what the renders of `live` have rested on so far, apart from its settings and its resources' state.
     pub(crate) fn surroundings(&self, live: &Tree) -> String {
-        let mut annotations = live.object.strings("/metadata/annotations");
-        let is_bookkeeping = |key: &str| {
-            [PREFIX, "crossplane.io/", "kubectl.kubernetes.io/"]
-                .iter()
-                .any(|prefix| key.starts_with(prefix))
-        };
-        annotations.retain(|key, _| !is_bookkeeping(key));
+        let annotations = own_annotations(&live.object);
         let nested = live
             .resources()
             .into_values()
@@ -222,7 +245,7 @@ impl<'a> Look<'a> {
     }
 
     pub fn reader(&self) -> &'a (dyn Reader + 'static) {
-        &*self.platform.reader
+        self.reader
     }
 
     /// Knows the secrets that were read so far, and those in these trees.

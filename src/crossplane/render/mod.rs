@@ -11,4 +11,5 @@ pub(crate) mod simulate;
 mod templates;
 mod written;
 
+pub(crate) use self::look::own_annotations;
 pub use self::{look::Look, platform::Platform};

@@ -5,18 +5,21 @@ use std::collections::{BTreeMap, HashMap};
 use function_sdk_rust::{
     proto::v1::{
         Capability, CredentialData, Credentials, Ready, RequestMeta, Requirements, Resource,
-        ResourceSelector, Resources, RunFunctionRequest, RunFunctionResponse, Schema, Severity,
-        State, credentials::Source, resource_selector::Match,
+        ResourceSelector, Schema, Severity, State, credentials::Source, resource_selector::Match,
     },
     resource::{json_to_struct, struct_to_json},
 };
+use prost::{DecodeError, Message, bytes::Bytes};
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Look, look::Wanted, platform::Edition, routing::run_function, written::Written};
 use crate::{
     api::{reference::Kind, selector::as_query},
-    crossplane::render_error::RenderError,
+    crossplane::{
+        functions::wire::{self, Observed, WireRequest, WireResources, WireResponse, as_struct},
+        render_error::RenderError,
+    },
     model::{
         health::Trouble,
         object::Object,
@@ -58,19 +61,21 @@ pub async fn run(
             "the revision's pipeline has no steps",
         ));
     }
-    let observed = tree
-        .children
-        .iter()
-        .map(|(key, child)| (key.clone(), resource(&child.object, &child.connection)));
-    let observed = State {
-        composite: Some(resource(composite, &tree.connection)),
+    let observed = tree.children.iter().map(|(key, child)| {
+        (
+            key.clone(),
+            wire::Resource::new(&child.object, &child.connection),
+        )
+    });
+    let observed = Observed {
+        composite: Some(wire::Resource::new(composite, &tree.connection)),
         resources: observed.collect(),
     };
-    let mut request = RunFunctionRequest {
-        observed: Some(observed),
-        desired: Some(State::default()),
-        context: Some(Default::default()),
-        ..RunFunctionRequest::default()
+    let mut request = WireRequest {
+        observed: Some(observed.encode_to_vec().into()),
+        desired: Some(Bytes::new()),
+        context: Some(Bytes::new()),
+        ..WireRequest::default()
     };
     let mut warnings = Vec::new();
     for step in steps {
@@ -98,7 +103,11 @@ pub async fn run(
         request.desired = response.desired;
         request.context = response.context;
     }
-    let desired = request.desired.unwrap_or_default();
+    let desired = state(&request.desired).map_err(|error| {
+        RenderError::function_failed(format!(
+            "the pipeline's desired state cannot be read: {error}"
+        ))
+    })?;
     let composite = desired.composite.unwrap_or_default();
     let unready = desired
         .resources
@@ -117,15 +126,22 @@ pub async fn run(
     })
 }
 
+fn state(encoded: &Option<Bytes>) -> Result<State, DecodeError> {
+    State::decode(encoded.clone().unwrap_or_default())
+}
+
 /// A function's words, without the secrets that it was given or has just rendered.
 fn quoted<'a>(
     look: &Look<'_>,
     tree: &Tree,
-    desired: impl IntoIterator<Item = &'a Option<State>>,
+    desired: impl IntoIterator<Item = &'a Option<Bytes>>,
     words: Untrusted,
 ) -> String {
     let mut redactor = look.redactor(&[tree]);
-    for state in desired.into_iter().flatten() {
+    for state in desired.into_iter().map(state) {
+        let Ok(state) = state else {
+            return "(withheld, since its desired state cannot be searched for secrets)".to_owned();
+        };
         for resource in state.composite.iter().chain(state.resources.values()) {
             redactor.learn_object(&object(resource).0);
             resource
@@ -142,11 +158,11 @@ async fn run_step(
     written: &Written,
     tree: &Tree,
     step: &Value,
-    request: &mut RunFunctionRequest,
-) -> Result<RunFunctionResponse, RenderError> {
+    request: &mut WireRequest,
+) -> Result<WireResponse, RenderError> {
     let edition = look.platform.edition().await?;
     let function = step["functionRef"]["name"].as_str().unwrap_or_default();
-    request.input = step["input"].as_object().map(json_to_struct);
+    request.input = as_struct(&step["input"]);
     request.credentials = credentials(look, step).await?;
     supply(
         look,
@@ -229,7 +245,7 @@ async fn supply(
     step: &Value,
     asked: &Requirements,
     edition: Edition,
-    request: &mut RunFunctionRequest,
+    request: &mut WireRequest,
 ) -> Result<(), RenderError> {
     let declared = |field: &str| {
         list(&step["requirements"][field])
@@ -278,7 +294,7 @@ async fn fetch(
     look: &Look<'_>,
     written: &Written,
     all: Vec<(String, Wanted)>,
-) -> Result<HashMap<String, Resources>, RenderError> {
+) -> Result<HashMap<String, WireResources>, RenderError> {
     let mut fetched = HashMap::new();
     for (name, wanted) in all {
         let found = look.required(wanted.clone()).await?;
@@ -286,9 +302,9 @@ async fn fetch(
         let items = written
             .over(&wanted, &found)
             .into_iter()
-            .map(|found| resource(found, &ConnectionDetails::new()))
+            .map(|found| wire::Resource::new(found, &ConnectionDetails::new()))
             .collect();
-        fetched.insert(name, Resources { items });
+        fetched.insert(name, WireResources { items });
     }
     Ok(fetched)
 }
@@ -319,15 +335,6 @@ fn declared_resource(entry: &Value) -> Wanted {
         namespace: text(entry, "namespace"),
         name: text(entry, "name"),
         labels: as_query(&BTreeMap::deserialize(&entry["matchLabels"]).unwrap_or_default()),
-    }
-}
-
-fn resource(object: &Object, connection: &ConnectionDetails) -> Resource {
-    let connection_details = connection.clone().into_iter().collect();
-    Resource {
-        resource: object.0.as_object().map(json_to_struct),
-        connection_details,
-        ready: 0,
     }
 }
 

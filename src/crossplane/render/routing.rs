@@ -1,12 +1,11 @@
 //! Finding the way to a function that a pipeline names.
 
-use function_sdk_rust::proto::v1::{RunFunctionRequest, RunFunctionResponse};
-
 use crate::{
     crossplane::{
         functions::{
             call::CallError,
             dial::{Address, Route},
+            wire::{WireRequest, WireResponse},
         },
         render::Look,
         render_error::RenderError,
@@ -18,9 +17,9 @@ use crate::{
 pub(super) async fn run_function(
     look: &Look<'_>,
     name: &str,
-    request: &RunFunctionRequest,
+    request: &WireRequest,
     open: impl Fn(Untrusted) -> String,
-) -> Result<RunFunctionResponse, RenderError> {
+) -> Result<WireResponse, RenderError> {
     let route = route(
         look,
         name,

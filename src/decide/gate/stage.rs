@@ -44,6 +44,11 @@ pub(crate) fn acts(gate: &Gate, stage: Stage) -> bool {
     }
 }
 
+/// Whether a gate takes a moment, and can be repeated at no cost, unless it runs in a Job.
+pub(crate) fn is_instant(gate: &Gate) -> bool {
+    gate.provider_diff.is_some() || gate.connectivity.is_some()
+}
+
 /// One of a claim's gates, with what its implementation says of it.
 #[derive(Clone, Debug)]
 pub(crate) struct CohortGate {

@@ -164,13 +164,7 @@ impl Forecast<'_> {
             redactor,
         };
         let mut causes = self.causes(future);
-        causes
-            .changes
-            .extend(self.target.interrupted.keys().map(|key| Difference {
-                resource: key.clone(),
-                action: Action::Replace,
-                ..Difference::default()
-            }));
+        causes.changes.extend(self.interruptions());
         let classified: Vec<Classified> = causes
             .changes
             .iter()
@@ -248,6 +242,14 @@ impl Forecast<'_> {
         }
     }
 
+    fn interruptions(&self) -> impl Iterator<Item = Difference> {
+        self.target.interrupted.keys().map(|key| Difference {
+            resource: key.clone(),
+            action: Action::Replace,
+            ..Difference::default()
+        })
+    }
+
     /// Adds what only the simulations and the dry run know of a change.
     fn classify(
         &self,
@@ -316,6 +318,7 @@ impl Forecast<'_> {
                 .causes(&self.target.tree)
                 .changes
                 .into_iter()
+                .chain(self.interruptions())
                 .map(entry)
                 .collect(),
         )

@@ -22,3 +22,4 @@ pub mod rollback;
 mod tests;
 #[doc(hidden)]
 pub use crate::released::decide::resources::*;
+pub(crate) mod likeness;

@@ -1,6 +1,7 @@
 //! What a plan knows beforehand: replacements, the way to the end, and a team's own rules.
 
 mod passage;
+mod precedents;
 mod team_rules;
 mod verdicts;
 

@@ -2,7 +2,7 @@
 
 use super::*;
 
-fn holds(key: &str, condition: &str) -> String {
+pub(super) fn holds(key: &str, condition: &str) -> String {
     format!(
         "(observed.{key}.status.conditions or []) | selectattr('type', 'eq', '{condition}') | selectattr('status', 'eq', 'True') | list"
     )

@@ -19,7 +19,7 @@ use jiff::Timestamp;
 use self::blame::Suspicion;
 pub(crate) use self::{
     blame::{ControlCheck, ControlFinding},
-    verifying::is_witness,
+    verifying::{WHILE_WATCHED, is_witness},
 };
 use super::record::Ending;
 use crate::{
@@ -173,6 +173,8 @@ pub(crate) enum NextAction {
 pub(crate) enum PassEnd {
     /// Store the status, and begin another pass then.
     WaitUntil(Timestamp),
+    /// Begin another pass at once. What this one has found is not worth a write of its own.
+    LookAgain,
     /// As `WaitUntil`, but wake the run first, which is the one to halt.
     WakeRun(Timestamp),
     End(Ending),

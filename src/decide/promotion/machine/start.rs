@@ -230,7 +230,7 @@ impl Machine<'_> {
             .previous
             .take()
             .or(self.memory.planned_from.take());
-        // The next pass reads the claim and the run afresh, after the previous revision is stored.
+        // The next pass reads the run afresh, after the previous revision is stored.
         wait_until(self.now)
     }
 }

@@ -16,7 +16,7 @@ use crate::{
         promotion::{HoldReason, PromotionStatus},
     },
     decide::{
-        gate::stage::Stage,
+        gate::stage::{Stage, is_instant},
         plan::deferral::waits_for_windows,
         promotion::{
             deadlines::{Standing, poll_after, settle, weigh},
@@ -38,7 +38,7 @@ use crate::{
 const WHILE_HEALTHY: Duration = Duration::from_secs(10);
 
 /// How often a converging claim is looked at although none of its watched resources has changed.
-const WHILE_WATCHED: Duration = Duration::from_secs(5);
+pub(crate) const WHILE_WATCHED: Duration = Duration::from_secs(5);
 
 const LONGEST_BETWEEN_REQUESTS: Duration = Duration::from_secs(60);
 
@@ -297,6 +297,14 @@ impl Machine<'_> {
         }
         // Gates and soaks take time, so the verdict rests on a look that comes after them, with the claim read anew.
         self.memory.healthy_until = None;
+        if self.soak == Duration::ZERO
+            && self
+                .gates
+                .iter()
+                .all(|each| is_instant(&each.gate) && !each.creates_objects)
+        {
+            return NextAction::Finish(PassEnd::LookAgain);
+        }
         wait_until(self.now)
     }
 }
