@@ -15,8 +15,9 @@ use tokio::sync::OnceCell;
 use super::{
     access::{ApiError, Reader, Served},
     live::{LiveCluster, collection, with_query},
-    packed::Packed,
+    packed::Shelf,
     projection::Outline,
+    ttl_cache::locked,
 };
 use crate::{
     api::reference::{Kind, ObjectRef},
@@ -28,13 +29,9 @@ pub(crate) const MIN_GETS: u64 = 24;
 /// Roughly how many listed objects cost as much as one get.
 const OBJECTS_PER_GET: u64 = 20;
 
-#[derive(Default)]
-struct KindListing {
-    /// The first object's text.
-    sample: Vec<u8>,
-    /// By `namespace/name`, or by name.
-    objects: HashMap<Box<str>, Packed>,
-}
+/// Of a kind with more objects than this, each is given up as it is read, which makes room for the plans.
+const MANY_OBJECTS: u64 = 2000;
+
 type ListRequest = (Kind, Option<String>, String);
 
 #[derive(Default)]
@@ -42,23 +39,27 @@ struct Demand {
     gets: AtomicU64,
     /// How many objects the kind has. `None` if it may not be listed.
     population: OnceCell<Option<u64>>,
-    listing: OnceCell<KindListing>,
+    /// By `namespace/name`, or by name.
+    listing: OnceCell<Mutex<Shelf>>,
 }
 
 /// What it returns is as old as the plan, so no claim may be moved on its word.
 pub struct CachedReader {
     cluster: Arc<dyn Reader>,
+    reads_once: bool,
     demand: Mutex<HashMap<Kind, Arc<Demand>>>,
     lists: Mutex<HashMap<ListRequest, Arc<OnceCell<Vec<Object>>>>>,
 }
 
 impl CachedReader {
     pub fn new(cluster: Arc<LiveCluster>) -> Self {
-        Self::over(cluster)
+        Self::over(cluster, false)
     }
 
-    pub(crate) fn over(cluster: Arc<dyn Reader>) -> Self {
+    /// With `reads_once`, an object that is asked for again may cost a request.
+    pub(crate) fn over(cluster: Arc<dyn Reader>, reads_once: bool) -> Self {
         Self {
+            reads_once,
             cluster,
             demand: Mutex::default(),
             lists: Mutex::default(),
@@ -79,13 +80,14 @@ impl CachedReader {
                 .or_default(),
         );
         let gets = demand.gets.fetch_add(1, Ordering::Relaxed);
-        if gets < MIN_GETS
-            || (*demand
-                .population
-                .get_or_init(|| self.population(&kind))
-                .await)?
-                > gets * OBJECTS_PER_GET
-        {
+        if gets < MIN_GETS {
+            return None;
+        }
+        let population = (*demand
+            .population
+            .get_or_init(|| self.population(&kind))
+            .await)?;
+        if population > gets * OBJECTS_PER_GET {
             return None;
         }
         let listing = demand.listing.get_or_init(|| self.listing(&kind)).await;
@@ -95,7 +97,12 @@ impl CachedReader {
         } else {
             object.name.clone()
         };
-        listing.objects.get(key.as_str())?.open(&listing.sample)
+        let mut listing = locked(listing);
+        let found = listing.get(&key);
+        if self.reads_once && population > MANY_OBJECTS {
+            listing.remove(&key);
+        }
+        found
     }
 
     async fn population(&self, kind: &Kind) -> Option<u64> {
@@ -112,20 +119,12 @@ impl CachedReader {
         )
     }
 
-    async fn listing(&self, kind: &Kind) -> KindListing {
-        let mut listing = KindListing::default();
-        let mut keep = |object: Object| {
-            if listing.sample.is_empty() {
-                listing.sample = object.0.to_string().into_bytes();
-            }
-            let packed = Packed::new(&object, &listing.sample);
-            listing
-                .objects
-                .insert(object.reference().to_string().into(), packed);
-        };
+    async fn listing(&self, kind: &Kind) -> Mutex<Shelf> {
+        let mut listing = Shelf::default();
+        let mut keep = |object: Object| listing.put(&object.reference().to_string(), &object);
         // Whatever a failed list lacks is read by a get, which reports the error if it lasts.
         self.cluster.for_each(kind, None, "", &mut keep).await.ok();
-        listing
+        listing.into()
     }
 }
 

@@ -21,6 +21,8 @@ use crate::{
 
 /// Most lists end within their first page. For a long one it mainly tells the size and the resource version.
 const FIRST_PAGE: &str = "100";
+/// Without a selector, the API server says how many more there are. So a short list is never taken for a long one.
+const FIRST_PAGE_OF_ALL: &str = "20";
 const PAGE: u64 = 500;
 /// The API server waits three seconds for its cache to catch up, and then refuses.
 const CACHE_PATIENCE: Duration = Duration::from_millis(3500);
@@ -51,7 +53,12 @@ impl LiveCluster {
         };
         let mut visit = |item: Value| visit(complete(item, kind));
         let mut first: Vec<Value> = Vec::new();
-        let body = self.open(kind, url(&[("limit", FIRST_PAGE)])).await?;
+        let limit = if selector.is_empty() {
+            FIRST_PAGE_OF_ALL
+        } else {
+            FIRST_PAGE
+        };
+        let body = self.open(kind, url(&[("limit", limit)])).await?;
         let mut metadata = read(body, outline, &mut |item| first.push(item)).await?;
 
         // The cache is several times quicker than etcd. The first page was a consistent read, and the API server
@@ -221,7 +228,7 @@ mod tests {
                 200,
                 json!({"resources": [{"name": "things", "kind": "Thing"}]}),
             ),
-            "limit=100" => page(
+            "limit=20" => page(
                 "first",
                 json!({"resourceVersion": "7", "continue": "on", "remainingItemCount": remaining}),
             ),

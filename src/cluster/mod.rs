@@ -16,4 +16,5 @@ pub(crate) mod rate_limit;
 pub(crate) mod renewal;
 pub(crate) mod retry;
 pub(crate) mod stored_plans;
+mod transport;
 pub(crate) mod ttl_cache;

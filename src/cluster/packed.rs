@@ -1,15 +1,16 @@
 //! Objects that are kept for later, in a fraction of the memory that they take when parsed.
 
-use lz4_flex::block::{compress_prepend_size_with_dict, decompress_size_prepended_with_dict};
+use std::collections::HashMap;
 
-use crate::model::object::Object;
+use lz4_flex::block::{compress_prepend_size_with_dict, decompress_size_prepended_with_dict};
+use serde::{Serialize, de::DeserializeOwned};
 
 /// JSON that is compressed against a sample. Objects of one kind differ in little but their names.
 pub(crate) struct Packed(Box<[u8]>);
 
 impl Packed {
-    pub fn new(object: &Object, sample: &[u8]) -> Self {
-        let text = serde_json::to_vec(object).unwrap_or_default();
+    pub fn new(value: &impl Serialize, sample: &[u8]) -> Self {
+        let text = serde_json::to_vec(value).unwrap_or_default();
         // A copy, since the result has room for text that does not compress.
         Self(
             compress_prepend_size_with_dict(&text, sample)
@@ -19,8 +20,33 @@ impl Packed {
     }
 
     /// `sample` is the one that it was made with.
-    pub fn open(&self, sample: &[u8]) -> Option<Object> {
+    pub fn open<T: DeserializeOwned>(&self, sample: &[u8]) -> Option<T> {
         serde_json::from_slice(&decompress_size_prepended_with_dict(&self.0, sample).ok()?).ok()
+    }
+}
+
+/// Many values that are much alike, by name. The first is the sample.
+#[derive(Default)]
+pub(crate) struct Shelf {
+    sample: Vec<u8>,
+    values: HashMap<Box<str>, Packed>,
+}
+
+impl Shelf {
+    pub fn put(&mut self, name: &str, value: &impl Serialize) {
+        if self.sample.is_empty() {
+            self.sample = serde_json::to_vec(value).unwrap_or_default();
+        }
+        self.values
+            .insert(name.into(), Packed::new(value, &self.sample));
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        self.values.get(name)?.open(&self.sample)
+    }
+
+    pub fn remove(&mut self, name: &str) {
+        self.values.remove(name);
     }
 }
 
@@ -29,6 +55,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::model::object::Object;
 
     #[test]
     fn an_object_comes_back_whole_with_a_sample_of_any_size() {

@@ -10,7 +10,7 @@ use tower::BoxError;
 const MARGIN: SignedDuration = SignedDuration::from_secs(10);
 
 pub fn renewing_client(config: Config) -> Result<Client, kube::Error> {
-    let first = Client::try_from(config.clone())?;
+    let first = super::transport::client(config.clone())?;
     if first.valid_until().is_none() {
         return Ok(first);
     }

@@ -14,7 +14,8 @@ use crate::api::{
 };
 
 /// The accessors never fail: what is missing or of the wrong type reads as absent.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+// With `Eq`, an `Arc` is seen to equal itself without a look inside.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Object(pub Value);
 

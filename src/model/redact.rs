@@ -110,8 +110,17 @@ fn forms(value: &[u8]) -> Vec<String> {
 }
 
 pub(crate) fn is_secret_name(name: &str) -> bool {
-    let name = name.to_lowercase().replace(['_', '-'], "");
-    SECRET_ENDINGS.iter().any(|ending| name.ends_with(ending))
+    let backwards = || {
+        name.chars()
+            .rev()
+            .filter(|each| !matches!(each, '_' | '-'))
+            .flat_map(char::to_lowercase)
+    };
+    let last = backwards().next();
+    SECRET_ENDINGS.iter().any(|ending| {
+        ending.chars().next_back() == last
+            && ending.chars().rev().eq(backwards().take(ending.len()))
+    })
 }
 
 /// Whether a field of `object` is secret by its place: in a Secret, even an embedded one, or under a telling name.
@@ -128,6 +137,19 @@ pub fn is_secret_field(object: &Value, path: &FieldPath) -> bool {
     }
     path.keys().next_back().is_some_and(is_secret_name)
         && !path.get(object).is_some_and(Value::is_boolean)
+}
+
+/// A quick look that `is_secret_field` would agree with, since most objects have no such field.
+fn may_hold_secret(key: &str, value: &Value) -> bool {
+    is_secret_name(key)
+        || match value {
+            Value::Object(fields) => fields
+                .iter()
+                .any(|(key, inner)| may_hold_secret(key, inner)),
+            Value::Array(items) => items.iter().any(|item| may_hold_secret("", item)),
+            _ => key == "kind" && value == "Secret",
+        }
+        || key == "value"
 }
 
 impl Redactor {
@@ -183,7 +205,9 @@ impl Redactor {
             .as_object()
             .into_iter()
             .flatten()
-            .filter(|(key, _)| *key != "metadata");
+            .filter(|(key, value)| {
+                *key != "metadata" && (object["kind"] == "Secret" || may_hold_secret(key, value))
+            });
         for (path, value) in content.flat_map(|(key, value)| FieldPath::of(&[key]).leaves(value)) {
             if let Some(text) = value.as_str().filter(|_| is_secret_field(object, &path)) {
                 let decoded = path

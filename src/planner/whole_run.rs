@@ -94,27 +94,18 @@ impl Planner<'_> {
         run: &RevisionRollout,
         target: Option<&Revision>,
     ) -> Result<RunPlan, ApiError> {
-        self.plan_from_lists(run, target, None).await
-    }
-
-    /// As `plan_to_store`. A claim is read from `listed` first, and anew if that does not let it pass.
-    pub(crate) async fn plan_from_lists(
-        self,
-        run: &RevisionRollout,
-        target: Option<&Revision>,
-        listed: Option<&CachedReader>,
-    ) -> Result<RunPlan, ApiError> {
-        self.plan_keeping(run, target, listed, &|_, _| {}, record::essentials)
+        self.plan_keeping(run, target, None, &|_, _| {}, record::essentials)
             .await
     }
 
-    async fn plan_keeping(
+    /// A claim is read from `listed` first, and anew if that does not let it pass. `keep` gets each plan as it is made.
+    pub(crate) async fn plan_keeping(
         self,
         run: &RevisionRollout,
         target: Option<&Revision>,
         listed: Option<&CachedReader>,
         on_progress: OnProgress<'_>,
-        keep: fn(ClaimPlan) -> ClaimPlan,
+        keep: impl FnMut(ClaimPlan) -> ClaimPlan,
     ) -> Result<RunPlan, ApiError> {
         let rules =
             RunRules::of(run).map_err(|problem| ApiError::Malformed(problem.to_string()))?;
@@ -211,7 +202,7 @@ impl Planning<'_> {
     async fn plan_each(
         &self,
         on_progress: OnProgress<'_>,
-        keep: fn(ClaimPlan) -> ClaimPlan,
+        mut keep: impl FnMut(ClaimPlan) -> ClaimPlan,
     ) -> Result<(Vec<ClaimPlan>, Option<ApiError>), ApiError> {
         let mut refusal: Option<ApiError> = None;
         let total = self.entrants.len();

@@ -43,17 +43,24 @@ impl Field {
     /// Whether `path` is this field or lies in it. Providers have turned lists of one item into objects between API
     /// versions, so indexes do not count.
     pub fn holds(&self, path: &FieldPath) -> bool {
-        let keys = FieldPath::of(&path.keys().collect::<Vec<&str>>());
-        let settings = self.0.below(&FieldPath::of(&["spec", "forProvider"]));
+        let starts_with = |steps: &[Segment]| {
+            let mut keys = path.keys();
+            steps
+                .iter()
+                .all(|step| matches!((step, keys.next()), (Segment::Key(wanted), Some(key)) if wanted == key || wanted == "*"))
+        };
+        let settings = self
+            .0
+            .0
+            .get(2..)
+            .filter(|_| self.0.is_under(&["spec", "forProvider"]));
         match settings {
             Some([Segment::Key(name)]) if name.contains('*') => {
                 !path.is_under(&["metadata"])
                     && path.keys().next_back().is_some_and(|last| glob(name, last))
             }
-            Some(steps @ [_, ..]) if !path.is_under(&["spec"]) => {
-                keys.below(&FieldPath(steps.to_vec())).is_some()
-            }
-            _ => keys.below(&self.0).is_some(),
+            Some(steps @ [_, ..]) if !path.is_under(&["spec"]) => starts_with(steps),
+            _ => starts_with(&self.0.0),
         }
     }
 

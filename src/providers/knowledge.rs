@@ -208,20 +208,27 @@ impl Knowledge {
 
     fn rules_on(&self, kind: &Kind, path: &FieldPath) -> impl Iterator<Item = &Rule> {
         let on_field = move |rule: &&Rule| rule.fields.iter().any(|field| field.holds(path));
+        let is_named = named_by(kind);
         self.rules
             .iter()
-            .filter(|rule| names(&rule.kinds, kind))
+            .filter(move |rule| is_named(&rule.kinds))
             .filter(on_field)
     }
 }
 
 /// Whether a pattern names the kind: `Kind`, or `Kind.group` with `*` for any text. The core group is `core`.
 pub(crate) fn names(patterns: &[String], kind: &Kind) -> bool {
-    let full = kind.to_string();
-    let is_core = |pattern: &str| {
-        kind.group().is_empty() && pattern.strip_suffix(".core") == Some(&kind.kind)
+    named_by(kind)(patterns)
+}
+
+fn named_by(kind: &Kind) -> impl Fn(&[String]) -> bool {
+    let (full, is_core) = (kind.to_string(), kind.group().is_empty());
+    let names = move |pattern: &String| {
+        // Most patterns are ruled out by their first letter.
+        (pattern.starts_with('*') || pattern.bytes().next() == full.bytes().next())
+            && (glob(pattern, &full)
+                || *pattern == kind.kind
+                || (is_core && pattern.strip_suffix(".core") == Some(&kind.kind)))
     };
-    patterns
-        .iter()
-        .any(|pattern| glob(pattern, &full) || *pattern == kind.kind || is_core(pattern))
+    move |patterns| patterns.iter().any(&names)
 }

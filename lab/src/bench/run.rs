@@ -71,7 +71,7 @@ pub struct Run {
 }
 
 pub fn run(stage: &Stage, pace: Pace) -> Result<Run> {
-    // The last claim is left for the restart.
+    // The last claim keeps the run open for the restart.
     let moves = pace.moves.unwrap_or(usize::MAX).min(stage.size - 1);
     ensure!(
         moves > pace.in_flight.into(),
@@ -119,12 +119,12 @@ pub fn run(stage: &Stage, pace: Pace) -> Result<Run> {
     })
 }
 
-/// The seconds until a new controller has opened the last cohort. The run is then ended.
+/// The seconds until a new controller has taken note that the run is suspended. The run is then ended.
 fn restart(stage: &Stage) -> Result<f64> {
-    stage.lab.revroll(&["approve", NAME]).success();
+    stage.lab.revroll(&["suspend", NAME]).success();
     let (mark, restarted) = (stage.audit.mark()?, Timestamp::now());
     let controller = stage.controller()?;
-    stage.await_status(NAME, |status| status["cohorts"][1]["phase"] != "Pending")?;
+    stage.await_status(NAME, |status| !awaits_approval(status))?;
     let (decided, _) = status_writes(&stage.audit.since(mark)?)?;
     stage.lab.patch(
         &Ref::revroll("RevisionRollout", NAME),

@@ -139,8 +139,9 @@ impl PlanArgs {
         &self,
         cluster: Arc<LiveCluster>,
         knowledge: &Knowledge,
+        is_for_one_run: bool,
     ) -> LiveInspector {
-        let reader = Arc::new(CachedReader::new(Arc::clone(&cluster)));
+        let reader = Arc::new(CachedReader::over(cluster.clone(), is_for_one_run));
         let dry_run = if self.server_dry_run {
             DryRun::Required
         } else {

@@ -37,7 +37,7 @@ pub(super) async fn run(
         composition,
         functions: &args.candidate_functions,
     };
-    let review = review(brief, args.inspector(cluster.clone(), knowledge)).await?;
+    let review = review(brief, args.inspector(cluster.clone(), knowledge, false)).await?;
 
     let mut plans: Vec<PlanReport<'_>> = Vec::new();
     for one in &review.plans {

@@ -66,7 +66,7 @@ pub(super) async fn plan_in(
         .map(|file| composition_of(&run, separate.as_ref().unwrap_or(manifest), file))
         .transpose()?;
 
-    let mut inspector = args.inspector(cluster.await?, knowledge);
+    let mut inspector = args.inspector(cluster.await?, knowledge, true);
     let reader = Arc::clone(&inspector.platform().reader);
     // A file from `kubectl get` carries the status of a run that is over.
     run.status = None;

@@ -214,7 +214,7 @@ impl RunPass<'_> {
         self.memory.provisional_since = put_off.is_some().then_some(since);
         let promotions = plans.into_iter().map(|mut plan| {
             plan.order = plan.order.saturating_add(self.status.counts.total);
-            record::from_plan(&self.run, plan, context.now())
+            Ok(record::from_plan(&self.run, plan, context.now()))
         });
         store_all(context, promotions).await.map(|()| put_off)
     }

@@ -1,6 +1,7 @@
 //! The reconciler of `RevisionRollout`. It owns the run's status, where slots are taken by compare-and-swap.
 
 mod census;
+mod drafts;
 mod holdouts;
 mod opening;
 mod planning;

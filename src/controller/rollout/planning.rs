@@ -1,10 +1,10 @@
 //! Stores a run's plan, as one promotion for each claim.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, mem::take};
 
 use futures::{TryStreamExt, stream::FuturesUnordered};
 
-use super::RunPass;
+use super::{RunPass, drafts::Drafts};
 use crate::{
     api::{
         duration::Duration,
@@ -19,7 +19,10 @@ use crate::{
     controller::{context::Context, events, events::Event, queue::Next, stored_plans},
     crossplane::revision::Revision,
     decide::{
-        plan::{provisional, run_plan::RunPlan},
+        plan::{
+            provisional,
+            run_plan::{ClaimPlan, RunPlan},
+        },
         promotion::record,
         run::progress,
         spec::{rules::effective_rules, warnings::unguarded},
@@ -156,9 +159,11 @@ impl RunPass<'_> {
                 .is_some()
         });
         // Each claim is read and planned anew at its turn, so no move rests on these lists.
-        let listed = is_large.then(|| CachedReader::over(context.reader.clone()));
+        let listed = is_large.then(|| CachedReader::over(context.reader.clone(), true));
+        let mut drafts = Drafts::default();
+        let keep = |claim: ClaimPlan| drafts.put_away(claim);
         let mut plan = planner
-            .plan_from_lists(&self.run, target, listed.as_ref())
+            .plan_keeping(&self.run, target, listed.as_ref(), &|_, _| {}, keep)
             .await?;
         drop(listed);
         if let Some(why) = provisional::of_run(&self.run, &plan, waited) {
@@ -180,17 +185,19 @@ impl RunPass<'_> {
         } else {
             plan.old_keys()
         };
-        let changed = std::mem::take(&mut plan.claims)
-            .into_iter()
-            .filter_map(|claim| {
-                let mut wanted = record::from_plan(&self.run, claim, context.now());
-                wanted.metadata.resource_version = versions.get(wanted.name()).cloned();
-                let stored = context
-                    .cache
-                    .read(|state| state.entry(wanted.name()).cloned());
-                (!stored.is_some_and(|entry| entry.is_planned_as(&wanted))).then_some(wanted)
-            });
-        store_all(context, changed).await?;
+        let wanted = drafts.into_promotions(&self.run, take(&mut plan.claims), context.now())?;
+        let if_changed = |mut wanted: ClaimPromotion| {
+            wanted.metadata.resource_version = versions.get(wanted.name()).cloned();
+            let stored = context
+                .cache
+                .read(|state| state.entry(wanted.name()).cloned());
+            (!stored.is_some_and(|entry| entry.is_planned_as(&wanted))).then_some(wanted)
+        };
+        store_all(
+            context,
+            wanted.filter_map(|wanted| wanted.map(if_changed).transpose()),
+        )
+        .await?;
         Ok(PlanAttempt::Stored(plan.into(), old_keys))
     }
 
@@ -216,11 +223,11 @@ impl RunPass<'_> {
 
 pub(super) async fn store_all(
     context: &Context,
-    promotions: impl Iterator<Item = ClaimPromotion>,
+    promotions: impl Iterator<Item = Result<ClaimPromotion, ApiError>>,
 ) -> Result<(), ApiError> {
     let mut writes = FuturesUnordered::new();
     for promotion in promotions {
-        writes.push(store(context, promotion));
+        writes.push(store(context, promotion?));
         if writes.len() == WRITES_AT_ONCE {
             writes.try_next().await?;
         }

@@ -402,6 +402,22 @@ impl<'a> Simulator<'a> {
         )
         .map_err(|why| RenderError::cannot_compose(format!("{key} ({}): {why}", kind.kind)))?;
         let prior = self.continued(parent, &key, &desired, observed)?;
+        let manager = if let ComposedWrite::Apply(manager) = parent.write {
+            manager
+        } else {
+            PATCHING_MANAGER
+        };
+        // What follows depends only on the live object and on what is applied to it, and most passes repeat both.
+        let is_repeat =
+            |applied: &Applied| *applied.desired == desired && applied.manager == manager;
+        if let Some(same) = prior.filter(|prior| {
+            self.written.has(&key, prior)
+                && !prior.is_new()
+                && !prior.is_composite
+                && prior.applied.as_ref().is_some_and(is_repeat)
+        }) {
+            return Ok(same.clone());
+        }
         let origin = match prior.and_then(|prior| prior.origin.clone()) {
             Some(live) if live.kind() != kind => {
                 Some(self.at_version(&key, &live, &desired).await?)
@@ -421,11 +437,6 @@ impl<'a> Simulator<'a> {
                 format!("the API server would refuse {key} ({}): {why}", kind.kind),
             )
         });
-        let manager = if let ComposedWrite::Apply(manager) = parent.write {
-            manager
-        } else {
-            PATCHING_MANAGER
-        };
         let mut tree = Tree {
             object: origin
                 .clone()

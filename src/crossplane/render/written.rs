@@ -32,6 +32,14 @@ impl Written {
         }
     }
 
+    /// Whether `put` would change nothing.
+    pub fn has(&self, key: &str, tree: &Tree) -> bool {
+        match self.objects.get(key) {
+            Some((object, exists)) => *exists && *object == tree.object,
+            None => tree.origin.as_ref() == Some(&tree.object),
+        }
+    }
+
     pub fn delete(&mut self, key: &str, tree: &Tree) {
         self.note(key, tree, false);
     }

@@ -49,7 +49,8 @@ pub fn selecting(
 
 /// Puts each claim in the first cohort that selects it and has room, and sorts the claims into moving order.
 pub fn assign(cohorts: &[Cohort], on_blocked: OnBlocked, claims: &mut [ClaimPlan]) {
-    claims.sort_by(|a, b| {
+    // Both sorts do without a second copy of the plans.
+    claims.sort_unstable_by(|a, b| {
         priority(a)
             .cmp(&priority(b))
             .then_with(|| a.claim.cmp(&b.claim))
@@ -99,7 +100,7 @@ pub fn assign(cohorts: &[Cohort], on_blocked: OnBlocked, claims: &mut [ClaimPlan
             .position(|cohort| cohort.name == claim.cohort)
             .unwrap_or(usize::MAX)
     };
-    claims.sort_by_key(|claim| (place(claim), claim.order));
+    claims.sort_by_cached_key(|claim| (place(claim), claim.order));
 }
 
 fn fit_for(claim: &ClaimPlan, cohort: usize) -> Option<&Fit> {

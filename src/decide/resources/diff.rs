@@ -61,18 +61,29 @@ pub fn updates(key: &str, old: &Arc<Object>, new: &Tree) -> Vec<Difference> {
             is_built_in: new.schema.is_built_in,
             found: &mut found,
         };
-        comparison.compare(
-            &FieldPath::default(),
-            Some(&comparable(old)),
-            Some(&comparable(&new.object)),
-        );
+        let marks = (old.0["metadata"]["labels"] != new.object.0["metadata"]["labels"]
+            || old.0["metadata"]["annotations"] != new.object.0["metadata"]["annotations"])
+            .then(|| [old, &new.object].map(|object| marks(object)));
+        let keys = [old, &new.object]
+            .into_iter()
+            .flat_map(|object| content_fields(object))
+            .map(|(key, _)| key.as_str());
+        for key in keys.chain(["metadata"]).collect::<BTreeSet<&str>>() {
+            let path = FieldPath::of(&[key]);
+            match (key, &marks) {
+                ("metadata", Some([from, to])) => comparison.compare(&path, Some(from), Some(to)),
+                ("metadata", None) => {}
+                _ => comparison.compare(&path, old.0.get(key), new.object.0.get(key)),
+            }
+        }
     }
     found
 }
 
 /// What a Composition says of an object: everything but its identity, its status and Crossplane's own marks.
 pub fn content(object: &Object) -> Value {
-    let mut content = comparable(object);
+    let fields = content_fields(object).map(|(key, value)| (key.as_str(), value.clone()));
+    let mut content: Value = fields.chain([("metadata", marks(object))]).collect();
     let external_name = FieldPath::of(&["metadata", "annotations", EXTERNAL_NAME]);
     if external_name.get(&content).is_some_and(is_invented) {
         external_name.remove(&mut content);
@@ -86,28 +97,19 @@ pub fn content(object: &Object) -> Value {
     content
 }
 
-/// As `content`, but always with both metadata maps, so that each label and annotation is a change of its own.
-fn comparable(object: &Object) -> Value {
-    let is_content = |key: &str| !matches!(key, "apiVersion" | "kind" | "metadata" | "status");
-    let fields = object
-        .0
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(key, _)| is_content(key));
-    let mut content: Map<String, Value> = fields
-        .map(|(key, value)| (key.clone(), value.clone()))
-        .collect();
+fn content_fields(object: &Object) -> impl Iterator<Item = (&String, &Value)> {
+    let fields = object.0.as_object().into_iter().flatten();
+    fields.filter(|(key, _)| !matches!(key.as_str(), "apiVersion" | "kind" | "metadata" | "status"))
+}
+
+/// Always both maps, so that each label and annotation is a change of its own.
+fn marks(object: &Object) -> Value {
     let (mut labels, mut annotations) = (object.labels(), object.strings("/metadata/annotations"));
     labels.retain(|key, _| !INHERITED_LABELS.contains(&key.as_str()));
     annotations.remove(KEY_ANNOTATION);
     // The API server counts a DaemonSet's templates here, in a dry run too.
     annotations.remove("deprecated.daemonset.template.generation");
-    content.insert(
-        "metadata".to_owned(),
-        json!({"labels": labels, "annotations": annotations}),
-    );
-    Value::Object(content)
+    json!({"labels": labels, "annotations": annotations})
 }
 
 struct Comparison<'a> {
@@ -124,7 +126,11 @@ impl Comparison<'_> {
         ) {
             (from, to) if from == to => {}
             (Some(Value::Object(old)), Some(Value::Object(new))) => {
-                for key in old.keys().chain(new.keys()).collect::<BTreeSet<&String>>() {
+                let differing = old
+                    .keys()
+                    .chain(new.keys())
+                    .filter(|key| old.get(*key) != new.get(*key));
+                for key in differing.collect::<BTreeSet<&String>>() {
                     self.compare(&path.key(key), old.get(key), new.get(key));
                 }
             }
