@@ -33,6 +33,8 @@ pub struct Shape {
 
 pub fn measure() -> Result<Realistic> {
     let (lab, audit) = Audit::start_lab()?;
+    lab.install_crds();
+    lab.aws();
     Ok(Realistic {
         narrow: shape(&lab, &audit, 4)?,
         wide: shape(&lab, &audit, 40)?,
