@@ -178,7 +178,11 @@ impl ClaimIndex {
         };
         std::iter::once(claim.clone())
             .chain(self.composers(claim))
-            .any(|link| link.edited.scratch && is_vouched_for(&link.edited.object.name))
+            // A composite outlives its claim for a moment, and with that the promotion's word for it.
+            .any(|link| {
+                link.edited.scratch
+                    && (link.is_deleting() || is_vouched_for(&link.edited.object.name))
+            })
     }
 
     /// The claim that composes this one, the one that composes that, and so on.
@@ -397,6 +401,11 @@ mod tests {
         promotion.status.get_or_insert_default().needs_cleanup = false;
         roster.note_scratch_of(&promotion);
         assert_eq!(names(&roster).len(), 4);
+        roster.insert(Facet {
+            deleting: true,
+            ..labelled(&copy)
+        });
+        assert_eq!(names(&roster), ["forged", "real"]);
     }
 
     #[test]

@@ -12,8 +12,8 @@ use super::{
 };
 use crate::{Change, Claim, Fleet, FleetOptions, Lab, Ref, Revision};
 
-const WIDE_CLAIMS: usize = 20;
-const LOGIN_CLAIMS: usize = 150;
+const WIDE_CLAIMS: usize = 10;
+const LOGIN_CLAIMS: usize = 100;
 const INSTANCES: &str = "rds.aws.upbound.io/v1beta3";
 
 #[derive(Serialize, Deserialize)]
@@ -59,7 +59,10 @@ fn shape(lab: &Lab, audit: &Audit, resources: usize) -> Result<Shape> {
         ..FleetOptions::default()
     };
     let fleet = lab.fleet_with(&format!("upjet-{resources}"), options);
-    let created = fleet.populate(claims(WIDE_CLAIMS));
+    // One at a time, or two cores would not get any of them ready within the lab's patience.
+    let created: Vec<Ref> = claims(WIDE_CLAIMS)
+        .flat_map(|claim| fleet.populate([claim]))
+        .collect();
     let run = rollout(&fleet, &fleet.publish_template(&template("14")), json!([]));
     let file = lab.write("realistic.json", run.to_string());
     let (plan, _) = meter::shell(lab, &format!("revroll plan -o json -f '{file}'"), 0)?;
@@ -97,18 +100,20 @@ fn rollout(fleet: &Fleet, target: &Revision, gates: Value) -> Value {
 fn roll(lab: &Lab, audit: &Audit, run: &Value, claims: usize) -> Result<Cost> {
     let controller = start_controller(lab, audit)?;
     let (mark, began) = (audit.mark()?, std::time::Instant::now());
+    let cpu_before = meter::cpu_seconds(&controller)?;
     lab.create(run);
     let status = &lab.wait_for_phase(&Ref::of(run).name, "Completed")["status"];
     ensure!(
         status["counts"]["verified"] == claims,
         "not every claim was verified: {status}"
     );
-    let cost = Cost::of(
+    let mut cost = Cost::of(
         &controller,
         claims,
         &audit.since(mark)?,
         began.elapsed().as_secs_f64(),
     )?;
+    cost.cpu_seconds -= cpu_before;
     stop_controller(controller)?;
     Ok(cost)
 }

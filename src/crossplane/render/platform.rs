@@ -135,9 +135,15 @@ impl Platform {
             .await
     }
 
+    /// The lack of one is not remembered.
     pub async fn revision(&self, name: &str) -> Result<Option<Arc<Revision>>, ApiError> {
-        let read = async { Ok(Revision::get(&*self.reader, name).await?.map(Arc::new)) };
-        self.revisions.get(name.to_owned(), read).await
+        let read =
+            async { Ok::<_, ApiError>(Revision::get(&*self.reader, name).await?.map(Arc::new)) };
+        let revision = self.revisions.get(name.to_owned(), read).await?;
+        if revision.is_none() {
+            self.revisions.forget_older_than(Duration::ZERO);
+        }
+        Ok(revision)
     }
 
     /// The active FunctionRevision of each Function.
@@ -147,6 +153,19 @@ impl Platform {
                 active_functions(&*self.reader).await.map(Arc::new)
             })
             .await
+    }
+
+    /// The active functions, read anew if they lack `needed`, which may just have been installed.
+    pub(super) async fn functions_with(
+        &self,
+        needed: &str,
+    ) -> Result<Arc<BTreeMap<String, Object>>, ApiError> {
+        let known = self.active_functions().await?;
+        if known.contains_key(needed) || self.functions.given_address(needed).is_some() {
+            return Ok(known);
+        }
+        self.active.forget_older_than(Duration::ZERO);
+        self.active_functions().await
     }
 
     /// The certificates with which Crossplane calls functions.

@@ -23,7 +23,7 @@ pub(super) async fn run_function(
     let route = route(
         look,
         name,
-        look.platform.active_functions().await?.get(name),
+        look.platform.functions_with(name).await?.get(name),
     )
     .await?;
     look.platform
