@@ -45,7 +45,45 @@ pub fn installed(values: &Value) -> Lab {
         &["install", "revroll", "deploy/chart", "--values", &values],
     );
     assert!(!output.stderr.contains("PodSecurity"), "{}", output.stderr);
+    await_guarded_kinds(&lab);
     lab
+}
+
+/// The API server takes up to half a minute to notice the kind that the guards read. Until then it refuses every edit of
+/// a Composition, but only from a second after the guards' creation, so an edit that passes proves nothing.
+pub fn await_guarded_kinds(lab: &Lab) {
+    let [function, policy] = [
+        json!({
+            "apiVersion": "pkg.crossplane.io/v1", "kind": "Function",
+            "metadata": {"name": "probe", "annotations": {"crossplane.io/paused": "true"}},
+            "spec": {"package": "registry.example.org/lab/probe:v1.0.0"},
+        }),
+        json!({"apiVersion": "revroll.dev/v1alpha1", "kind": "RolloutPolicy", "metadata": {"name": "probe"}, "spec": {"guardFunctions": "Deny"}}),
+    ]
+    .map(|object| Ref::of(&lab.create(&object)));
+    let delete = |more: &[&str]| {
+        lab.kubectl(
+            &[
+                &["delete", "functions.pkg.crossplane.io", &function.name],
+                more,
+            ]
+            .concat(),
+        )
+    };
+    lab.wait_until("a guard to read a policy", || {
+        delete(&["--dry-run=server"])
+            .stderr
+            .contains("may call this Function")
+    });
+    lab.delete(&policy);
+    lab.wait_until("the guard to forget that policy", || delete(&[]).code == 0);
+}
+
+/// revroll's kinds and guards without the chart.
+pub fn install_guards(lab: &Lab) {
+    lab.install_crds();
+    lab.apply(&lab.revroll(&["guards"]).success().stdout);
+    await_guarded_kinds(lab);
 }
 
 /// A Deployment's Pods run nothing in the lab, so this starts what the Pod would: its arguments and settings, with its token.
@@ -291,7 +329,7 @@ fn the_story_needs_no_more_than_the_charts_rights_and_outlives_the_chart() {
     );
 }
 
-/// The API server takes up to half a minute to notice the kind that the guards read, and refuses edits until then.
+/// Until the API server has seen the Composition's policy.
 pub fn await_guards(lab: &Lab, composition: &str) {
     let probe = [
         "annotate",

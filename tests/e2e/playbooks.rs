@@ -157,17 +157,7 @@ fn claims_escape(reader: &mut Reader) {
     );
     let claims = fleet.populate(Claim::sample(1));
     reader.facing(&fleet, "db-0");
-    // Until the guards are in force, the API server refuses every edit of a Composition.
-    let edit = [
-        "annotate",
-        "composition",
-        "loose",
-        "note=1",
-        "--dry-run=server",
-    ];
-    reader
-        .lab
-        .wait_until("edits to be taken", || reader.lab.kubectl(&edit).code == 0);
+
     let revision = fleet.publish(Change::Good);
     fleet.wait_observed(&claims[0], revision.number);
     reader.halt("loose-r2", &fleet, &revision);

@@ -10,8 +10,7 @@ struct Guarded {
 impl Guarded {
     fn start() -> Self {
         let lab = Lab::start(Options::default());
-        lab.install_crds();
-        lab.apply(&lab.revroll(&["guards"]).success().stdout);
+        crate::install::install_guards(&lab);
         Self {
             controller: Some(lab.start_controller(&[], &[])),
             lab,

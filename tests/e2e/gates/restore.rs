@@ -264,8 +264,7 @@ fn scratch_objects_go_after_an_abort_or_a_deletion_and_one_that_sticks_is_report
 #[test]
 fn limits_restarts_and_guards() {
     let lab = Lab::start(Options::default());
-    lab.install_crds();
-    lab.apply(&lab.revroll(&["guards"]).success().stdout);
+    crate::install::install_guards(&lab);
     let _controller = a_restart_adopts_what_runs_and_the_controllers_limits_hold(&lab);
     a_scratch_claim_gets_the_unproven_target_under_a_policy_too(&lab);
 }
