@@ -1,6 +1,6 @@
 //! The trial renders that one plan of many claims need not repeat, since a like claim has come through them.
 //!
-//! Only a trial that found nothing is a precedent. The plan at a claim's turn to move has none.
+//! Only a trial that ran to its end and found nothing is a precedent. The plan at a claim's turn to move has none.
 
 use std::{
     collections::HashMap,

@@ -293,15 +293,17 @@ async fn plan(
         }
         None => Vec::new(),
     };
-    // A function that fell silent has not said that there is nothing to find.
-    if !look.has_met_silence() {
-        precedent.set(Passed {
+    // A trial that failed has not said that there is nothing to find.
+    precedent.set(if look.has_met_failure() || look.has_met_silence() {
+        Passed::default()
+    } else {
+        Passed {
             is_stable: !target.tree.has_new_resources()
                 && differences(live, &again.tree) == differences(live, &target.tree),
             is_uninterrupted: target.interrupted.is_empty(),
             honours_settings: overridden.is_empty(),
-        });
-    }
+        }
+    });
     let confirmed = dry_run::confirm(
         look,
         &target.tree,

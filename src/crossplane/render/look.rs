@@ -67,6 +67,7 @@ struct Learnt {
     /// What functions have required, each with a hash that a change of status leaves alone.
     inputs: Mutex<BTreeMap<UnpinnedInput, String>>,
     has_met_silence: AtomicBool,
+    has_met_failure: AtomicBool,
     is_overtaken: AtomicBool,
     /// The target's name, and how it renames the keys of every other revision.
     renaming: OnceLock<(String, KeyMap)>,
@@ -201,6 +202,15 @@ impl<'a> Look<'a> {
 
     pub(super) fn note_silence(&self) {
         self.learnt.has_met_silence.store(true, Ordering::Relaxed);
+    }
+
+    pub(super) fn note_failure(&self) {
+        self.learnt.has_met_failure.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether some render has failed, at any depth, even if the plan went on without it.
+    pub(crate) fn has_met_failure(&self) -> bool {
+        self.learnt.has_met_failure.load(Ordering::Relaxed)
     }
 
     /// Whether some function has not answered.

@@ -149,7 +149,7 @@ impl<'a> Simulator<'a> {
             self.revisions.push(revision.clone());
             let settled = self.repeat_passes(key, tree, &revision, limit).await;
             self.revisions.pop();
-            settled
+            settled.inspect_err(|_| self.look.note_failure())
         })
     }
 
@@ -196,6 +196,7 @@ impl<'a> Simulator<'a> {
     }
 
     fn cut_short(&mut self, trouble: &Trouble, tree: Tree) -> Tree {
+        self.look.note_failure();
         let message = mask_key(&trouble.message);
         self.result.notes.insert(format!(
             "what follows the new resources is not yet known; on stand-in values, {message}"
@@ -616,7 +617,10 @@ impl<'a> Simulator<'a> {
             .any(|(_, value)| is_invented(value));
         let settled = match settled {
             Ok(settled) => Ok(settled),
-            Err(error) => Err(error.into_trouble()?),
+            Err(error) => {
+                self.look.note_failure();
+                Err(error.into_trouble()?)
+            }
         };
         match settled {
             Ok(mut settled) => {

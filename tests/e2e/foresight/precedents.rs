@@ -104,3 +104,17 @@ fn what_a_precedent_hides_stops_the_claim_at_its_turn() {
         (vec![2, 1], kept)
     );
 }
+
+#[test]
+fn a_trial_that_the_pipeline_refuses_is_no_precedent() {
+    let strict = |size: &str| {
+        let refusal = "{% if params.engineVersion != '15' %}fatal: only 15{% endif %}";
+        format!("{refusal}\n{}", sized(size))
+    };
+    let claims = ["one", "two"].map(|name| Claim::new(name).parameter("engineVersion", "15"));
+    let (fleet, claims) = fleet_of("f-refused", &strict("small"), &claims);
+    let target = fleet.publish_template(&strict("large"));
+    let (verdicts, calls) = plan(&fleet, &claims, &target, &[]);
+    assert_eq!(verdicts, json!({"one": "Pass", "two": "Pass"}));
+    assert_eq!(calls, plan(&fleet, &claims, &target, &["--try-each"]).1);
+}
