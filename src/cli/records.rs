@@ -1,14 +1,20 @@
 //! A run's report, from the cluster or else from the archive.
 
+use anyhow::Context;
 use jiff::Timestamp;
 
 use super::{Usage, runs};
 use crate::{
-    api::rollout::RevisionRollout,
+    api::{promotion::ClaimPromotion, rollout::RevisionRollout},
     archive::{Archive, ArchiveError, RunRecord},
-    cluster::{access::Reader, stored_plans::try_to_make_all_whole},
-    report::run::{RunReport, page::Mode},
+    cluster::{
+        access::Reader, packed::Shelf, promotions::in_order, stored_plans::try_to_make_all_whole,
+    },
+    report::run::{ReportRows, RunReport, page::Mode},
 };
+
+/// The other promotions stay compressed meanwhile, since one takes several times the memory of its row.
+const OPEN_AT_ONCE: usize = 100;
 
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
@@ -41,15 +47,29 @@ fn of_record(record: &RunRecord) -> RunReport {
 }
 
 pub async fn of_run(cluster: &dyn Reader, run: &RevisionRollout) -> anyhow::Result<RunReport> {
-    let mut promotions = runs::promotions(cluster, run).await?;
-    // The report counts the changes that it cannot list.
-    try_to_make_all_whole(cluster, promotions.iter_mut().collect()).await?;
-    Ok(RunReport::new(
-        run,
-        &promotions,
-        &runs::revisions(cluster, run).await,
-        Timestamp::now(),
-    ))
+    let mut shelf = Shelf::default();
+    let put_away = |promotion: ClaimPromotion| {
+        shelf.put(promotion.name(), &promotion);
+        promotion.name().to_owned()
+    };
+    let names = in_order(cluster, run, put_away)
+        .await
+        .map_err(runs::explain)?;
+    let revisions = runs::revisions(cluster, run).await;
+    let mut rows = ReportRows::new(run, &revisions);
+    for batch in names.chunks(OPEN_AT_ONCE) {
+        let open = |name: &String| {
+            shelf
+                .get(name)
+                .with_context(|| format!("cannot read the ClaimPromotion {name}"))
+        };
+        let mut promotions: Vec<ClaimPromotion> =
+            batch.iter().map(open).collect::<Result<_, _>>()?;
+        // The report counts the changes that it cannot list.
+        try_to_make_all_whole(cluster, promotions.iter_mut().collect()).await?;
+        rows.add(&promotions);
+    }
+    Ok(rows.into_report(Timestamp::now()))
 }
 
 async fn stored(

@@ -115,6 +115,9 @@ pub trait Reader: Send + Sync {
         self.for_each(kind, namespace, "", visit).await
     }
 
+    /// A hint that about `count` objects of this kind are going to be read one by one.
+    fn expect_gets(&self, _kind: &Kind, _count: u64) {}
+
     /// A JSON document that is no object, such as `/openapi/v3`.
     async fn document(&self, path: &str) -> Result<Value, ApiError>;
 
@@ -195,7 +198,7 @@ impl dyn Reader + '_ {
         &self,
         kind: &Kind,
         selector: &str,
-        read: impl Fn(Object) -> Result<T, ApiError> + Sync,
+        mut read: impl FnMut(Object) -> Result<T, ApiError> + Send,
     ) -> Result<Vec<T>, ApiError> {
         let (mut all, mut failure) = (Vec::new(), None);
         let mut visit = |object: Object| match read(object) {

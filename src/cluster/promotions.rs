@@ -18,31 +18,39 @@ pub(crate) async fn promotions_of(
     cluster: &dyn Reader,
     run: &RevisionRollout,
 ) -> Result<Vec<ClaimPromotion>, ApiError> {
-    let selector = format!("{ROLLOUT_LABEL}={}", run.name());
-    let read = |mut object: Object| {
-        FieldPath::of(&["metadata", "managedFields"]).remove(&mut object.0);
-        typed(&object)
-    };
-    let mut promotions: Vec<ClaimPromotion> = cluster
-        .list_as(&Kind::of::<ClaimPromotion>(), &selector, read)
-        .await?;
-    // A deleted run of the same name may have left some behind.
-    promotions.retain(|promotion| promotion.spec.rollout == run.run_ref());
+    in_order(cluster, run, |promotion| promotion).await
+}
+
+/// As [`promotions_of`], but holds only what `keep` makes of each.
+pub(crate) async fn in_order<T: Send>(
+    cluster: &dyn Reader,
+    run: &RevisionRollout,
+    mut keep: impl FnMut(ClaimPromotion) -> T + Send,
+) -> Result<Vec<T>, ApiError> {
     let cohorts = run
         .status
         .as_ref()
         .map_or(&[][..], |status| &status.cohorts);
-    promotions.sort_by_cached_key(|promotion| {
-        let cohort = cohorts
-            .iter()
-            .position(|cohort| cohort.name == promotion.spec.cohort);
-        (
+    let read = |mut object: Object| {
+        FieldPath::of(&["metadata", "managedFields"]).remove(&mut object.0);
+        let promotion: ClaimPromotion = typed(&object)?;
+        let spec = &promotion.spec;
+        let cohort = cohorts.iter().position(|cohort| cohort.name == spec.cohort);
+        let place = (
             cohort.unwrap_or(usize::MAX),
-            promotion.spec.order,
-            promotion.spec.claim.to_string(),
-        )
-    });
-    Ok(promotions)
+            spec.order,
+            spec.claim.to_string(),
+        );
+        // A deleted run of the same name may have left some behind.
+        Ok((spec.rollout == run.run_ref()).then(|| (place, keep(promotion))))
+    };
+    let selector = format!("{ROLLOUT_LABEL}={}", run.name());
+    let listed = cluster
+        .list_as(&Kind::of::<ClaimPromotion>(), &selector, read)
+        .await?;
+    let mut own: Vec<_> = listed.into_iter().flatten().collect();
+    own.sort_by_cached_key(|(place, _)| place.clone());
+    Ok(own.into_iter().map(|(_, kept)| kept).collect())
 }
 
 /// The names of the promotions that an object with the scratch label says it belongs to. Anyone can write both.

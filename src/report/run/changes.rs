@@ -56,31 +56,32 @@ impl ChangeGroup {
     }
 }
 
-/// The groups, destructive and rare ones first, and the place of each promotion's group among them.
-pub fn group(promotions: &[ClaimPromotion]) -> (Vec<ChangeGroup>, Vec<Option<usize>>) {
-    let mut groups: BTreeMap<String, ChangeGroup> = BTreeMap::new();
-    let mut join = |promotion: &ClaimPromotion| {
-        let plan = promotion.status.as_ref()?.plan.as_ref()?;
+/// By key, each with the numbers of its members.
+#[derive(Default)]
+pub struct Grouping(BTreeMap<String, (ChangeGroup, Vec<usize>)>);
+
+impl Grouping {
+    /// A promotion without a plan joins no group.
+    pub fn join(&mut self, member: usize, promotion: &ClaimPromotion) {
+        let Some(plan) = promotion.plan() else { return };
         let group = ChangeGroup::of(promotion, plan);
-        let key = group.key(plan);
-        let group = groups.entry(key.clone()).or_insert(group);
+        let (group, members) = self.0.entry(group.key(plan)).or_insert((group, Vec::new()));
+        members.push(member);
         group.claims += 1;
         if group.examples.len() < EXAMPLES {
             group.examples.push(promotion.spec.claim.to_string());
         }
-        Some(key)
-    };
-    let keys: Vec<Option<String>> = promotions.iter().map(&mut join).collect();
-    let mut groups: Vec<(String, ChangeGroup)> = groups.into_iter().collect();
-    groups.sort_by_key(|(_, group)| (!group.destructive, group.claims));
-    let places: HashMap<&String, usize> = groups
-        .iter()
-        .enumerate()
-        .map(|(place, (key, _))| (key, place))
-        .collect();
-    let places = keys
-        .iter()
-        .map(|key| places.get(key.as_ref()?).copied())
-        .collect();
-    (groups.into_iter().map(|(_, group)| group).collect(), places)
+    }
+
+    /// The groups, destructive and rare ones first, and the place of each member's group among them.
+    pub fn sorted(self) -> (Vec<ChangeGroup>, HashMap<usize, usize>) {
+        let mut groups: Vec<(ChangeGroup, Vec<usize>)> = self.0.into_values().collect();
+        groups.sort_by_key(|(group, _)| (!group.destructive, group.claims));
+        let places = groups
+            .iter()
+            .enumerate()
+            .flat_map(|(place, (_, members))| members.iter().map(move |member| (*member, place)))
+            .collect();
+        (groups.into_iter().map(|(group, _)| group).collect(), places)
+    }
 }

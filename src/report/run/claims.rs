@@ -55,12 +55,7 @@ pub struct ClaimRow {
 }
 
 impl ClaimRow {
-    pub fn new(
-        run: &RevisionRollout,
-        promotion: &ClaimPromotion,
-        revisions: &Revisions,
-        group: Option<usize>,
-    ) -> Self {
+    pub fn new(run: &RevisionRollout, promotion: &ClaimPromotion, revisions: &Revisions) -> Self {
         let (spec, status) = (
             &promotion.spec,
             promotion.status.clone().unwrap_or_default(),
@@ -88,7 +83,7 @@ impl ClaimRow {
             started_at: status.started_at,
             converged_at: status.converged_at,
             finished_at: status.finished_at,
-            change_group: group,
+            change_group: None,
             evidence: plan.changes.iter().map(|change| change.evidence).collect(),
             // The baseline holds a hash of the credentials, and a report is passed around.
             gates: status

@@ -11,7 +11,11 @@ mod timeline;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use self::{changes::ChangeGroup, claims::ClaimRow, timeline::Moment};
+use self::{
+    changes::{ChangeGroup, Grouping},
+    claims::ClaimRow,
+    timeline::Moment,
+};
 use crate::{
     api::{
         gate::{Gate, Outcome},
@@ -77,6 +81,14 @@ struct RollbackTally {
     r#unsafe: usize,
 }
 
+/// What a report keeps of a run's promotions, which need not all be at hand at once.
+pub(crate) struct ReportRows<'a> {
+    run: &'a RevisionRollout,
+    revisions: &'a Revisions,
+    claims: Vec<ClaimRow>,
+    grouping: Grouping,
+}
+
 impl RunReport {
     pub fn new(
         run: &RevisionRollout,
@@ -84,13 +96,41 @@ impl RunReport {
         revisions: &Revisions,
         now: Timestamp,
     ) -> Self {
+        let mut rows = ReportRows::new(run, revisions);
+        rows.add(promotions);
+        rows.into_report(now)
+    }
+
+    pub(crate) fn is_whole(&self) -> bool {
+        self.missing == 0
+    }
+}
+
+impl<'a> ReportRows<'a> {
+    pub fn new(run: &'a RevisionRollout, revisions: &'a Revisions) -> Self {
+        Self {
+            run,
+            revisions,
+            claims: Vec::new(),
+            grouping: Grouping::default(),
+        }
+    }
+
+    pub fn add(&mut self, promotions: &[ClaimPromotion]) {
+        for promotion in promotions {
+            self.grouping.join(self.claims.len(), promotion);
+            self.claims
+                .push(ClaimRow::new(self.run, promotion, self.revisions));
+        }
+    }
+
+    pub fn into_report(self, now: Timestamp) -> RunReport {
+        let (run, mut claims) = (self.run, self.claims);
         let status = run.status.clone().unwrap_or_default();
-        let (change_groups, group_of) = changes::group(promotions);
-        let rows = promotions
-            .iter()
-            .zip(group_of)
-            .map(|(one, group)| ClaimRow::new(run, one, revisions, group));
-        let claims: Vec<ClaimRow> = rows.collect();
+        let (change_groups, group_of) = self.grouping.sorted();
+        for (member, claim) in claims.iter_mut().enumerate() {
+            claim.change_group = group_of.get(&member).copied();
+        }
         let moved = |verdict| {
             claims
                 .iter()
@@ -108,7 +148,7 @@ impl RunReport {
             0
         };
         let (is_whole, gates) = (missing == 0, effective_rules(run).gates.unwrap_or_default());
-        Self {
+        RunReport {
             missing,
             name: run.name().to_owned(),
             composition: run.spec.composition.clone(),
@@ -139,10 +179,6 @@ impl RunReport {
             rollback: is_whole.then_some(rollback),
             claims,
         }
-    }
-
-    pub(crate) fn is_whole(&self) -> bool {
-        self.missing == 0
     }
 }
 
