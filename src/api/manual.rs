@@ -142,6 +142,13 @@ fn description(field: &Value) -> String {
 }
 
 #[test]
+fn each_kind_is_listed_under_its_own_name() {
+    for (name, crd) in super::OWN_KINDS {
+        assert_eq!(crd().spec.names.kind, name);
+    }
+}
+
+#[test]
 fn the_reference_matches_the_crds() {
     let mut manual = Manual {
         text: INTRODUCTION.to_owned(),

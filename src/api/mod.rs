@@ -30,17 +30,22 @@ pub mod text;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;
 
+/// A kind's name, and what generates its definition, which takes some milliseconds.
+pub(crate) type OwnKind = (&'static str, fn() -> CustomResourceDefinition);
+
+pub(crate) const OWN_KINDS: [OwnKind; 9] = [
+    ("RevisionRollout", rollout::RevisionRollout::crd),
+    ("ClaimPromotion", promotion::crd),
+    ("RolloutApproval", approval::RolloutApproval::crd),
+    ("RolloutPolicy", policy::RolloutPolicy::crd),
+    ("FleetRollout", fleet::FleetRollout::crd),
+    ("FleetMembership", fleet_membership::FleetMembership::crd),
+    ("PromotionPlan", promotion_plan::PromotionPlan::crd),
+    ("ClaimBackup", claim_backup::ClaimBackup::crd),
+    ("ClaimNotice", claim_notice::ClaimNotice::crd),
+];
+
 /// Every CustomResourceDefinition that revroll needs.
 pub fn crds() -> Vec<CustomResourceDefinition> {
-    vec![
-        rollout::RevisionRollout::crd(),
-        promotion::crd(),
-        approval::RolloutApproval::crd(),
-        policy::RolloutPolicy::crd(),
-        fleet::FleetRollout::crd(),
-        fleet_membership::FleetMembership::crd(),
-        promotion_plan::PromotionPlan::crd(),
-        claim_backup::ClaimBackup::crd(),
-        claim_notice::ClaimNotice::crd(),
-    ]
+    OWN_KINDS.iter().map(|(_, crd)| crd()).collect()
 }

@@ -1,6 +1,6 @@
 //! Holds an object in a file to its CRD's schema, offline, and gives each finding its line.
 
-use std::{collections::BTreeMap, sync::LazyLock};
+use std::sync::{LazyLock, OnceLock};
 
 use serde_json::{Value, json};
 
@@ -10,7 +10,7 @@ use super::{
     wording,
 };
 use crate::{
-    api::{self, names::API_VERSION, reference::Kind, text::clip},
+    api::{OWN_KINDS, names::API_VERSION, reference::Kind, text::clip},
     model::{
         field_path::{FieldPath, Segment},
         name::{LABEL_VALUE_PATTERN, MAX_LABEL_VALUE, MAX_OBJECT_NAME, OBJECT_NAME_PATTERN},
@@ -24,10 +24,15 @@ use crate::{
 
 const MAX_MISTAKES: usize = 100;
 
-/// The schema of each of revroll's kinds.
-static SCHEMAS: LazyLock<BTreeMap<String, Schema>> = LazyLock::new(|| {
-    let schemas = api::crds().into_iter().map(|crd| {
-        let mut schema = json!(crd)["spec"]["versions"][0]["schema"]["openAPIV3Schema"].clone();
+/// `None` unless the kind is one of revroll's. Each is built when first needed, since most commands read one kind.
+fn schema_of(kind: &Kind) -> Option<&'static Schema> {
+    static SCHEMAS: [OnceLock<Schema>; OWN_KINDS.len()] = [const { OnceLock::new() }; _];
+    let ((_, crd), built) = OWN_KINDS
+        .iter()
+        .zip(&SCHEMAS)
+        .find(|((name, _), _)| *name == kind.kind)?;
+    Some(built.get_or_init(|| {
+        let mut schema = json!(crd())["spec"]["versions"][0]["schema"]["openAPIV3Schema"].clone();
         schema["properties"]["apiVersion"] = json!({"type": "string", "enum": [API_VERSION]});
         schema["properties"]["kind"] = json!({"type": "string"});
         schema["properties"]["metadata"] = metadata_schema();
@@ -35,10 +40,9 @@ static SCHEMAS: LazyLock<BTreeMap<String, Schema>> = LazyLock::new(|| {
         schema["properties"]["status"] = json!({});
         schema["required"] = json!(["apiVersion", "metadata", "spec"]);
         limit_integers(&mut schema);
-        (crd.spec.names.kind, Schema::custom(schema))
-    });
-    schemas.collect()
-});
+        Schema::custom(schema)
+    }))
+}
 
 static ANY_KIND: LazyLock<Schema> =
     LazyLock::new(|| Schema::custom(json!({"properties": {"metadata": metadata_schema()}})));
@@ -70,15 +74,16 @@ fn metadata_schema() -> Value {
 
 /// Whether a kind has one of our names and no group that could make it someone else's.
 pub fn is_our_kind(kind: &Kind) -> bool {
-    SCHEMAS.contains_key(&kind.kind)
+    OWN_KINDS.iter().any(|(name, _)| *name == kind.kind)
         && (kind.group().is_empty() || strsim::jaro(&kind.api_version, API_VERSION) > 0.9)
 }
 
 pub fn check(object: &Node, kind: &Kind) -> Vec<Mistake> {
-    let mut mistakes = match SCHEMAS.get(&kind.kind) {
+    let mut mistakes = match schema_of(kind) {
         Some(schema) => mistakes(object, schema),
         None => {
-            let known: Vec<&str> = SCHEMAS.keys().map(String::as_str).collect();
+            let mut known = OWN_KINDS.map(|(name, _)| name);
+            known.sort_unstable();
             let message = wording::unknown("kind", &kind.kind, &known);
             vec![mistake_at(object, &FieldPath::of(&["kind"]), &message)]
         }
@@ -103,10 +108,7 @@ pub fn check_metadata(object: &Node) -> Vec<Mistake> {
 
 /// The object as the API server would take it in: without its status, and without the fields that are null.
 pub fn as_stored(object: &Node, kind: &Kind) -> Value {
-    taken_in(
-        object,
-        SCHEMAS.get(&kind.kind).unwrap_or(&Schema::default()),
-    )
+    taken_in(object, schema_of(kind).unwrap_or(&Schema::default()))
 }
 
 fn taken_in(object: &Node, schema: &Schema) -> Value {
