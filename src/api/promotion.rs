@@ -291,6 +291,13 @@ pub fn crd() -> CustomResourceDefinition {
     crd
 }
 
+const SCRATCH_PREFIX: &str = "revroll-";
+
+/// Whether a gate may have made this name. Only a promotion can say that it did.
+pub(crate) fn is_named_as_scratch(name: &str) -> bool {
+    name.contains(SCRATCH_PREFIX)
+}
+
 impl ClaimPromotion {
     pub fn name(&self) -> &str {
         self.metadata.name.as_deref().unwrap_or_default()
@@ -300,7 +307,7 @@ impl ClaimPromotion {
     /// for a cloud database's name after a suffix or two.
     pub(crate) fn scratch_name(&self, gate: &str) -> String {
         let uid = self.metadata.uid.as_deref().unwrap_or_default();
-        unique_name("revroll", &format!("{uid}/{gate}"), 20)
+        unique_name(SCRATCH_PREFIX, &format!("{uid}/{gate}"), 20)
     }
 
     /// The same for what a `backup` gate keeps. A claim that is planned anew gets a new backup.

@@ -7,7 +7,7 @@ use std::{
 
 use super::claim::{Claim, Facet, FacetRole, ParentRef};
 use crate::api::{
-    promotion::ClaimPromotion,
+    promotion::{ClaimPromotion, is_named_as_scratch},
     reference::{Kind, ObjectRef},
 };
 
@@ -180,8 +180,9 @@ impl ClaimIndex {
             .chain(self.composers(claim))
             // A composite outlives its claim for a moment, and with that the promotion's word for it.
             .any(|link| {
+                let name = &link.edited.object.name;
                 link.edited.scratch
-                    && (link.is_deleting() || is_vouched_for(&link.edited.object.name))
+                    && (is_vouched_for(name) || (link.is_deleting() && is_named_as_scratch(name)))
             })
     }
 
@@ -404,6 +405,10 @@ mod tests {
         roster.insert(Facet {
             deleting: true,
             ..labelled(&copy)
+        });
+        roster.insert(Facet {
+            deleting: true,
+            ..labelled("forged")
         });
         assert_eq!(names(&roster), ["forged", "real"]);
     }
