@@ -40,11 +40,46 @@ impl<K: Hash + Eq, V: Clone> TtlCache<K, V> {
         cell.get_or_try_init(|| read).await.cloned()
     }
 
+    /// As `get`, for something that may not exist. The lack of it is not kept.
+    pub(crate) async fn find<E>(
+        &self,
+        key: K,
+        read: impl Future<Output = Result<Option<V>, E>>,
+    ) -> Result<Option<V>, E> {
+        match self
+            .get(key, async { read.await.map_err(Some)?.ok_or(None) })
+            .await
+        {
+            Ok(found) => Ok(Some(found)),
+            Err(failure) => failure.map_or(Ok(None), Err),
+        }
+    }
+
     /// Whether there was anything to forget.
     pub fn forget_older_than(&self, age: Duration) -> bool {
         let mut slots = locked(&self.slots);
         let before = slots.len();
         slots.retain(|_, (asked, _)| asked.elapsed() < age);
         slots.len() < before
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::future::ready;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn only_what_was_found_is_kept() {
+        let cache = TtlCache::new(Duration::MAX);
+        for (read, expected) in [
+            (Ok(None), Ok(None)),
+            (Err("down"), Err("down")),
+            (Ok(Some(1)), Ok(Some(1))),
+            (Ok(None), Ok(Some(1))),
+        ] {
+            assert_eq!(cache.find("key", ready(read)).await, expected);
+        }
     }
 }

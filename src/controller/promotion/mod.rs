@@ -27,7 +27,6 @@ use crate::{
         names::{CALLED_OFF, LOOK_AGAIN},
         plan::PlanRecord,
         promotion::{ClaimPromotion, HoldReason, PromotionPhase},
-        rollout::RevisionRollout,
         rollout_status::{WaitReason, Waiting},
     },
     cluster::access::ApiError,
@@ -280,20 +279,8 @@ async fn give_up(
     memory: &mut PromotionMemory,
     error: ApiError,
 ) -> Result<Ending, ApiError> {
-    let (now, run) = (context.now(), &record.spec().rollout);
-    let run = context.cache.read(|state| {
-        state
-            .runs
-            .get(&run.name)
-            .filter(|found| found.run_ref() == *run)
-            .cloned()
-    });
-    let has_slot = |run: &Arc<RevisionRollout>| {
-        run.status
-            .as_ref()
-            .is_some_and(|status| status.slots.iter().any(|slot| slot == record.name()))
-    };
-    let Some(run) = run.filter(has_slot).filter(|_| !error.is_conflict()) else {
+    let now = context.now();
+    let Some(run) = record.cached_run().filter(|_| !error.is_conflict()) else {
         return Err(error);
     };
     let since = *memory.refused_since.get_or_insert(now);

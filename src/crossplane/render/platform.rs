@@ -47,9 +47,9 @@ pub struct Platform {
     schemas: TtlCache<Kind, Arc<Schema>>,
     published: TtlCache<Kind, Arc<Value>>,
     edition: TtlCache<(), Edition>,
-    revisions: TtlCache<String, Option<Arc<Revision>>>,
+    revisions: TtlCache<String, Arc<Revision>>,
     active: TtlCache<(), Arc<BTreeMap<String, Object>>>,
-    identities: TtlCache<String, Option<Arc<SecretData>>>,
+    identities: TtlCache<String, Arc<SecretData>>,
 }
 
 pub(super) struct Proposed {
@@ -139,11 +139,7 @@ impl Platform {
     pub async fn revision(&self, name: &str) -> Result<Option<Arc<Revision>>, ApiError> {
         let read =
             async { Ok::<_, ApiError>(Revision::get(&*self.reader, name).await?.map(Arc::new)) };
-        let revision = self.revisions.get(name.to_owned(), read).await?;
-        if revision.is_none() {
-            self.revisions.forget_older_than(Duration::ZERO);
-        }
-        Ok(revision)
+        self.revisions.find(name.to_owned(), read).await
     }
 
     /// The active FunctionRevision of each Function.
@@ -178,7 +174,7 @@ impl Platform {
                     .map(Arc::new),
             )
         };
-        self.identities.get(namespace.to_owned(), read).await?.ok_or_else(|| ApiError::Refused {
+        self.identities.find(namespace.to_owned(), read).await?.ok_or_else(|| ApiError::Refused {
             code: 404,
             message: format!("there is no Secret {namespace}/{CLIENT_SECRET}; give Crossplane's namespace with --crossplane-namespace"),
         })
