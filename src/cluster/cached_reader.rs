@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     sync::{
-        Arc, Mutex, PoisonError,
+        Arc, Mutex,
         atomic::{AtomicU64, Ordering},
     },
 };
@@ -66,19 +66,17 @@ impl CachedReader {
         }
     }
 
+    fn demand_for(&self, kind: &Kind) -> Arc<Demand> {
+        Arc::clone(locked(&self.demand).entry(kind.clone()).or_default())
+    }
+
     async fn listed(&self, object: &ObjectRef) -> Option<Object> {
         let kind = object.kind();
         // Secrets are read by name, never listed.
         if kind.api_version == "v1" && kind.kind == "Secret" {
             return None;
         }
-        let demand = Arc::clone(
-            self.demand
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .entry(kind.clone())
-                .or_default(),
-        );
+        let demand = self.demand_for(&kind);
         let gets = demand.gets.fetch_add(1, Ordering::Relaxed);
         if gets < MIN_GETS {
             return None;
@@ -152,13 +150,7 @@ impl Reader for CachedReader {
             namespace.map(str::to_owned),
             selector.to_owned(),
         );
-        let cell = Arc::clone(
-            self.lists
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .entry(request)
-                .or_default(),
-        );
+        let cell = Arc::clone(locked(&self.lists).entry(request).or_default());
         cell.get_or_try_init(|| self.cluster.list(kind, namespace, selector))
             .await
             .cloned()
@@ -184,6 +176,12 @@ impl Reader for CachedReader {
         visit: &mut (dyn FnMut(Object) + Send),
     ) -> Result<(), ApiError> {
         self.cluster.skim(kind, namespace, outline, visit).await
+    }
+
+    fn expect_gets(&self, kind: &Kind, count: u64) {
+        self.demand_for(kind)
+            .gets
+            .fetch_max(count, Ordering::Relaxed);
     }
 
     async fn document(&self, path: &str) -> Result<Value, ApiError> {

@@ -206,7 +206,7 @@ impl Walk<'_> {
     }
 }
 
-fn references(composite: &Object, layout: Layout) -> Vec<Option<ObjectRef>> {
+pub(crate) fn references(composite: &Object, layout: Layout) -> Vec<Option<ObjectRef>> {
     let entries = layout.fields(composite)["resourceRefs"].as_array();
     entries
         .into_iter()

@@ -10,6 +10,7 @@ pub(crate) mod live_inspector;
 pub(crate) mod one_claim;
 pub(crate) mod precedents;
 pub(crate) mod preview;
+mod read_ahead;
 pub(crate) mod recheck;
 pub(crate) mod survey;
 pub(crate) mod unpinned;

@@ -16,13 +16,18 @@ use crate::{
     crossplane::{
         catalog::Catalog,
         inventory::list_without_labels,
+        relatives::kin_of,
         revision::{Revision, composition_kind},
     },
     decide::{
         plan::history::{History, PastMove},
         spec::rules::RunRules,
     },
-    model::{claim::Claim, claim_index::ClaimIndex, object::Object},
+    model::{
+        claim::Claim,
+        claim_index::{ClaimIndex, Kin},
+        object::Object,
+    },
 };
 
 pub struct Survey {
@@ -118,6 +123,19 @@ impl Survey {
             .iter()
             .filter_map(pick)
             .collect()
+    }
+
+    /// Fails, as a passing error, for a claim that has gained a parent since the roster was given up.
+    pub(super) fn kin(&self, claim: &Claim) -> Result<Kin, ApiError> {
+        if self.roster.facets().next().is_none() && !claim.parents().is_empty() {
+            return Err(ApiError::Unavailable(format!(
+                "{} gained a parent while the claims were being planned; plan again",
+                claim.reference()
+            )));
+        }
+        Ok(kin_of(claim, &self.roster, &self.catalog, |kind| {
+            self.unlisted.contains(kind)
+        }))
     }
 
     /// The move that a rollback undoes. A later move stands in for the run's own only if it kept the same previous
@@ -257,4 +275,56 @@ async fn namespaces(
         .iter()
         .map(|namespace| (namespace.name().to_owned(), namespace.labels()))
         .collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::claim::{Facet, ParentRef, fixtures::facet};
+
+    fn survey_after_taking(facets: [Facet; 2]) -> Survey {
+        let mut survey = Survey {
+            catalog: Catalog::default(),
+            roster: ClaimIndex::default(),
+            claims: Vec::new(),
+            revisions: HashMap::new(),
+            namespaces: HashMap::new(),
+            history: History::default(),
+            returns: HashMap::new(),
+            undone: History::default(),
+            aims: HashSet::new(),
+            warnings: Vec::new(),
+            unlisted: Vec::new(),
+        };
+        for facet in facets {
+            survey.roster.insert(facet);
+        }
+        survey.take_claims(|_| Some(()));
+        survey
+    }
+
+    #[test]
+    fn a_claim_that_gains_the_first_parent_is_not_planned_without_it() {
+        let parent = ParentRef {
+            name: "server".into(),
+            kinds: vec![facet("server").object.kind()],
+            available: Some(true),
+            message: String::new(),
+            composes: false,
+        };
+        let child = Facet {
+            parents: vec![parent],
+            ..facet("schema")
+        };
+        let claim = |facet: &Facet| Claim {
+            edited: facet.clone().into(),
+            composite: Some(facet.clone().into()),
+        };
+
+        let before = survey_after_taking([facet("server"), facet("schema")]);
+        assert_eq!(before.kin(&claim(&facet("schema"))), Ok(Kin::default()));
+        assert!(before.kin(&claim(&child)).unwrap_err().is_transient());
+        let after = survey_after_taking([facet("server"), child.clone()]);
+        assert_eq!(after.kin(&claim(&child)).unwrap().ancestors, ["uid-server"]);
+    }
 }

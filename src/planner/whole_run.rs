@@ -7,6 +7,7 @@ use super::{
     inspector::{Aids, Inspector, Move},
     one_claim::{Case, assess_with},
     precedents::Precedents,
+    read_ahead,
     survey::Survey,
 };
 use crate::{
@@ -16,7 +17,7 @@ use crate::{
         cached_reader::CachedReader,
         stored_plans::try_to_make_whole,
     },
-    crossplane::{claim_reader, relatives::kin_of, revision::Revision, subject::Subject},
+    crossplane::{claim_reader, revision::Revision, subject::Subject},
     decide::{
         plan::{
             claim_plan::{ClaimInputs, Entrance, TargetRevision},
@@ -121,6 +122,13 @@ impl Planner<'_> {
             listed,
             precedents: Precedents::default(),
         };
+        let entrants: Vec<&ObjectRef> = planning.entrants.iter().map(|(claim, _)| claim).collect();
+        read_ahead::announce(
+            listed.map_or(self.reader, |listed| listed),
+            &survey.catalog,
+            &entrants,
+        )
+        .await;
         let (mut claims, refusal) = planning.plan_each(on_progress, keep).await?;
         // What keeps revroll from every claim is a matter of its own rights, and no claim's.
         if let Some(error) = refusal.filter(|_| {
@@ -279,9 +287,7 @@ impl Planning<'_> {
             .target
             .or_else(|| survey.revisions.get(&previous?.name));
         let current = claim.current().and_then(|name| survey.revisions.get(name));
-        let kin = kin_of(&claim, &survey.roster, &survey.catalog, |kind| {
-            survey.unlisted.contains(kind)
-        });
+        let kin = survey.kin(&claim)?;
         let inputs = ClaimInputs {
             run,
             rules,
