@@ -11,6 +11,12 @@ pub fn clip(text: &str, max_bytes: usize) -> String {
     format!("{}…", &text[..end])
 }
 
+/// Whether the stretch between these two character boundaries is not part of a longer word.
+pub(crate) fn stands_alone(text: &str, start: usize, end: usize) -> bool {
+    !text[..start].ends_with(char::is_alphanumeric)
+        && !text[end..].starts_with(char::is_alphanumeric)
+}
+
 /// Two texts from a little before their first difference to a little after their last.
 pub(crate) fn differing_parts(one: &str, other: &str) -> [String; 2] {
     const CONTEXT_BYTES: usize = 30;

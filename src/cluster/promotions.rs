@@ -45,12 +45,11 @@ pub(crate) async fn in_order<T: Send>(
         Ok((spec.rollout == run.run_ref()).then(|| (place, keep(promotion))))
     };
     let selector = format!("{ROLLOUT_LABEL}={}", run.name());
-    let listed = cluster
+    let mut listed = cluster
         .list_as(&Kind::of::<ClaimPromotion>(), &selector, read)
         .await?;
-    let mut own: Vec<_> = listed.into_iter().flatten().collect();
-    own.sort_by_cached_key(|(place, _)| place.clone());
-    Ok(own.into_iter().map(|(_, kept)| kept).collect())
+    listed.sort_by_cached_key(|own| own.as_ref().map(|(place, _)| place.clone()));
+    Ok(listed.into_iter().filter_map(|own| Some(own?.1)).collect())
 }
 
 /// The names of the promotions that an object with the scratch label says it belongs to. Anyone can write both.

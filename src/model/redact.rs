@@ -9,7 +9,10 @@ use serde_json::Value;
 use url::Url;
 
 use super::{address_keys::is_address_key, base64_runs, field_path::FieldPath, tree::Tree};
-use crate::api::plan::{REDACTED, is_stand_in};
+use crate::api::{
+    plan::{REDACTED, is_stand_in},
+    text::stands_alone,
+};
 
 /// Shorter values turn up in innocent text too often to be searched for, unless they are known to be credentials.
 const MIN_LENGTH: usize = 4;
@@ -235,10 +238,7 @@ impl Redactor {
 
     /// Call it before clipping, which could leave half a value.
     pub fn text(&self, text: &str) -> String {
-        let is_word = |found: &Occurrence<'_>| {
-            !text[..found.start].ends_with(char::is_alphanumeric)
-                && !text[found.end..].starts_with(char::is_alphanumeric)
-        };
+        let is_word = |found: &Occurrence<'_>| stands_alone(text, found.start, found.end);
         let names = occurrences(&self.names, text).filter(is_word);
         replace(text, self.secrets_in(text).chain(names))
     }

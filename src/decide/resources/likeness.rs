@@ -8,7 +8,10 @@ use serde_json::{Value, json};
 
 use super::{conflict::Setting, diff::differences};
 use crate::{
-    api::{selector::Labels, text::sha256_hex},
+    api::{
+        selector::Labels,
+        text::{sha256_hex, stands_alone},
+    },
     model::{field_path::FieldPath, object::Object, tree::Tree},
 };
 
@@ -152,9 +155,7 @@ fn replace_word(text: &str, word: &str, by: &str) -> String {
     let (mut replaced, mut copied) = (String::with_capacity(text.len()), 0);
     for (start, _) in text.match_indices(word) {
         let end = start + word.len();
-        if !text[..start].ends_with(char::is_alphanumeric)
-            && !text[end..].starts_with(char::is_alphanumeric)
-        {
+        if stands_alone(text, start, end) {
             replaced.extend([&text[copied..start], by]);
             copied = end;
         }
