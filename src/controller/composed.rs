@@ -18,7 +18,7 @@ use super::{context::Context, queue::Key};
 use crate::{
     api::reference::{Kind, ObjectRef},
     cluster::{access::ApiError, lists::Detail, live::LiveCluster},
-    crossplane::{catalog::Catalog, subject::Subject},
+    crossplane::{catalog::Catalog, subject::Subject, tree_reader},
     model::object::Object,
     telemetry::supervisor::TaskKind,
 };
@@ -51,15 +51,14 @@ impl Composed {
         let Some(composite) = &subject.composite else {
             return false;
         };
-        let references = subject.layout.fields(composite)["resourceRefs"]
-            .as_array()
-            .into_iter()
-            .flatten();
+        let references = tree_reader::references(composite, subject.layout);
         let (mut kinds, mut is_followed) = (self.kinds(), true);
         // Secrets are read by name only. No provider reports on one, so the composite's own status comes later.
         let secret = Kind::new("v1", "Secret");
         for kind in references
-            .filter_map(|entry| Kind::deserialize(entry).ok())
+            .iter()
+            .flatten()
+            .map(ObjectRef::kind)
             .filter(|kind| *kind != secret)
         {
             // What a nested composite composes is not known here.

@@ -145,7 +145,7 @@ impl Search<'_> {
             .await;
         match simulation {
             Ok(simulation) => Ok(Some(simulation.tree)),
-            Err(error) => error.into_trouble().map(|_| None),
+            Err(error) => side.look.go_on_after(error).map(|_| None),
         }
     }
 }

@@ -294,7 +294,7 @@ async fn plan(
         None => Vec::new(),
     };
     // A trial that failed has not said that there is nothing to find.
-    precedent.set(if look.has_met_failure() || look.has_met_silence() {
+    precedent.set(if look.has_met_failure() {
         Passed::default()
     } else {
         Passed {

@@ -24,7 +24,7 @@ use crate::{
         spec::rules::RunRules,
     },
     model::{
-        claim::Claim,
+        claim::{Claim, ParentRef},
         claim_index::{ClaimIndex, Kin},
         object::Object,
     },
@@ -125,9 +125,12 @@ impl Survey {
             .collect()
     }
 
-    /// Fails, as a passing error, for a claim that has gained a parent since the roster was given up.
+    /// Fails, as a passing error, for a claim that has gained a parent since the survey: that parent's plan lacks it.
     pub(super) fn kin(&self, claim: &Claim) -> Result<Kin, ApiError> {
-        if self.roster.facets().next().is_none() && !claim.parents().is_empty() {
+        let surveyed = self.roster.claim(claim.reference());
+        let known = surveyed.as_ref().map_or(&[][..], Claim::parents);
+        let is_new = |parent: &ParentRef| known.iter().all(|old| old.name != parent.name);
+        if claim.parents().iter().any(is_new) {
             return Err(ApiError::Unavailable(format!(
                 "{} gained a parent while the claims were being planned; plan again",
                 claim.reference()
@@ -280,9 +283,9 @@ async fn namespaces(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::claim::{Facet, ParentRef, fixtures::facet};
+    use crate::model::claim::{Facet, fixtures::facet};
 
-    fn survey_after_taking(facets: [Facet; 2]) -> Survey {
+    fn survey_after_taking(facets: impl IntoIterator<Item = Facet>) -> Survey {
         let mut survey = Survey {
             catalog: Catalog::default(),
             roster: ClaimIndex::default(),
@@ -304,7 +307,7 @@ mod tests {
     }
 
     #[test]
-    fn a_claim_that_gains_the_first_parent_is_not_planned_without_it() {
+    fn a_claim_that_gains_a_parent_is_not_planned_without_it() {
         let parent = ParentRef {
             name: "server".into(),
             kinds: vec![facet("server").object.kind()],
@@ -324,6 +327,12 @@ mod tests {
         let before = survey_after_taking([facet("server"), facet("schema")]);
         assert_eq!(before.kin(&claim(&facet("schema"))), Ok(Kin::default()));
         assert!(before.kin(&claim(&child)).unwrap_err().is_transient());
+        let sibling = Facet {
+            parents: child.parents.clone(),
+            ..facet("sibling")
+        };
+        let kept = survey_after_taking([facet("server"), facet("schema"), sibling]);
+        assert!(kept.kin(&claim(&child)).unwrap_err().is_transient());
         let after = survey_after_taking([facet("server"), child.clone()]);
         assert_eq!(after.kin(&claim(&child)).unwrap().ancestors, ["uid-server"]);
     }

@@ -204,11 +204,13 @@ impl<'a> Look<'a> {
         self.learnt.has_met_silence.store(true, Ordering::Relaxed);
     }
 
-    pub(super) fn note_failure(&self) {
+    /// Why a render failed that the plan goes on without. Every such failure passes through here.
+    pub(crate) fn go_on_after(&self, error: RenderError) -> Result<Trouble, ApiError> {
         self.learnt.has_met_failure.store(true, Ordering::Relaxed);
+        error.into_trouble()
     }
 
-    /// Whether some render has failed, at any depth, even if the plan went on without it.
+    /// Whether the plan has gone on after a failed render, at any depth.
     pub(crate) fn has_met_failure(&self) -> bool {
         self.learnt.has_met_failure.load(Ordering::Relaxed)
     }
@@ -235,7 +237,8 @@ impl<'a> Look<'a> {
                 };
                 Err(ApiError::Unavailable(format!("the plan cannot be completed: {why}")).into())
             }
-            result => Ok(result.ok()),
+            Err(refusal) => Ok(self.go_on_after(refusal).map(|_| None)?),
+            Ok(rendered) => Ok(Some(rendered)),
         }
     }
 

@@ -149,7 +149,7 @@ impl<'a> Simulator<'a> {
             self.revisions.push(revision.clone());
             let settled = self.repeat_passes(key, tree, &revision, limit).await;
             self.revisions.pop();
-            settled.inspect_err(|_| self.look.note_failure())
+            settled
         })
     }
 
@@ -164,7 +164,8 @@ impl<'a> Simulator<'a> {
         for pass in 1..=limit.unwrap_or(MAX_PASSES) {
             let next = match self.pass(key, &tree, revision).await {
                 // A function may rightly choke on a value that no provider would report.
-                Err(RenderError::Cannot(trouble)) if pass > 1 && tree.has_new_resources() => {
+                Err(error) if pass > 1 && tree.has_new_resources() => {
+                    let trouble = self.look.go_on_after(error)?;
                     return Ok(self.cut_short(&trouble, tree));
                 }
                 other => other?,
@@ -196,7 +197,6 @@ impl<'a> Simulator<'a> {
     }
 
     fn cut_short(&mut self, trouble: &Trouble, tree: Tree) -> Tree {
-        self.look.note_failure();
         let message = mask_key(&trouble.message);
         self.result.notes.insert(format!(
             "what follows the new resources is not yet known; on stand-in values, {message}"
@@ -553,7 +553,7 @@ impl<'a> Simulator<'a> {
         })
     }
 
-    /// Whether a nested composite, or one below it, requires something that has changed since it was last rendered.
+    /// Whether a nested composite, or one below it, may require something that has changed since it was last rendered.
     async fn has_news_for(&mut self, key: &str, tree: &Tree) -> Result<bool, RenderError> {
         if self
             .editions
@@ -572,8 +572,14 @@ impl<'a> Simulator<'a> {
                 let revision = revision_of(self.look, xrd, &member.object).await?;
                 self.render(key, member, &member.object, &revision).await
             };
-            // One that does not render for a cause of its own is a matter of the claim's health.
-            self.look.unless_refused(render).await?;
+            // One that Crossplane cannot render either is a matter of the claim's health.
+            let is_synced = member
+                .object
+                .condition("Synced")
+                .is_some_and(|synced| synced.is_true());
+            if self.look.unless_refused(render).await?.is_none() && is_synced {
+                return Ok(true);
+            }
         }
         Ok(self.written.reads() > reads)
     }
@@ -617,10 +623,7 @@ impl<'a> Simulator<'a> {
             .any(|(_, value)| is_invented(value));
         let settled = match settled {
             Ok(settled) => Ok(settled),
-            Err(error) => {
-                self.look.note_failure();
-                Err(error.into_trouble()?)
-            }
+            Err(error) => Err(self.look.go_on_after(error)?),
         };
         match settled {
             Ok(mut settled) => {

@@ -67,7 +67,7 @@ impl Grouping {
         let group = ChangeGroup::of(promotion, plan);
         let (group, members) = self.0.entry(group.key(plan)).or_insert((group, Vec::new()));
         members.push(member);
-        group.claims += 1;
+        group.claims = members.len();
         if group.examples.len() < EXAMPLES {
             group.examples.push(promotion.spec.claim.to_string());
         }

@@ -142,7 +142,7 @@ fn a_password_does_not_return_with_a_revision_that_no_longer_renders() {
     );
 }
 
-fn child(name: &str, template: String) -> (Fleet, Value) {
+pub(super) fn child(name: &str, template: String) -> (Fleet, Value) {
     let options = FleetOptions {
         layout: Layout::Namespaced,
         template: Some(template),
@@ -199,6 +199,31 @@ fn a_child_whose_function_does_not_answer_is_not_taken_to_stay_as_it_is() {
         .revroll(&["plan", "-f", &file, "--function", &address]);
     assert_eq!(plan.code, 1, "{}", plan.stdout);
     assert_says(plan.stderr, "the plan cannot be completed");
+}
+
+#[test]
+fn a_synced_child_that_does_not_render_is_not_taken_to_stay_as_it_is() {
+    let failing = "{% if code == 'faulty' %}error: out of memory{% endif %}\nresources: {}";
+    let (_fleet, nested) = child("f-faulty", failing.to_owned());
+    let parent = |version: &str| {
+        json!({"resources": {"a": nested, "z": config_map(NAME, json!({"version": version}))}, "ready": {"z": true}}).to_string()
+    };
+    let pair = templated("f-doubter", &parent("15"));
+    let target = json!({"revision": pair.fleet.publish_template(&parent("17")).number});
+    let run = Run::object(&pair.fleet, "plan", target, json!({}));
+    let file = pair.lab.write("f-doubter.json", run.to_string());
+    pair.lab.revroll(&["plan", "-f", &file]).success();
+
+    let address = format!(
+        "function-lab=127.0.0.1:{}",
+        pair.lab.serve_function("faulty")
+    );
+    let plan = pair
+        .lab
+        .revroll(&["plan", "-f", &file, "-o", "json", "--function", &address])
+        .json();
+    assert_eq!(plan["claims"][0]["verdict"], "Blocked", "{plan:#}");
+    assert_says(&plan["claims"][0]["message"], "out of memory");
 }
 
 #[test]
