@@ -93,7 +93,12 @@ pub(crate) fn inner(wrapper: &Object) -> Option<Object> {
     WrappingObject::is(&wrapper.kind()).then(|| manifest(wrapper))
 }
 
-/// The same, over the provider's copy of what the API server holds.
+/// What a resource stands for: the kind inside an Object, or else its own.
+pub(crate) fn essential_kind(resource: &Object) -> Kind {
+    inner(resource).as_ref().unwrap_or(resource).kind()
+}
+
+/// What an Object is to apply, over the provider's copy of what the API server holds.
 pub(super) fn inner_as_stored(wrapper: &Object) -> Option<Object> {
     let (manifest, mut stored) = (inner(wrapper)?, copy(wrapper).unwrap_or_default());
     json_patch::merge(&mut stored.0, &manifest.0);

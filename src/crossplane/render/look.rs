@@ -204,7 +204,7 @@ impl<'a> Look<'a> {
         self.learnt.has_met_silence.store(true, Ordering::Relaxed);
     }
 
-    /// Why a render failed that the plan goes on without. Every such failure passes through here.
+    /// For a failed render that a simulation or a trial outlives. Returns its cause, and remembers that there was one.
     pub(crate) fn go_on_after(&self, error: RenderError) -> Result<Trouble, ApiError> {
         self.learnt.has_met_failure.store(true, Ordering::Relaxed);
         error.into_trouble()

@@ -617,14 +617,6 @@ impl<'a> Simulator<'a> {
             Ok(revision) => self.settle(key, tree.clone(), revision, None).await,
             Err(stop) => Err(stop),
         };
-        let has_stand_ins = FieldPath::default()
-            .leaves(&tree.object.0["spec"])
-            .iter()
-            .any(|(_, value)| is_invented(value));
-        let settled = match settled {
-            Ok(settled) => Ok(settled),
-            Err(error) => Err(self.look.go_on_after(error)?),
-        };
         match settled {
             Ok(mut settled) => {
                 // Its parent sees its Secret, in which old keys linger.
@@ -643,15 +635,16 @@ impl<'a> Simulator<'a> {
                     ..settled
                 })
             }
-            Err(trouble) if has_stand_ins => Ok(self.cut_short(&trouble, tree)),
-            // The parent goes on, and a later pass may give this one what it lacks.
-            Err(trouble) => Ok(refused(
-                tree,
-                Some(Trouble {
-                    message: format!("{key}: {}", trouble.message),
-                    ..trouble
-                }),
-            )),
+            Err(error) => {
+                let trouble = self.look.go_on_after(error)?;
+                let spec = FieldPath::default().leaves(&tree.object.0["spec"]);
+                if spec.iter().any(|(_, value)| is_invented(value)) {
+                    return Ok(self.cut_short(&trouble, tree));
+                }
+                // The parent goes on, and a later pass may give this one what it lacks.
+                let message = format!("{key}: {}", trouble.message);
+                Ok(refused(tree, Some(Trouble { message, ..trouble })))
+            }
         }
     }
 }

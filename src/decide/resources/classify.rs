@@ -14,6 +14,7 @@ use crate::{
     },
     model::{
         field_path::FieldPath,
+        object::Object,
         redact::Redactor,
         stand_in::mask_key,
         tree::{Resources, Tree, is_below},
@@ -23,6 +24,7 @@ use crate::{
         deletion,
         irreversible::Effect,
         knowledge::Knowledge,
+        object::essential_kind,
         undo,
         undo::{FieldChange, Prognosis},
     },
@@ -237,10 +239,7 @@ impl Classifier<'_> {
     }
 
     fn consequence(&self, fate: Fate, old: &Tree, has_successor: bool) -> &'static str {
-        let inner = crate::providers::object::inner(&old.object);
-        let holds_data = self
-            .knowledge
-            .holds_data(&inner.as_ref().unwrap_or(&old.object).kind());
+        let holds_data = self.knowledge.holds_data(&essential_kind(&old.object));
         match fate {
             Fate::Abandoned => {
                 "the old object stays alive, abandoned: no composite resource lists it"
@@ -264,9 +263,16 @@ impl Classifier<'_> {
     fn successor(&self, old: &Tree) -> Option<(&str, &Tree)> {
         let content = content(&old.object);
         let fields = FieldPath::default().leaves(&content);
-        let candidates = self.after.iter().filter(|(key, new)| {
-            !self.before.contains_key(*key) && new.object.kind().same_as(&old.object.kind())
-        });
+        // Any two Objects are mostly alike, whatever they hold.
+        let is_akin = |new: &Object| {
+            new.kind().same_as(&old.object.kind())
+                && (new.name() == old.object.name()
+                    || essential_kind(new).same_as(&essential_kind(&old.object)))
+        };
+        let candidates = self
+            .after
+            .iter()
+            .filter(|(key, new)| !self.before.contains_key(*key) && is_akin(&new.object));
         let scored = candidates.map(|(key, new)| {
             let shared = fields
                 .iter()

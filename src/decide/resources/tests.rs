@@ -228,6 +228,41 @@ fn a_renamed_key_drops_the_data_unless_both_revisions_orphan_or_the_name_is_new(
 }
 
 #[test]
+fn an_object_is_taken_for_a_renamed_one_only_if_it_holds_the_same_kind() {
+    let holding = |name: &str, kind: &str| {
+        let manifest = json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": "web", "namespace": "shop"}});
+        [
+            ("apiVersion", "kubernetes.crossplane.io/v1alpha2"),
+            ("kind", "Object"),
+            ("metadata.name", name),
+        ]
+        .into_iter()
+        .fold(
+            instance(json!({"manifest": manifest})),
+            |tree, (path, value)| with(tree, path, json!(value)),
+        )
+    };
+    let note = |kind: &str| {
+        let target = Tree {
+            children: [("new".to_owned(), created(holding("second", kind)))].into(),
+            ..composite([])
+        };
+        let changes = plan(
+            &composite([("old", holding("first", "ConfigMap"))]),
+            &target,
+        )
+        .changes;
+        changes
+            .into_iter()
+            .find(|change| change.action == Action::Delete)
+            .unwrap()
+            .note
+    };
+    assert!(note("ConfigMap").contains("give the run `moved:"));
+    assert_eq!(note("Service"), "the external resource is deleted with it");
+}
+
+#[test]
 fn the_rollback_verdict_is_the_worst_of_the_changes_and_names_it() {
     let live = database(json!({"days": 7, "engineVersion": "15.4"}));
     let verdict = |version: &str| {

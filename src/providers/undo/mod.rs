@@ -132,7 +132,7 @@ impl FieldChange<'_> {
 
 /// A rollback deletes what the move has created.
 pub(crate) fn of_creation(new: &Object, knowledge: &Knowledge) -> Prognosis {
-    let kind = object::inner(new).map_or_else(|| new.kind(), |inner| inner.kind());
+    let kind = object::essential_kind(new);
     if knowledge.holds_no_data(&kind) {
         Prognosis::harmless(Basis::Rule)
     } else if knowledge.holds_data(&kind) && !deletion::is_orphaned(new) {
