@@ -32,6 +32,11 @@ impl Kind {
             .map_or("", |(group, _)| group)
     }
 
+    /// Kubernetes' own, and not a provider's kind of that name.
+    pub(crate) fn is_secret(&self) -> bool {
+        self.api_version == "v1" && self.kind == "Secret"
+    }
+
     /// The same group and kind, at any version.
     pub fn same_as(&self, other: &Self) -> bool {
         self.kind == other.kind && self.group() == other.group()

@@ -199,6 +199,11 @@ impl RevisionRollout {
     pub(crate) fn is_ending(&self) -> bool {
         self.spec.abort || self.metadata.deletion_timestamp.is_some()
     }
+
+    pub(crate) fn gives_slot_to(&self, promotion: &str) -> bool {
+        let mut slots = self.status.iter().flat_map(|status| &status.slots);
+        slots.any(|slot| slot == promotion)
+    }
     pub fn name(&self) -> &str {
         self.metadata.name.as_deref().unwrap_or_default()
     }

@@ -73,7 +73,7 @@ impl CachedReader {
     async fn listed(&self, object: &ObjectRef) -> Option<Object> {
         let kind = object.kind();
         // Secrets are read by name, never listed.
-        if kind.api_version == "v1" && kind.kind == "Secret" {
+        if kind.is_secret() {
             return None;
         }
         let demand = self.demand_for(&kind);

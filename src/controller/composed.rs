@@ -54,12 +54,11 @@ impl Composed {
         let references = tree_reader::references(composite, subject.layout);
         let (mut kinds, mut is_followed) = (self.kinds(), true);
         // Secrets are read by name only. No provider reports on one, so the composite's own status comes later.
-        let secret = Kind::new("v1", "Secret");
         for kind in references
             .iter()
             .flatten()
             .map(ObjectRef::kind)
-            .filter(|kind| *kind != secret)
+            .filter(|kind| !kind.is_secret())
         {
             // What a nested composite composes is not known here.
             is_followed &= catalog.defining(&kind).is_none();

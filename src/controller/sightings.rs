@@ -37,7 +37,10 @@ impl Sightings {
         let (place, mut all) = (place(&object.reference()), locked(&self.0));
         let version = object.resource_version().parse::<u64>().ok();
         let is_news = |version: &u64| all.get(&place).is_none_or(|(known, _)| known < version);
-        if let Some(version) = version.filter(is_news).filter(|_| place.kind != "Secret") {
+        if let Some(version) = version
+            .filter(is_news)
+            .filter(|_| !place.kind().is_secret())
+        {
             all.insert(place, (version, exists.then(|| Packed::new(object, &[]))));
         }
     }

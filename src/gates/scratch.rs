@@ -171,7 +171,7 @@ async fn find(reader: &dyn Reader, object: &ObjectRef) -> Result<Option<Object>,
 pub async fn crowd(turn: &GateStep<'_>, steps: &[Step]) -> Result<Option<Vec<Object>>, ApiError> {
     // Secrets are never listed.
     let mut kinds = steps.iter().map(|step| Object(step.object.clone()).kind());
-    let Some(kind) = kinds.find(|kind| *kind != Kind::new("v1", "Secret")) else {
+    let Some(kind) = kinds.find(|kind| !kind.is_secret()) else {
         return Ok(None);
     };
     let label = names::SCRATCH_LABEL;

@@ -63,6 +63,11 @@ impl Precedents {
         revisions: [&Revision; 2],
         renders: [&Tree; 3],
     ) -> Precedent {
+        // A likeness knows nothing of a nested composite's revision, nor of what a failed render would have said.
+        let is_nested = |tree: &Tree| tree.children.values().any(|child| child.is_composite);
+        if look.has_met_failure() || is_nested(live) || renders.into_iter().any(is_nested) {
+            return Precedent::default();
+        }
         let pair = revisions
             .map(|revision| revision.reference.digest.as_str())
             .concat();

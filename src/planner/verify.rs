@@ -198,7 +198,7 @@ impl Verification<'_> {
         Ok(self.examine(progress, gates).await?.0)
     }
 
-    /// The first steps of `examine`, which are all that it takes while Crossplane or a provider is simply at work.
+    /// Whether Crossplane or a provider is simply at work. It only puts off `examine`, to the next timed look at most.
     pub(super) async fn is_under_way(
         &self,
         moved_generation: i64,

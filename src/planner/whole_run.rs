@@ -99,7 +99,7 @@ impl Planner<'_> {
             .await
     }
 
-    /// A claim is read from `listed` first, and anew if that does not let it pass. `keep` gets each plan as it is made.
+    /// A claim is read from `listed` first, and anew unless it then awaits its turn. `keep` gets each plan as it is made.
     pub(crate) async fn plan_keeping(
         self,
         run: &RevisionRollout,
@@ -236,12 +236,14 @@ impl Planning<'_> {
     ) -> Result<Option<(ClaimPlan, Option<ApiError>)>, ApiError> {
         if self.listed.is_some() {
             let planned = self.plan_as_read(index, self.listed).await?;
-            let passes = |plan: &ClaimPlan| {
+            // A list may be minutes old, so only a claim that its turn reads anew is planned from one.
+            let awaits_turn = |plan: &ClaimPlan| {
                 plan.hold.is_none()
+                    && plan.legacy.verified_by.is_none()
                     && !plan.preview.is_provisional
                     && plan.fits.iter().all(|fit| fit.objection.is_none())
             };
-            if planned.as_ref().is_some_and(|(plan, _)| passes(plan)) {
+            if planned.as_ref().is_some_and(|(plan, _)| awaits_turn(plan)) {
                 return Ok(planned);
             }
         }

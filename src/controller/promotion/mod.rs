@@ -194,11 +194,7 @@ async fn advance(
             ))
         }));
     };
-    if !run
-        .status
-        .as_ref()
-        .is_some_and(|status| status.slots.iter().any(|slot| slot == record.name()))
-    {
+    if !run.gives_slot_to(record.name()) {
         return Ok(None);
     }
     let rules = match &memory.rules {

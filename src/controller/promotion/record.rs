@@ -70,13 +70,7 @@ impl<'a> StoredPromotion<'a> {
             .context
             .cache
             .read(|state| state.runs.get(&wanted.name).cloned())?;
-        let has_slot = run
-            .status
-            .as_ref()?
-            .slots
-            .iter()
-            .any(|slot| slot == self.name());
-        (has_slot && run.run_ref() == *wanted).then_some(run)
+        (run.gives_slot_to(self.name()) && run.run_ref() == *wanted).then_some(run)
     }
 
     /// The promotion's run, unless it is gone. It is read from the API server whenever a claim may be written to.

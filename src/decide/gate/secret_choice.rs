@@ -96,7 +96,7 @@ pub(crate) fn places(
             .map(|child| child.object.reference());
         let composed = children
             .chain(member.missing.iter().cloned())
-            .filter(|child| child.kind() == Kind::new("v1", "Secret"))
+            .filter(|child| child.kind().is_secret())
             .filter_map(|child| place(child.namespace.as_deref(), &child.name));
         let published = written_by(&member.object).or_else(|| of_postgres_cluster(&member.object));
         for place in composed.chain(published) {

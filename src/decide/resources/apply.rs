@@ -78,7 +78,7 @@ fn as_stored(desired: &Object) -> Value {
     if let Some(metadata) = stored.get_mut("metadata").and_then(Value::as_object_mut) {
         metadata.retain(|_, value| !value.is_null());
     }
-    if desired.0["apiVersion"] == "v1" && desired.0["kind"] == "Secret" {
+    if desired.kind().is_secret() {
         FieldPath::of(&["stringData"]).remove(&mut stored);
         for (key, text) in desired.strings("/stringData") {
             FieldPath::of(&["data", &key]).set(&mut stored, BASE64_STANDARD.encode(text).into());

@@ -51,11 +51,17 @@ impl Vocabulary {
         self.0.iter().filter(is_part).collect()
     }
 
-    /// Without the text that no revision spells out. A status also loses its measurements, and the order of its lists.
+    fn spells_out(&self, text: &str) -> bool {
+        words(text).all(|word| self.0.contains(word))
+    }
+
+    /// Without the words that no revision spells out. A status also loses the order of its lists, and the numbers
+    /// whose field no revision names.
     fn outline(&self, value: &Value, is_status: bool) -> Value {
         match value {
-            Value::String(text) if !words(text).all(|word| self.0.contains(word)) => "?".into(),
-            Value::Number(_) if is_status => 0.into(),
+            Value::String(text) if !self.spells_out(text) => {
+                words(text).filter(|word| self.0.contains(*word)).collect()
+            }
             Value::Array(items) => {
                 let mut items: Vec<Value> = items
                     .iter()
@@ -68,6 +74,7 @@ impl Vocabulary {
             }
             Value::Object(fields) => fields
                 .iter()
+                .filter(|(key, inner)| !is_status || !inner.is_number() || self.spells_out(key))
                 .map(|(key, inner)| (key.clone(), self.outline(inner, is_status)))
                 .collect(),
             other => other.clone(),
@@ -98,12 +105,20 @@ impl Traits<'_> {
         );
         let state = |(key, tree): (String, &Tree)| {
             let object = &tree.object.0;
-            // The root's spec names its claim and its resources, and the rest of that is in `parameters`.
-            let spec = (!key.is_empty()).then(|| vocabulary.outline(&object["spec"], false));
+            // The root names its claim and its resources, and the rest of it is in `parameters` and `annotations`.
+            let metadata = &object["metadata"];
+            let written = (!key.is_empty()).then(|| {
+                [
+                    &object["spec"],
+                    &metadata["labels"],
+                    &metadata["annotations"],
+                ]
+                .map(|part| vocabulary.outline(part, false))
+            });
             json!([
                 key,
                 object["kind"],
-                spec,
+                written,
                 vocabulary.outline(&object["status"], true),
                 tree.connection.keys().collect::<Vec<&String>>()
             ])
@@ -170,18 +185,29 @@ mod tests {
     use super::*;
     use crate::decide::resources::fixtures::{composite, instance};
 
-    const TEMPLATE: &str =
-        r#"{{ if hasPrefix "legacy-" .namespace }} {{ if eq .state "modifying" }}"#;
+    const TEMPLATE: &str = r#"{{ if hasPrefix "legacy-" .namespace }} {{ if eq .state "modifying" }} {{ if hasPrefix "15" .version }} {{ if gt .replicas 1 }}"#;
 
     fn likeness(edit: Value) -> String {
         let mut given = json!({"name": "orders", "namespace": "shop", "size": "small", "to": "14", "state": "available",
-            "arn": "arn:1", "multiAz": false, "inputs": [], "owner": "orders"});
+            "arn": "arn:7", "multiAz": false, "inputs": [], "owner": "orders", "version": "16.4", "replicas": 1,
+            "usedBytes": 7, "label": "available", "note": "available"});
         json_patch::merge(&mut given, &edit);
         let mut live = composite([("db", instance(json!({"days": "7"})))]);
         Arc::make_mut(&mut live.object).0["metadata"]["name"] = "its-composite".into();
         let db = &mut live.children.get_mut("db").unwrap().object;
-        Arc::make_mut(db).0["status"] =
-            json!({"state": given["state"], "arn": given["arn"], "multiAz": given["multiAz"]});
+        Arc::make_mut(db).0["status"] = [
+            "state",
+            "arn",
+            "multiAz",
+            "version",
+            "replicas",
+            "usedBytes",
+        ]
+        .into_iter()
+        .map(|key| (key, given[key].clone()))
+        .collect();
+        Arc::make_mut(db).0["metadata"]["labels"] = json!({"phase": given["label"]});
+        Arc::make_mut(db).0["metadata"]["annotations"] = json!({"phase": given["note"]});
         let mut future = live.clone();
         Arc::make_mut(&mut future.children.get_mut("db").unwrap().object).0["spec"]["forProvider"] =
             json!({"days": given["to"], "owner": given["owner"]});
@@ -203,7 +229,7 @@ mod tests {
     #[test]
     fn claims_may_differ_in_their_names_and_ids() {
         for name in ["ledger", "a"] {
-            let other = json!({"name": name, "owner": name, "namespace": "bank", "arn": "arn:2"});
+            let other = json!({"name": name, "owner": name, "namespace": "bank", "arn": "arn:2", "usedBytes": 9});
             assert_eq!(likeness(other), likeness(json!({})));
         }
     }
@@ -218,6 +244,10 @@ mod tests {
             json!({"name": "mylegacydb", "owner": "mylegacydb"}),
             json!({"state": "modifying"}),
             json!({"multiAz": true}),
+            json!({"version": "15.4"}),
+            json!({"replicas": 2}),
+            json!({"label": "modifying"}),
+            json!({"note": "modifying"}),
             json!({"inputs": ["environment"]}),
         ] {
             assert_ne!(likeness(edit.clone()), likeness(json!({})), "{edit}");

@@ -120,27 +120,15 @@ fn a_trial_that_the_pipeline_refuses_is_no_precedent() {
 }
 
 #[test]
-fn a_trial_in_which_an_untouched_child_does_not_render_is_no_precedent() {
-    let (children, nested) = passage::child("f-broken", "resources: {}".to_owned());
-    // Only a trial changes the ConfigMap, and so has the child rendered.
+fn claims_with_a_nested_composite_resource_share_no_trial() {
+    let (_children, nested) = passage::child("f-inner", "resources: {}".to_owned());
     let parent = |size: &str| {
-        let note = config_map(NAME, json!({"version": "{{ params.engineVersion }}"}));
-        json!({"resources": {"a": note, "b": bucket(json!({"size": size})), "c": nested}, "ready": {"a": true, "c": true}}).to_string()
+        json!({"resources": {"data": bucket(json!({"size": size})), "child": nested}}).to_string()
     };
     let claims = ["one", "two"].map(|name| Claim::new(name).parameter("engineVersion", "15"));
-    let (fleet, claims) = fleet_of("f-bystander", &parent("small"), &claims);
+    let (fleet, claims) = fleet_of("f-outer", &parent("small"), &claims);
     let target = fleet.publish_template(&parent("large"));
-    let shares = || {
-        let calls = |flags: &[&str]| plan(&fleet, &claims, &target, flags).1;
-        calls(&[]) != calls(&["--try-each"])
-    };
-    assert!(shares());
-
-    children.publish_template("fatal: broken");
-    for child in children.claims() {
-        Lab::shared().wait_for(&child, "its failure", |child| {
-            condition(child, "Synced")["status"] == "False"
-        });
-    }
-    assert!(!shares());
+    let (verdicts, calls) = plan(&fleet, &claims, &target, &[]);
+    assert_eq!(verdicts, json!({"one": "Pass", "two": "Pass"}));
+    assert_eq!(calls, plan(&fleet, &claims, &target, &["--try-each"]).1);
 }
