@@ -154,6 +154,21 @@ pub(super) fn child(name: &str, template: String) -> (Fleet, Value) {
     (fleet, resource)
 }
 
+/// The child's key comes first, so it is rendered before its source is written.
+fn parent(nested: &Value, version: &str) -> String {
+    json!({"resources": {"a": nested, "z": config_map(NAME, json!({"version": version}))}, "ready": {"z": true}}).to_string()
+}
+
+/// Parents of this child, and the file of a run that changes only their ConfigMap and whose plan passes.
+fn passing_run_over(name: &str, nested: &Value) -> (Pair, String) {
+    let pair = templated(name, &parent(nested, "15"));
+    let target = json!({"revision": pair.fleet.publish_template(&parent(nested, "17")).number});
+    let run = Run::object(&pair.fleet, "plan", target, json!({}));
+    let file = pair.lab.write(&format!("{name}.json"), run.to_string());
+    pair.lab.revroll(&["plan", "-f", &file]).success();
+    (pair, file)
+}
+
 #[test]
 fn a_value_that_a_child_reads_from_its_parents_resource_is_planned_in_the_child() {
     let reading = "require: {source: {apiVersion: v1, kind: ConfigMap, name: '{{ params.source }}', namespace: '{{ xr.metadata.namespace }}'}}\n";
@@ -162,12 +177,8 @@ fn a_value_that_a_child_reads_from_its_parents_resource_is_planned_in_the_child(
         "f-reader",
         format!("{reading}resources:\n  server: {server}"),
     );
-    // The child's key comes first, so it is rendered before its source is written.
-    let parent = |version: &str| {
-        json!({"resources": {"a": nested, "z": config_map(NAME, json!({"version": version}))}, "ready": {"z": true}}).to_string()
-    };
-    let pair = templated("f-writer", &parent("15"));
-    let plan = canary_plan(&pair, &pair.fleet.publish_template(&parent("17")));
+    let pair = templated("f-writer", &parent(&nested, "15"));
+    let plan = canary_plan(&pair, &pair.fleet.publish_template(&parent(&nested, "17")));
     assert_eq!(plan["reason"], "IrreversibleChange", "{plan:#}");
     assert_says(
         text(&plan["message"]),
@@ -182,14 +193,7 @@ fn a_child_whose_function_does_not_answer_is_not_taken_to_stay_as_it_is() {
     let mut step = fleet.step("render", reading);
     step["functionRef"]["name"] = json!("function-lab-v1beta1");
     fleet.publish_pipeline(json!([step]));
-    let parent = |version: &str| {
-        json!({"resources": {"a": nested, "z": config_map(NAME, json!({"version": version}))}, "ready": {"z": true}}).to_string()
-    };
-    let pair = templated("f-asker", &parent("15"));
-    let target = json!({"revision": pair.fleet.publish_template(&parent("17")).number});
-    let run = Run::object(&pair.fleet, "plan", target, json!({}));
-    let file = pair.lab.write("f-asker.json", run.to_string());
-    pair.lab.revroll(&["plan", "-f", &file]).success();
+    let (pair, file) = passing_run_over("f-asker", &nested);
 
     let closing = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let address = format!("function-lab-v1beta1={}", closing.local_addr().unwrap());
@@ -205,14 +209,7 @@ fn a_child_whose_function_does_not_answer_is_not_taken_to_stay_as_it_is() {
 fn a_synced_child_that_does_not_render_is_not_taken_to_stay_as_it_is() {
     let failing = "{% if code == 'faulty' %}error: out of memory{% endif %}\nresources: {}";
     let (_fleet, nested) = child("f-faulty", failing.to_owned());
-    let parent = |version: &str| {
-        json!({"resources": {"a": nested, "z": config_map(NAME, json!({"version": version}))}, "ready": {"z": true}}).to_string()
-    };
-    let pair = templated("f-doubter", &parent("15"));
-    let target = json!({"revision": pair.fleet.publish_template(&parent("17")).number});
-    let run = Run::object(&pair.fleet, "plan", target, json!({}));
-    let file = pair.lab.write("f-doubter.json", run.to_string());
-    pair.lab.revroll(&["plan", "-f", &file]).success();
+    let (pair, file) = passing_run_over("f-doubter", &nested);
 
     let address = format!(
         "function-lab=127.0.0.1:{}",

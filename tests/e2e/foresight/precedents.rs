@@ -105,18 +105,22 @@ fn what_a_precedent_hides_stops_the_claim_at_its_turn() {
     );
 }
 
+fn assert_like_claims_pass_unshared(name: &str, template: impl Fn(&str) -> String) {
+    let claims = ["one", "two"].map(|name| Claim::new(name).parameter("engineVersion", "15"));
+    let (fleet, claims) = fleet_of(name, &template("small"), &claims);
+    let target = fleet.publish_template(&template("large"));
+    let (verdicts, calls) = plan(&fleet, &claims, &target, &[]);
+    assert_eq!(verdicts, json!({"one": "Pass", "two": "Pass"}));
+    assert_eq!(calls, plan(&fleet, &claims, &target, &["--try-each"]).1);
+}
+
 #[test]
 fn a_trial_that_the_pipeline_refuses_is_no_precedent() {
     let strict = |size: &str| {
         let refusal = "{% if params.engineVersion != '15' %}fatal: only 15{% endif %}";
         format!("{refusal}\n{}", sized(size))
     };
-    let claims = ["one", "two"].map(|name| Claim::new(name).parameter("engineVersion", "15"));
-    let (fleet, claims) = fleet_of("f-refused", &strict("small"), &claims);
-    let target = fleet.publish_template(&strict("large"));
-    let (verdicts, calls) = plan(&fleet, &claims, &target, &[]);
-    assert_eq!(verdicts, json!({"one": "Pass", "two": "Pass"}));
-    assert_eq!(calls, plan(&fleet, &claims, &target, &["--try-each"]).1);
+    assert_like_claims_pass_unshared("f-refused", strict);
 }
 
 #[test]
@@ -125,10 +129,5 @@ fn claims_with_a_nested_composite_resource_share_no_trial() {
     let parent = |size: &str| {
         json!({"resources": {"data": bucket(json!({"size": size})), "child": nested}}).to_string()
     };
-    let claims = ["one", "two"].map(|name| Claim::new(name).parameter("engineVersion", "15"));
-    let (fleet, claims) = fleet_of("f-outer", &parent("small"), &claims);
-    let target = fleet.publish_template(&parent("large"));
-    let (verdicts, calls) = plan(&fleet, &claims, &target, &[]);
-    assert_eq!(verdicts, json!({"one": "Pass", "two": "Pass"}));
-    assert_eq!(calls, plan(&fleet, &claims, &target, &["--try-each"]).1);
+    assert_like_claims_pass_unshared("f-outer", parent);
 }
