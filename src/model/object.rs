@@ -146,6 +146,12 @@ impl Object {
         self.metadata("deletionTimestamp").is_some()
     }
 
+    /// Its controller says so. The lack of the condition says nothing.
+    pub(crate) fn is_unsynced(&self) -> bool {
+        self.condition("Synced")
+            .is_some_and(|synced| !synced.is_true())
+    }
+
     pub fn reference(&self) -> ObjectRef {
         ObjectRef {
             uid: self.uid().to_owned(),

@@ -41,11 +41,7 @@ impl Verification<'_> {
                 .filter(|name| *name != self.change.target.name());
             if preview::renders(self.look, live, previous).await? {
                 // Crossplane backs off, so its error outlasts the function's absence.
-                let is_own = live
-                    .object
-                    .condition("Synced")
-                    .is_some_and(|synced| !synced.is_true());
-                let is_over = is_own
+                let is_over = live.object.is_unsynced()
                     && Reason::FunctionFailed.is(&trouble.reason)
                     && preview::renders(self.look, live, Some(self.change.target.name())).await?;
                 return Ok(is_over.then(|| {

@@ -125,13 +125,7 @@ async fn explained(
 
 /// The latest event about an apply that the API server refused, if events can be read.
 async fn refused_apply(look: &Look<'_>, root: &Tree) -> Option<String> {
-    let is_unsynced = |tree: &&Tree| {
-        tree.is_composite
-            && tree
-                .object
-                .condition("Synced")
-                .is_some_and(|synced| !synced.is_true())
-    };
+    let is_unsynced = |tree: &&Tree| tree.is_composite && tree.object.is_unsynced();
     let composite = &root
         .resources()
         .into_values()

@@ -573,11 +573,7 @@ impl<'a> Simulator<'a> {
                 self.render(key, member, &member.object, &revision).await
             };
             // One that Crossplane cannot render either is a matter of the claim's health.
-            let is_synced = member
-                .object
-                .condition("Synced")
-                .is_some_and(|synced| synced.is_true());
-            if self.look.unless_refused(render).await?.is_none() && is_synced {
+            if self.look.unless_refused(render).await?.is_none() && !member.object.is_unsynced() {
                 return Ok(true);
             }
         }

@@ -228,6 +228,18 @@ fn a_renamed_key_drops_the_data_unless_both_revisions_orphan_or_the_name_is_new(
 }
 
 #[test]
+fn only_a_reported_condition_makes_a_resource_unsynced() {
+    let reporting = |conditions: Value| {
+        with(composite([]), "status.conditions", conditions)
+            .object
+            .is_unsynced()
+    };
+    assert!(reporting(json!([{"type": "Synced", "status": "False"}])));
+    assert!(!reporting(json!([{"type": "Synced", "status": "True"}])));
+    assert!(!reporting(json!([])));
+}
+
+#[test]
 fn an_object_is_taken_for_a_renamed_one_only_if_it_holds_the_same_kind() {
     let holding = |name: &str, kind: &str| {
         let manifest = json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": "web", "namespace": "shop"}});
